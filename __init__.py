@@ -1,0 +1,1 @@
+"""Counts every CodeBuddy and WorkBuddy model call exactly once."""

@@ -1,0 +1,91 @@
+"""Token counts in one model for every provider."""
+
+import msgspec
+
+from buddyledger.usage.errors import InvalidRecord
+
+# Far above any real turn, and low enough that 400 million such rows fit a 64-bit sum.
+MAX_COUNT = 10**10
+MAX_CREDITS = 10**9
+
+
+class Counts(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
+    """Input and output are inclusive totals and every other count is a part. Unknown is None."""
+
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cache_read_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    cache_write_1h_tokens: int | None = None
+    input_audio_tokens: int | None = None
+    reasoning_tokens: int | None = None
+    output_audio_tokens: int | None = None
+    accepted_prediction_tokens: int | None = None
+    rejected_prediction_tokens: int | None = None
+
+    @property
+    def total_tokens(self) -> int | None:
+        """Input plus output, when both are known."""
+        if self.input_tokens is None or self.output_tokens is None:
+            return None
+        return self.input_tokens + self.output_tokens
+
+    @property
+    def uncached_tokens(self) -> int | None:
+        """The cache miss: input neither read from nor written to the cache."""
+        read, written = self.cache_read_tokens, self.cache_write_tokens
+        if self.input_tokens is None or (read is None and written is None):
+            return None
+        return self.input_tokens - (read or 0) - (written or 0)
+
+    @property
+    def totals(self) -> tuple[int | None, int | None]:
+        """Input and output: what two sources must agree on."""
+        return self.input_tokens, self.output_tokens
+
+
+UNKNOWN = Counts()
+
+
+def contradiction(counts: Counts) -> str | None:
+    """Why these counts cannot all be true, if they cannot."""
+    given, written = counts.input_tokens, counts.cache_write_tokens or 0
+    if given is not None:
+        if (counts.cache_read_tokens or 0) + written > given:
+            return "the cached tokens exceed the input"
+        if (counts.input_audio_tokens or 0) > given:
+            return "the audio tokens exceed the input"
+    if (counts.cache_write_1h_tokens or 0) > written:
+        return "the one-hour cache writes exceed all cache writes"
+    made = counts.output_tokens
+    if made is not None and (
+        (counts.reasoning_tokens or 0) + (counts.output_audio_tokens or 0) > made
+        or (counts.accepted_prediction_tokens or 0) + (counts.rejected_prediction_tokens or 0)
+        > made
+    ):
+        return "the parts of the output exceed it"
+    return None
+
+
+def check_counts(counts: Counts, reported_total: int | None) -> None:
+    """Rule 1: the parts fit their totals, and the source's own total is their sum."""
+    if cause := contradiction(counts):
+        raise InvalidRecord("contradiction", cause)
+    if reported_total and counts.total_tokens not in (None, reported_total):
+        raise InvalidRecord("contradiction", "the total is not input plus output")
+
+
+def read_count(value: object, name: str) -> int:
+    if type(value) is float and value.is_integer():
+        value = int(value)
+    if type(value) is not int or not 0 <= value <= MAX_COUNT:
+        raise InvalidRecord("bad_number", f"{name} is not a whole number from 0 to {MAX_COUNT:,}")
+    return value
+
+
+def read_credits(value: object) -> float | None:
+    if value is None:
+        return None
+    if (type(value) is float or type(value) is int) and 0 <= value <= MAX_CREDITS:
+        return round(float(value), 6)
+    raise InvalidRecord("bad_number", f"credit is not a number from 0 to {MAX_CREDITS:,}")

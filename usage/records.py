@@ -1,0 +1,165 @@
+"""What passes between the folders. Times are epoch milliseconds in UTC."""
+
+from typing import Literal, get_args
+
+import msgspec
+
+from buddyledger.usage.counts import UNKNOWN, Counts
+from buddyledger.usage.errors import InvalidRecord
+from buddyledger.usage.fields import digest
+
+# In the default order of trust.
+Source = Literal["transcript", "response", "trace", "span", "ide"]
+SOURCES: tuple[Source, ...] = get_args(Source)
+Status = Literal["ok", "error", "cancelled"]
+Purpose = Literal["main", "subagent", "compaction", "background"]
+
+
+class Observation(msgspec.Struct, gc=False, omit_defaults=True):
+    """What one source said about one call, or the IDE about one turn. This is the allow-list."""
+
+    source: Source
+    call_key: str  # Equal for records that name the same call.
+    observed_at: int  # The record's own time.
+    counts: Counts = UNKNOWN
+    reported_total: int | None = None
+    credits: float | None = None
+    request_id: str | None = None
+    product: str | None = None
+    host_app: str | None = None
+    model: str | None = None
+    requested_model: str | None = None
+    provider: str | None = None
+    session_id: str | None = None
+    turn_id: str | None = None
+    agent: str | None = None
+    purpose: Purpose | None = None
+    project: str | None = None
+    user_id: str | None = None
+    machine: str | None = None
+    attributes: str | None = None  # The chosen resource attributes, as a JSON object.
+    started_at: int | None = None
+    ended_at: int | None = None
+    first_token_ms: int | None = None
+    status: Status | None = None
+    span: str | None = None  # Trace id, span id and kind.
+    file_key: str | None = None  # Stands for a file in which later records revise earlier ones.
+    line: int | None = None
+    revision: int = 0  # How often that file had been rewritten.
+    path: str | None = None  # Never leaves this machine.
+    observation_id: str = ""
+    sender: str | None = None  # The user whose token delivered it.
+    arrival: int = 0  # Its number in the store.
+
+    def seal(self) -> "Observation":
+        """Derive the id from the fields set so far. Fields set later make no new observation."""
+        self.observation_id = digest(_encode(self))
+        return self
+
+
+_encode = msgspec.msgpack.Encoder().encode
+
+
+class Call(msgspec.Struct, gc=False):
+    """The reconciled truth about one call, or what is left of a turn."""
+
+    call_id: str
+    call_key: str
+    request_id: str | None
+    started_at: int
+    duration_ms: int | None
+    first_token_ms: int | None
+    status: Status
+    product: str
+    host_app: str | None
+    model: str | None
+    requested_model: str | None
+    provider: str | None
+    session_id: str | None
+    turn_id: str | None
+    agent: str | None
+    purpose: Purpose | None
+    project: str | None
+    user_id: str | None
+    machine: str | None
+    attributes: str | None
+    counts: Counts
+    credits: float | None
+    grain: Literal["call", "turn"]
+    sources: str
+    match: str
+    conflict: bool
+    claimed_tokens: int | None  # What adding up its records would give.
+    generation_key: str | None = None  # The call key of the generation paired with it.
+    counted: bool = True
+
+
+class Diagnostic(msgspec.Struct, frozen=True, gc=False):
+    """Why something was skipped, and where. It never quotes content."""
+
+    code: str
+    message: str
+    path: str | None = None
+    line: int | None = None
+
+    @classmethod
+    def of(cls, error: InvalidRecord, path: str, line: int | None = None) -> "Diagnostic":
+        return cls(error.code, str(error), path, line)
+
+
+class Cursor(msgspec.Struct, gc=False):
+    """How far a file has been read."""
+
+    path: str
+    stamp: str = ""  # Size and times when it was last read to its end.
+    position: int = 0
+    line: int = 0
+    fingerprint: str = ""  # Of the file up to `position`, to notice a replacement.
+    revision: int = 0
+    memory: str = ""  # What the format's reader needs to go on.
+
+
+class Batch(msgspec.Struct, omit_defaults=True):
+    """What one transaction takes in."""
+
+    observations: list[Observation] = []
+    diagnostics: list[Diagnostic] = []
+    cursors: list[Cursor] = []
+    # Path to line number: the file's diagnostics after that line, or without one, are outdated.
+    reread: dict[str, int] = {}
+
+    def extend(self, other: "Batch") -> None:
+        self.observations += other.observations
+        self.diagnostics += other.diagnostics
+        self.cursors += other.cursors
+        for path, line in other.reread.items():
+            self.reread.setdefault(path, line)
+
+    def __len__(self) -> int:
+        return len(self.observations) + len(self.diagnostics) + len(self.cursors) + len(self.reread)
+
+
+class Rate(msgspec.Struct, frozen=True):
+    """USD per million tokens for a model, within a span of days, of the UTC day and of input sizes.
+
+    A model that nobody prices has one Rate without a source.
+    """
+
+    model: str
+    provider: str | None
+    source: str | None = None
+    from_day: int = 0
+    until_day: int = 2**31
+    from_second: int = 0
+    until_second: int = 86_400
+    above_input: int = -1
+    up_to_input: int = 2**62
+    input: float | None = None
+    cache_read: float | None = None
+    cache_write: float | None = None
+    cache_write_1h: float | None = None
+    input_audio: float | None = None
+    output: float | None = None
+    reasoning: float | None = None
+    output_audio: float | None = None
+    request: float | None = None  # Per million requests.

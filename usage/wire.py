@@ -1,0 +1,56 @@
+"""An observation as the attributes of a span, for one buddyledger to send to another."""
+
+import re
+from collections.abc import Mapping
+
+import msgspec
+
+from buddyledger.usage.counts import Counts, check_counts, read_count, read_credits
+from buddyledger.usage.errors import InvalidRecord
+from buddyledger.usage.fields import MAX_LABEL, read_time
+from buddyledger.usage.records import Observation
+
+SPAN_NAME = "buddyledger.observation"
+PREFIX = "buddyledger."
+MAX_ATTRIBUTES_TEXT = 8192
+_LOCAL = ("counts", "path", "sender", "arrival")
+_FIELDS = [name for name in Observation.__struct_fields__ if name not in _LOCAL]
+_TIMES = ("observed_at", "started_at", "ended_at")
+_KEY = re.compile("[0-9a-f]{24}")
+
+
+def to_attributes(observation: Observation) -> dict[str, str | int | float]:
+    values = {name: getattr(observation, name) for name in _FIELDS}
+    values |= msgspec.structs.asdict(observation.counts)
+    return {PREFIX + name: value for name, value in values.items() if value is not None}
+
+
+def from_attributes(attributes: Mapping[str, object]) -> Observation:
+    """The observation, held to the same rules as one read here."""
+
+    def given(names: tuple[str, ...] | list[str]) -> dict[str, object]:
+        return {n: value for n in names if (value := attributes.get(PREFIX + n)) is not None}
+
+    values = given(_FIELDS)
+    for name, value in values.items():
+        if name in _TIMES:
+            read_time(value, name)
+        elif name == "credits":
+            values[name] = read_credits(value)
+        elif name == "reported_total":
+            read_count(value // 2 if type(value) is int else value, name)
+        elif type(value) is int:
+            read_count(value, name)
+        elif len(str(value)) > (MAX_ATTRIBUTES_TEXT if name == "attributes" else MAX_LABEL):
+            raise InvalidRecord("too_large", f"{name} is too long")
+    try:
+        observation = msgspec.convert(values, Observation)
+        msgspec.json.decode(observation.attributes or "{}", type=dict[str, str])
+    except msgspec.DecodeError:
+        raise InvalidRecord("bad_shape", "not an observation that this version knows") from None
+    if not (_KEY.fullmatch(observation.call_key) and _KEY.fullmatch(observation.observation_id)):
+        raise InvalidRecord("bad_id", "the observation's keys are malformed")
+    counts = given(Counts.__struct_fields__)
+    observation.counts = Counts(**{name: read_count(n, name) for name, n in counts.items()})
+    check_counts(observation.counts, observation.reported_total)
+    return observation
