@@ -1,0 +1,124 @@
+"""Reads every file that has changed, on several cores when there is much to read."""
+
+import gc
+import os
+import signal
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
+
+import msgspec
+
+from buddyledger.localsources import tail
+from buddyledger.localsources.files import Reading, SourceFile, printable, unreadable
+from buddyledger.localsources.formats import FORMATS
+from buddyledger.usage.errors import UserError
+from buddyledger.usage.records import Batch, Cursor
+
+# Below this, starting processes takes longer than it saves.
+PARALLEL_BYTES = 96 * 2**20
+MAX_PROCESSES = 4
+_MAX_FILES_IN_A_JOB = 500
+
+_Task = tuple[SourceFile, Cursor]
+_BATCH = msgspec.msgpack.Decoder(Batch)
+
+
+class Scan:
+    """Iterating yields batches. `done` and `total` are bytes, for showing progress."""
+
+    def __init__(self, files: list[SourceFile], cursors: Mapping[str, Cursor], machine: str):
+        self._machine = machine
+        self._tasks: deque[_Task] = deque()
+        for file in files:
+            path = printable(file.path)
+            cursor = cursors.get(path)
+            if cursor is None or cursor.stamp != file.stamp:
+                self._tasks.append((file, cursor or Cursor(path)))
+        self.files = len(self._tasks)
+        self.done, self.total = 0, sum(map(_unread, self._tasks))
+
+    def __iter__(self) -> Iterator[Batch]:
+        processes = min(os.cpu_count() or 1, MAX_PROCESSES, self.files)
+        if self.total >= PARALLEL_BYTES and processes > 1:
+            yield from self._in_processes(processes)
+        while self._tasks:
+            job = self._next_job()
+            yield self._finish(job, read_files(job, self._machine))
+
+    def _in_processes(self, count: int) -> Iterator[Batch]:
+        from concurrent.futures import Future, ProcessPoolExecutor
+        from concurrent.futures.process import BrokenProcessPool
+        from multiprocessing import get_context
+
+        running: deque[tuple[list[_Task], Future[bytes]]] = deque()
+        # Forking a process that runs DuckDB's and gRPC's threads is not safe.
+        pool = ProcessPoolExecutor(count, get_context("spawn"), _prepare_process)
+        try:
+            while self._tasks or running:
+                while self._tasks and len(running) < 6 * count:
+                    job = self._next_job()
+                    running.append((job, pool.submit(_read_encoded, job, self._machine)))
+                job, future = running.popleft()
+                yield self._finish(job, _BATCH.decode(future.result()))
+        except BrokenProcessPool:
+            raise UserError("A reading process was killed. Scan again to go on.") from None
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def _next_job(self) -> list[_Task]:
+        job: list[_Task] = []
+        size = 0
+        while self._tasks and size < tail.PASS_BYTES and len(job) < _MAX_FILES_IN_A_JOB:
+            job.append(self._tasks.popleft())
+            size += _unread(job[-1])
+        return job
+
+    def _finish(self, job: list[_Task], batch: Batch) -> Batch:
+        unfinished = {cursor.path: cursor for cursor in batch.cursors if not cursor.stamp}
+        for file, before in job:
+            self.done += _unread((file, before))
+            if cursor := unfinished.get(before.path):
+                self._tasks.appendleft((file, cursor))
+                self.done -= _unread((file, cursor))
+        return batch
+
+
+def _unread(task: _Task) -> int:
+    return max(task[0].size - task[1].position, 0)
+
+
+def read_files(job: list[_Task], machine: str) -> Batch:
+    batch = Batch()
+    for file, cursor in job:
+        reading = Reading(file, msgspec.structs.replace(cursor), machine)
+        try:
+            FORMATS[file.source].read(reading)
+        except FileNotFoundError:
+            continue
+        except OSError as error:
+            # The cursor stays, so the next scan tries again.
+            batch.diagnostics.append(unreadable(file.path, error))
+            continue
+        reading.batch.cursors.append(reading.cursor)
+        batch.extend(reading.batch)
+    return batch
+
+
+def _read_encoded(job: list[_Task], machine: str) -> bytes:
+    return msgspec.msgpack.encode(read_files(job, machine))
+
+
+def _prepare_process() -> None:
+    """Leave Ctrl-C to the parent, and do not outlive a parent that is killed."""
+    from multiprocessing import parent_process
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    gc.disable()  # Reading makes no cycles, and the process ends with the scan.
+
+    def exit_after(wait: Callable[[], None]) -> None:
+        wait()
+        os._exit(1)
+
+    if parent := parent_process():
+        threading.Thread(target=exit_after, args=(parent.join,), daemon=True).start()

@@ -1,0 +1,156 @@
+"""Transcripts: `projects/<slug>/<session>.jsonl`, and subagents' under `<session>/subagents/`."""
+
+from typing import Any
+
+import msgspec
+
+from buddyledger.localsources.files import Reading, printable
+from buddyledger.localsources.tail import read_lines
+from buddyledger.usage import dialects
+from buddyledger.usage.counts import UNKNOWN, Counts, read_credits
+from buddyledger.usage.errors import InvalidRecord
+from buddyledger.usage.fields import key_of, read_label, read_project, read_time, request_key
+from buddyledger.usage.jsontext import decode
+from buddyledger.usage.records import Diagnostic, Observation, Purpose
+
+_ABSENT = msgspec.Raw()
+
+
+class _ProviderData(msgspec.Struct, rename="camel", gc=False):
+    message_id: Any = None
+    conversation_request_id: Any = None
+    model: Any = None
+    request_model_id: Any = None
+    agent: Any = None
+    is_sub_agent: Any = None
+    raw_usage: dict[str, Any] | None = None
+    usage: msgspec.Raw = _ABSENT
+
+
+class _Message(msgspec.Struct, gc=False):
+    usage: msgspec.Raw = _ABSENT
+
+
+class _Line(msgspec.Struct, rename="camel", gc=False):
+    """The fields that are read. Content is skipped by the decoder and never becomes an object."""
+
+    type: Any = None
+    id: Any = None
+    timestamp: Any = None
+    status: Any = None
+    role: Any = None
+    session_id: Any = None
+    cwd: Any = None
+    provider_data: _ProviderData | None = None
+    message: _Message | str | None = None
+
+
+_LINE = msgspec.json.Decoder(_Line)
+_USAGE: msgspec.json.Decoder[dict[str, Any] | None] = msgspec.json.Decoder(dict[str, Any] | None)
+_NO_DATA = _ProviderData()
+_BILLED_TYPES = ("function_call", "message", "model-usage")
+
+
+def wants(names: tuple[str, ...]) -> bool:
+    return names[-1].endswith(".jsonl") and (len(names) <= 2 or "subagents" in names)
+
+
+def read(reading: Reading) -> None:
+    reader = _Reader(reading)
+    read_lines(reading, lambda: reader.take)
+    cursor = reading.cursor
+    # An unterminated last line is read again next time, so it is not remembered.
+    earlier = int(cursor.memory or 0)
+    cursor.memory = str(earlier + sum(line <= cursor.line for line in reader.credit_lines) or "")
+    if total := earlier + len(reader.credit_lines):
+        message = f"credit-usage lines left out of the totals: {total}"
+        reading.batch.diagnostics.append(Diagnostic("credit_usage", message, cursor.path))
+
+
+class _Reader:
+    def __init__(self, reading: Reading) -> None:
+        self._reading = reading
+        names = [printable(name) for name in reading.file.names]
+        self._file_session = names[-1].removesuffix(".jsonl")
+        self._root_session = names[1] if len(names) > 3 else None
+        self._product = reading.file.root.kind
+        self.credit_lines: list[int] = []
+
+    def take(self, text: bytes, number: int) -> None:
+        line = decode(_LINE, text)
+        data = line.provider_data or _NO_DATA
+        if line.type == "credit-usage":
+            self.credit_lines.append(number)
+        elif data.raw_usage or data.usage or line.message:
+            # Another type of line counts only under an id that keeps it from counting twice.
+            billed = line.type in _BILLED_TYPES or (data.message_id and data.raw_usage)
+            if billed and line.role != "user" and (usage := _richest_usage(line, data)):
+                self._reading.keep(self._observe(line, data, *usage), number)
+
+    def _observe(
+        self, line: _Line, data: _ProviderData, counts: Counts, total: int | None
+    ) -> Observation:
+        if line.status is not None and line.status != "completed":
+            raise InvalidRecord("unfinished", "the reply is not completed")
+        at = read_time(line.timestamp, "timestamp")
+        session = read_label(line.session_id) or self._file_session
+        if request_id := read_label(data.message_id):
+            key = request_key(request_id, session)
+        else:
+            request_id = read_label(line.id)
+            key = key_of("line", session, request_id or (at, counts.totals))
+        purpose: Purpose = "main"
+        if data.agent == "compact":
+            purpose = "compaction"
+        elif self._root_session or data.is_sub_agent is True:
+            purpose = "subagent"
+        return Observation(
+            "transcript",
+            key,
+            at,
+            # The client writes zeros when the provider sent no usage.
+            counts if counts.input_tokens or counts.output_tokens else UNKNOWN,
+            total,
+            read_credits(data.raw_usage.get("credit")) if data.raw_usage else None,
+            request_id,
+            self._product,
+            model=read_label(data.model),
+            requested_model=read_label(data.request_model_id),
+            session_id=self._root_session or session,
+            turn_id=read_label(data.conversation_request_id),
+            agent=read_label(data.agent),
+            purpose=purpose,
+            project=read_project(line.cwd),
+        )
+
+
+def _richest_usage(line: _Line, data: _ProviderData) -> tuple[Counts, int | None] | None:
+    """A line states its usage up to three times. They are never added."""
+    raw = data.raw_usage
+    if raw and ("prompt_tokens" in raw or "completion_tokens" in raw):
+        return dialects.OPENAI_CHAT.read(raw)
+    restated = decode(_USAGE, data.usage) if data.usage else None
+    message = line.message
+    brief = decode(_USAGE, message.usage) if type(message) is _Message and message.usage else None
+    readings = [
+        dialect.read(usage)
+        for dialect, usage in (
+            (dialects.CLIENT_USAGE, raw),
+            (dialects.CLIENT_USAGE, restated),
+            (dialects.CLIENT_MESSAGE, brief),
+        )
+        if usage
+    ]
+    if not readings:
+        return None
+    counts, total = max(
+        readings, key=lambda r: (bool(r[0].total_tokens), bool(r[0].cache_read_tokens))
+    )
+    return without_false_zero(counts), total
+
+
+def without_false_zero(counts: Counts) -> Counts:
+    """In its restatements the client writes a cache read of 0 where it did not understand one."""
+    if counts.cache_read_tokens == 0:
+        return msgspec.structs.replace(counts, cache_read_tokens=None)
+    return counts
