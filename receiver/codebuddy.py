@@ -1,0 +1,114 @@
+"""CodeBuddy's spans: count-less ones, those with agentlens attributes, and usage events."""
+
+from collections.abc import Iterator
+
+from buddyledger.receiver import reading
+from buddyledger.receiver.reading import first_label
+from buddyledger.receiver.span import Attributes, Event, Span
+from buddyledger.usage.errors import InvalidRecord
+from buddyledger.usage.fields import key_of, read_project, request_key
+from buddyledger.usage.records import Observation, Purpose, Status
+
+PREFIX = "codebuddy_code."
+_USAGE_EVENT = "codebuddy_code.cli.model_request.usage"
+_CANCELLED = ("cancelled", "canceled", "aborted", "abort")
+
+
+def observe(span: Span) -> Iterator[Observation | InvalidRecord]:
+    if span.name == "codebuddy_code.model_stream":
+        yield _stream(span)
+    elif span.name == "codebuddy_code.model_request" and (request := _request(span)):
+        yield request
+    for number, event in enumerate(span.events):
+        if event.name == _USAGE_EVENT:
+            try:
+                yield _usage_event(span, event, number)
+            except InvalidRecord as error:
+                yield error
+
+
+def _stream(span: Span) -> Observation:
+    observation = _timed(span, "stream")
+    observation.counts, observation.reported_total = reading.read_counts(span.attributes)
+    outcome = span.attributes.get("stream.status")
+    status: Status = "error" if span.failed or outcome == "error" else "ok"
+    observation.status = "cancelled" if outcome in _CANCELLED else status
+    waited = observation.first_token_ms = reading.read_duration(
+        span.attributes.get("first_token_ms")
+    )
+    # The span starts at the response's headers, but the wait counts from the request's start.
+    for event in span.events:
+        if event.name == "first_token_received" and waited is not None:
+            sent = reading.read_nanos(event.time_ns or span.start_ns, "the event's time") - waited
+            observation.started_at = min(sent, observation.observed_at)
+    return observation
+
+
+def _request(span: Span) -> Observation | None:
+    code = span.attributes.get("http.status_code")
+    refused = isinstance(code, int | float) and code >= 400
+    if span.failed and not refused:
+        return None  # It never reached a server.
+    observation = _timed(span, "request")
+    # An accepted request's outcome is its stream's.
+    observation.status = "error" if refused else None
+    return observation
+
+
+def _timed(span: Span, kind: str) -> Observation:
+    start, end = reading.read_interval(span)
+    attributes = span.attributes
+    request_id = first_label(attributes, "request.id", "workbuddy.request_id")
+    observation = _labelled(span, request_id, start, kind)
+    observation.started_at, observation.ended_at = start, end
+    # `gen_ai.response.model` only repeats this, and `gen_ai.system` is guessed from it.
+    observation.requested_model = first_label(attributes, "model.id", "gen_ai.request.model")
+    observation.agent = first_label(attributes, "agent.name")
+    observation.purpose = _purpose(attributes, observation.agent)
+    return observation
+
+
+def _usage_event(span: Span, event: Event, number: int) -> Observation:
+    request_id = first_label(event.attributes, "codebuddy.stage.modelRequestId")
+    at = reading.read_nanos(event.time_ns, "the event's time")
+    observation = _labelled(span, request_id, at, f"event {number}")
+    observation.counts, observation.reported_total = reading.read_counts(event.attributes)
+    observation.model = first_label(event.attributes, "codebuddy.stage.model")
+    observation.turn_id = observation.turn_id or first_label(
+        event.attributes, "codebuddy.request.id"
+    )
+    return observation
+
+
+def _labelled(span: Span, request_id: str | None, at: int, kind: str) -> Observation:
+    attributes, resource = span.attributes, span.resource
+    place = reading.required_place(span)
+    if request_id is None:
+        # Without it the transcript's line for the same call would count a second time.
+        raise InvalidRecord("bad_id", "the model call has no request id")
+    own_session = first_label(attributes, "workbuddy.session_id", "conversation.id")
+    session = first_label(attributes, "codebuddy.session_id") or own_session
+    return Observation(
+        "span",
+        request_key(request_id, own_session or session or key_of(span.trace_id)),
+        at,
+        request_id=request_id,
+        # Both products send the same names. A transcript or a trace file corrects this.
+        product="codebuddy",
+        host_app=first_label(resource, "ideType"),
+        session_id=session,
+        turn_id=first_label(attributes, "conversation.request.id"),
+        project=read_project(resource.get("workspacePath")),
+        user_id=first_label(resource, "userId"),
+        span=f"{place} {kind}",
+    )
+
+
+def _purpose(attributes: Attributes, agent: str | None) -> Purpose | None:
+    """An automatic compaction's span looks like a main call's, so spans never say `main`."""
+    if agent == "compact":
+        return "compaction"
+    root, own = attributes.get("codebuddy.session_id"), attributes.get("workbuddy.session_id")
+    if root and own and root != own:
+        return "background" if agent == "unknown" else "subagent"
+    return None

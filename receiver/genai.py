@@ -1,0 +1,72 @@
+"""Inference spans of any program, by OpenTelemetry's GenAI conventions or OpenInference's."""
+
+import msgspec
+
+from buddyledger.receiver import reading
+from buddyledger.receiver.reading import first_label
+from buddyledger.receiver.span import Attributes, Span
+from buddyledger.usage.fields import GLOBAL_ID_LENGTH, key_of, request_key
+from buddyledger.usage.records import Observation
+
+_INFERENCE = ("chat", "text_completion", "completion", "generate_content", "responses", "llm")
+_EMBEDDING = ("embeddings", "embedding")
+_KINDS = (
+    "openinference.span.kind",
+    "traceloop.span.kind",
+    "gen_ai.operation.name",
+    "llm.request.type",
+)
+
+
+def _operation(attributes: Attributes) -> str | None:
+    if kind := first_label(attributes, *_KINDS):
+        return kind.lower()
+    # Conventions older than the operation's name put a model on inference spans only.
+    is_agent = any(name.startswith("gen_ai.agent.") for name in attributes)
+    return "chat" if "gen_ai.request.model" in attributes and not is_agent else None
+
+
+def observe(span: Span) -> Observation | None:
+    """None for agent, workflow, chain and tool spans, which repeat their children's totals."""
+    attributes = span.attributes
+    operation = _operation(attributes)
+    if operation not in _INFERENCE and operation not in _EMBEDDING:
+        return None
+    place = reading.required_place(span)
+    start, end = reading.read_interval(span)
+    counts, total = reading.read_counts(attributes)
+    if operation in _EMBEDDING and counts.input_tokens and counts.output_tokens is None:
+        counts = msgspec.structs.replace(counts, output_tokens=0)
+    session = first_label(attributes, "gen_ai.conversation.id", "session.id", "gen_ai.session.id")
+    response_id = first_label(attributes, "gen_ai.response.id")
+    # Some servers number their responses, and such a number says nothing without a session.
+    if response_id and (session or len(response_id) >= GLOBAL_ID_LENGTH):
+        key = request_key(response_id, session or "")
+    else:
+        key = key_of("span", place)
+    first_chunk = attributes.get("gen_ai.response.time_to_first_chunk")
+    return Observation(
+        "span",
+        key,
+        start,
+        counts,
+        total,
+        request_id=response_id,
+        product=first_label(span.resource, "service.name"),
+        model=first_label(
+            attributes, "gen_ai.response.model", "llm.model_name", "embedding.model_name"
+        ),
+        requested_model=first_label(attributes, "gen_ai.request.model"),
+        provider=first_label(
+            attributes, "gen_ai.provider.name", "gen_ai.system", "llm.provider", "llm.system"
+        ),
+        session_id=session,
+        agent=first_label(attributes, "gen_ai.agent.name"),
+        user_id=first_label(attributes, "user.id", "enduser.id")
+        or first_label(span.resource, "user.id", "enduser.id"),
+        started_at=start,
+        ended_at=end,
+        first_token_ms=reading.read_duration(first_chunk, 1000),
+        status="error" if span.failed or attributes.get("error.type") else "ok",
+        span=f"{place} inference",
+    )

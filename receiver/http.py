@@ -1,0 +1,112 @@
+"""OTLP over HTTP."""
+
+import asyncio
+import zlib
+from collections.abc import Callable
+from functools import partial
+from typing import get_args
+
+from aiohttp import web
+from aiohttp.http import HttpProcessingError
+from google.protobuf import json_format
+from google.protobuf.message import Message
+from google.rpc import status_pb2
+
+from buddyledger.receiver.exports import Encoding
+from buddyledger.receiver.service import CODES, RETRY_SECONDS, Refusal, Service, Signal
+from buddyledger.usage.addresses import is_loopback
+
+BODY_SECONDS = 30
+_TYPES: dict[str, Encoding] = {"application/json": "json", "application/x-protobuf": "protobuf"}
+_WINDOW_BITS = {"gzip": 31, "deflate": 15}
+_INFLATE_BYTES = 2**20
+_UNIMPLEMENTED, _INVALID_ARGUMENT = 12, 3
+
+
+def add_routes(app: web.Application, service: Service) -> None:
+    """The server must leave bodies compressed (`auto_decompress=False`), to be capped here."""
+    for signal in get_args(Signal):
+        app.router.add_route("*", f"/v1/{signal}", partial(_handle, service, signal))
+
+
+async def _handle(service: Service, signal: Signal, request: web.Request) -> web.Response:
+    encoding = _TYPES.get(request.content_type.lower())
+    compression = request.headers.get("Content-Encoding", "identity").lower()
+    if request.method != "POST":
+        return _error(405, _UNIMPLEMENTED, "use POST", encoding, {"Allow": "POST"})
+    if encoding is None:
+        return _error(415, _INVALID_ARGUMENT, f"send {' or '.join(_TYPES)}", encoding)
+    if compression != "identity" and compression not in _WINDOW_BITS:
+        return _error(415, _INVALID_ARGUMENT, "compress with gzip or not at all", encoding)
+    try:
+        local = is_loopback(request.remote or "")
+        origin = service.admit(request.headers.get("Authorization"), local)
+        with service.room() as hold:
+            body = await _read_body(request, _WINDOW_BITS.get(compression), hold)
+            return _answer(200, await service.export(signal, body, encoding, origin), encoding)
+    except Refusal as refusal:
+        service.count("refused", 1)
+        headers = {
+            "unavailable": {"Retry-After": str(RETRY_SECONDS)},
+            "unauthenticated": {"WWW-Authenticate": "Bearer"},
+        }.get(refusal.reason)
+        return _error(*CODES[refusal.reason], str(refusal), encoding, headers)
+
+
+async def _read_body(
+    request: web.Request, window_bits: int | None, hold: Callable[[int], None]
+) -> bytes:
+    if (request.content_length or 0) > _INFLATE_BYTES:
+        hold(request.content_length or 0)
+    pieces: list[bytes] = []
+    inflater = zlib.decompressobj(window_bits or 15)
+    size = received = 0
+    try:
+        async with asyncio.timeout(BODY_SECONDS):
+            while data := await request.content.readany():
+                received += len(data)
+                while data:
+                    if not window_bits:
+                        piece, data = data, b""
+                    else:
+                        if inflater.eof:  # Gzip members may follow one another.
+                            inflater = zlib.decompressobj(window_bits)
+                        piece = inflater.decompress(data, _INFLATE_BYTES)
+                        data = inflater.unused_data or inflater.unconsumed_tail
+                    size += len(piece)
+                    hold(max(size, received))
+                    pieces.append(piece)
+                    if data:
+                        await asyncio.sleep(0)
+        if window_bits and received:
+            pieces.append(inflater.flush())
+            if not inflater.eof:
+                raise zlib.error
+    except TimeoutError:
+        raise Refusal("stalled", f"the body took more than {BODY_SECONDS} seconds") from None
+    except zlib.error:
+        raise Refusal("malformed", "the compressed body is damaged or cut short") from None
+    except (OSError, HttpProcessingError, web.RequestPayloadError):
+        raise Refusal("malformed", "the body was cut short") from None
+    return b"".join(pieces)
+
+
+def _error(
+    status: int,
+    code: int,
+    message: str,
+    encoding: Encoding | None,
+    headers: dict[str, str] | None = None,
+) -> web.Response:
+    response = _answer(status, status_pb2.Status(code=code, message=message), encoding or "json")
+    response.headers.update(headers or {})
+    return response
+
+
+def _answer(status: int, message: Message, encoding: Encoding) -> web.Response:
+    if encoding == "protobuf":
+        body, kind = message.SerializeToString(), "application/x-protobuf"
+    else:
+        text = json_format.MessageToJson(message, indent=None) if message.ByteSize() else "{}"
+        body, kind = text.encode(), "application/json"
+    return web.Response(status=status, body=body, content_type=kind)

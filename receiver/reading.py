@@ -1,0 +1,63 @@
+"""What the readers of CodeBuddy's spans and of GenAI spans share."""
+
+import re
+
+from buddyledger.receiver.span import Attributes, Span
+from buddyledger.usage.counts import UNKNOWN, Counts
+from buddyledger.usage.dialects import SPAN, SPAN_COUNTS
+from buddyledger.usage.errors import InvalidRecord
+from buddyledger.usage.fields import DAY_MS, read_label, read_time
+
+_IDS = re.compile("(?!0{32})[0-9a-f]{32}/(?!0{16})[0-9a-f]{16}")
+
+
+def first_label(attributes: Attributes, *names: str) -> str | None:
+    for name in names:
+        if label := read_label(attributes.get(name)):
+            return label
+    return None
+
+
+def place_of(span: Span) -> str | None:
+    """The trace and span ids, if they are well formed."""
+    place = f"{span.trace_id}/{span.span_id}"
+    return place if _IDS.fullmatch(place) else None
+
+
+def required_place(span: Span) -> str:
+    place = place_of(span)
+    if place is None:
+        raise InvalidRecord("bad_id", "the trace id or span id is not valid hexadecimal")
+    return place
+
+
+def read_nanos(value: object, name: str) -> int:
+    return read_time(value // 1_000_000 if isinstance(value, int | float) else None, name)
+
+
+def read_interval(span: Span) -> tuple[int, int]:
+    if not span.end_ns:
+        raise InvalidRecord("unfinished", "the span has not ended")
+    start, end = read_nanos(span.start_ns, "the start"), read_nanos(span.end_ns, "the end")
+    if end < start:
+        raise InvalidRecord("bad_time", "the span ends before it starts")
+    return start, end
+
+
+def read_duration(value: object, milliseconds_each: int = 1) -> int | None:
+    """A timing that makes no sense is dropped: it is no reason to lose the call's counts."""
+    if isinstance(value, int | float) and 0 <= value * milliseconds_each < DAY_MS:
+        return round(value * milliseconds_each)
+    return None
+
+
+def read_counts(attributes: Attributes) -> tuple[Counts, int | None]:
+    given = {name: attributes[name] for name in attributes.keys() & SPAN_COUNTS.keys()}
+    if not given:
+        return UNKNOWN, None
+    for name, value in given.items():
+        # Some instrumentations write every attribute as text.
+        if type(value) is str and len(value) < 20 and value.isascii() and value.isdigit():
+            given[name] = int(value)
+    counts, total = SPAN.read(given)
+    return (counts if counts.input_tokens or counts.output_tokens else UNKNOWN), total

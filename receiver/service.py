@@ -1,0 +1,132 @@
+"""What HTTP and gRPC share: who may send, how much at once, and the answers."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any, Literal, NamedTuple, TypeVar
+
+from google.protobuf.message import Message
+from opentelemetry.proto.collector.logs.v1 import logs_service_pb2
+from opentelemetry.proto.collector.metrics.v1 import metrics_service_pb2
+from opentelemetry.proto.collector.trace.v1 import trace_service_pb2
+
+from buddyledger.receiver import other_signals
+from buddyledger.receiver.exports import Encoding, Origin, read_export
+from buddyledger.usage.errors import InvalidRecord
+from buddyledger.usage.jsontext import MAX_RECORD_BYTES
+from buddyledger.usage.records import Batch
+
+T = TypeVar("T")
+Signal = Literal["traces", "metrics", "logs"]
+Reason = Literal["malformed", "unauthenticated", "forbidden", "too_large", "stalled", "unavailable"]
+
+RETRY_SECONDS = 2
+# Large bodies share this much memory, and small ones are served even when it is used up.
+SMALL_BODY_BYTES = 2**20
+MAX_HELD_BYTES = 2 * MAX_RECORD_BYTES + SMALL_BODY_BYTES
+MAX_SMALL_HELD_BYTES = MAX_RECORD_BYTES
+
+
+class Refusal(Exception):
+    def __init__(self, reason: Reason, message: str) -> None:
+        super().__init__(message)
+        self.reason = reason
+
+
+class Code(NamedTuple):
+    http: int
+    grpc: int
+
+
+CODES: dict[Reason, Code] = {
+    "malformed": Code(400, 3),
+    "unauthenticated": Code(401, 16),
+    "forbidden": Code(403, 7),
+    "stalled": Code(408, 4),
+    "too_large": Code(413, 8),
+    "unavailable": Code(503, 14),
+}
+
+
+class Service:
+    """`admit` takes the Authorization header and whether the peer is on loopback.
+
+    It and `consume` raise Refusal. `count` is told of each export's outcome and number of items.
+    """
+
+    def __init__(
+        self,
+        admit: Callable[[str | None, bool], Origin],
+        consume: Callable[[Batch], Awaitable[None]],
+        keep_attributes: Sequence[str] = (),
+        count: Callable[[str, int], None] = lambda outcome, items: None,
+    ) -> None:
+        self.admit, self._consume, self.count = admit, consume, count
+        self._keep_attributes = keep_attributes
+        self._held = {False: 0, True: 0}
+        # One thread, so that large bodies are decoded one at a time and beside the event loop.
+        self._heavy = ThreadPoolExecutor(1, "decoder")
+
+    @contextmanager
+    def room(self) -> Iterator[Callable[[int], None]]:
+        """Yields a function to call with a body's size whenever it grows."""
+        held = 0
+
+        def hold(size: int) -> None:
+            nonlocal held
+            if size > MAX_RECORD_BYTES:
+                raise Refusal("too_large", f"the body exceeds {MAX_RECORD_BYTES // 2**20} MiB")
+            large = size > SMALL_BODY_BYTES
+            self._held[held > SMALL_BODY_BYTES] -= held
+            self._held[large] += size
+            held = size
+            if self._held[large] > (MAX_HELD_BYTES if large else MAX_SMALL_HELD_BYTES):
+                raise Refusal("unavailable", "too much data is in flight")
+
+        try:
+            yield hold
+        finally:
+            self._held[held > SMALL_BODY_BYTES] -= held
+
+    async def export(
+        self, signal: Signal, body: bytes, encoding: Encoding, origin: Origin
+    ) -> Message:
+        if signal != "traces":
+            items = await self._decode(other_signals.count_items, body, encoding, signal)
+            return _rejecting(signal, items)
+        export = await self._decode(read_export, body, encoding, origin, self._keep_attributes)
+        await self._consume(export.batch)
+        self.count("accepted", export.spans - export.rejected)
+        response = trace_service_pb2.ExportTraceServiceResponse()
+        if export.rejected:
+            self.count("skipped", export.rejected)
+            first = export.batch.diagnostics[0]
+            response.partial_success.rejected_spans = export.rejected
+            response.partial_success.error_message = f"{first.path}: {first.message}"
+        return response
+
+    async def _decode(self, decoder: Callable[..., T], body: bytes, *more: Any) -> T:
+        try:
+            if len(body) <= SMALL_BODY_BYTES // 4:
+                return decoder(body, *more)
+            loop = asyncio.get_running_loop()
+            return await loop.run_in_executor(self._heavy, decoder, body, *more)
+        except InvalidRecord as error:
+            reason: Reason = "too_large" if error.code == "too_large" else "malformed"
+            raise Refusal(reason, f"the export was refused: {error}") from None
+
+
+def _rejecting(signal: Signal, items: int) -> Message:
+    message = "buddyledger takes traces only"
+    if signal == "logs":
+        logs = logs_service_pb2.ExportLogsServiceResponse()
+        if items:
+            logs.partial_success.rejected_log_records = items
+            logs.partial_success.error_message = message
+        return logs
+    metrics = metrics_service_pb2.ExportMetricsServiceResponse()
+    if items:
+        metrics.partial_success.rejected_data_points = items
+        metrics.partial_success.error_message = message
+    return metrics
