@@ -1,0 +1,69 @@
+"""Calls as readers see them: with the derived counts, and the rates table applied."""
+
+from buddyledger.store.engine import Connection
+from buddyledger.usage.fields import DAY_MS
+
+_KEPT = """
+    call_id, request_id, started_at, duration_ms, first_token_ms, status, product, host_app,
+    c.model, requested_model, c.provider, session_id, turn_id, agent, purpose, project, user_id,
+    machine, attributes, input_tokens, output_tokens, input_tokens + output_tokens AS total_tokens,
+    CASE WHEN coalesce(cache_read_tokens, cache_write_tokens) IS NOT NULL THEN missed END
+        AS uncached_tokens,
+    cache_read_tokens, cache_write_tokens, cache_write_1h_tokens, input_audio_tokens,
+    reasoning_tokens, output_audio_tokens, accepted_prediction_tokens, rejected_prediction_tokens,
+    credits, grain, sources, "match", conflict, claimed_tokens, call_key, generation_key, counted
+"""
+# Tokens times USD per million tokens is points.
+_UNCACHED = "(missed - audio) * r.input + audio * r.input_audio"
+_READ = "hit * r.cache_read"
+_WRITE = "(written - kept_long) * r.cache_write + kept_long * r.cache_write_1h"
+_OUTPUT = """(output_tokens - thought - spoken) * r.output
+    + thought * r.reasoning + spoken * r.output_audio"""
+_POINTS = {
+    "cost_points": f"{_UNCACHED} + {_READ} + {_WRITE} + {_OUTPUT} + r.request",
+    "uncached_points": _UNCACHED,
+    "cache_read_points": _READ,
+    "cache_write_points": _WRITE,
+    "output_points": _OUTPUT,
+    "input_audio_points": "audio * r.input_audio",
+    "reasoning_points": "thought * r.reasoning",
+    "output_audio_points": "spoken * r.output_audio",
+    "saved_points": f"(hit + written) * r.input - ({_READ}) - ({_WRITE})",
+}
+
+
+def priced_calls(condition: str = "true") -> str:
+    """A query over the ledger's calls that meet the condition."""
+    points = ", ".join(
+        f"TRY_CAST({formula} AS DECIMAL(18, 6)) AS {name}" for name, formula in _POINTS.items()
+    )
+    # A turn is a sum of calls of unknown sizes, so it takes the lowest context tier.
+    return f"""
+        SELECT {_KEPT}, {points}
+        FROM (
+            SELECT *,
+                coalesce(cache_read_tokens, 0) AS hit,
+                coalesce(cache_write_tokens, 0) AS written,
+                coalesce(cache_write_1h_tokens, 0) AS kept_long,
+                input_tokens - hit - written AS missed,
+                least(coalesce(input_audio_tokens, 0), missed) AS audio,
+                coalesce(reasoning_tokens, 0) AS thought,
+                coalesce(output_audio_tokens, 0) AS spoken,
+                epoch_ms(started_at) // {DAY_MS} AS day_number,
+                epoch_ms(started_at) % {DAY_MS} // 1000 AS second_of_day,
+                CASE WHEN output_tokens IS NULL THEN NULL WHEN grain = 'turn' THEN 0
+                    ELSE input_tokens END AS tier_input
+            FROM calls WHERE {condition}
+        ) AS c
+        LEFT JOIN rates AS r ON c.model = r.model AND c.provider IS NOT DISTINCT FROM r.provider
+            AND day_number >= r.from_day AND day_number < r.until_day
+            AND second_of_day >= r.from_second AND second_of_day < r.until_second
+            AND tier_input > r.above_input AND tier_input <= r.up_to_input
+    """
+
+
+def models_without_rates(db: Connection, condition: str) -> list[tuple[str, str | None]]:
+    return db.execute(f"""
+        SELECT DISTINCT model, provider FROM calls WHERE model IS NOT NULL AND {condition}
+        EXCEPT SELECT model, provider FROM rates
+    """).fetchall()

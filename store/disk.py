@@ -1,0 +1,29 @@
+"""Files that others read while they are replaced."""
+
+import os
+import time
+from pathlib import Path
+
+_ATTEMPTS = 100
+
+
+def replace_file(path: Path, data: bytes, mode: int = 0o600) -> None:
+    """Readers see the old content or the new, also after a crash."""
+    draft = path.with_name(f"{path.name}.new")
+    draft.write_bytes(data)
+    make_durable(draft, mode)
+    for remaining in reversed(range(_ATTEMPTS)):
+        try:
+            os.replace(draft, path)
+            return
+        except PermissionError:
+            # Windows refuses while a reader has the file open, which is never for long.
+            if os.name != "nt" or not remaining:
+                raise
+            time.sleep(0.02)
+
+
+def make_durable(path: Path, mode: int) -> None:
+    with path.open("r+b") as file:
+        os.fsync(file.fileno())
+    path.chmod(mode)

@@ -1,0 +1,41 @@
+"""Starting DuckDB, and writing values into SQL."""
+
+import os
+from collections.abc import Iterable
+
+import duckdb
+
+Connection = duckdb.DuckDBPyConnection
+# What DuckDB or the system raises when the disk is full, read-only or failing, or memory is short.
+STORAGE_ERRORS = (OSError, duckdb.OperationalError, duckdb.FatalException)
+_MEGABYTES_A_THREAD = 96
+
+
+def connect(memory_mb: int | None = None) -> Connection:
+    """An in-memory DuckDB that never fetches an extension and writes no file by itself."""
+    config: dict[str, str | bool | int | float | list[str]] = {
+        "autoinstall_known_extensions": False,
+        "temp_directory": "",
+    }
+    if memory_mb:
+        config["memory_limit"] = f"{memory_mb}MiB"
+        config["threads"] = max(min(os.cpu_count() or 1, memory_mb // _MEGABYTES_A_THREAD), 1)
+    db = duckdb.connect(config=config)
+    db.execute("SET enable_progress_bar = false")
+    return db
+
+
+def literal(text: object) -> str:
+    return "'" + str(text).replace("'", "''") + "'"
+
+
+def literals(texts: Iterable[object]) -> str:
+    return ", ".join(map(literal, texts))
+
+
+def identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def first_line(error: Exception) -> str:
+    return str(error).partition("\n")[0]

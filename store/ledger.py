@@ -1,0 +1,227 @@
+"""The writer's side of `ledger.duckdb`. The caller holds the data folder's lock."""
+
+import os
+import secrets
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import duckdb
+
+from buddyledger.store import rows, schema
+from buddyledger.store.engine import Connection, connect, first_line, literal, literals
+from buddyledger.usage.errors import UserError
+from buddyledger.usage.fields import DAY_MS
+from buddyledger.usage.records import Batch, Call, Cursor, Diagnostic, Observation, Rate
+
+FILE_NAME = "ledger.duckdb"
+MAX_DIAGNOSTICS = 100_000
+
+
+class DamagedLedger(UserError):
+    def __init__(self, path: Path, error: Exception) -> None:
+        super().__init__(
+            f"{path} cannot be opened and was left as it is ({first_line(error)}). "
+            "If it is damaged, restore it from a backup, or move it away to start again."
+        )
+
+
+def open_database(folder: Path, memory_mb: int) -> Connection:
+    path = folder / FILE_NAME
+    db = connect(memory_mb)
+    try:
+        db.execute(f"SET temp_directory = {literal(folder / 'spill')}")
+        if not path.exists():
+            _create(db, path)
+        # Read-only first: opening for writing would already change a newer store.
+        try:
+            db.execute(f"ATTACH {literal(path)} AS ledger (READ_ONLY, TYPE duckdb)")
+            version = schema.stored_version(db)
+        except (duckdb.Error, IndexError, UnicodeDecodeError) as error:
+            if "lock" in str(error).lower().replace("block", ""):
+                raise UserError(
+                    f"Another program has {path} open. Close it, and query through "
+                    "`buddyledger sql` or published/views.sql."
+                ) from None
+            raise DamagedLedger(path, error) from None
+        if version > len(schema.MIGRATIONS):
+            raise UserError(
+                f"{path} was written by a newer buddyledger (format {version}; this one knows "
+                f"{len(schema.MIGRATIONS)}). It was left as it is. Upgrade buddyledger."
+            )
+        db.execute(f"DETACH ledger; ATTACH {literal(path)} AS ledger; USE ledger")
+        if version < len(schema.MIGRATIONS):
+            schema.migrate(db, version)
+    except BaseException:
+        db.close()
+        raise
+    return db
+
+
+def _create(db: Connection, path: Path) -> None:
+    """Under another name first, so that a crash never leaves half a ledger."""
+    draft = path.with_name("new.duckdb")
+    for leftover in (draft, draft.with_suffix(".duckdb.wal")):
+        leftover.unlink(missing_ok=True)
+    # Without the storage version, older DuckDBs could not open the file.
+    db.execute(f"ATTACH {literal(draft)} AS draft (STORAGE_VERSION 'v1.4.0'); USE draft")
+    schema.migrate(db, 0)
+    db.execute("CHECKPOINT draft; USE memory; DETACH draft")
+    os.replace(draft, path)
+
+
+class Ledger:
+    """One thread's connection. `branch` gives another thread its own."""
+
+    def __init__(self, db: Connection) -> None:
+        self.db = db
+
+    @classmethod
+    def open(cls, folder: Path, memory_mb: int) -> "Ledger":
+        return cls(open_database(folder, memory_mb))
+
+    def branch(self) -> "Ledger":
+        db = self.db.cursor()
+        db.execute("USE ledger; SET enable_progress_bar = false")
+        return Ledger(db)
+
+    def close(self) -> None:
+        self.db.close()
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        self.db.begin()
+        try:
+            yield
+        except BaseException:
+            with suppress(duckdb.Error):
+                self.db.rollback()
+            raise
+        self.db.commit()
+
+    def facts(self) -> dict[str, str]:
+        return dict(self.db.execute("SELECT name, value FROM facts").fetchall())
+
+    def set_fact(self, name: str, value: object) -> None:
+        """Call this within a transaction."""
+        self.db.execute(
+            f"DELETE FROM facts WHERE name = {literal(name)};"
+            f"INSERT INTO facts VALUES ({literal(name)}, {literal(value)})"
+        )
+
+    def last_arrival(self) -> int:
+        """Observations are numbered from 1 in the order in which they were stored."""
+        query = "SELECT coalesce(sum(observations), 0) FROM days"
+        return int(self.db.execute(query).fetchall()[0][0])
+
+    def observations_after(self, arrival: int, count: int) -> list[Observation]:
+        condition = f"arrival > {arrival} AND arrival <= {arrival + count} ORDER BY arrival"
+        return rows.select_observations(self.db, condition)
+
+    def add_observations(self, observations: Sequence[Observation]) -> None:
+        """Store new observations and number them."""
+        for arrival, observation in enumerate(observations, self.last_arrival() + 1):
+            observation.arrival = arrival
+        columns = rows.columns_of(observations)
+        columns["lookup"] = list(map(rows.lookup_of, columns["call_key"]))
+        turns = {turn: rows.turn_lookup_of(turn) for turn in set(columns["turn_id"])}
+        columns["turn_lookup"] = list(map(turns.get, columns["turn_id"]))
+        rows.insert(self.db, "observations", columns)
+        self._touch(Counter([at // DAY_MS for at in columns["observed_at"]]))
+
+    def replace_calls(self, keys: Collection[str], calls: Sequence[Call]) -> None:
+        """Drop the calls under these keys, and add the given ones."""
+        days = {call.started_at // DAY_MS for call in calls}
+        if keys:
+            with rows.offered(self.db, {"lookup": list(map(rows.lookup_of, keys))}):
+                known = "FROM calls WHERE lookup IN (SELECT lookup FROM given)"
+                query = f"SELECT DISTINCT epoch_ms(started_at) // {DAY_MS} {known}"
+                days.update(day for (day,) in self.db.execute(query).fetchall())
+                self.db.execute(f"DELETE {known}")
+        if calls:
+            columns = rows.columns_of(calls)
+            columns["lookup"] = list(map(rows.lookup_of, columns["call_key"]))
+            columns["revised"] = [self.last_arrival()] * len(calls)
+            rows.insert(self.db, "calls", columns)
+        self._touch(dict.fromkeys(days, 0))
+
+    def drop_calls(self) -> None:
+        self.db.execute(f"DELETE FROM calls; UPDATE days SET stamp = {literal(_stamp())}")
+
+    def _touch(self, added: dict[int, int]) -> None:
+        """Give changed days a new stamp, by which the publisher knows what is out of date."""
+        if added:
+            with rows.offered(self.db, {"day": list(added), "added": list(added.values())}):
+                stamp = literal(_stamp())
+                self.db.execute(f"""
+                    MERGE INTO days USING given ON days.day = given.day
+                    WHEN MATCHED THEN
+                        UPDATE SET stamp = {stamp}, observations = observations + added
+                    WHEN NOT MATCHED THEN INSERT VALUES (given.day, {stamp}, added)
+                """)
+
+    def days(self) -> list[tuple[int, str, int]]:
+        """Each UTC day since 1970 that has rows, with its stamp and its number of observations."""
+        return self.db.execute("SELECT day, stamp, observations FROM days ORDER BY day").fetchall()
+
+    def cursors(self) -> dict[str, Cursor]:
+        query = f"SELECT {', '.join(Cursor.__struct_fields__)} FROM cursors"
+        return {row[0]: Cursor(*row) for row in self.db.execute(query).fetchall()}
+
+    def save_progress(self, batch: Batch) -> None:
+        """The batch's cursors and diagnostics."""
+        if batch.cursors:
+            latest = list({cursor.path: cursor for cursor in batch.cursors}.values())
+            self.drop_cursors([cursor.path for cursor in latest])
+            rows.insert(self.db, "cursors", rows.columns_of(latest))
+        changed = 0
+        if batch.reread:
+            places: rows.Columns = {"path": list(batch.reread), "line": list(batch.reread.values())}
+            with rows.offered(self.db, places):
+                changed += self._count("""
+                    DELETE FROM diagnostics AS d USING given
+                    WHERE d.path = given.path AND (d.line IS NULL OR d.line > given.line)
+                """)
+        if batch.diagnostics:
+            changed += self._add_diagnostics(batch.diagnostics)
+        if changed:
+            self.set_fact("diagnostics", _stamp())
+
+    def _add_diagnostics(self, diagnostics: list[Diagnostic]) -> int:
+        with rows.offered(self.db, rows.columns_of(diagnostics)) as names:
+            wanted = ("code", "path", "line", "message")
+            columns = ", ".join(name if name in names else "NULL" for name in wanted)
+            added = self._count(
+                f"INSERT INTO diagnostics SELECT {columns} FROM given EXCEPT FROM diagnostics"
+            )
+        self.db.execute(f"""
+            DELETE FROM diagnostics WHERE rowid IN
+            (SELECT rowid FROM diagnostics ORDER BY rowid DESC OFFSET {MAX_DIAGNOSTICS})
+        """)
+        return added
+
+    def paths_with(self, *codes: str) -> set[str]:
+        query = f"SELECT path FROM diagnostics WHERE code IN ({literals(codes)})"
+        return {path for (path,) in self.db.execute(query).fetchall()}
+
+    def drop_diagnostics(self, paths: Sequence[str], *codes: str) -> None:
+        with rows.offered(self.db, {"path": paths}):
+            chosen = f"path IN (FROM given) AND code IN ({literals(codes)})"
+            self.db.execute(f"DELETE FROM diagnostics WHERE {chosen}")
+        self.set_fact("diagnostics", _stamp())
+
+    def drop_cursors(self, paths: Sequence[str]) -> None:
+        with rows.offered(self.db, {"path": paths}):
+            self.db.execute("DELETE FROM cursors WHERE path IN (SELECT path FROM given)")
+
+    def add_rates(self, rates: Sequence[Rate]) -> None:
+        rows.insert(self.db, "rates", rows.columns_of(rates))
+
+    def _count(self, statement: str) -> int:
+        return int(self.db.execute(statement).fetchall()[0][0])
+
+
+def _stamp() -> str:
+    # Not a counter, which a restored backup would repeat.
+    return secrets.token_hex(8)

@@ -1,0 +1,187 @@
+"""Brings `published/` up to date: immutable Parquet files, and a manifest swapped last.
+
+Each part has a signature of what it should hold. Publishing writes the parts whose signature or
+file differs from the manifest's, so it also repairs whatever a crash or damage left behind.
+"""
+
+import secrets
+import time
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from datetime import date, timedelta
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from buddyledger.store import costs
+from buddyledger.store.disk import make_durable, replace_file
+from buddyledger.store.engine import literal
+from buddyledger.store.ledger import Ledger
+from buddyledger.store.views import MANIFEST, TABLES, views_sql
+from buddyledger.usage.fields import DAY_MS, key_of
+from buddyledger.usage.records import Rate
+
+# Raise this when the published columns change, and every file is written again.
+FORMAT = 1
+# A change rewrites its whole file, so a busier month has a file a day.
+MONTH_FILE_OBSERVATIONS = 50_000
+# How long a reader may go on using a generation that has been replaced.
+GRACE_SECONDS = 180
+_EPOCH = date(1970, 1, 1)
+
+
+class Pricing(NamedTuple):
+    """`basis` changes whenever `resolve` might answer differently."""
+
+    basis: str
+    resolve: Callable[[str, str | None], list[Rate]]
+
+
+class _File(msgspec.Struct):
+    name: str
+    signature: str
+    stamp: str
+
+
+class _Manifest(msgspec.Struct):
+    tables: dict[str, list[str]] = {}
+    parts: dict[str, _File] = {}
+    retired: dict[str, float] = {}
+
+
+class _Part(NamedTuple):
+    table: str
+    signature: str
+    query: str
+    calls: str | None = None  # The condition that selects its calls, which need rates.
+
+
+def publish(
+    ledger: Ledger, folder: Path, pricing: Pricing, attributes: Sequence[str], *, anew: bool = False
+) -> None:
+    folder.mkdir(mode=0o700, exist_ok=True)
+    # Whoever was given the folder to read may read its files.
+    mode = folder.stat().st_mode & 0o644
+    before = _read_manifest(folder)
+    parts = _parts(ledger, pricing.basis)
+    files = {
+        key: file
+        for key, file in before.parts.items()
+        if key in parts and not anew and _is_current(folder, file, parts[key].signature)
+    }
+    stale = [part.calls for key, part in parts.items() if key not in files and part.calls]
+    if stale:
+        _resolve_rates(ledger, pricing, stale)
+    (count,) = ledger.db.execute("SELECT count(*) FROM rates").fetchall()[0]
+    parts["rates"] = _Part("rates", key_of(FORMAT, pricing.basis, count), "FROM rates")
+    rates = before.parts.get("rates")
+    if rates and not anew and _is_current(folder, rates, parts["rates"].signature):
+        files["rates"] = rates
+    _write_parts(ledger, folder, mode, {k: p for k, p in parts.items() if k not in files}, files)
+    tables = {t: sorted(files[k].name for k, p in parts.items() if p.table == t) for t in TABLES}
+    after = _Manifest(tables, files, _retire(folder, before, files))
+    views = views_sql(folder, attributes).encode()
+    _write_if_changed(folder / MANIFEST, msgspec.json.encode(after, order="sorted"), mode)
+    _write_if_changed(folder / "views.sql", views, mode)
+
+
+def _read_manifest(folder: Path) -> _Manifest:
+    try:
+        return msgspec.json.decode((folder / MANIFEST).read_bytes(), type=_Manifest)
+    except (OSError, ValueError):
+        return _Manifest()
+
+
+def _parts(ledger: Ledger, basis: str) -> dict[str, _Part]:
+    months: dict[str, list[tuple[int, str, int]]] = defaultdict(list)
+    for row in ledger.days():
+        months[str(_EPOCH + timedelta(row[0]))[:7]].append(row)
+    # Without any day there is still a file for each table, to give the views their columns.
+    periods = {} if months else {"none": [(0, "", 0)]}
+    for month, days in months.items():
+        if sum(count for _, _, count in days) <= MONTH_FILE_OBSERVATIONS:
+            periods[month] = days
+        else:
+            periods |= {str(_EPOCH + timedelta(row[0])): [row] for row in days}
+    stamp = ledger.facts().get("diagnostics")
+    parts = {"diagnostics": _Part("diagnostics", key_of(FORMAT, stamp), "FROM diagnostics")}
+    for period, days in periods.items():
+        start, end = days[0][0] * DAY_MS, (days[-1][0] + 1) * DAY_MS - 1
+        within = f"BETWEEN epoch_ms({start}) AND epoch_ms({end})"
+        calls = f"started_at {within}"
+        parts[f"calls-{period}"] = _Part(
+            "calls", key_of(FORMAT, basis, days), costs.priced_calls(calls), calls
+        )
+        parts[f"observations-{period}"] = _Part(
+            "observations",
+            key_of(FORMAT, days),
+            f"SELECT * EXCLUDE (lookup, turn_lookup) FROM observations WHERE observed_at {within}",
+        )
+    return parts
+
+
+def _is_current(folder: Path, file: _File, signature: str) -> bool:
+    return file.signature == signature and file.stamp == _stamp(folder / file.name)
+
+
+def _stamp(path: Path) -> str:
+    try:
+        status = path.stat()
+    except FileNotFoundError:
+        return ""
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_mode:o}"
+
+
+def _resolve_rates(ledger: Ledger, pricing: Pricing, conditions: list[str]) -> None:
+    with ledger.transaction():
+        if ledger.facts().get("pricing") != pricing.basis:
+            ledger.db.execute("DELETE FROM rates")
+            ledger.set_fact("pricing", pricing.basis)
+        for condition in conditions if len(conditions) < 4 else ["true"]:
+            models = costs.models_without_rates(ledger.db, condition)
+            if rates := [rate for model in models for rate in pricing.resolve(*model)]:
+                ledger.add_rates(rates)
+
+
+def _write_parts(
+    ledger: Ledger, folder: Path, mode: int, parts: dict[str, _Part], files: dict[str, _File]
+) -> None:
+    written = []
+    try:
+        for key, part in parts.items():
+            path = folder / f"{key}.{secrets.token_hex(4)}.parquet"
+            written.append(path)
+            ledger.db.execute(
+                f"COPY ({part.query}) TO {literal(path)} "
+                "(FORMAT parquet, ROW_GROUP_SIZE 61440, USE_TMP_FILE false)"
+            )
+            make_durable(path, mode)
+            files[key] = _File(path.name, part.signature, _stamp(path))
+    except BaseException:
+        # On a full disk, each attempt would otherwise keep what room it found.
+        for path in written:
+            path.unlink(missing_ok=True)
+        raise
+
+
+def _retire(folder: Path, before: _Manifest, files: dict[str, _File]) -> dict[str, float]:
+    """Delete the files that have been out of the manifest for long, and date the others."""
+    now, retired = time.time(), {}
+    current = {file.name for file in files.values()}
+    for path in folder.glob("*.parquet"):
+        if path.name not in current:
+            since = retired[path.name] = before.retired.get(path.name, now)
+            if abs(now - since) > GRACE_SECONDS:
+                with suppress(PermissionError):  # Windows, while a reader has it open.
+                    path.unlink()
+                    del retired[path.name]
+    return retired
+
+
+def _write_if_changed(path: Path, data: bytes, mode: int) -> None:
+    with suppress(OSError):
+        if path.read_bytes() == data and path.stat().st_mode & 0o777 == mode:
+            return
+    replace_file(path, data, mode)

@@ -1,0 +1,27 @@
+"""The readers' side: a private DuckDB over one generation of the published files."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import duckdb
+
+from buddyledger.store.engine import Connection, connect, first_line, literal
+from buddyledger.store.views import views_sql
+from buddyledger.usage.errors import UserError
+
+
+class DamagedFiles(UserError):
+    """The published files cannot be read. The writer can make them again."""
+
+
+def open_published(folder: Path, attributes: Sequence[str] = ()) -> Connection:
+    """A connection that can read nothing else."""
+    db = connect()
+    try:
+        db.execute(f"SET allowed_directories = [{literal(folder.as_posix() + '/')}]")
+        db.execute(views_sql(folder, attributes))
+        db.execute("SET enable_external_access = false")
+    except duckdb.Error as error:
+        db.close()
+        raise DamagedFiles(f"The files in {folder} cannot be read: {first_line(error)}") from None
+    return db

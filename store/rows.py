@@ -1,0 +1,72 @@
+"""Records to DuckDB as Arrow columns, and back."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import msgspec
+from msgspec.structs import astuple
+
+from buddyledger.store.engine import Connection, identifier
+from buddyledger.usage.counts import Counts
+from buddyledger.usage.fields import turn_key
+from buddyledger.usage.records import Observation
+
+Columns = dict[str, Sequence[Any]]
+TIMES = ("observed_at", "started_at", "ended_at")
+_COUNTS = Counts.__struct_fields__
+
+
+def lookup_of(key: str) -> int:
+    return int(key[:15], 16)
+
+
+def turn_lookup_of(turn_id: str | None) -> int | None:
+    return lookup_of(turn_key(turn_id)) if turn_id else None
+
+
+def columns_of(records: Sequence[msgspec.Struct]) -> Columns:
+    names = records[0].__struct_fields__
+    columns: Columns = dict(zip(names, zip(*map(astuple, records), strict=True), strict=True))
+    if counts := columns.pop("counts", None):
+        columns |= columns_of(counts)
+    return columns
+
+
+@contextmanager
+def offered(db: Connection, columns: Columns) -> Iterator[list[str]]:
+    """Make the columns the table `given`. Yields their names, without those that are all NULL."""
+    from arro3.core import Array, DataType, Table
+
+    types = {str: DataType.large_utf8(), int: DataType.int64(), float: DataType.float64()}
+    types[bool] = DataType.bool()
+    arrays: dict[str, Any] = {}
+    for name, values in columns.items():
+        sample = values[0]
+        if sample is None and values.count(None) < len(values):
+            sample = next(value for value in values if value is not None)
+        if sample is not None:
+            arrays[name] = Array(values, types[type(sample)])
+    db.register("given", Table.from_pydict(arrays))
+    yield list(arrays)
+    # Left behind after an error, when the transaction takes no more statements.
+    db.unregister("given")
+
+
+def insert(db: Connection, table: str, columns: Columns) -> None:
+    with offered(db, columns) as names:
+        values = (f"epoch_ms({n}) AS {n}" if n in TIMES else identifier(n) for n in names)
+        db.execute(f"INSERT INTO {table} BY NAME SELECT {', '.join(values)} FROM given")
+
+
+def select_observations(db: Connection, condition: str) -> list[Observation]:
+    """Works on the ledger and on the published files."""
+    names = Observation.__struct_fields__
+    split = names.index("counts")
+    columns = [*names[:split], *names[split + 1 :], *_COUNTS]
+    casts = {name: f"epoch_ms({name})" for name in TIMES} | {"credits": "credits::DOUBLE"}
+    selected = ", ".join(casts.get(name, name) for name in columns)
+    rows = db.execute(f"SELECT {selected} FROM observations WHERE {condition}").fetchall()
+    end = len(names) - 1
+    make: Any = Observation
+    return [make(*row[:split], Counts(*row[end:]), *row[split:end]) for row in rows]
