@@ -1,0 +1,40 @@
+import sys
+
+import click
+import msgspec
+
+from buddyledger.app import options, output
+from buddyledger.app.checkup import examine
+from buddyledger.app.settings import Settings
+from buddyledger.app.tables import say, text
+
+_COLOURS = {"ok": "green", "note": "yellow", "problem": "red"}
+
+
+@click.command("doctor")
+@options.with_settings(*options.ROOTS)
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["table", "json"]),
+    default="table",
+    help="How to print it.",
+)
+def command(settings: Settings, form: str) -> None:
+    """Check the set-up. Exits with 1 when something needs action.
+
+    \b
+    Example: buddyledger doctor
+    """
+    with output.progress_line() as show:
+        findings = examine(settings, show)
+    if form == "json":
+        output.print_json(msgspec.to_builtins(findings))
+    for finding in findings if form == "table" else ():
+        click.secho(f"{finding.level:<8}", fg=_COLOURS[finding.level], nl=False)
+        say(finding.message, " " * 8, first_indent=False)
+        for line in finding.details:
+            click.echo(f"        {text(line)}".rstrip())
+        if finding.remedy:
+            say(finding.remedy, "        -> ")
+    sys.exit(any(finding.level == "problem" for finding in findings))

@@ -1,0 +1,25 @@
+import click
+
+from buddyledger.app import options, output
+from buddyledger.app.access import Writer
+from buddyledger.app.requests import Request
+from buddyledger.app.settings import Settings
+from buddyledger.app.tables import counted
+
+
+@click.command("scan")
+@options.with_settings(*options.ROOTS)
+def command(settings: Settings) -> None:
+    """Read the local sources once.
+
+    \b
+    Example: buddyledger scan --codebuddy-roots /mnt/c/Users/me/.codebuddy
+    """
+    request = Request("scan", settings.roots())
+    with output.progress_line() as show, Writer(settings) as writer:
+        done = writer.ask(request, show).progress
+    click.echo(
+        f"Read {counted(done.files, 'file')}: {counted(done.observations, 'new observation')}."
+    )
+    if done.diagnostics:
+        click.echo(f"{counted(done.diagnostics, 'diagnostic')}: see `buddyledger doctor`.")

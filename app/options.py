@@ -1,0 +1,91 @@
+"""Options that several commands share."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from buddyledger.app import settings as configuration
+from buddyledger.app.settings import ABOUT, Settings, flag_of
+from buddyledger.reports.selection import Selection
+from buddyledger.usage.errors import UserError
+
+F = TypeVar("F", bound=Callable[..., Any])
+ROOTS = ("codebuddy_roots", "workbuddy_roots", "ide_roots", "disabled_sources")
+_FILTERS = ("session", "project", "model", "product", "purpose", "user", "machine")
+_METAVARS = {"path": "PATH", "paths": "PATHS", "names": "NAMES", "toml": "TOML"}
+
+output_format = click.option(
+    "--format",
+    "form",
+    type=click.Choice(["table", "json", "csv"]),
+    default="table",
+    help="How to print it.",
+)
+
+
+def with_settings(*shown: str) -> Callable[[F], F]:
+    """Accept every setting as a flag, list only `shown` in the help, and pass on `settings`."""
+
+    def decorate(function: F) -> F:
+        @functools.wraps(function)
+        def run(**values: Any) -> Any:
+            given = {name: values.pop(f"setting_{name}", None) for name in ABOUT}
+            flags = {name: text for name, text in given.items() if text is not None}
+            click.get_current_context().meta["flags"] = flags
+            return function(configuration.load(flags), **values)
+
+        own = getattr(run, "__click_params__", [])
+        taken = {flag for parameter in own for flag in parameter.opts}
+        own[:0] = [
+            click.Option(
+                [flag_of(name), f"setting_{name}"],
+                metavar=_METAVARS.get(about.kind, "VALUE"),
+                help=about.help,
+                hidden=name not in (*shown, "config", "data_dir"),
+            )
+            for name, about in reversed(ABOUT.items())
+            if about.kind != "secret" and flag_of(name) not in taken
+        ]
+        run.__click_params__ = own  # type: ignore[attr-defined]
+        return run  # type: ignore[return-value]
+
+    return decorate
+
+
+def selecting(function: F) -> F:
+    """Add the range and the filters, and pass on a `selection`. Goes below `with_settings`."""
+
+    @functools.wraps(function)
+    def run(settings: Settings, since: str, until: str, where: list[str], **values: Any) -> Any:
+        filters = {name: list(values.pop(name)) for name in _FILTERS}
+        for term in where:
+            name, equals, value = term.partition("=")
+            if not equals:
+                raise UserError(f"--where takes NAME=VALUE, not {term!r}.")
+            filters.setdefault(name, []).append(value)
+        return function(
+            settings, Selection.parse(settings.preferences(), since, until, filters), **values
+        )
+
+    options = [
+        click.option("--since", metavar="WHEN", help="From a date, month or time, or 7d, 2w, 12h."),
+        click.option("--until", metavar="WHEN", help="Up to and including this."),
+        *(
+            click.option(f"--{name}", multiple=True, metavar="NAME", help=f"Only this {name}.")
+            for name in _FILTERS
+        ),
+        click.option(
+            "--where", multiple=True, metavar="NAME=VALUE", help="Filter on anything --by takes."
+        ),
+    ]
+    for option in reversed(options):
+        option(run)
+    return run  # type: ignore[return-value]
+
+
+def dimensions(values: tuple[str, ...], default: str) -> list[str]:
+    """`--by a,b` and `--by a --by b` are the same."""
+    names = [name.strip() for value in values for name in value.split(",") if name.strip()]
+    return list(dict.fromkeys(names)) or [default]

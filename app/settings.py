@@ -1,0 +1,211 @@
+"""Every setting, once. A flag beats a variable, which beats the settings file."""
+
+import os
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, NamedTuple, get_args
+
+import msgspec
+import platformdirs
+from msgspec import Meta
+
+from buddyledger.localsources.roots import Kind, Root, find_roots
+from buddyledger.reports.prices import Price, PriceBook
+from buddyledger.reports.selection import LABELS, PERIODS, Preferences
+from buddyledger.reports.totals import USAGE
+from buddyledger.usage.counts import Counts
+from buddyledger.usage.errors import UserError
+from buddyledger.usage.records import SOURCES, Call, Source
+
+PREFIX = "BUDDYLEDGER_"
+_Port = Annotated[int, Meta(ge=1, le=65535)]
+_Positive = Annotated[float, Meta(gt=0, le=1e12)]
+
+
+class About(NamedTuple):
+    """`kind` says how a flag's or variable's text is read. A secret has no flag."""
+
+    help: str
+    kind: Literal["plain", "path", "paths", "names", "toml", "secret"] = "plain"
+
+
+class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
+    config: Annotated[str, About("The settings file.", "path")] = ""
+    data_dir: Annotated[str, About("The folder that holds the store.", "path")] = ""
+    memory_mb: Annotated[int, Meta(ge=64, le=2**20), About("Memory for the store's writer.")] = 192
+
+    codebuddy_roots: Annotated[tuple[str, ...], About("More CodeBuddy folders.", "paths")] = ()
+    workbuddy_roots: Annotated[tuple[str, ...], About("More WorkBuddy folders.", "paths")] = ()
+    ide_roots: Annotated[tuple[str, ...], About("More of the IDE's Data folders.", "paths")] = ()
+    disabled_sources: Annotated[tuple[Source, ...], About("Sources to leave out.", "names")] = ()
+    trust: Annotated[tuple[Source, ...], About("Whose counts stand, best first.", "names")] = (
+        SOURCES
+    )
+
+    timezone: Annotated[str | None, About("Such as Asia/Shanghai; else the system's.")] = None
+    currency: Annotated[str, Meta(pattern="^[A-Z]{3}$"), About("To show money in.")] = "USD"
+    currency_rate: Annotated[_Positive | None, About("Units of that currency for 1 USD.")] = None
+    credit_price: Annotated[_Positive | None, About("One credit's price in that currency.")] = None
+    monthly_credits: Annotated[_Positive | None, About("The credit allowance of a cycle.")] = None
+    cycle_day: Annotated[int, Meta(ge=1, le=31), About("The day a billing cycle starts.")] = 1
+    prices: Annotated[tuple[Price, ...], About("Your own prices for models.", "toml")] = ()
+    aliases: Annotated[dict[str, str], About("Names to price models under.", "toml")] = {}
+
+    host: Annotated[str, Meta(min_length=1), About("The address to listen on.")] = "127.0.0.1"
+    http_port: Annotated[_Port, About("For OTLP/HTTP, the page and health checks.")] = 4318
+    grpc_port: Annotated[_Port, About("For OTLP/gRPC.")] = 4317
+    tls_cert: Annotated[str | None, About("A PEM certificate chain for both ports.", "path")] = None
+    tls_key: Annotated[str | None, About("That certificate's private key.", "path")] = None
+    keep_attributes: Annotated[
+        tuple[str, ...], About("Resource attributes that become columns.", "names")
+    ] = ("team",)
+
+    forward: Annotated[str | None, About("The URL of a hub or another OTLP back end.")] = None
+    forward_protocol: Annotated[Literal["http", "grpc"], About("How to send there.")] = "http"
+    forward_mode: Annotated[
+        Literal["observations", "calls"], About("Observations for a hub, or GenAI spans.")
+    ] = "observations"
+    forward_token: Annotated[str | None, About("The token to send there.", "secret")] = None
+    forward_ca: Annotated[str | None, About("PEM certificates to trust there.", "path")] = None
+    user: Annotated[str | None, About("The user of forwarded calls that name none.")] = None
+    attributes: Annotated[
+        dict[str, str], About("Attributes for all that is forwarded.", "toml")
+    ] = {}
+    telemetry_endpoint: Annotated[str | None, About("An OTLP/HTTP URL for own metrics.")] = None
+
+    @property
+    def folder(self) -> Path:
+        return Path(self.data_dir)
+
+    @property
+    def published(self) -> Path:
+        return self.folder / "published"
+
+    @property
+    def sources(self) -> tuple[Source, ...]:
+        """The enabled sources in order of trust. Those that `trust` omits come last."""
+        ordered = dict.fromkeys((*self.trust, *SOURCES))
+        return tuple(source for source in ordered if source not in self.disabled_sources)
+
+    def roots(self) -> list[Root]:
+        kinds: tuple[Kind, ...] = get_args(Kind)
+        extra = [(kind, path) for kind in kinds for path in getattr(self, f"{kind}_roots")]
+        return find_roots(os.environ, Path.home(), extra)
+
+    def preferences(self) -> Preferences:
+        return Preferences(
+            self.timezone,
+            self.cycle_day,
+            self.monthly_credits,
+            self.currency,
+            self.currency_rate or 1.0,
+            self.credit_price,
+            self.keep_attributes,
+        )
+
+    def price_book(self) -> PriceBook:
+        return PriceBook(self.prices, self.aliases, self.currency_rate or 1.0)
+
+
+ABOUT: dict[str, About] = {
+    name: get_args(hint)[-1] for name, hint in Settings.__annotations__.items()
+}
+
+
+def flag_of(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def load(flags: Mapping[str, str]) -> Settings:
+    texts = {n: (PREFIX + n.upper(), t) for n in ABOUT if (t := os.environ.get(PREFIX + n.upper()))}
+    texts |= {name: (flag_of(name), text) for name, text in flags.items()}
+    values: dict[str, Any] = {}
+    for name, (origin, text) in texts.items():
+        values |= _checked({name: _from_text(name, text, origin)}, origin, Path())
+    default = platformdirs.user_config_path("buddyledger", appauthor=False) / "config.toml"
+    path = Path(values.get("config") or default)
+    if "config" in values or path.exists():
+        values = _checked(_read_file(path), str(path), path.parent) | values
+    values["config"] = str(path)
+    values.setdefault("data_dir", platformdirs.user_data_dir("buddyledger", appauthor=False))
+    settings = Settings(**values)
+    _check_together(settings)
+    return settings
+
+
+def _read_file(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise UserError(f"{path} cannot be read: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise UserError(f"{path} is not UTF-8. Save it with that encoding.") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        hint = "Write a Windows path in single quotes: 'C:\\Users\\me'."
+        raise UserError(f"{path} is not valid TOML: {error}. {hint}") from None
+
+
+def _from_text(name: str, text: str, origin: str) -> object:
+    kind = ABOUT[name].kind
+    if kind in ("paths", "names"):
+        parts = text.split(os.pathsep if kind == "paths" else ",")
+        return [part.strip() for part in parts if part.strip()]
+    if kind != "toml":
+        return text
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except (tomllib.TOMLDecodeError, RecursionError):
+        raise UserError(f"{origin} must be an inline TOML value, such as {{a = 'b'}}.") from None
+
+
+def _checked(given: dict[str, Any], origin: str, base: Path) -> dict[str, Any]:
+    """The given values as their settings' types, with paths made absolute."""
+    for name in given.keys() - ABOUT.keys():
+        from difflib import get_close_matches
+
+        hint = "".join(f" Did you mean {n}?" for n in get_close_matches(name, ABOUT, 1))
+        raise UserError(f"{origin}: there is no setting {name!r}.{hint}")
+    try:
+        typed = msgspec.convert(given, Settings, strict=False)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise UserError(f"{origin}: {str(error).replace('$.', '')}") from None
+    values = {name: getattr(typed, name) for name in given}
+    for name, value in values.items():
+        if ABOUT[name].kind == "path":
+            values[name] = _path(value, origin, base)
+        elif ABOUT[name].kind == "paths":
+            values[name] = tuple(_path(path, origin, base) for path in value)
+    return values
+
+
+def _path(text: str, origin: str, base: Path) -> str:
+    # In double quotes TOML reads "D:\new\tools" as a line break and a tab.
+    if not text or re.search("[\0-\x1f]", text):
+        raise UserError(
+            f"{origin}: {text!r} is not a path. Write a Windows path in single quotes: 'D:\\new'."
+        )
+    return os.path.abspath(base / os.path.expanduser(text))
+
+
+def _check_together(settings: Settings) -> None:
+    if settings.currency != "USD" and settings.currency_rate is None:
+        raise UserError(f"Set currency_rate to the number of {settings.currency} for one USD.")
+    if settings.currency == "USD" and settings.currency_rate not in (None, 1):
+        raise UserError("currency_rate needs a currency other than USD, such as CNY.")
+    for price in settings.prices:
+        if price.currency not in ("USD", settings.currency):
+            raise UserError(
+                f"The price of {price.model} is in {price.currency}. Set currency and "
+                "currency_rate to that currency, or give the price in USD."
+            )
+    if bool(settings.tls_cert) != bool(settings.tls_key):
+        raise UserError("TLS needs both tls_cert and tls_key.")
+    taken = {*PERIODS, *LABELS, *USAGE, *Call.__struct_fields__, *Counts.__struct_fields__}
+    for name in settings.keep_attributes:
+        reserved = name.lower() in taken or re.search(r"^cost|_points$|^output_|^local_time$", name)
+        if reserved or not re.fullmatch(r"[\w.-]{1,64}", name):
+            raise UserError(f"keep_attributes: {name!r} cannot be the name of a new column.")
+        taken.add(name.lower())
+    settings.preferences().zone  # noqa: B018

@@ -1,0 +1,135 @@
+"""Text for the terminal: tables that fit its width and line up with wide characters."""
+
+import shutil
+import textwrap
+import unicodedata
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import click
+
+UNKNOWN = "-"
+_NARROWEST = 40
+
+
+class Figure(NamedTuple):
+    """A number as it is best shown, and shorter for when there is no room."""
+
+    full: str
+    short: str
+
+
+Cell = str | Figure
+
+
+def count(value: float | None) -> Figure:
+    if value is None:
+        return Figure(UNKNOWN, UNKNOWN)
+    full = f"{value:,.0f}"
+    for size, suffix in ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "K")):
+        if abs(value) >= size * 0.9995 and abs(value) >= 10_000:
+            return Figure(full, f"{value / size:#.3g}".rstrip(".") + suffix)
+    return Figure(full, full)
+
+
+def amount(value: float | None, symbol: str = "") -> Figure:
+    """Money or credits. A small amount keeps enough digits not to look free."""
+    if value is None:
+        return Figure(UNKNOWN, UNKNOWN)
+    sign, size = "-" if value < 0 else "", abs(value)
+    if 0 < size < 0.00005:
+        return Figure(*[f"{sign}<{symbol}.0001"] * 2)
+    full = f"{size:,.4f}" if 0 < size < 0.1 and symbol else f"{size:,.2f}"
+    short = count(size).short if size >= 1000 else full
+    return Figure(f"{sign}{symbol}{full}", f"{sign}{symbol}{short}")
+
+
+def percent(value: float | None) -> str:
+    return UNKNOWN if value is None else f"{value:.0%}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def text(value: object) -> str:
+    """Names come from files and the network, and must not steer the terminal."""
+    if value is None:
+        return UNKNOWN
+    return "".join(c if c.isprintable() or c == "\u3000" else "?" for c in str(value))
+
+
+def width_of(line: str) -> int:
+    if line.isascii():
+        return len(line)
+    return sum(
+        0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF")
+        for c in line
+    )
+
+
+def terminal_width() -> int:
+    return max(shutil.get_terminal_size().columns, _NARROWEST)
+
+
+def say(sentence: str, indent: str = "", *, dim: bool = False, first_indent: bool = True) -> None:
+    """Wrapped between words only, so that a path or a command can still be copied."""
+    lines = textwrap.wrap(
+        text(sentence),
+        max(terminal_width() - (width_of(sentence) - len(sentence)), _NARROWEST),
+        initial_indent=indent,
+        subsequent_indent=" " * len(indent),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+    click.secho("\n".join(lines)[0 if first_indent else len(indent) :], dim=dim or None)
+
+
+def print_table(
+    header: Sequence[str],
+    rows: Sequence[Sequence[Cell]],
+    *,
+    names: int = 1,
+    total: Sequence[Cell] | None = None,
+) -> bool:
+    """The first `names` columns are text and the rest figures. Returns whether all are in full.
+
+    To fit, it closes the gaps, then shortens the figures, then gives names a line of their own.
+    """
+    limit, body = terminal_width(), [header, *rows, *([total] if total else [])]
+    layouts = [(True, 2, False), (True, 1, False), (False, 2, False), (False, 1, False)]
+    for full, gap, stacked in [*layouts, *((full, gap, True) for full, gap, _ in layouts)]:
+        cells = [[c if isinstance(c, str) else c[not full] for c in row] for row in body]
+        widths = [max(map(width_of, column)) for column in zip(*cells, strict=True)]
+        shown = widths[names:] if stacked else widths
+        if sum(shown) + gap * (len(shown) - 1) <= limit:
+            break
+    rule = "-" * min(sum(shown) + gap * (len(shown) - 1), limit)
+    lines = []
+    for number, row in enumerate(cells):
+        padded = [
+            c + " " * (w - width_of(c)) if index < names else " " * (w - width_of(c)) + c
+            for index, (c, w) in enumerate(zip(row, widths, strict=True))
+        ]
+        parts = [(" " * gap).join(padded[names:] if stacked else padded).rstrip()]
+        if stacked:
+            parts[:0] = _folded("  ".join(filter(None, row[:names])), limit)
+        is_total = total is not None and number == len(cells) - 1
+        if is_total:
+            lines.append(click.style(rule, dim=True))
+        lines += [click.style(p, bold=True) if is_total or not number else p for p in parts if p]
+        if not number:
+            lines.append(click.style(rule, dim=True))
+    click.echo("\n".join(lines))
+    return full or all(isinstance(c, str) or c.full == c.short for row in body for c in row)
+
+
+def _folded(line: str, limit: int) -> list[str]:
+    lines, used = [""], 0
+    for character in line:
+        if used + width_of(character) > limit:
+            lines.append("")
+            used = 0
+        lines[-1] += character
+        used += width_of(character)
+    return lines

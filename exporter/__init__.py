@@ -1,0 +1,1 @@
+"""Out: forwarding over OTLP, and the lake."""

@@ -1,0 +1,74 @@
+"""Single calls."""
+
+from buddyledger.reports.selection import Selection
+from buddyledger.reports.totals import EVERYTHING, Page, Row, add_money, fetch
+from buddyledger.store.engine import Connection, literal
+from buddyledger.usage.fields import DAY_MS
+
+_SHORTEST_PREFIX = 6
+
+
+def list_calls(
+    db: Connection, selection: Selection, page: Page = EVERYTHING, *, newest: bool = False
+) -> list[Row]:
+    """In order of time. With `newest`, the page counts from the end."""
+    way = "DESC" if newest else "ASC"
+    rows = _calls(db, selection, f"true ORDER BY started_at {way}, call_id {way} {page.sql()}")
+    return rows[::-1] if newest else rows
+
+
+def find_calls(db: Connection, selection: Selection, name: str) -> list[Row]:
+    """The calls with this call id or request id, or else with one that starts so."""
+    for condition in _matches(name, "call_id", "request_id"):
+        if rows := _calls(db, selection, f"({condition}) ORDER BY started_at LIMIT 20"):
+            return rows
+    return []
+
+
+def find_sessions(db: Connection, name: str) -> list[str]:
+    for condition in _matches(name, "session_id"):
+        if rows := fetch(db, f"SELECT DISTINCT session_id FROM calls WHERE {condition} LIMIT 20"):
+            return [row["session_id"] for row in rows]
+    return []
+
+
+def covered_by(db: Connection, selection: Selection, turn: Row) -> list[Row]:
+    """The calls that rule 6 took out of a turn."""
+    if turn["match"] != "remainder":
+        return []
+    a, b = (f"lower(replace({name}, '-', ''))" for name in ("turn_id", literal(turn["turn_id"])))
+    return _calls(db, selection, f"grain = 'call' AND {a} = {b} ORDER BY started_at")
+
+
+def _matches(name: str, *columns: str) -> list[str]:
+    wanted = literal(name.replace("\0", ""))
+    tests = ["{} = {}"] + (["starts_with({}, {})"] if len(name) >= _SHORTEST_PREFIX else [])
+    return [" OR ".join(test.format(column, wanted) for column in columns) for test in tests]
+
+
+def _calls(db: Connection, selection: Selection, rest: str) -> list[Row]:
+    local = f"strftime({selection.local_time()}, '%Y-%m-%d %H:%M:%S') AS local_time"
+    rows = fetch(db, f"SELECT *, {local} FROM calls WHERE {selection.where()} AND {rest}")
+    for row in rows:
+        split = row["uncached_tokens"] is not None and row["input_tokens"]
+        row["cache_hit_rate"] = (row["cache_read_tokens"] or 0) / split if split else None
+        add_money(row, selection.preferences)
+    return rows
+
+
+def rate_of(db: Connection, call: Row) -> Row | None:
+    """The rate that priced a call, with its source."""
+    if call["cost_points"] is None:
+        return None
+    at = f"epoch_ms(TIMESTAMP {literal(call['started_at'])})"
+    size = 0 if call["grain"] == "turn" else call["input_tokens"]
+    provider = "NULL" if call["provider"] is None else literal(call["provider"])
+    rows = fetch(
+        db,
+        f"""FROM rates
+        WHERE model = {literal(call["model"])} AND provider IS NOT DISTINCT FROM {provider}
+        AND {at} // {DAY_MS} BETWEEN from_day AND until_day - 1
+        AND {at} % {DAY_MS} // 1000 BETWEEN from_second AND until_second - 1
+        AND {size} BETWEEN above_input + 1 AND up_to_input""",
+    )
+    return rows[0] if rows else None

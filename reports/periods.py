@@ -1,0 +1,99 @@
+"""The user's calendar: time zones, `--since` and `--until`, and billing cycles."""
+
+import calendar
+import re
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from functools import lru_cache
+
+from buddyledger.usage.errors import UserError
+from buddyledger.usage.fields import EARLIEST_MS
+
+_RELATIVE = re.compile(r"(\d{1,5})([hdw])")
+_PROBE_SECONDS = 14 * 86_400
+
+
+def find_zone(name: str | None) -> tzinfo | None:
+    """None is the system's zone, as it is for `datetime.astimezone`."""
+    if name is None:
+        return None
+    from zoneinfo import ZoneInfo
+
+    try:
+        return ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise UserError(f"{name!r} is not a time zone. Use a name such as Asia/Shanghai.") from None
+
+
+def midnight(day: date, zone: tzinfo | None) -> datetime:
+    return datetime.combine(day, time(), zone).astimezone(UTC)
+
+
+def read_bound(text: str, zone: tzinfo | None, now: datetime, *, end: bool) -> datetime:
+    """A moment in UTC. As an end, a day or month is included whole. `7d` is today and six days."""
+    today = now.astimezone(zone).date()
+    try:
+        if match := _RELATIVE.fullmatch(text):
+            if match[2] == "h":
+                return now - timedelta(hours=int(match[1]))
+            days = int(match[1]) * (7 if match[2] == "w" else 1)
+            return midnight(today - timedelta(days - 1), zone)
+        if re.fullmatch(r"\d{4}-\d\d", text):
+            first = date.fromisoformat(f"{text}-01")
+            return midnight(_month_day(first, end, 1), zone)
+        if text in ("today", "yesterday"):
+            text = str(today - timedelta(text == "yesterday"))
+        if len(text) <= len("2026-01-31"):
+            return midnight(date.fromisoformat(text) + timedelta(end), zone)
+        moment = datetime.fromisoformat(text)
+        return moment.replace(tzinfo=moment.tzinfo or zone).astimezone(UTC)
+    except (ValueError, OverflowError, OSError):
+        raise UserError(
+            f"{text!r} is not a date. Use 2026-01-31, 2026-01, 2026-01-31T09:00, today, or a "
+            "length such as 7d, 2w or 12h."
+        ) from None
+
+
+def cycle_around(day: date, cycle_day: int) -> tuple[date, date]:
+    """The first day of the billing cycle that holds `day`, and of the next."""
+    back = day < _month_day(day, 0, cycle_day)
+    return _month_day(day, -back, cycle_day), _month_day(day, 1 - back, cycle_day)
+
+
+def _month_day(day: date, months_later: int, wanted: int) -> date:
+    year, month = divmod(day.year * 12 + day.month - 1 + months_later, 12)
+    return date(year, month + 1, min(wanted, calendar.monthrange(year, month + 1)[1]))
+
+
+def local_time_sql(zone: tzinfo | None, since: datetime | None, until: datetime | None) -> str:
+    """`started_at` on the user's clock.
+
+    A list of offsets is many times faster than DuckDB's own conversion, and also works for the
+    system's zone on Windows, which has no name that DuckDB knows.
+    """
+    first = max(int(since.timestamp()) if since else 0, EARLIEST_MS // 1000)
+    horizon = datetime(datetime.now(UTC).year + 3, 1, 1, tzinfo=UTC)
+    last = int(min(until or horizon, horizon).timestamp())
+    (_, earliest), *changes = _offsets(zone, first, last)
+    cases = "".join(
+        f"WHEN started_at >= epoch_ms({at * 1000}) THEN INTERVAL '{offset} seconds' "
+        for at, offset in reversed(changes)
+    )
+    base = f"INTERVAL '{earliest} seconds'"
+    return f"(started_at + CASE {cases}ELSE {base} END)" if cases else f"(started_at + {base})"
+
+
+@lru_cache(maxsize=32)
+def _offsets(zone: tzinfo | None, first: int, last: int) -> list[tuple[int, int]]:
+    def offset(at: int) -> int:
+        local = datetime.fromtimestamp(at, UTC).astimezone(zone)
+        return int((local.utcoffset() or timedelta()).total_seconds())
+
+    found = [(first, offset(first))]
+    for low in range(first, last, _PROBE_SECONDS):
+        high = low + _PROBE_SECONDS
+        if offset(high) != found[-1][1]:
+            while high - low > 1:
+                middle = (low + high) // 2
+                low, high = (middle, high) if offset(middle) == found[-1][1] else (low, middle)
+            found.append((high, offset(high)))
+    return found

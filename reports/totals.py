@@ -1,0 +1,188 @@
+"""Calls added up: usage, speed and coverage are three sets of measures over one query."""
+
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+from buddyledger.reports.selection import PERIODS, Preferences, Selection
+from buddyledger.store.engine import Connection, identifier
+
+Row = dict[str, Any]
+POINTS_PER_USD = 1_000_000
+
+# A turn whose calls are all known has nothing left, and is not one more call.
+_CALLS = "count(*) FILTER (total_tokens IS DISTINCT FROM 0)"
+_WITHOUT_COUNTS = "count(*) - count(total_tokens)"
+_SUMS = (
+    *("input_tokens", "uncached_tokens", "cache_read_tokens", "cache_write_tokens"),
+    *("output_tokens", "reasoning_tokens", "total_tokens", "credits", "cost_points"),
+    *("uncached_points", "cache_read_points", "cache_write_points", "output_points"),
+    "saved_points",
+)
+USAGE = {
+    "calls": _CALLS,
+    **{name: f"sum({name})" for name in _SUMS},
+    "unsplit_input_tokens": "sum(CASE WHEN uncached_tokens IS NULL THEN input_tokens ELSE 0 END)",
+    "calls_without_counts": _WITHOUT_COUNTS,
+    "calls_without_credits": "count(*) - count(credits)",
+    "calls_without_price": "count(*) FILTER (total_tokens > 0 AND cost_points IS NULL)",
+}
+SESSION_DETAILS = {
+    "started_at": "min(started_at)",
+    "last_call_at": "max(started_at)",
+    "main_project": "min(project)",
+}
+COVERAGE = {
+    "calls": _CALLS,
+    "conflicts": "count(*) FILTER (conflict)",
+    "calls_without_counts": _WITHOUT_COUNTS,
+    "claimed_tokens": "sum(claimed_tokens)",
+    "total_tokens": "sum(total_tokens)",
+}
+_SPEED = {
+    "calls": _CALLS,
+    "timed_calls": "count(duration_ms)",
+    "errors": "count(*) FILTER (status = 'error')",
+    "first_token_ms_median": "quantile_cont(first_token_ms, 0.5)",
+    "first_token_ms_p95": "quantile_cont(first_token_ms, 0.95)",
+    "tokens_per_second_median": "quantile_cont(output_tokens_per_second, 0.5)",
+    "tokens_per_second_p95": "quantile_cont(output_tokens_per_second, 0.95)",
+}
+
+
+class Totals(NamedTuple):
+    """`total` covers every group, and `groups` counts them, also when `rows` is one page."""
+
+    rows: list[Row]
+    total: Row
+    groups: int
+
+
+class Page(NamedTuple):
+    limit: int | None = None
+    offset: int = 0
+
+    def sql(self) -> str:
+        limit = "" if self.limit is None else f"LIMIT {int(self.limit)} "
+        return f"{limit}OFFSET {int(self.offset)}"
+
+
+EVERYTHING = Page()
+
+
+def fetch(db: Connection, query: str) -> list[Row]:
+    result = db.execute(query)
+    names = [column[0] for column in result.description]
+    return [
+        {n: float(v) if type(v) is Decimal else v for n, v in zip(names, row, strict=True)}
+        for row in result.fetchall()
+    ]
+
+
+def usage(
+    db: Connection,
+    selection: Selection,
+    by: Sequence[str],
+    page: Page = EVERYTHING,
+    largest: str = "total_tokens",
+) -> Totals:
+    """Periods come in order, and other groups with the `largest` measure first."""
+    totals = _add_up(db, selection, by, USAGE, largest, page)
+    for row in (*totals.rows, totals.total):
+        _derive(row, selection.preferences)
+    return totals
+
+
+def sessions(db: Connection, selection: Selection, page: Page) -> Totals:
+    """Usage by session, the latest first."""
+    totals = _add_up(db, selection, ["session"], USAGE | SESSION_DETAILS, "last_call_at", page)
+    for row in (*totals.rows, totals.total):
+        _derive(row, selection.preferences)
+    return totals
+
+
+def coverage(
+    db: Connection, selection: Selection, by: Sequence[str], table: str = "calls"
+) -> Totals:
+    """By each combination of sources. The table `uncounted` holds what stays out of the totals."""
+    by = [*(name for name in by if name != "sources"), "sources"]
+    return _add_up(db, selection, by, COVERAGE, "calls", EVERYTHING, table)
+
+
+def speed(
+    db: Connection, selection: Selection, by: Sequence[str], page: Page = EVERYTHING
+) -> Totals:
+    groups = _groups(selection, by, _SPEED)
+    rows = fetch(db, _in_order(f"({groups})", by, "calls", EVERYTHING))
+    # Quantiles cannot be added up from the groups'.
+    (total,) = fetch(db, _groups(selection, [], _SPEED))
+    return Totals(rows[page.offset :][: page.limit], total, len(rows))
+
+
+def unpriced_models(db: Connection, selection: Selection) -> list[Row]:
+    return fetch(
+        db,
+        f"""SELECT model, count(*) AS calls FROM calls
+        WHERE {selection.where()} AND total_tokens > 0 AND cost_points IS NULL
+        GROUP BY model ORDER BY calls DESC, model""",
+    )
+
+
+def _add_up(
+    db: Connection,
+    selection: Selection,
+    by: Sequence[str],
+    measures: Mapping[str, str],
+    largest: str,
+    page: Page,
+    table: str = "calls",
+) -> Totals:
+    def again(name: str, formula: str) -> str:
+        if formula.startswith("count"):
+            return f"coalesce(sum({name}), 0) AS {name}"
+        return f"{formula[:3]}({name}) AS {name}"  # sum, min or max
+
+    db.execute(f"CREATE OR REPLACE TEMP TABLE groups AS {_groups(selection, by, measures, table)}")
+    overall = ", ".join(again(name, formula) for name, formula in measures.items())
+    (total,) = fetch(db, f"SELECT count(*) AS groups, {overall} FROM groups")
+    rows = fetch(db, _in_order("groups", by, largest, page))
+    return Totals(rows, total, total.pop("groups"))
+
+
+def _groups(
+    selection: Selection, by: Sequence[str], measures: Mapping[str, str], table: str = "calls"
+) -> str:
+    keys = [f"{selection.key(name)} AS {identifier(name)}" for name in by]
+    columns = ", ".join(keys + [f"{formula} AS {name}" for name, formula in measures.items()])
+    return f"SELECT {columns} FROM (FROM {table} WHERE {selection.where()}) GROUP BY ALL"
+
+
+def _in_order(groups: str, by: Sequence[str], largest: str, page: Page) -> str:
+    keys = {name: f"g.{identifier(name)}" for name in by}
+    shown = ", ".join(f"{Selection.shown(n, key)} AS {identifier(n)}" for n, key in keys.items())
+    last = by[-1] if by and by[-1] not in PERIODS else None
+    # Rows that share their first keys stay together.
+    order = [key for name, key in keys.items() if name != last]
+    order += [f"{identifier(largest)} DESC NULLS LAST", *([keys[last]] if last else [])]
+    replaced = f"REPLACE ({shown})" if by else ""
+    return f"SELECT * {replaced} FROM {groups} AS g ORDER BY {', '.join(order)} {page.sql()}"
+
+
+def _derive(row: Row, preferences: Preferences) -> None:
+    split = (row["input_tokens"] or 0) - (row["unsplit_input_tokens"] or 0)
+    row["cache_hit_rate"] = (row["cache_read_tokens"] or 0) / split if split else None
+    add_money(row, preferences)
+
+
+def add_money(row: Row, preferences: Preferences) -> None:
+    points, credits, price = row["cost_points"], row["credits"], preferences.credit_price
+    row["cost_usd"] = None if points is None else round(points / POINTS_PER_USD, 12)
+    row["cost"] = money(points, preferences)
+    row["credits_cost"] = None if credits is None or price is None else round(credits * price, 9)
+
+
+def money(points: float | None, preferences: Preferences) -> float | None:
+    """Points in the display currency."""
+    if points is None:
+        return None
+    return round(points / POINTS_PER_USD * preferences.currency_rate, 12)

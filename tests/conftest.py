@@ -1,0 +1,28 @@
+import pytest
+from hypothesis import settings
+
+from support import recordings as recorded
+from support.product import Product
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def product(tmp_path):
+    return Product(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def recordings(tmp_path_factory):
+    return recorded.unpack(tmp_path_factory.mktemp("recordings"))
+
+
+@pytest.fixture(scope="session")
+def filled(tmp_path_factory, recordings):
+    """A store of every recording's files and spans. Tests that use it only read."""
+    product = Product(tmp_path_factory.mktemp("filled"))
+    recorded.copy_files(recordings, product.home)
+    product.run("scan")
+    product.run("import", *recorded.exports(recordings))
+    return product
