@@ -20,6 +20,7 @@ COMMANDS = {
     "doctor": "doctor",
     "rebuild": "rebuild",
     "env": "env",
+    "service": "service",
     "token": "token",
     "completion": "completion",
 }

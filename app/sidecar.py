@@ -13,6 +13,8 @@ from pathlib import Path
 import grpc
 from aiohttp import web
 
+from buddyledger.app import forwarding, lake, telemetry
+from buddyledger.app.access import open_reader
 from buddyledger.app.gate import Gate
 from buddyledger.app.intake import Intake
 from buddyledger.app.locks import Lock, prepare_folder
@@ -26,6 +28,7 @@ from buddyledger.receiver import http as otlp_http
 from buddyledger.receiver.service import Service
 from buddyledger.usage.addresses import host_and_port
 from buddyledger.usage.errors import UserError
+from buddyledger.web import routes as page
 
 log = logging.getLogger(__name__)
 
@@ -57,6 +60,12 @@ class Sidecar:
             self._intake = Intake(settings, shared)
             self._worker = Worker(settings, self._reload, shared, self._intake, self._status)
             service = Service(gate.admit, self._intake.consume, settings.keep_attributes)
+            forwarder = forwarding.create(settings, shared)
+            metrics = telemetry.create(settings, service, self._intake, self._worker, forwarder)
+            self._jobs = [job for job in (metrics, forwarder, lake.create(settings, shared)) if job]
+            for job in self._jobs:
+                job.start()
+                stack.callback(job.stop)
             self._worker.start()
             stack.callback(self._worker.join)
             stack.callback(self._worker.stopping.set)
@@ -93,6 +102,10 @@ class Sidecar:
         settings = self._settings
         app = web.Application(middlewares=[gate.guard_reading])
         otlp_http.add_routes(app, service)
+        worker = self._worker
+        page.add_routes(
+            app, lambda: open_reader(worker.settings), lambda: worker.settings.preferences()
+        )
         app.router.add_get("/healthz", self._health)
         app.router.add_get("/readyz", self._readiness)
         runner = web.AppRunner(
@@ -149,7 +162,8 @@ class Sidecar:
         log.info("Stopping.")
 
     def _status(self) -> SidecarStatus:
-        return SidecarStatus(self.url, [t for t in (self._worker.trouble,) if t])
+        troubles = [self._worker.trouble, *(job.trouble for job in self._jobs)]
+        return SidecarStatus(self.url, list(filter(None, troubles)))
 
     async def _health(self, request: web.Request) -> web.Response:
         """Whether a restart is needless. A restart does not empty a full disk."""

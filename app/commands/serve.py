@@ -24,6 +24,9 @@ def command(settings: Settings) -> None:
     """
     import asyncio
 
+    # These are meant for CodeBuddy. Here they would redirect, truncate or sample what is sent.
+    for name in [name for name in os.environ if name.startswith("OTEL_")]:
+        del os.environ[name]
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     from buddyledger.app.sidecar import Sidecar
 

@@ -1,0 +1,6 @@
+import click
+
+
+@click.group("service")
+def command() -> None:
+    """Keep the sidecar running."""
