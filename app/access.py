@@ -22,6 +22,8 @@ _POLL_SECONDS = 0.02
 _PATIENCE_SECONDS = 5
 # A writer that shows no sign of life for this long does not hold up a reader.
 _READER_WAIT_SECONDS = 30
+# The other commands need observations or local paths, which stay on each hub.
+_LAKE_COMMANDS = ("report", "sql", "coverage")
 
 
 class Unwritable(UserError):
@@ -99,10 +101,17 @@ def storage_trouble(settings: Settings, error: Exception) -> str:
     return f"The store in {settings.folder} cannot be written: {first_line(error)}"
 
 
+def reads_lake(settings: Settings) -> bool:
+    """Whether the running command reads the lake. It then leaves the data folder alone."""
+    return bool(settings.lake) and click.get_current_context().command.name in _LAKE_COMMANDS
+
+
 def refresh(
     settings: Settings, request: Request, show: Callable[[Progress], None]
 ) -> Answer | None:
     """Bring the published files up to date for reading. If that fails, say so and go on."""
+    if reads_lake(settings):
+        return None
     published = (settings.published / MANIFEST).exists()
     try:
         with Writer(settings, _READER_WAIT_SECONDS if published else float("inf")) as writer:
@@ -115,11 +124,16 @@ def refresh(
 
 
 def open_reader(settings: Settings) -> Connection:
+    """Always the local store, so that a hub's page works while the lake is down."""
     return open_published(settings.published, settings.keep_attributes)
 
 
 def read(settings: Settings, query: Callable[[Connection], T]) -> T:
     """Run the query on the published files. If one is damaged, publish them again first."""
+    if reads_lake(settings):
+        from buddyledger.app import lake
+
+        return lake.read(settings, query)
     for last_try in (False, True):
         try:
             with open_reader(settings) as db:

@@ -75,6 +75,17 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
     ] = {}
     telemetry_endpoint: Annotated[str | None, About("An OTLP/HTTP URL for own metrics.")] = None
 
+    lake: Annotated[str | None, About("The lake's catalog: postgresql://USER@HOST/DB.")] = None
+    lake_password: Annotated[str | None, About("That user's password.", "secret")] = None
+    lake_data: Annotated[str | None, About("The lake's files: s3://BUCKET/FOLDER.")] = None
+    lake_s3_endpoint: Annotated[str | None, About("The URL of the S3 service.")] = None
+    lake_s3_region: Annotated[str, About("The bucket's region.")] = "us-east-1"
+    lake_s3_key_id: Annotated[str | None, About("The id of the S3 access key.", "secret")] = None
+    lake_s3_secret: Annotated[str | None, About("That key's secret.", "secret")] = None
+    lake_interval: Annotated[
+        float, Meta(ge=0.1, le=86_400), About("Seconds between a hub's writes to the lake.")
+    ] = 60
+
     @property
     def folder(self) -> Path:
         return Path(self.data_dir)

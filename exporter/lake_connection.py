@@ -1,0 +1,131 @@
+"""Where the lake is, and a DuckDB attached to it. No error from here holds a secret."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+import duckdb
+import msgspec
+
+from buddyledger.store.engine import Connection, connect, literal
+from buddyledger.usage.errors import UserError
+
+EXTENSIONS = ("ducklake", "postgres", "httpfs")
+_TLS_OPTIONS = ("sslmode", "sslrootcert", "sslcert", "sslkey")
+_WAIT_SECONDS = 10
+# What DuckDB takes from the environment. It would send these along, and a query could select them.
+_AMBIENT = ("s3_access_key_id", "s3_secret_access_key", "s3_session_token", "http_proxy")
+
+
+class Location(msgspec.Struct, frozen=True):
+    """The settings of these names, with `lake_` before them."""
+
+    catalog: str
+    data: str
+    s3_endpoint: str
+    s3_region: str
+    password: str
+    s3_key_id: str
+    s3_secret: str
+
+    def __repr__(self) -> str:
+        return f"Location({self.data})"
+
+    def check(self) -> None:
+        """The messages quote no value, which might hold a password."""
+        try:
+            catalog, endpoint = urlsplit(self.catalog), urlsplit(self.s3_endpoint)
+            _ = catalog.port, endpoint.port
+        except ValueError:
+            raise UserError("lake or lake_s3_endpoint is not a valid URL.") from None
+        options = dict(parse_qsl(catalog.query))
+        if catalog.password is not None or "password" in options:
+            raise UserError("Take the password out of lake, and set lake_password.")
+        named = catalog.hostname and re.fullmatch(r"/[\w-]+", catalog.path)
+        if catalog.scheme not in ("postgresql", "postgres") or not named:
+            raise UserError("lake must look like postgresql://USER@HOST:PORT/DATABASE.")
+        if options.keys() - _TLS_OPTIONS:
+            raise UserError(f"The URL in lake takes only {', '.join(_TLS_OPTIONS)}.")
+        if not re.fullmatch(r"s3://[\w.-]+(/[\w.=-]+)*/?", self.data):
+            raise UserError("The lake needs lake_data, such as s3://BUCKET/FOLDER.")
+        if not re.fullmatch(r"https?://[^/@?#]+/?", self.s3_endpoint):
+            raise UserError("The lake needs lake_s3_endpoint, such as https://HOST:PORT.")
+        if not (self.s3_key_id and self.s3_secret):
+            raise UserError("The lake needs lake_s3_key_id and lake_s3_secret.")
+
+    @property
+    def folder(self) -> str:
+        """One for each database, because upkeep deletes the files there that it does not know."""
+        return f"{self.data.rstrip('/')}{urlsplit(self.catalog).path}/"
+
+    def describe(self, error: Exception) -> str:
+        message = str(error)
+        for secret in filter(None, (self.password, self.s3_secret, self.s3_key_id)):
+            message = message.replace(secret, "***")
+        return message
+
+
+def load_extensions(db: Connection) -> None:
+    for name in EXTENSIONS:
+        try:
+            db.execute(f"LOAD {name}")
+        except duckdb.Error:
+            statements = "; ".join(f"INSTALL {name}" for name in EXTENSIONS)
+            raise UserError(
+                f"The lake needs DuckDB's {name} extension, and buddyledger downloads nothing by "
+                f"itself. As this user, run this once in DuckDB {duckdb.__version__}: {statements};"
+            ) from None
+
+
+@contextmanager
+def attached(
+    location: Location, *, writing: bool, memory_mb: int | None = None
+) -> Iterator[Connection]:
+    """A DuckDB in which the lake is the database `lake`."""
+    with connect(memory_mb) as db:
+        db.execute("SET allow_persistent_secrets = false")
+        load_extensions(db)
+        try:
+            _attach(db, location, writing)
+            yield db
+        except duckdb.Error as error:
+            cause = " ".join(location.describe(error).split("\n\n")[0].split())
+            verb = "written" if writing else "read"
+            raise UserError(f"The lake cannot be {verb}: {cause}") from None
+        except UserError as error:
+            raise UserError(location.describe(error)) from None
+
+
+def _attach(db: Connection, location: Location, writing: bool) -> None:
+    for name in _AMBIENT:
+        db.execute(f"SET GLOBAL {name} = ''")
+    db.execute(f"SET GLOBAL http_timeout = {3 * _WAIT_SECONDS}")
+    endpoint, catalog = urlsplit(location.s3_endpoint), urlsplit(location.catalog)
+    # As parameters, so that no error can quote them as a part of its statement.
+    db.execute(
+        """CREATE SECRET files (
+            TYPE s3, PROVIDER config, URL_STYLE 'path',
+            ENDPOINT ?, USE_SSL ?, REGION ?, KEY_ID ?, SECRET ?
+        )""",
+        [
+            *(endpoint.netloc, endpoint.scheme == "https"),
+            *(location.s3_region, location.s3_key_id, location.s3_secret),
+        ],
+    )
+    db.execute(
+        "CREATE SECRET catalog (TYPE postgres, HOST ?, PORT ?, DATABASE ?, USER ?, PASSWORD ?)",
+        [
+            *(catalog.hostname, str(catalog.port or 5432), catalog.path[1:]),
+            *(unquote(catalog.username or ""), location.password),
+        ],
+    )
+    options = dict(parse_qsl(catalog.query))
+    options |= {"connect_timeout": str(_WAIT_SECONDS), "application_name": "buddyledger"}
+    quoted = {name: re.sub(r"(['\\])", r"\\\1", value) for name, value in options.items()}
+    path = "ducklake:postgres:" + " ".join(f"{name}='{value}'" for name, value in quoted.items())
+    mode = "" if writing else ", READ_ONLY, CREATE_IF_NOT_EXISTS false"
+    db.execute(
+        f"ATTACH {literal(path)} AS lake "
+        f"(META_SECRET 'catalog', DATA_PATH {literal(location.folder)}{mode})"
+    )

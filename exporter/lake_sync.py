@@ -1,0 +1,125 @@
+"""Brings one hub's rows in the lake up to date with its published files.
+
+A part and the note of its signature are one transaction, so a round may die at any line. Only the
+rows that differ are written.
+"""
+
+import glob
+import time
+from datetime import date, timedelta
+from pathlib import Path
+
+import msgspec
+
+from buddyledger.exporter import lake_schema
+from buddyledger.store.engine import Connection, literal, literals
+from buddyledger.store.views import MANIFEST
+
+# A round starts no part after this long, so that filling in the past does not hold up today.
+ROUND_SECONDS = 120
+NOW = "make_timestamp(epoch_us(now()))"
+
+
+class Part(msgspec.Struct):
+    name: str
+    signature: str
+
+
+class Manifest(msgspec.Struct):
+    tables: dict[str, list[str]]
+    parts: dict[str, Part]
+
+    @classmethod
+    def read(cls, published: Path) -> "Manifest":
+        return msgspec.json.decode((published / MANIFEST).read_bytes(), type=cls)
+
+    def signatures(self) -> dict[str, str]:
+        """Of the parts that go to the lake, the newest calls first."""
+        calls = [key for key in self.parts if key.startswith("calls-") and key != "calls-none"]
+        keys = [*sorted(calls, reverse=True), "diagnostics"]
+        return {key: self.parts[key].signature for key in keys}
+
+
+def sync(db: Connection, published: Path, hub: str, attributes: tuple[str, ...]) -> bool:
+    """Returns whether the lake now holds all that was published when it began."""
+    deadline = time.monotonic() + ROUND_SECONDS
+    manifest = Manifest.read(published)
+    db.execute("USE lake")
+    lake_schema.prepare(db, _pattern(published, manifest.tables["calls"][0]), attributes)
+    query = f"SELECT part, arg_max(signature, rowid) FROM syncs WHERE hub = {literal(hub)}"
+    synced = dict(db.execute(f"{query} GROUP BY part").fetchall())
+    for key, signature in manifest.signatures().items():
+        if synced.get(key) == signature:
+            continue
+        # A replaced file is soon deleted, so each part is taken from the newest manifest.
+        manifest = Manifest.read(published)
+        if key not in manifest.parts or time.monotonic() > deadline:
+            return False
+        part = manifest.parts[key]
+        file = _pattern(published, part.name)
+        db.begin()
+        if key == "diagnostics":
+            _sync_diagnostics(db, hub, file)
+        else:
+            observations = [_pattern(published, n) for n in manifest.tables["observations"]]
+            _sync_calls(db, hub, key.removeprefix("calls-"), file, observations)
+        # Only ever added to: hubs that deleted here would conflict with each other.
+        db.execute(f"INSERT INTO syncs VALUES ({literals((hub, key, part.signature))}, {NOW})")
+        db.commit()
+    return True
+
+
+def _pattern(published: Path, name: str) -> str:
+    return glob.escape((published / name).as_posix())
+
+
+def _sync_calls(db: Connection, hub: str, period: str, file: str, observations: list[str]) -> None:
+    start, end = _bounds(period)
+    own = f"hub = {literal(hub)} AND started_at >= '{start}' AND started_at < '{end}'"
+    calls = lake_schema.fingerprinted(file)
+    db.execute(f"""
+        CREATE OR REPLACE TEMP TABLE differences AS
+        SELECT fingerprint, held.fingerprint IS NULL AS new
+        FROM (SELECT fingerprint FROM ({calls})) AS published
+        FULL JOIN (SELECT fingerprint FROM hub_calls WHERE {own}) AS held USING (fingerprint)
+        WHERE published.fingerprint IS NULL OR held.fingerprint IS NULL
+    """)
+    kinds = {new for (new,) in db.execute("SELECT DISTINCT new FROM differences").fetchall()}
+    differs = "fingerprint IN (SELECT fingerprint FROM differences)"
+    if False in kinds:
+        # A call may be missing because the store was emptied or restored from a backup. So a row
+        # goes only when the store has seen its call, and has counts for it if the row has.
+        db.execute(f"""
+            CREATE OR REPLACE TEMP TABLE outdated AS
+            WITH absent AS (
+                SELECT fingerprint, call_key, total_tokens FROM hub_calls WHERE {own} AND {differs}
+            ), seen AS (
+                SELECT call_key, input_tokens + output_tokens AS total_tokens
+                FROM read_parquet([{literals(observations)}], hive_partitioning = false)
+                WHERE observed_at BETWEEN '{start - timedelta(1)}' AND '{end + timedelta(1)}'
+                UNION ALL SELECT call_key, total_tokens FROM ({calls})
+            )
+            SELECT DISTINCT fingerprint FROM absent JOIN seen USING (call_key)
+            WHERE absent.total_tokens IS NULL OR seen.total_tokens IS NOT NULL;
+            DELETE FROM hub_calls WHERE {own} AND fingerprint IN (FROM outdated)
+        """)
+    if True in kinds:
+        rows = lake_schema.lake_rows(f"FROM ({calls}) WHERE {differs}", hub)
+        db.execute(f"INSERT INTO hub_calls BY NAME {rows}")
+
+
+def _bounds(period: str) -> tuple[date, date]:
+    """Of a day such as 2026-09-29, or of a month such as 2026-09. The end is exclusive."""
+    if period.count("-") == 2:
+        day = date.fromisoformat(period)
+        return day, day + timedelta(1)
+    first = date.fromisoformat(f"{period}-01")
+    return first, (first + timedelta(31)).replace(day=1)
+
+
+def _sync_diagnostics(db: Connection, hub: str, file: str) -> None:
+    db.execute(f"""
+        DELETE FROM hub_diagnostics WHERE hub = {literal(hub)};
+        INSERT INTO hub_diagnostics SELECT {literal(hub)}, code, message, count(*)
+        FROM read_parquet({literal(file)}, hive_partitioning = false) GROUP BY code, message
+    """)
