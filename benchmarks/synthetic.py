@@ -1,0 +1,82 @@
+"""A large store, made in SQL: a transcript line and a span for every call, over 180 days."""
+
+import time
+from pathlib import Path
+
+from buddyledger.app.locks import prepare_folder
+from buddyledger.app.pipeline import Pipeline
+from buddyledger.app.settings import Settings
+from buddyledger.store.engine import literals
+from buddyledger.store.ledger import Ledger
+from buddyledger.usage.fields import DAY_MS
+
+DAYS = 180
+MODELS = ("deepseek-v4-flash", "kimi-k2.5", "glm-5.1", "hy3", "claude-sonnet-4-5")
+_STEP = 500_000
+_LABELS = (
+    "request_id, product, model, requested_model, session_id, turn_id, agent, project, machine"
+)
+_DETAILS = "cache_read_tokens, cache_write_tokens, reasoning_tokens, credits, purpose"
+
+
+def fill(data_dir: Path, calls: int) -> None:
+    prepare_folder(data_dir)
+    ledger = Ledger.open(data_dir, 4096)
+    pipeline = Pipeline(Settings(data_dir=str(data_dir)), ledger)
+    pipeline.catch_up()
+    first = int(time.time() * 1000) - DAYS * DAY_MS
+    for start in range(0, calls, _STEP):
+        ledger.db.execute(_rows(start, min(start + _STEP, calls), first, DAYS * DAY_MS / calls))
+    ledger.db.execute(f"""
+        INSERT INTO days SELECT epoch_ms(observed_at) // {DAY_MS}, 'made', count(*)
+        FROM observations GROUP BY 1
+    """)
+    pipeline.publish()
+    ledger.close()
+
+
+def _rows(start: int, end: int, first_ms: int, spacing_ms: float) -> str:
+    return f"""
+        CREATE OR REPLACE TEMP TABLE made AS SELECT n,
+            md5('request' || n) AS request_id, md5('key' || n)[:24] AS call_key,
+            ('0x' || call_key[:15])::BIGINT AS lookup,
+            epoch_ms({first_ms} + (n * {spacing_ms}::DOUBLE)::BIGINT) AS started_at,
+            (2000 + hash(n, 1) % 20000)::BIGINT AS duration_ms,
+            (200 + hash(n, 2) % 1500)::BIGINT AS first_token_ms,
+            n // 1000 * 10 + n % 10 AS session, md5('session' || session) AS session_id,
+            md5('turn' || session || ' ' || n // 100) AS turn_id,
+            [{literals(MODELS)}][(1 + hash(session) % {len(MODELS)})::BIGINT] AS model,
+            model AS requested_model, 'codebuddy' AS product, 'cli' AS agent,
+            'app-' || hash(session, 1) % 40 AS project,
+            'dev-' || hash(session, 2) % 200 AS user_id, md5(user_id)[:12] AS machine,
+            if(hash(n, 3) % 8 = 0, 'subagent', 'main') AS purpose,
+            (8000 + hash(n, 4) % 120000)::BIGINT AS input_tokens,
+            (100 + hash(n, 5) % 2000)::BIGINT AS output_tokens,
+            input_tokens * (hash(n, 6) % 100)::BIGINT // 100 AS cache_read_tokens,
+            0 AS cache_write_tokens, output_tokens // 3 AS reasoning_tokens,
+            hash(n, 7) % 900 / 100 AS credits
+        FROM range({start}, {end}) AS numbers(n);
+
+        INSERT INTO calls BY NAME SELECT * EXCLUDE (n, session), call_key AS call_id,
+            'ok' AS status, 'call' AS grain, 'span+transcript' AS sources, 'id' AS "match",
+            false AS conflict, 2 * (input_tokens + output_tokens) AS claimed_tokens,
+            true AS counted, 2 * n + 2 AS revised
+        FROM made;
+
+        INSERT INTO observations BY NAME FROM (
+            SELECT {_LABELS}, {_DETAILS}, md5(session_id)[:24] AS file_key, n % 1000 AS line,
+                '/home/dev/.codebuddy/projects/' || session_id || '.jsonl' AS path,
+                'transcript' AS source, 2 * n + 1 AS arrival, call_key, lookup, input_tokens,
+                output_tokens, started_at AS observed_at
+            FROM made
+            UNION ALL BY NAME
+            SELECT {_LABELS}, user_id, started_at, first_token_ms, 'ok' AS status,
+                started_at + to_milliseconds(duration_ms) AS ended_at,
+                turn_id || '/' || call_key[:16] || ' stream' AS span,
+                'span' AS source, 2 * n + 2 AS arrival, call_key, lookup, input_tokens,
+                output_tokens, started_at AS observed_at
+            FROM made
+        ) SELECT *, md5('observation' || arrival)[:24] AS observation_id, 0 AS revision,
+            ('0x' || turn_id[:15])::BIGINT AS turn_lookup
+        ORDER BY arrival
+    """
