@@ -2,7 +2,7 @@
 
 from buddyledger.reports.selection import Selection
 from buddyledger.reports.totals import EVERYTHING, Page, Row, add_money, fetch
-from buddyledger.store.engine import Connection, literal
+from buddyledger.store.engine import Connection, literal, literals
 from buddyledger.usage.fields import DAY_MS
 
 _SHORTEST_PREFIX = 6
@@ -15,6 +15,31 @@ def list_calls(
     way = "DESC" if newest else "ASC"
     rows = _calls(db, selection, f"true ORDER BY started_at {way}, call_id {way} {page.sql()}")
     return rows[::-1] if newest else rows
+
+
+def count_rows(db: Connection, selection: Selection) -> int:
+    """How many `list_calls` has. Unlike a total's `calls`, it includes turns with nothing left."""
+    return int(fetch(db, f"SELECT count(*) AS n FROM calls WHERE {selection.where()}")[0]["n"])
+
+
+def any_call(db: Connection) -> bool:
+    return bool(fetch(db, "SELECT 1 FROM calls LIMIT 1"))
+
+
+def call_by_id(db: Connection, selection: Selection, call_id: str) -> Row | None:
+    wanted = literal(call_id.replace("\0", "\ufffd"))
+    return next(iter(_calls(db, selection, f"call_id = {wanted}")), None)
+
+
+def claims_about(db: Connection, call: Row) -> list[Row]:
+    """The different counts that the sources gave for a call."""
+    keys = filter(None, (call["call_key"], call["generation_key"]))
+    return fetch(
+        db,
+        f"""SELECT DISTINCT source, input_tokens, output_tokens FROM observations
+        WHERE call_key IN ({literals(keys)}) AND coalesce(input_tokens, output_tokens) IS NOT NULL
+        ORDER BY ALL LIMIT 20""",
+    )
 
 
 def find_calls(db: Connection, selection: Selection, name: str) -> list[Row]:

@@ -1,12 +1,95 @@
-from collections.abc import Callable
+"""The page's addresses, and the headers that every answer carries."""
 
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+
+import msgspec
 from aiohttp import web
 
 from buddyledger.reports import Connection
+from buddyledger.reports.generation import generation_of
 from buddyledger.reports.selection import Preferences
+from buddyledger.usage.errors import UserError
+from buddyledger.usage.fields import key_of
+from buddyledger.web import answers
+from buddyledger.web.pool import QueryPool, Unavailable
+from buddyledger.web.questions import read_question
+
+Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
+
+_STATIC = Path(__file__).with_name("static")
+# Stated here because the Windows registry may call JavaScript plain text.
+_TYPES = {
+    ".html": "text/html",
+    ".css": "text/css",
+    ".js": "text/javascript",
+    ".svg": "image/svg+xml",
+    ".txt": "text/plain",
+}
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+    "require-trusted-types-for 'script'; trusted-types 'none'"
+)
+_GUARDS = {
+    "Content-Security-Policy": _POLICY,
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+}
+_API_HEADERS = _GUARDS | {"Cache-Control": "no-store", "Content-Type": "application/json"}
 
 
 def add_routes(
     app: web.Application, connect: Callable[[], Connection], preferences: Callable[[], Preferences]
 ) -> None:
-    return None
+    pool = QueryPool(connect)
+    app.on_shutdown.append(lambda _: pool.close())
+    app.router.add_get("/", _file(_STATIC / "index.html"))
+    for path in _STATIC.rglob("*"):
+        if path.suffix in _TYPES and path.suffix != ".html":
+            app.router.add_get(f"/static/{path.relative_to(_STATIC).as_posix()}", _file(path))
+    for name, answer in answers.BY_NAME.items():
+        app.router.add_get(f"/api/{name}", _api(answer, pool, preferences))
+
+
+def _file(path: Path) -> Handler:
+    kind = f"{_TYPES[path.suffix]}; charset=utf-8"
+    headers = _GUARDS | {"Cache-Control": "no-cache", "Content-Type": kind}
+
+    async def send(request: web.Request) -> web.StreamResponse:
+        return web.FileResponse(path, headers=headers)
+
+    return send
+
+
+def _api(
+    answer: answers.Answer, pool: QueryPool, preferences: Callable[[], Preferences]
+) -> Handler:
+    async def respond(request: web.Request) -> web.Response:
+        held = request.headers.get("If-None-Match")
+
+        def query(db: Connection) -> web.Response:
+            # The page asks again and again. While nothing is published, that reads no call.
+            tag = f'"{key_of(request.path, repr(question), generation_of(db))}"'
+            headers = _API_HEADERS | {"ETag": tag}
+            if tag == held:
+                return web.Response(status=304, headers=headers)
+            return web.Response(body=msgspec.json.encode(answer(db, question)), headers=headers)
+
+        try:
+            question = read_question(request.query.items(), preferences())
+            return await pool.run(query, is_wanted=lambda: request.transport is not None)
+        except Unavailable as error:
+            return _refusal(503, error.code, error)
+        except answers.NotFound as error:
+            return _refusal(404, "not_found", error)
+        except UserError as error:
+            return _refusal(400, "bad_request", error)
+
+    return respond
+
+
+def _refusal(status: int, code: str, error: Exception) -> web.Response:
+    body = msgspec.json.encode({"code": code, "message": str(error)})
+    return web.Response(status=status, body=body, headers=_API_HEADERS)

@@ -1,0 +1,51 @@
+// What the page shows lives in its address, so that it can be bookmarked, shared and gone back to.
+
+export const VIEWS = ["overview", "sessions", "coverage"];
+export const UNITS = ["tokens", "points", "money", "credits"];
+const DEFAULTS = { view: "overview", since: "30d", unit: "tokens", page: "1" };
+// Every other parameter is a filter.
+const OWN = ["view", "since", "until", "unit", "page", "session", "call", "lang"];
+
+export function current() {
+  const given = new URLSearchParams(location.search);
+  const state = Object.fromEntries(OWN.map((name) => [name, given.get(name) ?? DEFAULTS[name]]));
+  if (!VIEWS.includes(state.view)) state.view = DEFAULTS.view;
+  if (!UNITS.includes(state.unit)) state.unit = DEFAULTS.unit;
+  const filtered = [...given.keys()].filter((name) => !OWN.includes(name));
+  state.filters = new Map(filtered.map((name) => [name, given.getAll(name)]));
+  return state;
+}
+
+/** The present address with some parameters changed. Null removes one. */
+export function addressWith(changes) {
+  const next = new URLSearchParams(location.search);
+  // Only the card and the look leave the list on the page where it is.
+  if (Object.keys(changes).some((name) => !["call", "unit", "lang"].includes(name))) {
+    next.delete("page");
+  }
+  for (const [name, value] of Object.entries(changes)) {
+    if (value === null || String(value) === DEFAULTS[name]) next.delete(name);
+    else next.set(name, value);
+  }
+  return location.pathname + (next.size ? `?${next}` : "");
+}
+
+export function go(changes, { replace = false } = {}) {
+  history[replace ? "replaceState" : "pushState"](null, "", addressWith(changes));
+  dispatchEvent(new PopStateEvent("popstate"));
+}
+
+export function withoutFilters(state) {
+  return Object.fromEntries([...state.filters.keys()].map((name) => [name, null]));
+}
+
+/** The API's parameters for the range. */
+export function rangeOf({ since, until }) {
+  return [since !== "all" && ["since", since], until && ["until", until]].filter(Boolean);
+}
+
+/** The API's parameters for the range and the filters. */
+export function selectionOf(state) {
+  const filters = [...state.filters].flatMap(([name, values]) => values.map((v) => [name, v]));
+  return [...rangeOf(state), ...filters];
+}

@@ -1,0 +1,68 @@
+// Numbers and dates as text. Unknown is always a word, never 0.
+
+import { language, t } from "./language.js";
+
+const DAY_MS = 86_400_000;
+const formats = new Map();
+
+// Making an Intl format costs far more than using it.
+function cached(Format, options) {
+  const key = language + JSON.stringify(options);
+  if (!formats.has(key)) formats.set(key, new Format(language, options));
+  return formats.get(key);
+}
+
+function number(value, options) {
+  return value == null ? t("unknown") : cached(Intl.NumberFormat, options).format(value);
+}
+
+export const exact = (value, digits = 2) => number(value, { maximumFractionDigits: digits });
+
+export function short(value) {
+  if (Math.abs(value) < 10_000) return exact(value, Math.abs(value) < 100 ? 2 : 0);
+  return number(value, { notation: "compact", maximumSignificantDigits: 3 });
+}
+
+export const percent = (value) => number(value, { style: "percent", maximumFractionDigits: 1 });
+
+/** A single call can cost a fraction of a cent, so small sums get more digits. */
+export function money(value, currency, { precise = false } = {}) {
+  const size = Math.abs(value);
+  const digits = precise && size < 1 ? 6 : size < 0.1 ? 4 : 2;
+  const style = { style: "currency", currency, currencyDisplay: "narrowSymbol" };
+  return number(value, { ...style, minimumFractionDigits: 2, maximumFractionDigits: digits });
+}
+
+export function duration(ms) {
+  if (ms == null) return t("unknown");
+  return ms < 1000 ? t("milliseconds", { n: ms }) : t("seconds", { n: exact(ms / 1000, 1) });
+}
+
+// Times arrive on the sidecar's calendar. Treating them as UTC keeps the browser's zone out.
+export function instant(text) {
+  return Date.parse(`${text.slice(0, 10)}T${text.slice(11) || "00:00"}Z`);
+}
+
+export const dayOf = (ms) => new Date(ms).toISOString().slice(0, 10);
+export const addDays = (day, days) => dayOf(instant(day) + days * DAY_MS);
+export const daysBetween = (first, last) => (instant(last) - instant(first)) / DAY_MS;
+
+const DATE = { month: "short", day: "numeric" };
+const CLOCK = { hour: "2-digit", minute: "2-digit", hourCycle: "h23" };
+const DATE_STYLES = {
+  weekday: { weekday: "short" },
+  month: { month: "short" },
+  day: DATE,
+  date: { ...DATE, year: "numeric" },
+  fullDate: { ...DATE, year: "numeric", weekday: "short" },
+  clock: CLOCK,
+  minute: { ...DATE, ...CLOCK },
+  second: { ...DATE, ...CLOCK, second: "2-digit" },
+  fullMinute: { ...DATE, ...CLOCK, year: "numeric" },
+  fullSecond: { ...DATE, ...CLOCK, year: "numeric", second: "2-digit" },
+};
+
+export function when(text, style) {
+  const options = { ...DATE_STYLES[style], timeZone: "UTC" };
+  return cached(Intl.DateTimeFormat, options).format(instant(text));
+}

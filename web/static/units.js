@@ -1,0 +1,49 @@
+// Tokens, points, money or credits: how a row of the API is measured and written in each.
+
+import * as format from "./format.js";
+import { t } from "./language.js";
+
+const POINTS_PER_USD = 1_000_000;
+
+/** `answer` is any answer of the API. Each states the currency. */
+export function unitOf(name, answer) {
+  const priced = name === "points" || name === "money";
+  const scale = name === "money" ? answer.currency_rate / POINTS_PER_USD : 1;
+  const asMoney = (options) => (value) => format.money(value, answer.currency, options);
+
+  /** One figure of `{ tokens, points, credits }`. */
+  function pick(figures) {
+    const value = figures[priced ? "points" : name];
+    return value == null ? null : value * scale;
+  }
+
+  const total = (row) =>
+    pick({ tokens: row.total_tokens, points: row.cost_points, credits: row.credits });
+
+  /** A row's parts, which add up to its total. */
+  function parts(row) {
+    if (name === "credits") return [{ name, value: row.credits }];
+    const named = ["cache_read", "cache_write", "uncached", "output"].map((part) => ({
+      name: part,
+      value: pick({ tokens: row[`${part}_tokens`], points: row[`${part}_points`] }),
+    }));
+    // What is left is input without a cache split, or in a cost, fees by the request.
+    const rest = (total(row) ?? 0) - named.reduce((sum, part) => sum + (part.value ?? 0), 0);
+    const isRounding = rest <= (total(row) ?? 0) * 1e-6 && priced;
+    const other = { name: priced ? "request" : "unsplit", value: isRounding ? 0 : rest };
+    const unsplit = row.unsplit_input_tokens;
+    if (!priced && unsplit !== undefined) other.value = unsplit;
+    return named.toSpliced(3, 0, other);
+  }
+
+  return {
+    name,
+    priced,
+    label: t(`unit.${name}`),
+    pick,
+    total,
+    parts,
+    short: name === "money" ? asMoney() : format.short,
+    exact: name === "money" ? asMoney({ precise: true }) : format.exact,
+  };
+}

@@ -1,0 +1,115 @@
+// One call's card. The unit switch changes every amount on it.
+
+import { go } from "../address.js";
+import { h } from "../dom.js";
+import * as format from "../format.js";
+import { t, wordFor } from "../language.js";
+import { unitOf } from "../units.js";
+import { badges, known, named, segmentedBar, sourceChips, swatch, table, unitSwitcher } from "../widgets.js";
+
+export function cardFrame(title, ...children) {
+  const close = { type: "button", "aria-label": t("close"), "data-key": "close" };
+  return h(
+    "div.card",
+    h(
+      "div.card-head",
+      h("h2.marked", { id: "card-title" }, title),
+      h("button.close", { ...close, onclick: () => go({ call: null }) }, "×"),
+    ),
+    children,
+  );
+}
+
+export function callCard(answer, state) {
+  const { call, parts } = answer;
+  const unit = unitOf(state.unit, answer);
+  const place = [call.project, call.product].filter(Boolean).map((name) => [" · ", named(name)]);
+  return cardFrame(
+    [named(call.model), badges(call)],
+    h("p.card-place", format.when(call.local_time, "fullSecond"), place),
+    h(
+      "div.card-total",
+      h("div", h("span", t(`total.${unit.name}`)), amount("total", unit.total(call), unit)),
+      unitSwitcher(unit.name),
+    ),
+    side("input", parts.input, unit),
+    side("output", parts.output, unit),
+    measures(call, parts, unit),
+    h("div.card-sources", h("h3", t("seenBy")), sourceChips(call.sources)),
+    claims(answer.claims),
+    h("ul.notes", remarks(answer, unit).map((text) => h("li", text))),
+    identifiers(call),
+  );
+}
+
+function amount(key, value, unit) {
+  return h("strong.number", { "data-figure": key }, known(value, unit.exact));
+}
+
+function side(name, whole, unit) {
+  const parts = whole.parts.map((part) => ({ name: part.name, value: unit.pick(part) }));
+  const item = (part) =>
+    h("li", h("span", swatch(part.name), t(`part.${part.name}`)), amount(part.name, part.value, unit));
+  return h(
+    "section.side",
+    { "data-side": name },
+    h("div.side-head", h("h3", t(name)), amount(name, unit.pick(whole), unit)),
+    segmentedBar(parts, unit.exact),
+    h("ul", parts.map(item)),
+  );
+}
+
+function measures(call, parts, unit) {
+  const output = unit.pick(parts.output);
+  const [speed, made] = [call.output_tokens_per_second, call.output_tokens];
+  const perSecond = output == null || speed == null ? null : made && (speed * output) / made;
+  const measure = (label, value) => h("div", h("dt", label), h("dd", value));
+  const time = (ms) => h("strong", known(ms, format.duration));
+  const saved = unit.pick({ points: call.cache_hit_rate == null ? null : call.saved_points });
+  const fee = unit.pick({ points: parts.request_points });
+  return h(
+    "dl.measures",
+    measure(t(`perSecond.${unit.name}`), amount("speed", perSecond, unit)),
+    unit.priced
+      ? measure(t(saved < 0 ? "addedByCache" : "savedByCache"), amount("saved", saved && Math.abs(saved), unit))
+      : measure(t("cacheHitRate"), h("strong", known(call.cache_hit_rate, format.percent))),
+    measure(t("firstToken"), time(call.first_token_ms)),
+    measure(t("duration"), time(call.duration_ms)),
+    fee != null && measure(t("part.request"), amount("request", fee, unit)),
+  );
+}
+
+function claims(rows) {
+  const tokens = (name) => ({
+    title: t(`${name}Tokens`),
+    kind: "number",
+    cell: (row) => known(row[`${name}_tokens`], format.exact),
+  });
+  const source = { title: t("source"), cell: (row) => wordFor("source", row.source) };
+  return rows.length > 0 && table(t("mark.conflict"), [source, tokens("input"), tokens("output")], rows);
+}
+
+function remarks({ call, parts, rate_source: source }, unit) {
+  const counted = call.total_tokens != null;
+  const isUnsplit = parts.input.parts.some((part) => part.name === "unsplit");
+  return [
+    call.conflict && t(call.grain === "turn" ? "card.turnConflict" : "card.conflict"),
+    call.grain === "turn" && t(call.match === "remainder" ? "card.remainder" : "card.turn"),
+    !counted && t("card.noCounts"),
+    unit.priced && counted && (source ? t("card.rates", { source }) : t("card.noPrice")),
+    unit.priced && source && isUnsplit && t("card.unsplit"),
+    unit.name === "credits" && t(call.credits == null ? "card.noCredits" : "card.credits"),
+  ].filter(Boolean);
+}
+
+function identifiers(call) {
+  const fields = ["call_id", "request_id", "session_id", "agent", "requested_model", "user_id"];
+  const rows = fields.map((name) => [h("dt", t(`field.${name}`)), h("dd.id", named(call[name]))]);
+  return h(
+    "details",
+    { "data-key": "identifiers" },
+    h("summary", { "data-key": "show identifiers" }, t("details")),
+    h("dl.fields", rows),
+    h("p.hint", t("card.explain"), " ", h("code", `buddyledger explain ${call.call_id}`)),
+  );
+}

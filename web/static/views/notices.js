@@ -1,0 +1,51 @@
+// What stands in for figures: the first run, an empty range, and failures.
+
+import { withoutFilters } from "../address.js";
+import { h } from "../dom.js";
+import { t, wordFor } from "../language.js";
+import { link, withCode } from "../widgets.js";
+
+const SHELLS = {
+  "bash, zsh": 'eval "$(buddyledger env)"',
+  fish: "buddyledger env --shell fish | source",
+  PowerShell: "buddyledger env --shell powershell | Invoke-Expression",
+};
+
+export function setUp() {
+  const step = (name, ...more) =>
+    h("li", h("h3", t(`setUp.${name}`)), h("p", withCode(t(`setUp.${name}.how`))), more);
+  const commands = Object.entries(SHELLS).map(([shell, line]) => [
+    h("dt", shell),
+    h("dd", h("code", line)),
+  ]);
+  return h(
+    "section.panel.set-up",
+    h("h2", t("setUp")),
+    h("p.lead", t("setUp.lead")),
+    h("ol", step("use"), step("telemetry", h("dl.commands", commands)), step("check")),
+  );
+}
+
+export function nothingMatches(state) {
+  const button = (changes, key) => link(changes, { class: "button" }, t(key));
+  const isBounded = state.since !== "all" || Boolean(state.until);
+  return h(
+    "section.panel.nothing",
+    h("h2", t("nothingMatches")),
+    h(
+      "div.actions",
+      isBounded && button({ since: "all", until: null }, "showAllTime"),
+      state.filters.size > 0 && button(withoutFilters(state), "clearFilters"),
+    ),
+  );
+}
+
+export function trouble({ code, message }, showsOlderFigures = false) {
+  const isAddress = code === "bad_request";
+  return h(
+    "p.trouble",
+    h("strong", withCode(wordFor("trouble", code ?? "offline"))),
+    isAddress && [h("span", message), h("a", { href: location.pathname }, t("startOver"))],
+    showsOlderFigures && h("span", t("olderFigures")),
+  );
+}

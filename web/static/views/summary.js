@@ -1,0 +1,89 @@
+// A total's headline figures, and the notes that say what they leave out.
+
+import { h } from "../dom.js";
+import * as format from "../format.js";
+import { t } from "../language.js";
+import { unitOf } from "../units.js";
+import { figure, known, tile, withCode } from "../widgets.js";
+
+const MOST_MODELS_NAMED = 10;
+
+export function headline(answer) {
+  const { total } = answer;
+  const [tokens, money, credits] = ["tokens", "money", "credits"].map((n) => unitOf(n, answer));
+  const without = (key, n) => n > 0 && t(`without.${key}`, { n });
+  const stated = (value, key, write) => value != null && t(key, { n: write(value) });
+  const perCall = total.total_tokens && total.total_tokens / (total.calls - total.calls_without_counts);
+  const saved = money.pick({ points: total.saved_points });
+  return h(
+    "dl.tiles",
+    tile(
+      "tokens",
+      t("totalTokens"),
+      figure(total.total_tokens, tokens),
+      stated(total.total_tokens, "exactly", format.exact),
+      without("counts", total.calls_without_counts),
+    ),
+    tile("calls", t("calls"), format.exact(total.calls), stated(perCall, "perCall", format.short)),
+    tile(
+      "cost",
+      t("estimatedCost"),
+      figure(total.cost, money),
+      stated(total.cost_points, "inPoints", (n) => format.exact(n, 0)),
+      without("price", total.calls_without_price),
+    ),
+    tile(
+      "credits",
+      t("platformCredits"),
+      figure(total.credits, credits),
+      total.credits_cost == null ? t("asReported") : t("billed", { n: money.short(total.credits_cost) }),
+      without("credits", total.calls_without_credits),
+    ),
+    tile(
+      "cache",
+      t("cacheHitRate"),
+      known(total.cache_hit_rate, format.percent),
+      Boolean(saved) && t(saved > 0 ? "cacheSaved" : "cacheAdded", { n: money.short(Math.abs(saved)) }),
+      without("split", total.unsplit_input_tokens),
+    ),
+  );
+}
+
+export function notes({ total, unpriced_models: unpriced, skipped_records: skipped }) {
+  const names = unpriced.slice(0, MOST_MODELS_NAMED).map((row) => row.model ?? t("unknown"));
+  const models = [...names, ...(unpriced.length > names.length ? ["…"] : [])].join(", ");
+  const note = (key, n) => n > 0 && h("li", withCode(t(`note.${key}`, { n })));
+  return h(
+    "ul.notes",
+    h("li", t("note.units")),
+    note("counts", total.calls_without_counts),
+    note("split", total.unsplit_input_tokens),
+    note("credits", total.calls_without_credits),
+    names.length > 0 &&
+      h("li", t("note.price", { n: total.calls_without_price, models }), withCode(t("seeDoctor"))),
+    note("skipped", skipped),
+  );
+}
+
+/** In words, which calls a row's figure lacks in this unit. Empty if it lacks none. */
+export function omissions(row, unit) {
+  const lacking =
+    unit.name === "credits"
+      ? { credits: row.calls_without_credits }
+      : { counts: row.calls_without_counts, price: unit.priced && row.calls_without_price };
+  return Object.entries(lacking)
+    .filter(([, n]) => n > 0)
+    .map(([key, n]) => t(`without.${key}`, { n }));
+}
+
+/** A row's total, starred if it leaves calls out. */
+export function rowTotal(row, unit) {
+  const text = unit.total(row) == null ? "" : omissions(row, unit).join("; ");
+  const label = text ? { title: text, role: "img", "aria-label": text } : {};
+  return [figure(unit.total(row), unit), h("span.star", label, text && "*")];
+}
+
+export function starNote(rows, unit) {
+  const isStarred = (row) => unit.total(row) != null && omissions(row, unit).length > 0;
+  return rows.some(isStarred) && h("p.hint", t("starred"));
+}
