@@ -37,6 +37,7 @@ MIGRATIONS = [
         path VARCHAR, stamp VARCHAR, position BIGINT, line BIGINT, fingerprint VARCHAR,
         revision BIGINT, memory VARCHAR
     );
+    CREATE TABLE forwarded (route BIGINT, lookup BIGINT, alone BOOLEAN);
     CREATE TABLE days (day INTEGER, stamp VARCHAR, observations BIGINT);
     CREATE TABLE rates (
         model VARCHAR, provider VARCHAR, source VARCHAR, from_day BIGINT, until_day BIGINT,

@@ -1,0 +1,129 @@
+"""The store as a queue: what to send next, and the bookmark of how far a route has come."""
+
+import time
+from collections import deque
+from collections.abc import Callable
+from typing import Protocol
+
+import msgspec
+from msgspec.structs import replace
+
+from buddyledger.store import outbox
+from buddyledger.store.ledger import Ledger
+from buddyledger.store.outbox import Horizon
+from buddyledger.usage.records import Call, Observation
+
+# A permission prompt can hold back a call's transcript line for about this long.
+SETTLE_MS = 600_000
+# Old calls too are still changing while a scan or an import brings in their other records.
+QUIET_SECONDS = 5.0
+_RECHECK_MS = 30_000
+
+
+class Bookmark(msgspec.Struct, frozen=True):
+    arrival: int = 0
+    ended_ms: int = 0  # For calls: with `arrival`, the horizon that is done.
+    policy: str = ""  # For calls: the rules and sources under which it was done.
+    passed_over: frozenset[str] = frozenset()  # Sources that were off when their turn came.
+    refused: int = 0
+    refusal: str = ""
+
+
+class Parcel(msgspec.Struct):
+    """Records to send, and the bookmark to keep once the destination has answered for them."""
+
+    records: list[Observation] | list[Call]
+    bookmark: Bookmark
+    covers: list[Call] = []  # With the calls that need no sending.
+
+
+class Queue(Protocol):
+    def peek(self, ledger: Ledger, bookmark: Bookmark, count: int) -> Parcel | None:
+        """At most `count` records, or None when there is nothing to do."""
+
+    def remove(self, ledger: Ledger, parcel: Parcel) -> None:
+        """Called within the transaction that keeps the parcel's bookmark."""
+
+    def restart(self) -> None:
+        """Forget what is held in memory, and go on from the bookmark."""
+
+
+def _policy(ledger: Ledger) -> str:
+    """The version of the rules and the enabled sources, which can change without a restart."""
+    return ledger.facts().get("policy", "")
+
+
+class ObservationQueue:
+    """Observations are only ever added, and a hub ignores a repeat: one number is enough."""
+
+    def peek(self, ledger: Ledger, bookmark: Bookmark, count: int) -> Parcel | None:
+        enabled = set(_policy(ledger).split())
+        if bookmark.passed_over & enabled:
+            return Parcel([], Bookmark())
+        if ledger.last_arrival() <= bookmark.arrival:
+            return None
+        found = ledger.observations_after(bookmark.arrival, count)
+        passed_over = bookmark.passed_over | ({o.source for o in found} - enabled)
+        return Parcel(
+            [o for o in found if o.source in enabled],
+            replace(bookmark, arrival=found[-1].arrival, passed_over=passed_over),
+        )
+
+    def remove(self, ledger: Ledger, parcel: Parcel) -> None:
+        pass
+
+    def restart(self) -> None:
+        pass
+
+
+class CallQueue:
+    """Goes in rounds through the calls that settled since the last, and skips those that went."""
+
+    def __init__(self, route: int, clock: Callable[[], float] = time.time) -> None:
+        self._route, self._clock = route, clock
+        self._arrivals: deque[tuple[float, int]] = deque()  # When each was first seen as the last.
+        self._quiet_arrival = 0
+        self.restart()
+
+    def restart(self) -> None:
+        self._checked: Horizon | None = None
+        self._goal: Horizon | None = None
+        self._after: Call | None = None
+
+    def peek(self, ledger: Ledger, bookmark: Bookmark, count: int) -> Parcel | None:
+        if (policy := _policy(ledger)) != bookmark.policy:
+            # Other rules make other calls without any new arrival.
+            self.restart()
+            return Parcel([], replace(bookmark, arrival=0, ended_ms=0, policy=policy))
+        done, settled = Horizon(bookmark.arrival, bookmark.ended_ms), self._settled(ledger)
+        if self._goal is None:
+            if settled.arrival < done.arrival or not self._is_worth_a_round(settled):
+                return None
+            self._goal = settled
+        goal = self._goal
+        if calls := outbox.calls_between(ledger.db, done, goal, self._after, count):
+            return Parcel(outbox.unsent(ledger.db, self._route, calls), bookmark, calls)
+        changed = self._after is not None or goal.arrival != done.arrival
+        self._checked, self._goal, self._after = goal, None, None
+        reached = replace(bookmark, arrival=goal.arrival, ended_ms=goal.ended_ms)
+        return Parcel([], reached) if changed else None
+
+    def remove(self, ledger: Ledger, parcel: Parcel) -> None:
+        if parcel.covers:
+            outbox.mark_sent(ledger.db, self._route, parcel.covers)
+            self._after = parcel.covers[-1]
+
+    def _is_worth_a_round(self, settled: Horizon) -> bool:
+        last = self._checked
+        if last is None or last.arrival != settled.arrival:
+            return True
+        return abs(settled.ended_ms - last.ended_ms) >= _RECHECK_MS
+
+    def _settled(self, ledger: Ledger) -> Horizon:
+        now, last, seen = self._clock(), ledger.last_arrival(), self._arrivals
+        if last != (seen[-1][1] if seen else self._quiet_arrival):
+            seen.append((now, last))
+        # A clock that was set back must not hold everything up.
+        while seen and abs(now - seen[0][0]) >= QUIET_SECONDS:
+            self._quiet_arrival = seen.popleft()[1]
+        return Horizon(self._quiet_arrival, int(now * 1000) - SETTLE_MS)

@@ -1,0 +1,113 @@
+"""What leaves the machine: an observation for a hub, or a call as a standard GenAI span."""
+
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+from importlib.metadata import version
+from typing import NamedTuple, TypeVar
+
+import msgspec
+from opentelemetry.sdk.resources import Resource
+from opentelemetry.sdk.trace import ReadableSpan
+from opentelemetry.sdk.util.instrumentation import InstrumentationScope
+from opentelemetry.trace import SpanContext, SpanKind, Status, StatusCode, TraceFlags
+
+from buddyledger.usage import wire
+from buddyledger.usage.fields import key_of
+from buddyledger.usage.records import Call, Observation
+
+R = TypeVar("R", Observation, Call)
+_NS_PER_MS = 1_000_000
+_SCOPE = InstrumentationScope("buddyledger", version("buddyledger"))
+_SIDECAR = Resource({"service.name": "buddyledger"})
+# Local model servers name a model by its file.
+_FOLDERS = re.compile(r"^(custom-local:)?(?:[~.]*|[A-Za-z]:)[/\\](?:.*[/\\])?")
+_OWN_LABELS = (
+    *("call_id", "grain", "status", "sources", "credits"),
+    *("host_app", "project", "turn_id", "purpose", "machine"),
+)
+_STANDARD_COUNTS = {
+    "input_tokens": "gen_ai.usage.input_tokens",
+    "output_tokens": "gen_ai.usage.output_tokens",
+    "cache_read_tokens": "gen_ai.usage.cache_read.input_tokens",
+    "cache_write_tokens": "gen_ai.usage.cache_write.input_tokens",
+    "reasoning_tokens": "gen_ai.usage.reasoning.output_tokens",
+}
+
+
+class Stamp(NamedTuple):
+    """What a record gets on its way out, where it says nothing itself."""
+
+    user: str | None
+    attributes: Mapping[str, str]
+
+    def on(self, record: R) -> R:
+        attributes = {**self.attributes, **msgspec.json.decode(record.attributes or "{}")}
+        return msgspec.structs.replace(
+            record,
+            user_id=record.user_id or self.user,
+            attributes=msgspec.json.encode(attributes).decode() if attributes else None,
+            model=_without_folders(record.model),
+            requested_model=_without_folders(record.requested_model),
+        )
+
+
+def _without_folders(model: str | None) -> str | None:
+    return model and _FOLDERS.sub(r"\1", model)
+
+
+def observation_span(observation: Observation) -> ReadableSpan:
+    at = observation.observed_at * _NS_PER_MS
+    return ReadableSpan(
+        wire.SPAN_NAME,
+        _context(observation.observation_id),
+        resource=_SIDECAR,
+        attributes=wire.to_attributes(observation),
+        start_time=at,
+        end_time=at,
+        instrumentation_scope=_SCOPE,
+    )
+
+
+def call_span(call: Call) -> ReadableSpan:
+    waited, failed = call.first_token_ms, call.status == "error"
+    requested = call.requested_model or call.model
+    attributes = {
+        "gen_ai.operation.name": "chat",
+        "gen_ai.provider.name": call.provider,
+        "gen_ai.request.model": requested,
+        "gen_ai.response.model": call.model,
+        "gen_ai.response.id": call.request_id,
+        "gen_ai.response.time_to_first_chunk": None if waited is None else waited / 1000,
+        "gen_ai.conversation.id": call.session_id,
+        "gen_ai.agent.name": call.agent,
+        "user.id": call.user_id,
+        "error.type": "_OTHER" if failed else None,
+    }
+    attributes |= {wire.PREFIX + name: getattr(call, name) for name in _OWN_LABELS}
+    for name, count in msgspec.structs.asdict(call.counts).items():
+        attributes[_STANDARD_COUNTS.get(name, wire.PREFIX + name)] = count
+    return ReadableSpan(
+        f"chat {requested}" if requested else "chat",
+        _context(call.call_id),
+        resource=_resource(call.product, call.attributes),
+        attributes={name: value for name, value in attributes.items() if value is not None},
+        kind=SpanKind.CLIENT,
+        status=Status(StatusCode.ERROR if failed else StatusCode.UNSET),
+        start_time=call.started_at * _NS_PER_MS,
+        end_time=(call.started_at + (call.duration_ms or 0)) * _NS_PER_MS,
+        instrumentation_scope=_SCOPE,
+    )
+
+
+@lru_cache(maxsize=256)
+def _resource(product: str, attributes: str | None) -> Resource:
+    return Resource(msgspec.json.decode(attributes or "{}") | {"service.name": product})
+
+
+def _context(key: str) -> SpanContext:
+    """Ids made of the key alone, so that a repeat has the same ones whatever else has changed."""
+    digits = key + key_of("span", key)
+    return SpanContext(
+        int(digits[:32], 16), int(digits[32:], 16), False, TraceFlags(TraceFlags.SAMPLED)
+    )

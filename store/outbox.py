@@ -1,0 +1,86 @@
+"""Which calls have gone to a back end that would count a repeat twice."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from buddyledger.store import rows
+from buddyledger.store.engine import Connection, identifier, literal
+from buddyledger.usage.counts import Counts
+from buddyledger.usage.records import Call
+
+
+class Horizon(NamedTuple):
+    """The calls last written by this arrival that ended before this time."""
+
+    arrival: int
+    ended_ms: int
+
+
+def calls_between(
+    db: Connection, done: Horizon, goal: Horizon, after: Call | None, count: int
+) -> list[Call]:
+    """The next counted calls, in time order, that are within `goal` and were not within `done`."""
+    names = Call.__struct_fields__
+    split = names.index("counts")
+    columns = [*names[:split], *names[split + 1 :], *Counts.__struct_fields__]
+    casts = {"started_at": "epoch_ms(started_at)", "credits": "credits::DOUBLE"}
+    condition = f"counted AND {_within(goal)} AND NOT {_within(done)}"
+    if after:
+        start = f"epoch_ms({after.started_at})"
+        condition += f""" AND started_at >= {start}
+            AND (started_at > {start} OR call_id > {literal(after.call_id)})"""
+    found = db.execute(f"""
+        SELECT {", ".join(casts.get(name) or identifier(name) for name in columns)}
+        FROM calls WHERE {condition} ORDER BY started_at, call_id LIMIT {count}
+    """).fetchall()
+    end = len(names) - 1
+    make: Any = Call
+    return [make(*row[:split], Counts(*row[end:]), *row[split:end]) for row in found]
+
+
+def _within(horizon: Horizon) -> str:
+    ended = "epoch_ms(started_at) + coalesce(duration_ms, 0)"
+    return f"(revised <= {horizon.arrival} AND {ended} < {horizon.ended_ms})"
+
+
+def unsent(db: Connection, route: int, calls: Sequence[Call]) -> list[Call]:
+    """A call has gone if its id has, or if its generation went as a call of its own."""
+    known = _known(db, route, calls)
+    return [
+        call
+        for call in calls
+        if rows.lookup_of(call.call_id) not in known
+        and not (call.generation_key and known.get(rows.lookup_of(call.generation_key)))
+    ]
+
+
+def mark_sent(db: Connection, route: int, calls: Sequence[Call]) -> None:
+    """Remember both halves of each call, since a rebuild may part them. Needs a transaction.
+
+    A generation that went alone excuses one call only, even if it is paired anew later.
+    """
+    known = _known(db, route, calls)
+    marks = {own: True for call in calls if (own := rows.lookup_of(call.call_id)) not in known}
+    halves = (rows.lookup_of(call.generation_key) for call in calls if call.generation_key)
+    marks |= {half: False for half in halves if known.get(half, True)}
+    if marks:
+        with rows.offered(db, {"lookup": list(marks), "alone": list(marks.values())}):
+            db.execute(f"""
+                MERGE INTO forwarded USING given
+                ON forwarded.route = {route} AND forwarded.lookup = given.lookup
+                WHEN MATCHED THEN UPDATE SET alone = given.alone
+                WHEN NOT MATCHED THEN INSERT VALUES ({route}, given.lookup, given.alone)
+            """)
+
+
+def forget(db: Connection, route: int) -> None:
+    db.execute(f"DELETE FROM forwarded WHERE route = {route}")
+
+
+def _known(db: Connection, route: int, calls: Sequence[Call]) -> dict[int, bool]:
+    keys = [key for call in calls for key in (call.call_id, call.generation_key) if key]
+    if not keys:
+        return {}
+    with rows.offered(db, {"wanted": list(map(rows.lookup_of, keys))}):
+        query = "SELECT lookup, alone FROM forwarded SEMI JOIN given ON lookup = wanted"
+        return dict(db.execute(f"{query} WHERE route = {route}").fetchall())

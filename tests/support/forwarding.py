@@ -1,0 +1,68 @@
+"""A real store and a real forwarder in the test's own process, with their waits cut short."""
+
+from contextlib import contextmanager
+
+import msgspec
+
+from buddyledger.app import forwarding
+from buddyledger.app.pipeline import Pipeline
+from buddyledger.app.settings import Settings
+from buddyledger.app.shared_ledger import SharedLedger
+from buddyledger.exporter import forwarder, queues
+from buddyledger.usage.counts import Counts
+from buddyledger.usage.fields import key_of, request_key
+from buddyledger.usage.records import Batch, Observation
+from support.samples import START, long_id
+
+
+def observed(name, given=100, made=10, *, source="transcript", at=0, **fields):
+    fields = {"product": "codebuddy", "model": "hy3", "counts": Counts(given, made)} | fields
+    if source == "trace":
+        times = {"started_at": START + at, "ended_at": START + at + 1000, "status": "ok"}
+        return Observation(source, key_of(name), START + at, **times, **fields).seal()
+    key = request_key(long_id(name), "")
+    return Observation(source, key, START + at, request_id=long_id(name), **fields).seal()
+
+
+class Store:
+    def __init__(self, folder):
+        folder.mkdir()
+        self.settings = Settings(data_dir=str(folder))
+        self.shared = SharedLedger(self.settings)
+        self.pipeline = Pipeline(self.settings, self.shared.main)
+        self.pipeline.catch_up()
+
+    def take(self, *observations):
+        self.pipeline.take(Batch(list(observations)))
+
+    def switch_off(self, *sources):
+        self.pipeline.settings = msgspec.structs.replace(self.settings, disabled_sources=sources)
+        self.pipeline.catch_up()
+
+    @contextmanager
+    def forwarding(self, backend, **settings):
+        settings = {"forward": backend.url, "forward_protocol": backend.protocol} | settings
+        job = forwarding.create(msgspec.structs.replace(self.settings, **settings), self.shared)
+        job.start()
+        try:
+            yield job
+        finally:
+            job.stop()
+
+    def forward(self, backend, **settings):
+        """Run a forwarder until it has drained, and return the spans that this added."""
+        before = len(backend.spans)
+        with self.forwarding(backend, **settings):
+            pass
+        return backend.spans[before:]
+
+
+@contextmanager
+def hurried_store(tmp_path, monkeypatch):
+    monkeypatch.setattr(forwarder, "POLL_SECONDS", 0.02)
+    monkeypatch.setattr(forwarder, "LONGEST_PAUSE_SECONDS", 0.05)
+    monkeypatch.setattr(forwarder, "DRAIN_SECONDS", 60)
+    monkeypatch.setattr(queues, "QUIET_SECONDS", 0)
+    opened = Store(tmp_path / "store")
+    yield opened
+    opened.shared.close()
