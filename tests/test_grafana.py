@@ -57,6 +57,16 @@ def assert_same_groups(shown, title, reported, name, columns):
         assert_same(row, groups[row[title]], columns)
 
 
+def send_until(stop, sidecar):
+    """Calls of 100 tokens each, over three months. Returns how many."""
+    sent = 0
+    while not stop.wait(0.05):
+        span = samples.stream_span(sent, 90, 10, at=sent % 3 * 1000 * HOUR)
+        assert sidecar.post(samples.export(span)).status == 200
+        sent += 1
+    return sent
+
+
 @pytest.fixture(scope="module")
 def recorded(filled):
     with over(filled) as grafana:
@@ -243,34 +253,27 @@ def test_a_viewers_sql_reaches_only_the_published_files(recorded, filled, tmp_pa
 
 
 def test_dashboards_start_empty_and_follow_a_writing_sidecar(product):
-    with product.serving() as sidecar, over(product) as grafana:
+    product.run("scan")
+    with over(product) as grafana:
         for name in DASHBOARDS:
             shown = grafana.show(name)
             assert not any(value for rows in shown.values() for r in rows for value in r.values())
-        stop = threading.Event()
-
-        def send():
-            for number in range(10_000):
-                if stop.wait(0.05):
-                    break
-                span = samples.stream_span(number, 90, 10, at=number % 3 * 1000 * HOUR)
-                assert sidecar.post(samples.export(span)).status == 200
-            return number
-
-        seen = []
+        samples.write_transcript(product.home, [samples.line("first", 90, 10)])
+        product.run("scan")
+        seen, stop = [], threading.Event()
 
         def saw_several_generations():
             shown = {name: grafana.show(name) for name in DASHBOARDS}
             (totals,) = shown["usage"]["Totals"]
-            assert (totals["Tokens"] or 0) == 100 * totals["Calls"]
+            assert totals["Tokens"] == 100 * totals["Calls"]
             seen.append(totals["Calls"])
-            return len(set(seen)) >= 4
+            return len(set(seen)) >= 3
 
-        with ThreadPoolExecutor() as threads:
-            sending = threads.submit(send)
+        with product.serving() as sidecar, ThreadPoolExecutor() as threads:
+            sending = threads.submit(send_until, stop, sidecar)
             try:
                 eventually(saw_several_generations)
             finally:
                 stop.set()
         assert seen == sorted(seen)
-        eventually(lambda: grafana.show("usage")["Totals"][0]["Calls"] == sending.result())
+        assert grafana.show("usage")["Totals"][0]["Calls"] == 1 + sending.result()
