@@ -16,7 +16,7 @@ from msgspec.structs import replace
 
 from buddyledger.exporter.destination import Destination
 from buddyledger.exporter.link import Answer, Link
-from buddyledger.exporter.queues import Bookmark, CallQueue, ObservationQueue, Parcel, Queue
+from buddyledger.exporter.queues import Bookmark, CallQueue, Head, ObservationQueue, Parcel, Queue
 from buddyledger.exporter.spans import Stamp, call_span, observation_span
 from buddyledger.store import outbox
 from buddyledger.store.engine import first_line
@@ -64,7 +64,7 @@ class Forwarder:
         self._thread = threading.Thread(target=self._run, name="forwarder", daemon=True)
         self._behind_since: float | None = None
         self.backlog = 0  # Observations that have not had their turn.
-        self.counts: Counter[str] = Counter()
+        self.counts: Counter[str] = Counter(sent=0, refused=0)
 
     @property
     def lag_seconds(self) -> float:
@@ -131,10 +131,11 @@ class Forwarder:
         """Move one parcel. None when there is none."""
         with self._use_ledger() as ledger:
             self._obey_resend(ledger)
-            kept = ledger.facts().get(self._fact, "{}")
-            self._bookmark = msgspec.json.decode(kept, type=Bookmark)
-            parcel = self._queue.peek(ledger, self._bookmark, self._batch_records)
-            self.backlog = ledger.last_arrival() - self._bookmark.arrival
+            facts = ledger.facts()
+            head = Head(ledger.last_arrival(), facts["policy"])
+            self._bookmark = msgspec.json.decode(facts.get(self._fact, "{}"), type=Bookmark)
+            parcel = self._queue.peek(ledger, head, self._bookmark, self._batch_records)
+        self.backlog = head.arrival - self._bookmark.arrival
         if parcel is None:
             self._behind_since = None
             return None

@@ -3,7 +3,7 @@
 import time
 from collections import deque
 from collections.abc import Callable
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import msgspec
 from msgspec.structs import replace
@@ -29,6 +29,13 @@ class Bookmark(msgspec.Struct, frozen=True):
     refusal: str = ""
 
 
+class Head(NamedTuple):
+    """Where the store stands."""
+
+    arrival: int
+    policy: str  # The rules' version and the enabled sources, which change without a restart.
+
+
 class Parcel(msgspec.Struct):
     """Records to send, and the bookmark to keep once the destination has answered for them."""
 
@@ -38,7 +45,7 @@ class Parcel(msgspec.Struct):
 
 
 class Queue(Protocol):
-    def peek(self, ledger: Ledger, bookmark: Bookmark, count: int) -> Parcel | None:
+    def peek(self, ledger: Ledger, head: Head, bookmark: Bookmark, count: int) -> Parcel | None:
         """At most `count` records, or None when there is nothing to do."""
 
     def remove(self, ledger: Ledger, parcel: Parcel) -> None:
@@ -48,19 +55,14 @@ class Queue(Protocol):
         """Forget what is held in memory, and go on from the bookmark."""
 
 
-def _policy(ledger: Ledger) -> str:
-    """The version of the rules and the enabled sources, which can change without a restart."""
-    return ledger.facts().get("policy", "")
-
-
 class ObservationQueue:
     """Observations are only ever added, and a hub ignores a repeat: one number is enough."""
 
-    def peek(self, ledger: Ledger, bookmark: Bookmark, count: int) -> Parcel | None:
-        enabled = set(_policy(ledger).split())
+    def peek(self, ledger: Ledger, head: Head, bookmark: Bookmark, count: int) -> Parcel | None:
+        enabled = set(head.policy.split())
         if bookmark.passed_over & enabled:
             return Parcel([], Bookmark())
-        if ledger.last_arrival() <= bookmark.arrival:
+        if head.arrival <= bookmark.arrival:
             return None
         found = ledger.observations_after(bookmark.arrival, count)
         passed_over = bookmark.passed_over | ({o.source for o in found} - enabled)
@@ -90,12 +92,12 @@ class CallQueue:
         self._goal: Horizon | None = None
         self._after: Call | None = None
 
-    def peek(self, ledger: Ledger, bookmark: Bookmark, count: int) -> Parcel | None:
-        if (policy := _policy(ledger)) != bookmark.policy:
+    def peek(self, ledger: Ledger, head: Head, bookmark: Bookmark, count: int) -> Parcel | None:
+        if head.policy != bookmark.policy:
             # Other rules make other calls without any new arrival.
             self.restart()
-            return Parcel([], replace(bookmark, arrival=0, ended_ms=0, policy=policy))
-        done, settled = Horizon(bookmark.arrival, bookmark.ended_ms), self._settled(ledger)
+            return Parcel([], replace(bookmark, arrival=0, ended_ms=0, policy=head.policy))
+        done, settled = Horizon(bookmark.arrival, bookmark.ended_ms), self._settled(head.arrival)
         if self._goal is None:
             if settled.arrival < done.arrival or not self._is_worth_a_round(settled):
                 return None
@@ -119,8 +121,8 @@ class CallQueue:
             return True
         return abs(settled.ended_ms - last.ended_ms) >= _RECHECK_MS
 
-    def _settled(self, ledger: Ledger) -> Horizon:
-        now, last, seen = self._clock(), ledger.last_arrival(), self._arrivals
+    def _settled(self, last: int) -> Horizon:
+        now, seen = self._clock(), self._arrivals
         if last != (seen[-1][1] if seen else self._quiet_arrival):
             seen.append((now, last))
         # A clock that was set back must not hold everything up.

@@ -1,6 +1,7 @@
 """Forwarding observations: what is sent, and what each answer of the destination leads to."""
 
 import json
+import threading
 
 import msgspec
 import pytest
@@ -163,6 +164,19 @@ def test_forwarding_outlasts_a_store_that_is_reopened(store, http):
         store.shared.reopen()
         eventually(lambda: job.trouble is None)
     assert inputs(http.spans) == [1, 2]
+
+
+def test_stopping_does_not_wait_for_an_answer_and_the_batch_goes_again(store, backend, monkeypatch):
+    store.take(*numbered(2))
+    asked, released = threading.Event(), threading.Event()
+    backend.answer = lambda body: asked.set() or (released.wait(60) and Reply(503))
+    with monkeypatch.context() as patch, store.forwarding(backend):
+        patch.setattr(forwarder, "DRAIN_SECONDS", 0.01)
+        assert asked.wait(60)
+    assert backend.requests == []
+    released.set()
+    backend.answer = lambda body: Reply()
+    assert inputs(store.forward(backend)) == [1, 2]
 
 
 def test_proxy_variables_and_netrc_do_not_touch_loopback(store, backend, monkeypatch, tmp_path):

@@ -4,7 +4,7 @@ import pytest
 
 from buddyledger.app.forwarding import resend_file
 from buddyledger.exporter import queues
-from buddyledger.exporter.queues import Bookmark, CallQueue
+from buddyledger.exporter.queues import Bookmark, CallQueue, Head
 from buddyledger.receiver.exports import Origin, read_export
 from buddyledger.usage.counts import Counts
 from support.forwarding import hurried_store, observed
@@ -155,7 +155,7 @@ def test_a_call_waits_until_it_is_old_and_has_stopped_changing(store, monkeypatc
         nonlocal now, bookmark
         now += seconds
         sent = []
-        while parcel := queue.peek(ledger, bookmark, 10):
+        while parcel := queue.peek(ledger, Head(ledger.last_arrival(), ""), bookmark, 10):
             sent += [call.counts.input_tokens for call in parcel.records]
             queue.remove(ledger, parcel)
             bookmark = parcel.bookmark
