@@ -1,0 +1,125 @@
+"""What each service manager is told, in its own quoting. Nothing here touches the machine."""
+
+import plistlib
+import re
+import subprocess
+from pathlib import PurePath
+from typing import NamedTuple
+from xml.sax.saxutils import escape
+
+from buddyledger.usage.errors import UserError
+
+LABEL = "buddyledger.sidecar"
+LOG_NAME = "service.log"
+STOP_SECONDS = 45  # Both listeners drain, and then the forwarder.
+# -P keeps a folder named buddyledger in the working directory from being imported instead.
+_MODULE = ("-P", "-m", "buddyledger")
+
+
+class Launch(NamedTuple):
+    python: str
+    variables: dict[str, str]  # Never a secret.
+
+
+def systemd_unit(launch: Launch) -> str:
+    def quoted(text: str) -> str:
+        return '"' + re.sub(r'(["\\])', r"\\\1", text).replace("%", "%%") + '"'
+
+    variables = "\n".join(f"Environment={quoted(f'{n}={v}')}" for n, v in launch.variables.items())
+    # The colon keeps a dollar sign in the path from being read as a variable.
+    return f"""[Unit]
+Description=buddyledger sidecar
+StartLimitIntervalSec=0
+
+[Service]
+Type=exec
+ExecStart={quoted(":" + launch.python)} {" ".join(_MODULE)} serve
+{variables}
+Restart=on-failure
+RestartSec=5
+TimeoutStopSec={STOP_SECONDS}
+NoNewPrivileges=yes
+
+[Install]
+WantedBy=default.target
+"""
+
+
+def launchd_plist(launch: Launch, log: str) -> str:
+    job = {
+        "Label": LABEL,
+        "ProgramArguments": [launch.python, *_MODULE, "serve"],
+        "EnvironmentVariables": launch.variables,
+        "RunAtLoad": True,
+        "KeepAlive": {"SuccessfulExit": False},
+        "ExitTimeOut": STOP_SECONDS,
+        "StandardOutPath": log,
+        "StandardErrorPath": log,
+    }
+    return plistlib.dumps(job, sort_keys=False).decode()
+
+
+def scheduled_task(launch: Launch, log: str, account: str) -> str:
+    """A task has no variables and pythonw no output, so `service run` supplies both."""
+    windowless = str(PurePath(launch.python).with_name("pythonw.exe"))
+    if re.search(r"%[^%\\/]+%", windowless):
+        raise UserError(f"Task Scheduler would read a variable in {windowless}. Install elsewhere.")
+    given = [log, *(f"{name}={value}" for name, value in launch.variables.items())]
+    arguments = subprocess.list2cmdline([*_MODULE, "service", "run", *map(shield, given)])
+    # RestartOnFailure covers only a failure to start. After a crash it is the trigger that fires
+    # every minute, and is ignored while the sidecar runs, that brings it back.
+    return f"""<?xml version="1.0" encoding="UTF-16"?>
+<Task version="1.2" xmlns="http://schemas.microsoft.com/windows/2004/02/mit/task">
+  <RegistrationInfo>
+    <Description>buddyledger sidecar</Description>
+  </RegistrationInfo>
+  <Triggers>
+    <LogonTrigger>
+      <UserId>{escape(account)}</UserId>
+    </LogonTrigger>
+    <TimeTrigger>
+      <Repetition>
+        <Interval>PT1M</Interval>
+      </Repetition>
+      <StartBoundary>2020-01-01T00:00:00</StartBoundary>
+    </TimeTrigger>
+  </Triggers>
+  <Principals>
+    <Principal id="User">
+      <UserId>{escape(account)}</UserId>
+      <LogonType>InteractiveToken</LogonType>
+      <RunLevel>LeastPrivilege</RunLevel>
+    </Principal>
+  </Principals>
+  <Settings>
+    <MultipleInstancesPolicy>IgnoreNew</MultipleInstancesPolicy>
+    <DisallowStartIfOnBatteries>false</DisallowStartIfOnBatteries>
+    <StopIfGoingOnBatteries>false</StopIfGoingOnBatteries>
+    <StartWhenAvailable>true</StartWhenAvailable>
+    <ExecutionTimeLimit>PT0S</ExecutionTimeLimit>
+    <Priority>5</Priority>
+    <RestartOnFailure>
+      <Interval>PT1M</Interval>
+      <Count>3</Count>
+    </RestartOnFailure>
+  </Settings>
+  <Actions Context="User">
+    <Exec>
+      <Command>"{escape(windowless)}"</Command>
+      <Arguments>{escape(arguments)}</Arguments>
+    </Exec>
+  </Actions>
+</Task>
+"""
+
+
+def shield(argument: str) -> str:
+    """Task Scheduler expands %NAME% and $(NAME), and has no escape for either.
+
+    On Windows click expands the wildcards too. So these travel as a caret and two hex digits.
+    """
+    return re.sub(r"[%$^*?\[]", lambda found: f"^{ord(found[0]):02X}", argument)
+
+
+def unshield(argument: str) -> str:
+    return re.sub(r"\^([0-9A-F]{2})", lambda found: chr(int(found[1], 16)), argument)
