@@ -2,6 +2,7 @@ import pytest
 from hypothesis import settings
 
 from support import recordings as recorded
+from support.local import LocalLedger
 from support.product import Product
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -26,3 +27,15 @@ def filled(tmp_path_factory, recordings):
     product.run("scan")
     product.run("import", *recorded.exports(recordings))
     return product
+
+
+@pytest.fixture
+def local(tmp_path):
+    ledger = LocalLedger(tmp_path)
+    yield ledger
+    ledger.close()
+
+
+def pytest_addoption(parser):
+    parser.addoption("--kills", type=int, default=8, help="how often test_kills.py kills")
+    parser.addoption("--seed", default="0", help="for the moments of those kills")

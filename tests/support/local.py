@@ -1,0 +1,42 @@
+"""The pipeline in this process, for tests that run too many scans to start a command for each."""
+
+import msgspec
+
+from buddyledger.app.pipeline import Pipeline
+from buddyledger.app.settings import Settings
+from buddyledger.localsources.roots import find_roots
+from buddyledger.store.ledger import Ledger
+
+
+class LocalLedger:
+    def __init__(self, root, **settings):
+        self.home = root / "home"
+        self.settings = Settings(data_dir=str(root / "data"), **settings)
+        self.settings.folder.mkdir(parents=True)
+        self._open()
+
+    def _open(self):
+        self.ledger = Ledger.open(self.settings.folder, self.settings.memory_mb)
+        self.pipeline = Pipeline(self.settings, self.ledger)
+
+    def restart(self, **changes):
+        self.close()
+        self.settings = msgspec.structs.replace(self.settings, **changes)
+        self._open()
+
+    def close(self):
+        self.ledger.close()
+
+    def scan(self):
+        *_, progress = self.pipeline.scan(find_roots({}, self.home, []))
+        return progress
+
+    def rows(self, query):
+        return self.ledger.db.execute(query).fetchall()
+
+    def counts(self):
+        query = "SELECT input_tokens, output_tokens FROM calls WHERE counted ORDER BY ALL"
+        return self.rows(query)
+
+    def diagnostics(self):
+        return self.rows("SELECT line, code FROM diagnostics ORDER BY ALL")

@@ -1,0 +1,157 @@
+"""The rules of docs/reconciliation.md, one at a time."""
+
+import itertools
+
+from buddyledger.dedupe import reconcile
+from buddyledger.usage import Counts
+from buddyledger.usage.fields import key_of, request_key, turn_key
+from buddyledger.usage.records import Observation
+from support.samples import START, long_id
+
+
+def seen(source, name, given=None, made=None, *, at=0, read=None, **fields):
+    fields = {"product": "codebuddy", "machine": "m", "request_id": name} | fields
+    key = request_key(long_id(name), "")
+    if source == "transcript":
+        fields = {"file_key": "file", "line": 1} | fields
+    elif source == "ide":
+        key, fields = turn_key(name), fields | {"turn_id": name}
+    else:
+        fields = {"started_at": START + at, "ended_at": START + at + 1000, "status": "ok"} | fields
+    if source == "trace":
+        key, fields = key_of(name), fields | {"request_id": None}
+    return Observation(source, key, START + at, Counts(given, made, read), **fields).seal()
+
+
+def calls(*observations, **options):
+    """The counted calls, which every order of the observations must give alike."""
+    results = [
+        sorted(reconcile(order, **options), key=lambda c: (c.request_id or "~", c.call_id))
+        for order in itertools.permutations(observations)
+    ]
+    assert all(result == results[0] for result in results)
+    return [call for call in results[0] if call.counted]
+
+
+def totals(*observations):
+    return [(call.request_id, *call.counts.totals) for call in calls(*observations)]
+
+
+def test_equal_counts_never_merge_two_ids():
+    assert totals(seen("transcript", "a", 9, 1), seen("span", "b", 9, 1)) == [
+        ("a", 9, 1),
+        ("b", 9, 1),
+    ]
+
+
+def test_the_later_line_revises_and_a_copy_of_the_earlier_does_not_undo_it():
+    lines = seen("transcript", "a", 500, 90), seen("transcript", "a", 500, 40, line=2)
+    assert not calls(*lines)[0].conflict
+    assert totals(*lines, seen("transcript", "a", 500, 90, file_key="fork")) == [("a", 500, 40)]
+
+
+def test_a_later_line_without_counts_takes_nothing_back():
+    assert totals(seen("transcript", "a", 5, 1), seen("transcript", "a", line=2)) == [("a", 5, 1)]
+
+
+def test_the_copy_in_the_session_that_a_span_names_owns_the_call():
+    copies = [seen("transcript", "a", 5, 1, file_key=s, session_id=s) for s in ("s1", "s2")]
+    assert calls(*copies)[0].session_id == "s1"
+    assert calls(*copies, seen("span", "a", session_id="s2"))[0].session_id == "s2"
+
+
+def test_products_stay_apart_and_a_span_joins_the_one_it_agrees_with():
+    found = calls(
+        seen("transcript", "a", 5, 1),
+        seen("transcript", "a", 7, 2, product="workbuddy", file_key="other"),
+        seen("span", "a", 7, 2),
+    )
+    assert {(c.product, c.sources) for c in found} == {
+        ("codebuddy", "transcript"),
+        ("workbuddy", "span+transcript"),
+    }
+    assert len({call.call_id for call in found}) == 2
+
+
+def test_a_lesser_source_fills_gaps_only_when_it_agrees():
+    line = seen("transcript", "a", 100, 10)
+    (agreed,) = calls(line, seen("span", "a", 100, 10, read=60, user_id="dev-01"))
+    assert (agreed.counts.cache_read_tokens, agreed.conflict) == (60, False)
+    assert (agreed.user_id, agreed.duration_ms, agreed.claimed_tokens) == ("dev-01", 1000, 220)
+    (disputed,) = calls(line, seen("span", "a", 90, 10, read=60))
+    assert (disputed.counts, disputed.conflict) == (Counts(100, 10), True)
+
+
+def test_trust_can_be_reordered_and_a_source_left_out():
+    both = seen("transcript", "a", 100, 10), seen("span", "a", 90, 10)
+    assert calls(*both, trust=("span", "transcript"))[0].counts.input_tokens == 90
+    assert calls(*both, trust=("transcript",))[0].sources == "transcript"
+
+
+def test_a_retry_has_the_outcome_of_its_last_attempt():
+    (call,) = calls(seen("span", "a", status="error"), seen("span", "a", 5, 1, at=3000))
+    assert (call.status, call.started_at, call.duration_ms) == ("ok", START, 4000)
+
+
+def test_generations_pair_one_to_one_even_with_equal_counts():
+    found = calls(
+        *(seen("trace", f"g{n}", 9, 1, at=n * 5000) for n in range(3)),
+        *(seen("transcript", f"c{n}", 9, 1, at=n * 5000 + 1100) for n in (0, 2)),
+    )
+    assert [(call.sources, call.started_at - START) for call in found] == [
+        ("trace+transcript", 0),
+        ("trace+transcript", 10_000),
+        ("trace", 5000),
+    ]
+
+
+def test_equal_counts_pair_up_to_ten_minutes_after_the_end():
+    for at, rows in ((-1, 2), (0, 1), (601_000, 1), (601_001, 2)):
+        assert len(calls(seen("trace", "g", 9, 1), seen("transcript", "a", 9, 1, at=at))) == rows
+
+
+def test_a_generation_gives_its_counts_to_a_span_that_starts_within_it():
+    refused = seen("span", "b", at=10, status="error")
+    assert totals(seen("trace", "g", 9, 1), seen("span", "a", at=50), refused) == [
+        ("a", 9, 1),
+        ("b", None, None),
+    ]
+    assert len(calls(seen("trace", "g", 9, 1), seen("span", "a", at=1001))) == 2
+
+
+def test_a_span_times_a_call_whose_counts_came_in_an_event():
+    event = seen("span", "a", 9, 1, at=-60_000, started_at=None, ended_at=None)
+    assert totals(seen("trace", "g", 9, 1), seen("span", "a", at=50), event) == [("a", 9, 1)]
+
+
+def test_one_equal_count_pairs_within_two_seconds_as_a_conflict():
+    (call,) = calls(seen("trace", "g", 9, 2), seen("transcript", "a", 9, 1, at=3000))
+    assert (call.counts.totals, call.match, call.conflict) == ((9, 1), "one_count", True)
+    assert len(calls(seen("trace", "g", 9, 2), seen("transcript", "a", 9, 1, at=3001))) == 2
+
+
+def test_a_generation_pairs_only_on_its_own_or_an_unknown_machine():
+    for machine, rows in (("m", 1), (None, 1), ("other", 2)):
+        assert (
+            len(calls(seen("trace", "g", 9, 1), seen("span", "a", 9, 1, machine=machine))) == rows
+        )
+
+
+def test_an_unpaired_workbuddy_generation_stays_out_of_the_totals():
+    alone = seen("trace", "g", 9, 1, product="workbuddy")
+    assert [call.counted for call in reconcile([alone])] == [False]
+    assert [call.product for call in calls(alone, seen("span", "a", 9, 1))] == ["workbuddy"]
+
+
+def test_a_turn_keeps_only_what_its_calls_do_not_cover():
+    turn = seen("ide", "AB-CD", 1000, 100, read=500, credits=5.0)
+    call = seen("transcript", "a", 300, 30, read=200, turn_id="abcd", credits=1.5)
+    rest, _ = calls(turn, call)
+    assert (rest.counts, rest.credits, rest.conflict) == (Counts(700, 70, 300), 3.5, False)
+    rest, _ = calls(turn, seen("span", "a", 300, 30, turn_id="abcd"))
+    assert rest.counts == Counts(700, 70)
+
+
+def test_calls_beyond_their_turn_leave_nothing_and_a_conflict():
+    rest, _ = calls(seen("ide", "T", 100, 10), seen("transcript", "a", 300, 5, turn_id="t"))
+    assert (rest.counts.totals, rest.conflict) == ((0, 0), True)

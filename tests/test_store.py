@@ -1,0 +1,136 @@
+import os
+import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import duckdb
+import pytest
+
+from buddyledger.store import publish, schema
+from buddyledger.store.reader import open_published
+from buddyledger.usage.fields import DAY_MS
+from support.product import Product
+from support.samples import line, write_transcript
+
+TOTAL = "SELECT sum(total_tokens) FROM calls"
+
+
+@pytest.fixture
+def stored(product):
+    """A call that only the store still knows."""
+    path = write_transcript(product.home, [line("a")])
+    product.run("scan")
+    path.unlink()
+    return product
+
+
+def files(local):
+    with open_published(local.settings.published) as db:
+        (paths,) = db.execute("SELECT getvariable('files').calls").fetchone()
+    return {os.path.basename(path) for path in paths}
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no file modes")
+def test_the_data_folder_is_private_even_if_it_was_not(product):
+    product.data.mkdir(mode=0o755)
+    product.run()
+    assert not any(p.stat().st_mode & 0o077 for p in [product.data, *product.data.rglob("*")])
+
+
+def test_a_newer_store_is_refused_untouched(stored):
+    path = stored.data / "ledger.duckdb"
+    with duckdb.connect(path) as db:
+        db.execute("UPDATE schema_version SET version = version + 1")
+    before = path.read_bytes()
+    for command in ("scan", "report", "serve"):
+        assert "newer buddyledger" in stored.refusal(command)
+    assert path.read_bytes() == before
+
+
+def test_a_migration_keeps_the_rows_or_changes_nothing(local, monkeypatch):
+    write_transcript(local.home, [line("a")])
+    local.scan()
+    released, step = schema.MIGRATIONS, "ALTER TABLE calls ADD COLUMN extra INTEGER DEFAULT 7"
+    monkeypatch.setattr(schema, "MIGRATIONS", [*released, step, "SELECT error('failed')"])
+    with pytest.raises(duckdb.Error):
+        local.restart()
+    monkeypatch.setattr(schema, "MIGRATIONS", [*released, step])
+    local.restart()
+    assert local.rows("SELECT input_tokens, extra FROM calls") == [(100, 7)]
+
+
+@pytest.mark.parametrize("kept", [0, 100, 20_000])
+def test_a_damaged_store_is_reported_and_never_overwritten(stored, kept):
+    path = stored.data / "ledger.duckdb"
+    damaged = path.read_bytes()[:kept]
+    path.write_bytes(damaged)
+    assert "backup" in stored.refusal("scan")
+    assert "backup" in stored.refusal("serve")
+    assert path.read_bytes() == damaged
+
+
+@pytest.mark.parametrize("pattern", ["calls-*", "manifest.json", "views.sql"])
+def test_a_damaged_published_file_is_published_again(stored, pattern):
+    (path,) = (stored.data / "published").glob(pattern)
+    before = path.stat()
+    path.write_bytes(b"\xff" * before.st_size)
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))  # As when a disk rots.
+    assert stored.rows(TOTAL) == [(110,)]
+    with duckdb.connect() as db:
+        db.execute((stored.data / "published" / "views.sql").read_text(encoding="utf-8"))
+        assert db.execute(TOTAL).fetchall() == [(110,)]
+
+
+def test_a_backup_restores_anywhere_even_under_an_odd_name(stored, tmp_path):
+    other = Product(tmp_path / "it's [a] 备份 day=1")
+    other.data.mkdir()
+    shutil.copy(stored.data / "ledger.duckdb", other.data)
+    assert other.rows(TOTAL) == [(110,)]
+
+
+def test_only_changed_periods_are_published_and_old_files_go_later(local, monkeypatch):
+    monkeypatch.setattr(publish, "MONTH_FILE_OBSERVATIONS", 2)
+    lines = [line("old", at=-60 * DAY_MS), line("a"), line("b", at=-DAY_MS)]
+    generations = []
+    for more in ([], [line("c")]):
+        write_transcript(local.home, lines + more)
+        local.scan()
+        local.pipeline.publish()
+        generations.append(files(local))
+    first, second = generations
+    assert [name.split(".")[0] for name in first & second] == ["calls-2026-07"]
+    assert {name.split(".")[0] for name in second - first} == {
+        "calls-2026-09-28",
+        "calls-2026-09-29",
+    }
+    assert {path.name for path in local.settings.published.glob("calls-*")} == first | second
+    monkeypatch.setattr(publish, "GRACE_SECONDS", -1)
+    local.pipeline.publish()
+    assert {path.name for path in local.settings.published.glob("calls-*")} == second
+
+
+def test_readers_see_whole_generations_while_the_writer_publishes(local):
+    local.pipeline.publish()
+    seen, done = [], threading.Event()
+
+    def read():
+        with open_published(local.settings.published) as db:
+            while not done.is_set():
+                query = "SELECT (SELECT count(*) FROM calls), (SELECT count(*) FROM observations)"
+                seen.append(db.execute(f"SET VARIABLE files = latest(); {query}").fetchone())
+
+    with ThreadPoolExecutor() as pool:
+        readers = [pool.submit(read) for _ in range(2)]
+        try:
+            for n in range(10):
+                write_transcript(
+                    local.home, [line(f"{n}a"), line(f"{n}b", at=40 * DAY_MS)], f"s{n}"
+                )
+                local.scan()
+                local.pipeline.publish()
+        finally:
+            done.set()
+    for reader in readers:
+        reader.result()
+    assert len(set(seen)) > 1
+    assert all(calls == observations and calls % 2 == 0 for calls, observations in seen)

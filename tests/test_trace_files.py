@@ -1,0 +1,56 @@
+import json
+
+from support.samples import generation, json_lines, line, write, write_trace, write_transcript
+
+
+def test_a_generation_that_comes_first_leaves_no_second_row(local):
+    write_trace(local.home, [generation("g")])
+    local.scan()
+    assert local.rows("SELECT sources, request_id FROM calls") == [("trace", None)]
+    write_transcript(local.home, [line("a", at=1200)])
+    local.scan()
+    assert local.rows("SELECT sources, duration_ms FROM calls") == [("trace+transcript", 1000)]
+
+
+def test_copies_roll_ups_and_generations_without_counts_add_nothing(local):
+    spans = [generation("g"), generation("none", 0, 0), generation("c", toolOutput=None)]
+    spans.append(generation("tool", 500, type="function"))
+    write_trace(local.home, spans)
+    document = {"trace": {"sessionId": "s1", "totalTokens": 9999}, "spans": spans}
+    write(local.home / ".codebuddy/traces/2/trace_1.json", json.dumps(document, indent=2).encode())
+    local.scan()
+    assert (local.counts(), local.diagnostics()) == ([(100, 10)], [])
+    assert local.rows("SELECT session_id FROM calls") == [("s1",)]
+
+
+def test_purpose_comes_from_the_agent_above_and_from_the_summary_across_scans(local):
+    agent = {"spanId": "a", "type": "agent", "agentName": "someNewHelper"}
+    events = [
+        {"type": "span_start", "span": agent},
+        {"type": "span_end", "span": generation("g", parentId="a")},
+        {"type": "trace_end", "summary": {"category": "auxiliary"}},
+    ]
+    path, purposes = write_trace(local.home, []), []
+    for event in events:
+        with path.open("ab") as file:
+            file.write(json_lines([event]))
+        local.scan()
+        purposes.append(local.rows("SELECT agent, purpose FROM calls"))
+    assert purposes == [[], [("someNewHelper", "main")], [("someNewHelper", "background")]]
+
+
+def test_bad_generations_are_skipped_alone(local):
+    bad = [generation(1, toolOutput='[{"usage'), generation(2, -1), generation(3, endedAt="soon")]
+    write_trace(local.home, [*bad, generation("good")])
+    local.scan()
+    assert local.counts() == [(100, 10)]
+    assert local.diagnostics() == [(1, "cut_generation"), (2, "bad_number"), (3, "bad_time")]
+
+
+def test_an_unpaired_workbuddy_generation_shows_only_in_coverage(product):
+    write_transcript(product.home, [line("a", at=1100)], root=".workbuddy")
+    write_trace(product.home, [generation(1), generation(2, 200, 2, at=9000)], root=".workbuddy")
+    coverage = product.json("coverage")
+    assert coverage["total"]["total_tokens"] == 110
+    assert [row["total_tokens"] for row in coverage["uncounted"]] == [202]
+    assert "Outside the totals: 1 record" in product.run("coverage")
