@@ -37,6 +37,7 @@ class Progress(msgspec.Struct):
     diagnostics: int = 0
     done: int = 0
     total: int = 0
+    listing_seconds: float = 0
 
 
 def machine_id(folder: Path) -> str:
@@ -124,9 +125,11 @@ class Pipeline:
         if self._cursors is None:
             self._cursors = self.ledger.cursors()
             self._inaccessible = self.ledger.paths_with(*_ACCESS_CODES)
+        started = time.perf_counter()
         listing = discover(roots, self.settings.sources)
         scan = Scan(listing.files, self._cursors, self.machine)
-        progress, failing = Progress(total=scan.total), set[str]()
+        progress = Progress(total=scan.total, listing_seconds=time.perf_counter() - started)
+        failing: set[str] = set()
         pending, started = Batch(diagnostics=listing.problems), time.monotonic()
         for batch in scan:
             pending.extend(batch)

@@ -33,7 +33,6 @@ from buddyledger.web import routes as page
 log = logging.getLogger(__name__)
 
 DRAIN_SECONDS = 10
-IDLE_CONNECTION_SECONDS = 60
 _STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGBREAK")
 
 
@@ -108,13 +107,7 @@ class Sidecar:
         )
         app.router.add_get("/healthz", self._health)
         app.router.add_get("/readyz", self._readiness)
-        runner = web.AppRunner(
-            app,
-            access_log=None,
-            auto_decompress=False,
-            keepalive_timeout=IDLE_CONNECTION_SECONDS,
-            shutdown_timeout=DRAIN_SECONDS,
-        )
+        runner = otlp_http.create_runner(app, DRAIN_SECONDS)
         await runner.setup()
         stack.push_async_callback(runner.cleanup)
         try:

@@ -1,5 +1,6 @@
 """Text for the terminal: tables that fit its width and line up with wide characters."""
 
+import re
 import shutil
 import textwrap
 import unicodedata
@@ -75,14 +76,15 @@ def terminal_width() -> int:
 def say(sentence: str, indent: str = "", *, dim: bool = False, first_indent: bool = True) -> None:
     """Wrapped between words only, so that a path or a command can still be copied."""
     lines = textwrap.wrap(
-        text(sentence),
+        re.sub("`[^`]*`", lambda command: command[0].replace(" ", "\0"), text(sentence)),
         max(terminal_width() - (width_of(sentence) - len(sentence)), _NARROWEST),
         initial_indent=indent,
         subsequent_indent=" " * len(indent),
         break_long_words=False,
         break_on_hyphens=False,
     )
-    click.secho("\n".join(lines)[0 if first_indent else len(indent) :], dim=dim or None)
+    wrapped = "\n".join(lines).replace("\0", " ")
+    click.secho(wrapped if first_indent else wrapped.lstrip(), dim=dim or None)
 
 
 def print_table(
@@ -92,18 +94,15 @@ def print_table(
     names: int = 1,
     total: Sequence[Cell] | None = None,
 ) -> bool:
-    """The first `names` columns are text and the rest figures. Returns whether all are in full.
-
-    To fit, it closes the gaps, then shortens the figures, then gives names a line of their own.
-    """
+    """The first `names` columns are text and the rest figures. Returns whether all are in full."""
     limit, body = terminal_width(), [header, *rows, *([total] if total else [])]
-    layouts = [(True, 2, False), (True, 1, False), (False, 2, False), (False, 1, False)]
-    for full, gap, stacked in [*layouts, *((full, gap, True) for full, gap, _ in layouts)]:
-        cells = [[c if isinstance(c, str) else c[not full] for c in row] for row in body]
-        widths = [max(map(width_of, column)) for column in zip(*cells, strict=True)]
-        shown = widths[names:] if stacked else widths
-        if sum(shown) + gap * (len(shown) - 1) <= limit:
-            break
+    full, short = (
+        [[c if isinstance(c, str) else c[n] for c in row] for row in body] for n in (0, 1)
+    )
+    shortened, gap, stacked = _layout(_widths(full), _widths(short), names, limit)
+    cells = [b[:shortened] + a[shortened:] for a, b in zip(full, short, strict=True)]
+    widths = _widths(cells)
+    shown = widths[names:] if stacked else widths
     rule = "-" * min(sum(shown) + gap * (len(shown) - 1), limit)
     lines = []
     for number, row in enumerate(cells):
@@ -121,7 +120,22 @@ def print_table(
         if not number:
             lines.append(click.style(rule, dim=True))
     click.echo("\n".join(lines))
-    return full or all(isinstance(c, str) or c.full == c.short for row in body for c in row)
+    return cells == full
+
+
+def _widths(cells: list[list[str]]) -> list[int]:
+    return [max(map(width_of, column)) for column in zip(*cells, strict=True)]
+
+
+def _layout(full: list[int], short: list[int], names: int, limit: int) -> tuple[int, int, bool]:
+    """How many columns to shorten from the left, the gap, and whether names get their own line."""
+    for stacked in (False, True):
+        for shortened in range(names, len(full) + 1):
+            shown = (short[:shortened] + full[shortened:])[names * stacked :]
+            for gap in (2, 1):
+                if sum(shown) + gap * (len(shown) - 1) <= limit:
+                    return shortened, gap, stacked
+    return len(full), 1, True
 
 
 def _folded(line: str, limit: int) -> list[str]:

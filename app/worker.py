@@ -143,12 +143,11 @@ class Worker(threading.Thread):
             self._watcher.changed.clear()
             self._sweep = self._pipeline.scan(self._roots)
         if self._sweep:
-            started = time.thread_time()
             progress = next(self._sweep, None)
             if progress is None:
                 self._sweep = None
-            elif not progress.total:
-                self._sweeping.ran(time.thread_time() - started)
+            else:
+                self._sweeping.ran(progress.listing_seconds)
 
     def _answer_letters(self) -> None:
         for letter in Letter.waiting(self.settings.folder):

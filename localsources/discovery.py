@@ -1,12 +1,12 @@
-"""Lists the files under the roots, within bounds and without following a link twice."""
+"""Lists the files under the roots, within bounds, and each once however many links lead to it."""
 
 import os
-from collections.abc import Iterable, Iterator
-
-import msgspec
+from collections import deque
+from collections.abc import Iterable
+from typing import NamedTuple
 
 from buddyledger.localsources.files import SourceFile, printable, stamp_of, unreadable
-from buddyledger.localsources.formats import FORMATS, Format
+from buddyledger.localsources.formats import FORMATS, Format, Names
 from buddyledger.localsources.roots import Root
 from buddyledger.usage.records import Diagnostic, Source
 
@@ -14,85 +14,104 @@ MAX_DEPTH = 32
 MAX_ENTRIES = 2_000_000
 
 
-class Listing(msgspec.Struct):
-    files: list[SourceFile] = []
-    problems: list[Diagnostic] = []
+class Listing(NamedTuple):
+    files: list[SourceFile]
+    problems: list[Diagnostic]
+
+
+class _Folder(NamedTuple):
+    root: Root
+    form: Format
+    path: str
+    real: str  # The path free of links.
+    names: Names  # Below the format's own folder.
 
 
 def places(roots: Iterable[Root], sources: Iterable[Source]) -> list[tuple[Root, Format, str]]:
-    """The folder that each enabled format has under each root, deepest first.
-
-    Where one root lies inside another, the inner one thus claims its own files.
-    """
-    found = [
+    """The folder that each enabled format has under each root."""
+    return [
         (root, form, os.path.join(root.path, form.folder) if form.folder else root.path)
         for root in roots
         for form in FORMATS.values()
         if form.source in sources and root.kind in form.kinds
     ]
-    return sorted(found, key=lambda place: -len(place[2]))
 
 
 def discover(roots: Iterable[Root], sources: Iterable[Source]) -> Listing:
-    listing = Listing()
-    visited: set[str] = set()
-    for root, form, folder in places(roots, sources):
-        if os.path.isdir(folder):
-            listing.files += _walk(root, form, folder, visited, listing.problems)
-    return listing
+    """What is reached without a link comes first, so its own root claims it."""
+    walk = _Walk()
+    # Where one root lies inside another, the inner one is listed first.
+    for root, form, path in sorted(places(roots, sources), key=lambda place: len(place[2])):
+        if os.path.isdir(path):
+            walk.queue(_Folder(root, form, path, os.path.realpath(path), ()), os.path.islink(path))
+    walk.run()
+    if walk.linked_files:
+        claimed = {os.path.realpath(file.path) for file in walk.files}
+        targets = {os.path.realpath(file.path): file for file in reversed(walk.linked_files)}
+        walk.files += [file for target, file in targets.items() if target not in claimed]
+    return Listing(walk.files, walk.problems)
 
 
-def _walk(
-    root: Root, form: Format, top: str, visited: set[str], problems: list[Diagnostic]
-) -> Iterator[SourceFile]:
-    budget = MAX_ENTRIES
-    # Each folder with its path free of links, and its names below the top.
-    pending: list[tuple[str, str, tuple[str, ...]]] = [(top, os.path.realpath(top), ())]
-    while pending:
-        folder, real, names = pending.pop()
-        if real in visited:
-            continue
-        visited.add(real)
-        if len(names) > MAX_DEPTH:
-            message = f"more than {MAX_DEPTH} folders deep"
-            problems.append(Diagnostic("not_listed", message, printable(folder)))
-            continue
-        try:
-            with os.scandir(folder) as entries:
-                for entry in entries:
-                    budget -= 1
-                    if budget < 0:
-                        message = f"holds more than {MAX_ENTRIES:,} entries"
-                        problems.append(Diagnostic("not_listed", message, printable(top)))
-                        return
-                    below = (*names, entry.name)
-                    try:
-                        linked = entry.is_symlink()
-                        if linked and not form.may_follow(os.path.realpath(entry.path)):
-                            continue
-                        if form.wants(below) and entry.is_file():
-                            status = entry.stat()
-                            yield SourceFile(
-                                entry.path,
-                                form.source,
-                                root,
-                                below,
-                                status.st_size,
-                                stamp_of(status),
-                            )
-                        elif form.enters(below) and entry.is_dir():
-                            target = os.path.join(real, entry.name)
-                            if linked:
-                                # Last in line, so that a folder is met by its own name first.
-                                pending.insert(0, (entry.path, os.path.realpath(target), below))
-                            else:
-                                pending.append((entry.path, target, below))
-                    except FileNotFoundError:
-                        continue
-                    except OSError as error:
-                        if not entry.is_symlink():  # A link to itself hides nothing.
-                            problems.append(unreadable(entry.path, error))
-        except FileNotFoundError:
-            continue
-        except OSError as error:
-            problems.append(unreadable(folder, error))
+class _Walk:
+    def __init__(self) -> None:
+        self.files: list[SourceFile] = []
+        self.linked_files: list[SourceFile] = []
+        self.problems: list[Diagnostic] = []
+        self._pending: deque[_Folder] = deque()
+        self._entries: dict[Root, int] = {}
+
+    def queue(self, folder: _Folder, linked: bool) -> None:
+        (self._pending.appendleft if linked else self._pending.append)(folder)
+
+    def run(self) -> None:
+        visited = set()
+        while self._pending:
+            folder = self._pending.pop()
+            if folder.real in visited:
+                continue
+            visited.add(folder.real)
+            if len(folder.names) > MAX_DEPTH:
+                self._give_up(folder.path, f"more than {MAX_DEPTH} folders deep")
+                continue
+            try:
+                self._list(folder)
+            except FileNotFoundError:
+                continue
+            except OSError as error:
+                self.problems.append(unreadable(folder.path, error))
+
+    def _list(self, folder: _Folder) -> None:
+        count = self._entries.get(folder.root, 0)
+        if count > MAX_ENTRIES:
+            return
+        with os.scandir(folder.path) as entries:
+            for entry in entries:
+                count += 1
+                if count > MAX_ENTRIES:
+                    self._give_up(folder.root.path, f"holds more than {MAX_ENTRIES:,} entries")
+                    break
+                try:
+                    self._take(folder, entry)
+                except FileNotFoundError:
+                    continue
+                except OSError as error:
+                    if not entry.is_symlink():  # A link to itself hides nothing.
+                        self.problems.append(unreadable(entry.path, error))
+        self._entries[folder.root] = count
+
+    def _take(self, folder: _Folder, entry: os.DirEntry[str]) -> None:
+        root, form, path = folder.root, folder.form, entry.path
+        names, linked = (*folder.names, entry.name), entry.is_symlink()
+        if linked and not form.may_follow(os.path.realpath(path)):
+            return
+        if form.wants(names) and entry.is_file():
+            # Not the entry's own figures, which Windows leaves stale while a file is open.
+            status = os.stat(path)
+            file = SourceFile(path, form.source, root, names, status.st_size, stamp_of(status))
+            (self.linked_files if linked else self.files).append(file)
+        elif form.enters(names) and entry.is_dir():
+            real = os.path.realpath(path) if linked else os.path.join(folder.real, entry.name)
+            self.queue(_Folder(root, form, path, real, names), linked)
+
+    def _give_up(self, path: str, cause: str) -> None:
+        self.problems.append(Diagnostic("not_listed", cause, printable(path)))

@@ -40,7 +40,9 @@ class Scan:
 
     def __iter__(self) -> Iterator[Batch]:
         processes = min(os.cpu_count() or 1, MAX_PROCESSES, self.files)
-        if self.total >= PARALLEL_BYTES and processes > 1:
+        # A file that stays unreadable must not start processes every time it is tried.
+        readable = (task for task in self._tasks if os.access(task[0].path, os.R_OK))
+        if processes > 1 and sum(map(_unread, readable)) >= PARALLEL_BYTES:
             yield from self._in_processes(processes)
         while self._tasks:
             job = self._next_job()

@@ -17,14 +17,25 @@ from buddyledger.receiver.service import CODES, RETRY_SECONDS, Refusal, Service,
 from buddyledger.usage.addresses import is_loopback
 
 BODY_SECONDS = 30
+IDLE_SECONDS = 60
 _TYPES: dict[str, Encoding] = {"application/json": "json", "application/x-protobuf": "protobuf"}
 _WINDOW_BITS = {"gzip": 31, "deflate": 15}
 _INFLATE_BYTES = 2**20
 _UNIMPLEMENTED, _INVALID_ARGUMENT = 12, 3
 
 
+def create_runner(app: web.Application, drain_seconds: float) -> web.AppRunner:
+    # Bodies stay compressed until they can be capped.
+    return web.AppRunner(
+        app,
+        access_log=None,
+        auto_decompress=False,
+        keepalive_timeout=IDLE_SECONDS,
+        shutdown_timeout=drain_seconds,
+    )
+
+
 def add_routes(app: web.Application, service: Service) -> None:
-    """The server must leave bodies compressed (`auto_decompress=False`), to be capped here."""
     for signal in get_args(Signal):
         app.router.add_route("*", f"/v1/{signal}", partial(_handle, service, signal))
 

@@ -195,7 +195,7 @@ def _listed(name: str, provider_id: str | None) -> _Schedule:
         if prices.input_mtok is None and any(vars(prices).values()):
             return None  # Priced by the hour, the page or the image.
         amounts = {n: _tier(getattr(prices, key), size) for n, key in _LIST_KEYS.items()}
-        return source, amounts | {"request": (amounts["request"] or 0) * 1000}
+        return source, amounts | {"request": (amounts["request"] or 0.0) * 1000}
 
     schedule = _Schedule(set(), set(), set(), at)
     variants = (

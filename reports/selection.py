@@ -88,9 +88,8 @@ class Selection(msgspec.Struct, frozen=True):
                 terms.append(f"started_at {sign} epoch_ms({round(bound.timestamp() * 1000)})")
         for name, values in self.filters.items():
             shown = self.shown(name, self.key(name))
-            wanted = (value.replace("\0", "\ufffd") for value in values)
             unknown = f" OR {shown} IS NULL" if "" in values else ""
-            terms.append(f"({shown} IN ({literals(wanted)}){unknown})")
+            terms.append(f"({shown} IN ({literals(values)}){unknown})")
         return " AND ".join(terms)
 
     def key(self, dimension: str) -> str:

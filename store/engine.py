@@ -26,7 +26,9 @@ def connect(memory_mb: int | None = None) -> Connection:
 
 
 def literal(text: object) -> str:
-    return "'" + str(text).replace("'", "''") + "'"
+    quoted = "'" + str(text).replace("'", "''") + "'"
+    # A NUL would end the statement.
+    return "(" + quoted.replace("\0", "' || chr(0) || '") + ")" if "\0" in quoted else quoted
 
 
 def literals(texts: Iterable[object]) -> str:

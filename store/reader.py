@@ -1,11 +1,12 @@
 """The readers' side: a private DuckDB over one generation of the published files."""
 
+import glob
 from collections.abc import Sequence
 from pathlib import Path
 
 import duckdb
 
-from buddyledger.store.engine import Connection, connect, first_line, literal
+from buddyledger.store.engine import Connection, connect, first_line, literals
 from buddyledger.store.views import views_sql
 from buddyledger.usage.errors import UserError
 
@@ -18,7 +19,8 @@ def open_published(folder: Path, attributes: Sequence[str] = ()) -> Connection:
     """A connection that can read nothing else."""
     db = connect()
     try:
-        db.execute(f"SET allowed_directories = [{literal(folder.as_posix() + '/')}]")
+        inside = folder.as_posix() + "/"
+        db.execute(f"SET allowed_directories = [{literals([inside, glob.escape(inside)])}]")
         db.execute(views_sql(folder, attributes))
         db.execute("SET enable_external_access = false")
     except duckdb.Error as error:

@@ -130,10 +130,16 @@ class Batch(msgspec.Struct, omit_defaults=True):
 
     def extend(self, other: "Batch") -> None:
         self.observations += other.observations
+        if other.reread and self.diagnostics:
+            self.diagnostics = [d for d in self.diagnostics if not other._outdates(d)]
         self.diagnostics += other.diagnostics
         self.cursors += other.cursors
         for path, line in other.reread.items():
             self.reread.setdefault(path, line)
+
+    def _outdates(self, diagnostic: Diagnostic) -> bool:
+        after = self.reread.get(diagnostic.path or "")
+        return after is not None and (diagnostic.line is None or diagnostic.line > after)
 
     def __len__(self) -> int:
         return len(self.observations) + len(self.diagnostics) + len(self.cursors) + len(self.reread)
