@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from buddyledger.reports import Connection, calls, periods, totals
 from buddyledger.reports.allowance import allowance
+from buddyledger.reports.breakdowns import measures_by_day, usage_by_each
 from buddyledger.reports.choices import filter_choices
 from buddyledger.reports.health import skipped_records
 from buddyledger.reports.parts import parts_of
@@ -22,7 +23,7 @@ CALLS_A_PAGE = 100
 _LARGEST_GROUPS = Page(100)
 _CALENDAR_WEEKS = 52
 _FILTERS = ("product", "model", "project", "purpose", "user", "machine")
-_IN_CALENDAR = ("day", "calls", "total_tokens", "cost_points", "credits")
+_IN_CALENDAR = ("calls", "total_tokens", "cost_points", "credits")
 
 
 class NotFound(Exception):
@@ -33,13 +34,14 @@ def overview(db: Connection, question: Question) -> Row:
     selection, largest = question.selection, MEASURE_OF_UNIT[question.unit]
     first, last = _days_of(question)
     period = "hour" if first and (last - first).days < 2 else "day"
-    series = totals.usage(db, selection, [period])
-    return _summary(db, question, series.total) | {
+    pages = {period: totals.EVERYTHING, "model": _LARGEST_GROUPS, "project": _LARGEST_GROUPS}
+    series, models, projects = usage_by_each(db, selection, pages, largest).values()
+    return _summary(db, question, series.total, models) | {
         "period": period,
         "series": series.rows,
         "calendar": _calendar(db, question, series),
-        "models": _groups(totals.usage(db, selection, ["model"], _LARGEST_GROUPS, largest)),
-        "projects": _groups(totals.usage(db, selection, ["project"], _LARGEST_GROUPS, largest)),
+        "models": _groups(models),
+        "projects": _groups(projects),
         "allowance": allowance(db, selection.preferences, datetime.now(UTC)),
         "skipped_records": skipped_records(db),
     }
@@ -58,10 +60,10 @@ def sessions(db: Connection, question: Question) -> Row:
 
 def calls_in_order(db: Connection, question: Question) -> Row:
     selection = question.selection
-    total = totals.usage(db, selection, []).total
+    models = totals.usage(db, selection, ["model"])
     rows = calls.list_calls(db, selection, _page(question, CALLS_A_PAGE))
     paging = _paging(question, calls.count_rows(db, selection), CALLS_A_PAGE)
-    return _summary(db, question, total) | {"rows": rows} | paging
+    return _summary(db, question, models.total, models) | {"rows": rows} | paging
 
 
 def call(db: Connection, question: Question) -> Row:
@@ -128,12 +130,17 @@ def _context(question: Question) -> Row:
     }
 
 
-def _summary(db: Connection, question: Question, total: Row) -> Row:
-    unpriced = total["calls_without_price"]
+def _summary(db: Connection, question: Question, total: Row, models: Totals | None = None) -> Row:
+    """`models`, where they are at hand, save a pass over the calls."""
+    if models and models.groups == len(models.rows):
+        counts = ({"model": r["model"], "calls": r["calls_without_price"]} for r in models.rows)
+        unpriced = sorted((row for row in counts if row["calls"]), key=lambda row: -row["calls"])
+    else:
+        unpriced = total["calls_without_price"] and totals.unpriced_models(db, question.selection)
     return _context(question) | {
         "store_is_empty": not total["calls"] and not calls.any_call(db),
         "total": total,
-        "unpriced_models": totals.unpriced_models(db, question.selection) if unpriced else [],
+        "unpriced_models": unpriced or [],
     }
 
 
@@ -153,12 +160,13 @@ def _calendar(db: Connection, question: Question, series: Totals) -> Row:
     if last > question.today - timedelta(weeks=_CALENDAR_WEEKS):
         last = question.today
     first = last - timedelta(last.weekday(), weeks=_CALENDAR_WEEKS)
+    days = series.rows
     if selection.since or selection.until:
         zone = selection.preferences.zone
         since, until = (periods.midnight(day, zone) for day in (first, last + timedelta(1)))
-        series = totals.usage(db, replace(selection, since=since, until=until), ["day"])
-    rows = (row for row in series.rows if str(first) <= row["day"] <= str(last))
-    days = [{name: row[name] for name in _IN_CALENDAR} for row in rows]
+        days = measures_by_day(db, replace(selection, since=since, until=until), _IN_CALENDAR)
+    within = (row for row in days if str(first) <= row["day"] <= str(last))
+    days = [{name: row[name] for name in ("day", *_IN_CALENDAR)} for row in within]
     return {"first_day": first, "last_day": last, "days": days}
 
 

@@ -37,11 +37,11 @@ PROJECTS = {"checkout-api": 30, "订单中台": 24, "web-console": 18, "data-pip
 PROJECTS |= {"mobile-app": 9, "infra": 6}
 
 
-def fill(product, days=150, seed=7):
+def fill(product, days=150, *more_exports):
     """Write the home and read it into the product's store."""
-    export = write_home(product.home, days, seed)
+    export = write_home(product.home, days)
     product.run("scan")
-    product.run("import", export)
+    product.run("import", export, *more_exports)
 
 
 def write_home(home, days=150, seed=7):

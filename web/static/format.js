@@ -18,12 +18,14 @@ function number(value, options) {
 
 export const exact = (value, digits = 2) => number(value, { maximumFractionDigits: digits });
 
-export function short(value) {
+/** Three digits at least, so that a column lines up. An axis asks for `leastDigits` of 1. */
+export function short(value, leastDigits = 3) {
   if (Math.abs(value) < 10_000) return exact(value, Math.abs(value) < 100 ? 2 : 0);
-  return number(value, { notation: "compact", maximumSignificantDigits: 3 });
+  const digits = { minimumSignificantDigits: leastDigits, maximumSignificantDigits: 3 };
+  return number(value, { notation: "compact", ...digits });
 }
 
-export const percent = (value) => number(value, { style: "percent", maximumFractionDigits: 1 });
+export const percent = (value) => number(value, { style: "percent", minimumFractionDigits: 1 });
 
 /** A single call can cost a fraction of a cent, so small sums get more digits. */
 export function money(value, currency, { precise = false } = {}) {

@@ -24,7 +24,9 @@ export function drawHeader(state, redraw) {
     h("nav.tabs", { "aria-label": t("views") }, VIEWS.map(tab)),
     h(
       "div.settings",
-      setting("lang", Object.entries(LANGUAGES), language, (lang) => go({ lang }, { replace: true })),
+      setting("lang", Object.entries(LANGUAGES), language, (lang) =>
+        go({ lang }, { replace: true }),
+      ),
       setting("theme", themes, document.documentElement.dataset.theme, redraw),
     ),
   );

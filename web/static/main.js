@@ -17,6 +17,8 @@ const feeds = { view: new Feed(), choices: new Feed(), card: new Feed() };
 const dialog = byId("card");
 let state;
 let placeDrawn = null;
+// Kept while another range's are on their way, so that the filters do not flicker.
+let choices = null;
 
 /** The view that the address names, and where its figures come from. */
 function route() {
@@ -44,8 +46,10 @@ async function load(isDue) {
   await update(feeds.view, route()[1], drawView);
   drawFooter();
   // Last, so that the figures have the sidecar to themselves.
-  const choices = apiPath("choices", rangeOf(state));
-  await update(feeds.choices, choices, () => drawFilters(state, feeds.choices.data));
+  await update(feeds.choices, apiPath("choices", rangeOf(state)), () => {
+    choices = feeds.choices.data ?? choices;
+    drawFilters(state, choices);
+  });
 }
 
 function refresh() {
@@ -55,7 +59,7 @@ function refresh() {
 function drawEverything() {
   applyTheme();
   drawHeader(state, drawEverything);
-  drawFilters(state, feeds.choices.data);
+  drawFilters(state, choices);
   drawView();
   drawCard();
   drawFooter();

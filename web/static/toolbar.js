@@ -24,9 +24,15 @@ function chooseDates({ target }) {
 export function drawRange(state, answer) {
   const presets = PRESETS.map((name) => [name, t(`range.${name}`)]);
   const choose = (name) => go({ since: name, until: null });
-  fill(byId("presets"), switcher("range", t("range"), presets, !state.until && state.since, choose));
+  fill(
+    byId("presets"),
+    switcher("range", t("range"), presets, !state.until && state.since, choose),
+  );
   fill(byId("units"), state.view !== "coverage" && unitSwitcher(state.unit));
-  const days = new Map([[since, answer?.first_day], [until, answer?.last_day]]);
+  const days = new Map([
+    [since, answer?.first_day],
+    [until, answer?.last_day],
+  ]);
   for (const [input, day] of days) {
     input.ariaLabel = t(input.id);
     if (answer && input !== document.activeElement) input.value = day ?? "";
@@ -52,7 +58,11 @@ function filter(name, values, chosen) {
   const options = [
     { value: null, text: t("all"), selected: !chosen },
     chosen && !listed && { value: chosen[0], text: chosen.map(write).join(", "), selected: true },
-    ...values.map((value) => ({ value, text: write(value), selected: listed && value === chosen[0] })),
+    ...values.map((value) => ({
+      value,
+      text: write(value),
+      selected: listed && value === chosen[0],
+    })),
   ].filter(Boolean);
   const choose = ({ target }) => go({ [name]: options[target.selectedIndex].value });
   const label = wordFor("dimension", name);

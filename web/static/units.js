@@ -44,6 +44,7 @@ export function unitOf(name, answer) {
     total,
     parts,
     short: name === "money" ? asMoney() : format.short,
+    tick: name === "money" ? asMoney() : (value) => format.short(value, 1),
     exact: name === "money" ? asMoney({ precise: true }) : format.exact,
   };
 }

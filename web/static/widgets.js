@@ -43,13 +43,21 @@ export function segmentedBar(parts, write, whole) {
     const style = { flexGrow: (1000 * part.value) / sum };
     return h("i", { "data-part": part.name, title: describe(part), style });
   });
-  const label = shown.map(describe).join(", ") || write(parts.some((p) => p.value === 0) ? 0 : null);
+  const label =
+    shown.map(describe).join(", ") || write(parts.some((p) => p.value === 0) ? 0 : null);
   const width = `${sum && (100 * sum) / (whole ?? sum)}%`;
-  return h("div.bar", { role: "img", "aria-label": label }, h("div", { style: { width } }, segments));
+  return h(
+    "div.bar",
+    { role: "img", "aria-label": label },
+    h("div", { style: { width } }, segments),
+  );
 }
 
 export function legend(names) {
-  return h("ul.legend", names.map((name) => h("li", swatch(name), t(`part.${name}`))));
+  return h(
+    "ul.legend",
+    names.map((name) => h("li", swatch(name), t(`part.${name}`))),
+  );
 }
 
 /** The names of the parts that any of the rows has. */
@@ -123,7 +131,10 @@ export function badges(call) {
 }
 
 export function sourceChips(sources) {
-  return h("span.chips", sources.split("+").map((name) => h("span.chip", wordFor("source", name))));
+  return h(
+    "span.chips",
+    sources.split("+").map((name) => h("span.chip", wordFor("source", name))),
+  );
 }
 
 /** A phrase in which `backticks` mark commands. */

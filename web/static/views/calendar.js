@@ -35,7 +35,11 @@ export function calendar(answer, unit) {
   });
   const months = dates.map((day, n) => {
     if (n % 7 || day.slice(8) > "07" || n > length - 14) return null;
-    return h("span.month", { style: { gridColumn: `${n / 7 + 2} / span 3` } }, format.when(day, "month"));
+    return h(
+      "span.month",
+      { style: { gridColumn: `${n / 7 + 2} / span 3` } },
+      format.when(day, "month"),
+    );
   });
   const weekdays = [0, 2, 4].map((n) => {
     return h("span.weekday", { style: { gridRow: n + 2 } }, format.when(dates[n], "weekday"));

@@ -5,7 +5,16 @@ import { h } from "../dom.js";
 import * as format from "../format.js";
 import { t, wordFor } from "../language.js";
 import { unitOf } from "../units.js";
-import { badges, known, named, segmentedBar, sourceChips, swatch, table, unitSwitcher } from "../widgets.js";
+import {
+  badges,
+  known,
+  named,
+  segmentedBar,
+  sourceChips,
+  swatch,
+  table,
+  unitSwitcher,
+} from "../widgets.js";
 
 export function cardFrame(title, ...children) {
   const close = { type: "button", "aria-label": t("close"), "data-key": "close" };
@@ -37,7 +46,10 @@ export function callCard(answer, state) {
     measures(call, parts, unit),
     h("div.card-sources", h("h3", t("seenBy")), sourceChips(call.sources)),
     claims(answer.claims),
-    h("ul.notes", remarks(answer, unit).map((text) => h("li", text))),
+    h(
+      "ul.notes",
+      remarks(answer, unit).map((text) => h("li", text)),
+    ),
     identifiers(call),
   );
 }
@@ -49,7 +61,11 @@ function amount(key, value, unit) {
 function side(name, whole, unit) {
   const parts = whole.parts.map((part) => ({ name: part.name, value: unit.pick(part) }));
   const item = (part) =>
-    h("li", h("span", swatch(part.name), t(`part.${part.name}`)), amount(part.name, part.value, unit));
+    h(
+      "li",
+      h("span", swatch(part.name), t(`part.${part.name}`)),
+      amount(part.name, part.value, unit),
+    );
   return h(
     "section.side",
     { "data-side": name },
@@ -71,7 +87,10 @@ function measures(call, parts, unit) {
     "dl.measures",
     measure(t(`perSecond.${unit.name}`), amount("speed", perSecond, unit)),
     unit.priced
-      ? measure(t(saved < 0 ? "addedByCache" : "savedByCache"), amount("saved", saved && Math.abs(saved), unit))
+      ? measure(
+          t(saved < 0 ? "addedByCache" : "savedByCache"),
+          amount("saved", saved && Math.abs(saved), unit),
+        )
       : measure(t("cacheHitRate"), h("strong", known(call.cache_hit_rate, format.percent))),
     measure(t("firstToken"), time(call.first_token_ms)),
     measure(t("duration"), time(call.duration_ms)),
@@ -86,7 +105,9 @@ function claims(rows) {
     cell: (row) => known(row[`${name}_tokens`], format.exact),
   });
   const source = { title: t("source"), cell: (row) => wordFor("source", row.source) };
-  return rows.length > 0 && table(t("mark.conflict"), [source, tokens("input"), tokens("output")], rows);
+  return (
+    rows.length > 0 && table(t("mark.conflict"), [source, tokens("input"), tokens("output")], rows)
+  );
 }
 
 function remarks({ call, parts, rate_source: source }, unit) {

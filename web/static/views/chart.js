@@ -17,7 +17,12 @@ export function chart(answer, unit) {
   const slots = slotsOf(answer);
   const tip = h("div.tip", { role: "status" });
   const label = t("chartLabel", { title, unit: unit.label });
-  const box = h("div.chart", { tabindex: 0, role: "group", "aria-label": label, "data-key": "chart" });
+  const box = h("div.chart", {
+    tabindex: 0,
+    role: "group",
+    "aria-label": label,
+    "data-key": "chart",
+  });
   const key = legend(names);
   let plot = null;
 
@@ -43,7 +48,9 @@ export function chart(answer, unit) {
     const size = { width: box.clientWidth, height: HEIGHT };
     if (!size.width) return;
     if (plot) return plot.setSize(size);
-    const colours = [...key.querySelectorAll(".swatch")].map((e) => getComputedStyle(e).backgroundColor);
+    const colours = [...key.querySelectorAll(".swatch")].map(
+      (e) => getComputedStyle(e).backgroundColor,
+    );
     const looks = options(slots, answer.period, unit, colours, getComputedStyle(box));
     const hooks = { setCursor: [({ cursor }) => plot && describe(cursor.idx)] };
     plot = new uPlot({ ...size, ...looks, hooks }, stacked(slots, names, unit), box);
@@ -64,7 +71,8 @@ function slotsOf({ series, period, first_day: first, last_day: last, today }) {
   const [earliest, latest] = [series[0], series.at(-1)].map((row) => row[period].slice(0, 10));
   // Years without a call, before or after, would squeeze the rest out of sight.
   if (!first || format.daysBetween(first, earliest) > 366) first = earliest;
-  if (latest > last || format.daysBetween(latest > today ? latest : today, last) > 31) last = latest;
+  if (latest > last || format.daysBetween(latest > today ? latest : today, last) > 31)
+    last = latest;
   const length = format.daysBetween(first, last) + 1;
   const days = Array.from({ length }, (_, n) => format.addDays(first, n));
   const hours = Array.from({ length: 24 }, (_, n) => ` ${String(n).padStart(2, "0")}:00`);
@@ -85,10 +93,20 @@ function stacked(slots, names, unit) {
 
 function options(slots, period, unit, colours, style) {
   const paths = uPlot.paths.bars({ size: [0.72, 56, 1] });
-  const axis = { stroke: style.color, font: `12px ${style.fontFamily}`, ticks: { show: false } };
+  const axis = {
+    stroke: style.color,
+    font: `12px ${style.fontFamily}`,
+    gap: 8,
+    ticks: { show: false },
+  };
   const [tickStyle, space] =
-    period === "hour" ? (slots.length > 24 ? ["minute", 120] : ["clock", 60])
-    : slots.length > 366 ? ["date", 120] : ["day", 72];
+    period === "hour"
+      ? slots.length > 24
+        ? ["minute", 120]
+        : ["clock", 60]
+      : slots.length > 366
+        ? ["date", 120]
+        : ["day", 72];
   const tick = (index) => (slots[index] ? format.when(slots[index].time, tickStyle) : "");
   return {
     legend: { show: false },
@@ -99,16 +117,26 @@ function options(slots, period, unit, colours, style) {
       y: { range: (_plot, _least, most) => [0, most * 1.05] },
     },
     axes: [
-      { ...axis, size: 28, space, incrs: TICK_STEPS, grid: { show: false }, values: (_, at) => at.map(tick) },
       {
         ...axis,
-        size: 62,
-        space: 44,
+        size: 28,
+        space,
+        incrs: TICK_STEPS,
+        grid: { show: false },
+        values: (_, at) => at.map(tick),
+      },
+      {
+        ...axis,
+        size: (_, labels) => 16 + 8 * Math.max(3, ...(labels ?? []).map((text) => text.length)),
+        space: 36,
         grid: { stroke: style.borderTopColor, width: 1 },
-        values: (_, at) => at.map((value) => unit.short(value)),
+        values: (_, at) => at.map(unit.tick),
       },
     ],
-    series: [{}, ...colours.toReversed().map((fill) => ({ fill, paths, width: 0, points: { show: false } }))],
+    series: [
+      {},
+      ...colours.toReversed().map((fill) => ({ fill, paths, width: 0, points: { show: false } })),
+    ],
   };
 }
 
@@ -119,8 +147,14 @@ function tipFor({ time, row }, period, names, unit) {
   const parts = unit.parts(row).filter((part) => names.length > 1 && names.includes(part.name));
   return [
     title,
-    parts.reverse().map(({ name, value }) => line([swatch(name), t(`part.${name}`)], unit.exact(value))),
-    h("div.sum", line(t("total"), unit.exact(unit.total(row))), line(t("calls"), format.exact(row.calls))),
+    parts
+      .reverse()
+      .map(({ name, value }) => line([swatch(name), t(`part.${name}`)], unit.exact(value))),
+    h(
+      "div.sum",
+      line(t("total"), unit.exact(unit.total(row))),
+      line(t("calls"), format.exact(row.calls)),
+    ),
     omissions(row, unit).map((text) => h("p.hint", text)),
   ];
 }

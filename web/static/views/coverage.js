@@ -4,7 +4,17 @@ import { h } from "../dom.js";
 import * as format from "../format.js";
 import { t, wordFor } from "../language.js";
 import { unitOf } from "../units.js";
-import { figure, known, legend, panel, segmentedBar, sourceChips, table, tile, withCode } from "../widgets.js";
+import {
+  figure,
+  known,
+  legend,
+  panel,
+  segmentedBar,
+  sourceChips,
+  table,
+  tile,
+  withCode,
+} from "../widgets.js";
 import { nothingMatches } from "./notices.js";
 
 export function coverage(answer, state) {
@@ -19,18 +29,35 @@ export function coverage(answer, state) {
   const tokens = unitOf("tokens", answer);
   const twice = total.claimed_tokens == null ? null : total.claimed_tokens - total.total_tokens;
   const exactly = (n) => n != null && t("exactly", { n: format.exact(n) });
-  const without = total.calls_without_counts > 0 && t("without.counts", { n: total.calls_without_counts });
-  const share = total.claimed_tokens > 0 && t("ofPlainSum", { n: format.percent(twice / total.claimed_tokens) });
+  const without =
+    total.calls_without_counts > 0 && t("without.counts", { n: total.calls_without_counts });
+  const share =
+    total.claimed_tokens > 0 &&
+    t("ofPlainSum", { n: format.percent(twice / total.claimed_tokens) });
   const split = [
     { name: "reconciled", value: total.total_tokens },
     { name: "repeated", value: twice },
   ];
-  const sums = { claimed: format.exact(total.claimed_tokens), used: format.exact(total.total_tokens) };
+  const sums = {
+    claimed: format.exact(total.claimed_tokens),
+    used: format.exact(total.total_tokens),
+  };
   return [
     h(
       "dl.tiles",
-      tile("claimed", t("plainSum"), figure(total.claimed_tokens, tokens), exactly(total.claimed_tokens)),
-      tile("tokens", t("reconciled"), figure(total.total_tokens, tokens), exactly(total.total_tokens), without),
+      tile(
+        "claimed",
+        t("plainSum"),
+        figure(total.claimed_tokens, tokens),
+        exactly(total.claimed_tokens),
+      ),
+      tile(
+        "tokens",
+        t("reconciled"),
+        figure(total.total_tokens, tokens),
+        exactly(total.total_tokens),
+        without,
+      ),
       tile("avoided", t("avoided"), figure(twice, tokens), share),
       tile("conflicts", t("conflicts"), format.exact(total.conflicts), t("conflicts.what")),
     ),
@@ -51,12 +78,19 @@ function count(title, name, kind = "") {
 }
 
 function bySource(rows, calls) {
-  const name = ({ source }) => [h("strong", wordFor("source", source)), h("p.hint", wordFor("about", source))];
+  const name = ({ source }) => [
+    h("strong", wordFor("source", source)),
+    h("p.hint", wordFor("about", source)),
+  ];
   const bar = (row) => segmentedBar([{ name: "seen", value: row.calls }], format.exact, calls);
   const columns = [
     { title: t("source"), kind: "prose", cell: name },
     { title: t("shareOfCalls"), kind: "bars roomy", cell: bar },
-    { title: "%", kind: "number", cell: (row) => known(calls ? row.calls / calls : null, format.percent) },
+    {
+      title: "%",
+      kind: "number",
+      cell: (row) => known(calls ? row.calls / calls : null, format.percent),
+    },
     count("part.seen", "calls"),
     count("seenAlone", "alone"),
   ];

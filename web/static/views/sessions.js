@@ -5,7 +5,18 @@ import * as format from "../format.js";
 import { t } from "../language.js";
 import { unitOf } from "../units.js";
 import {
-  badges, figure, known, legend, link, named, opensItsLink, pager, panel, partsIn, segmentedBar, table,
+  badges,
+  figure,
+  known,
+  legend,
+  link,
+  named,
+  opensItsLink,
+  pager,
+  panel,
+  partsIn,
+  segmentedBar,
+  table,
 } from "../widgets.js";
 import { nothingMatches } from "./notices.js";
 import { headline, notes, rowTotal, starNote } from "./summary.js";
@@ -18,9 +29,14 @@ export function sessions(answer, state) {
   const unit = unitOf(state.unit, answer);
   const open = ({ session: id }) => {
     const text = id?.length > LONG_ID ? id.slice(0, 8) : (id ?? t("noSession"));
-    return link({ session: id ?? "" }, { class: "id", title: id, "data-key": `session ${id}` }, text);
+    return link(
+      { session: id ?? "" },
+      { class: "id", title: id, "data-key": `session ${id}` },
+      text,
+    );
   };
-  const time = (text) => format.when(text, text.startsWith(answer.today.slice(0, 4)) ? "minute" : "fullMinute");
+  const time = (text) =>
+    format.when(text, text.startsWith(answer.today.slice(0, 4)) ? "minute" : "fullMinute");
   const columns = [
     { title: t("session"), cell: open },
     { title: t("dimension.project"), kind: "name", cell: (row) => named(row.main_project) },
@@ -52,13 +68,25 @@ export function session(answer, state) {
   const unit = unitOf(state.unit, answer);
   const before = (answer.page - 1) * answer.page_size;
   const open = (call) =>
-    link({ call: call.call_id }, { "data-key": `call ${call.call_id}` }, format.when(call.local_time, "second"));
+    link(
+      { call: call.call_id },
+      { "data-key": `call ${call.call_id}` },
+      format.when(call.local_time, "second"),
+    );
   const speed = (call) => known(call.output_tokens_per_second, (n) => format.exact(n, 0));
   const columns = [
     { title: "#", kind: "ordinal roomy", cell: (call) => String(before + rows.indexOf(call) + 1) },
     { title: t("time"), kind: "time", cell: open },
-    { title: t("dimension.model"), kind: "name", cell: (call) => h("span.marked", named(call.model), badges(call)) },
-    { title: t("firstToken"), kind: "number wide", cell: (call) => known(call.first_token_ms, format.duration) },
+    {
+      title: t("dimension.model"),
+      kind: "name",
+      cell: (call) => h("span.marked", named(call.model), badges(call)),
+    },
+    {
+      title: t("firstToken"),
+      kind: "number wide",
+      cell: (call) => known(call.first_token_ms, format.duration),
+    },
     { title: t("perSecond.tokens"), kind: "number wide", cell: speed },
     hitColumn(),
     barColumn(rows, unit),

@@ -13,7 +13,8 @@ export function headline(answer) {
   const [tokens, money, credits] = ["tokens", "money", "credits"].map((n) => unitOf(n, answer));
   const without = (key, n) => n > 0 && t(`without.${key}`, { n });
   const stated = (value, key, write) => value != null && t(key, { n: write(value) });
-  const perCall = total.total_tokens && total.total_tokens / (total.calls - total.calls_without_counts);
+  const perCall =
+    total.total_tokens && total.total_tokens / (total.calls - total.calls_without_counts);
   const saved = money.pick({ points: total.saved_points });
   return h(
     "dl.tiles",
@@ -36,14 +37,17 @@ export function headline(answer) {
       "credits",
       t("platformCredits"),
       figure(total.credits, credits),
-      total.credits_cost == null ? t("asReported") : t("billed", { n: money.short(total.credits_cost) }),
+      total.credits_cost == null
+        ? t("asReported")
+        : t("billed", { n: money.short(total.credits_cost) }),
       without("credits", total.calls_without_credits),
     ),
     tile(
       "cache",
       t("cacheHitRate"),
       known(total.cache_hit_rate, format.percent),
-      Boolean(saved) && t(saved > 0 ? "cacheSaved" : "cacheAdded", { n: money.short(Math.abs(saved)) }),
+      Boolean(saved) &&
+        t(saved > 0 ? "cacheSaved" : "cacheAdded", { n: money.short(Math.abs(saved)) }),
       without("split", total.unsplit_input_tokens),
     ),
   );

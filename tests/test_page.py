@@ -1,0 +1,335 @@
+"""The page in headless Chromium, against a running sidecar."""
+
+import os
+import re
+from urllib.parse import parse_qs, urlsplit
+
+import pytest
+from playwright.sync_api import expect
+
+from support import browser as browsers
+from support import demo, samples
+from support.browser import drawn, visit
+from support.product import Product, eventually
+
+MARKUP = "<img src=x onerror=alert(1)>"
+WORKED = "session-worked-by-hand"
+SETTINGS = """
+currency = "CNY"
+currency_rate = 7
+monthly_credits = 2000
+[[prices]]
+model = "by-hand"
+input = 2
+cache_read = 0.5
+cache_write = 3
+input_audio = 10
+output = 8
+output_audio = 20
+"""
+expect.set_options(timeout=30_000)
+
+
+def write_special_calls(product):
+    """One session whose figures can be worked out by hand, and one of hostile names."""
+    rich = {"prompt_cache_hit_tokens": 6000, "prompt_cache_write_tokens": 1000, "credit": 1.25}
+    rich["prompt_tokens_details"] = {"audio_tokens": 500}
+    rich["completion_tokens_details"] = {"reasoning_tokens": 300, "audio_tokens": 100}
+    own = {"sessionId": WORKED, "model": "by-hand"}
+    lines = [
+        samples.line("rich", 10_000, 1000, usage=rich, **own),
+        samples.line("bare", 200, 20, at=10_000, **own),
+        samples.line("helper", 300, 30, at=20_000, data={"isSubAgent": True}, **own),
+        samples.line("summary", 400, 40, at=30_000, data={"agent": "compact"}, **own),
+    ]
+    samples.write_transcript(product.home, lines, WORKED)
+    hostile = samples.line("hostile", model=MARKUP, sessionId=MARKUP, cwd=f"/home/{MARKUP}")
+    samples.write_transcript(product.home, [hostile], "hostile")
+    session = {"codebuddy.session_id": WORKED}
+    failed = session | {"stream.status": "error"}
+    return samples.export(
+        samples.stream_span("rich", 10_000, 1000, values=session, took=4200),
+        samples.stream_span("summary", 400, 41, values=session, at=30_000),
+        samples.stream_span("failed", values=failed, at=40_000),
+        resource={"workspacePath": "/home/dev/demo-app"},
+    )
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not browsers.CHROMIUM and not os.environ.get("CI"):
+        pytest.skip(browsers.MISSING)
+    with browsers.chromium() as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def sidecar(browser, tmp_path_factory):
+    product = Product(tmp_path_factory.mktemp("page"))
+    product.configure(SETTINGS)
+    spans = samples.json_lines([write_special_calls(product)])
+    demo.fill(product, 14, samples.write(product.root / "special.json", spans))
+    with product.serving() as running:
+        running.product = product
+        yield running
+
+
+@pytest.fixture
+def new_page(browser):
+    """Opens pages. None may log an error, break the policy, or ask another host for anything."""
+    problems, contexts = [], []
+
+    def watch(message):
+        if message.type == "error" and "Failed to load resource" not in message.text:
+            problems.append(message.text)
+
+    def open_page(url, *, before=lambda page: None, **options):
+        contexts.append(browser.new_context(**{"locale": "en-US"} | options))
+        page, host = contexts[-1].new_page(), urlsplit(url).netloc
+        page.on("console", watch)
+        page.on("pageerror", lambda error: problems.append(error))
+        page.on("dialog", lambda dialog: problems.append(dialog.message))
+        page.on("request", lambda r: urlsplit(r.url).netloc == host or problems.append(r.url))
+        before(page)
+        return visit(page, url)
+
+    yield open_page
+    for context in contexts:
+        context.close()
+    assert problems == []
+
+
+def parameters(page):
+    query = parse_qs(page.evaluate("location.search")[1:], keep_blank_values=True)
+    return {name: values[0] for name, values in query.items()}
+
+
+def tile(page, name):
+    return page.locator(f"[data-tile={name}]")
+
+
+def press(scope, name):
+    scope.get_by_role("button", name=name, exact=True).click()
+
+
+def card_figures(page):
+    page.wait_for_selector("dialog .side")
+    return page.evaluate("""() => Object.fromEntries(
+        [...document.querySelectorAll("dialog [data-figure]")].map((e) => {
+            const side = e.closest("[data-side]")?.dataset.side;
+            const name = e.dataset.figure;
+            return [name === "unsplit" ? `${side} unsplit` : name, e.textContent];
+        }))""")
+
+
+def test_the_overview_shows_the_terminals_totals_and_what_they_leave_out(sidecar, new_page):
+    report = sidecar.product.json("report", "--by", "model")
+    total, page = report["total"], new_page(f"{sidecar.url}/?since=all")
+    expect(tile(page, "tokens")).to_contain_text(f"{total['total_tokens']:,} tokens")
+    expect(tile(page, "tokens")).to_contain_text(f"Omits {total['calls_without_counts']} call")
+    expect(tile(page, "cost")).to_contain_text(f"¥{total['cost']:,.2f}")
+    expect(tile(page, "cost")).to_contain_text(f"Omits {total['calls_without_price']} unpriced")
+    expect(tile(page, "credits")).to_contain_text(f"Omits {total['calls_without_credits']} calls")
+    expect(page.locator("main")).to_contain_text("of 2,000 used")
+    listed = page.locator("[data-breakdown=model] a").all_text_contents()
+    assert listed == [row["model"] for row in report["rows"]]
+    colours = page.locator(".chart canvas").evaluate("""(canvas) => [...new Set(new Uint32Array(
+        canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data.buffer))]""")
+    swatches = page.locator(".panel:has(.chart) .swatch").evaluate_all(
+        "(all) => all.map((e) => getComputedStyle(e).backgroundColor.match(/\\d+/g).map(Number))"
+    )
+    assert len(swatches) >= 4
+    assert all(int.from_bytes([255, *rgb[::-1]]) in colours for rgb in swatches[:3])
+
+    page.get_by_role("link", name="Coverage").click()
+    claimed = sidecar.request("GET", "/api/coverage").json()["total"]["claimed_tokens"]
+    expect(page.locator("main")).to_contain_text(
+        f"would claim {claimed:,} tokens. The calls used {total['total_tokens']:,}."
+    )
+    expect(page.get_by_role("table", name="What each source saw")).to_contain_text("Trace file")
+
+
+def test_the_range_and_the_filters_live_in_the_address(sidecar, new_page):
+    page = new_page(sidecar.url)
+    press(page, "All time")
+    page.get_by_label("Model", exact=True).select_option("by-hand")
+    expect(tile(page, "tokens")).to_contain_text("11,990 tokens")
+    assert parameters(page) == {"since": "all", "model": "by-hand"}
+    page.reload()
+    expect(tile(page, "tokens")).to_contain_text("11,990 tokens")
+    expect(page.get_by_label("Model", exact=True)).to_have_value("by-hand")
+
+    page.get_by_label("Last day").fill("2026-09-28")
+    expect(page.locator("main")).to_contain_text("No calls match")
+    page.get_by_label("First day").fill("2026-09-29")
+    expect(page.locator("main")).to_contain_text("By hour")
+    assert parameters(page) == {"since": "2026-09-29", "until": "2026-09-29", "model": "by-hand"}
+    page.go_back()
+    expect(page.get_by_label("Model", exact=True)).to_have_value("All")
+
+    visit(page, f"{sidecar.url}/?since=soon")
+    expect(page.get_by_role("alert")).to_contain_text("'soon' is not a date")
+
+
+def test_a_session_opens_to_its_calls_and_the_switch_changes_the_whole_card(sidecar, new_page):
+    page = new_page(f"{sidecar.url}/?since=all&view=sessions")
+    expect(page.locator("tbody tr")).to_have_count(25)
+    page.get_by_role("link", name="Next").click()
+    expect(page.locator(".pager")).to_contain_text("Page 2 of")
+    page.get_by_label("Project", exact=True).select_option("demo-app")
+    page.get_by_role("cell", name="demo-app").click()
+    rows = page.get_by_role("table", name="Calls in order").locator("tbody tr")
+    expect(rows).to_have_count(5)
+    marks = [row.locator(".badge").all_inner_texts() for row in rows.all()]
+    assert marks == [[], [], ["Subagent"], ["Compaction", "Conflict"], ["Failed"]]
+
+    rows.first.click()
+    card = page.get_by_role("dialog")
+    names = ["total", "input", "uncached", "cache_read", "cache_write", "input_audio"]
+    names += ["output", "text", "reasoning", "output_audio", "speed"]
+    tokens = "11,000 10,000 2,500 6,000 1,000 500 1,000 600 300 100 250"
+    assert card_figures(page) == dict(zip(names, tokens.split(), strict=True))
+    expect(card.locator(".chip")).to_have_text(["OTLP span", "Transcript"])
+    expect(card.locator("[data-side=input] .bar i")).to_have_count(4)
+    expect(card.locator("[data-side=output] .bar i")).to_have_count(3)
+    press(card, "Points")
+    points = "25,200 16,000 5,000 3,000 3,000 5,000 9,200 4,800 2,400 2,000 2,300 8,000"
+    assert card_figures(page) == dict(zip([*names, "saved"], points.split(), strict=True))
+    widths = [
+        part.bounding_box()["width"] for part in card.locator("[data-side=input] .bar i").all()
+    ]
+    assert [width / widths[0] for width in widths] == pytest.approx([1, 0.6, 0.6, 1], abs=0.01)
+    press(card, "Money")
+    assert card_figures(page)["total"] == "¥0.1764"
+    press(card, "Credits")
+    assert card_figures(page) == dict.fromkeys(names, "unknown") | {"total": "1.25"}
+    page.reload()
+    assert card_figures(page)["total"] == "1.25"
+
+
+def test_unknown_shows_as_unknown_and_the_keyboard_reaches_the_card(sidecar, new_page):
+    page = new_page(f"{sidecar.url}/?since=all&view=sessions&session={WORKED}")
+    links = page.locator("tbody a")
+
+    def move_on(rows):
+        page.keyboard.press("Escape")
+        expect(page.locator("tbody a:focus")).to_have_count(1)
+        for _ in range(rows):
+            page.keyboard.press("Tab")
+        page.keyboard.press("Enter")
+        return card_figures(page)
+
+    links.nth(1).press("Enter")
+    known = {name: text for name, text in card_figures(page).items() if text != "unknown"}
+    sides = {"input": "200", "input unsplit": "200", "output": "20", "output unsplit": "20"}
+    assert known == sides | {"total": "220"}
+    assert move_on(2)["output"] == "40"
+    expect(page.get_by_role("table", name="Conflict").locator("tbody tr")).to_have_text(
+        ["OTLP span40041", "Transcript40040"]
+    )
+    assert set(move_on(1).values()) == {"unknown"}
+
+
+def test_the_keyboard_reads_the_chart_and_picks_a_day(sidecar, new_page):
+    page = new_page(f"{sidecar.url}/?since=2026-09-29&until=2026-10-05&model=by-hand")
+    page.locator(".chart").press("Home")
+    expect(page.locator(".tip")).to_contain_text("Sep 29, 2026")
+    expect(page.locator(".tip")).to_contain_text("Total11,990")
+    page.keyboard.press("ArrowRight")
+    expect(page.locator(".tip")).to_contain_text("Sep 30, 2026No calls")
+    page.locator(".calendar [data-key='2026-10-06']").press("ArrowLeft")
+    page.keyboard.press("Enter")
+    expect(page.locator(".calendar [aria-current]")).to_be_focused()
+    assert parameters(page) == {"since": "2026-09-29", "until": "2026-09-29", "model": "by-hand"}
+
+
+def test_chinese_follows_the_browser_and_names_points_and_credits_apart(sidecar, new_page):
+    page = new_page(f"{sidecar.url}/?since=all", locale="zh-CN")
+    expect(page.locator("html")).to_have_attribute("lang", "zh-CN")
+    expect(page.locator("#units button")).to_have_text(["Token", "成本积分", "金额", "平台积分"])
+    expect(tile(page, "cost")).to_contain_text("成本积分")
+    expect(tile(page, "credits")).to_contain_text("平台积分")
+    english, chinese = page.evaluate("""() => Promise.all(["en", "zh-CN"].map(
+        async (name) => (await import(`/static/locales/${name}.js`)).default))""")
+    assert {key: set(re.findall(r"{(\w+)", text)) for key, text in english.items()} == {
+        key: set(re.findall(r"{(\w+)", text)) for key, text in chinese.items()
+    }
+    page.get_by_label("语言").select_option("en")
+    expect(tile(page, "tokens")).to_contain_text("Total tokens")
+    expect(tile(visit(page, f"{sidecar.url}/?since=all"), "tokens")).to_contain_text("Total tokens")
+
+
+def test_hostile_names_show_as_text_everywhere(sidecar, new_page):
+    page = new_page(f"{sidecar.url}/?since=all")
+
+    def shown(selector):
+        expect(page.locator(selector).first).to_contain_text(MARKUP)
+        assert page.locator("img").count() == 1  # The logo.
+
+    shown("main > .notes")
+    page.locator("[data-breakdown=project]").get_by_role("link", name=MARKUP).click()
+    expect(tile(page, "tokens")).to_contain_text("110 tokens")
+    shown("[data-breakdown=model]")
+    shown(".filter[data-active] option:checked")
+    page.get_by_role("link", name="Sessions").click()
+    shown("tbody")
+    page.locator("tbody a").click()
+    shown(".crumbs h2")
+    page.locator("tbody a").click()
+    shown("#card-title")
+    shown(".card-place")
+
+
+def test_a_dark_phone_has_every_view_without_sideways_scrolling(sidecar, new_page):
+    size = {"width": 360, "height": 740}
+    page = new_page(f"{sidecar.url}/?since=all", viewport=size, color_scheme="dark")
+
+    def brightness():
+        colour = page.evaluate("getComputedStyle(document.documentElement).backgroundColor")
+        return max(map(int, re.findall(r"\d+", colour)))
+
+    assert brightness() < 60
+    page.get_by_label("Theme").select_option("light")
+    assert brightness() > 200
+    for step in ("[data-key=overview]", "[data-key=coverage]", "[data-key=sessions]", "tbody a"):
+        page.locator(step).first.click()
+        assert drawn(page).evaluate("document.documentElement.scrollWidth") <= size["width"]
+    page.locator("tbody a").first.click()
+    card_figures(page)
+    assert page.get_by_role("dialog").evaluate("(e) => e.scrollWidth <= e.clientWidth")
+
+
+def test_a_late_response_never_overwrites_a_newer_one(sidecar, new_page):
+    page = new_page(f"{sidecar.url}/?since=all&model=by-hand")
+    # Holds an answer that has fully arrived, which cancelling the request can no longer stop.
+    page.evaluate("""() => {
+        const real = fetch;
+        window.fetch = async (url) => {
+            if (!String(url).includes("overview?since=7d")) return real(url);
+            const response = await real(url);
+            const text = await response.text();
+            await new Promise((resolve) => (window.release = resolve));
+            return Object.assign(response, { text: async () => text });
+        };
+    }""")
+    press(page, "7 days")
+    eventually(lambda: page.evaluate("'release' in window"))
+    press(page, "All time")
+    expect(tile(drawn(page), "tokens")).to_contain_text("11,990 tokens")
+    page.evaluate("() => { release(); return new Promise((done) => setTimeout(done)); }")
+    assert "11,990 tokens" in page.inner_text("main")
+
+
+def test_an_empty_store_explains_set_up_and_then_refreshes_by_itself(product, new_page):
+    with product.serving() as sidecar:
+        eventually(lambda: sidecar.request("GET", "/api/overview").status == 200)
+        page = new_page(f"{sidecar.url}/?since=all", before=lambda page: page.clock.install())
+
+        def in_time(text):
+            eventually(lambda: page.clock.fast_forward(10_000) or text in page.inner_text("body"))
+
+        expect(page.locator("main")).to_contain_text('eval "$(buddyledger env)"')
+        sidecar.post(samples.export(samples.stream_span("first", 100, 10)))
+        in_time("110 tokens")
+    in_time("The sidecar does not answer")
+    expect(tile(page, "tokens")).to_contain_text("110 tokens")
