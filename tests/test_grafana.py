@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import threading
@@ -18,6 +19,7 @@ from support.grafana import (
     Grafana,
     QueryFailed,
     datasource,
+    expand,
     init_sql,
     tool,
 )
@@ -238,6 +240,12 @@ def test_days_begin_at_the_viewers_midnight(mixed):
     shown = {row["time"].replace(tzinfo=UTC): row["Tokens"] for row in both["Tokens by user"]}
     assert shown == {midnight - day: 1000, midnight: 2000}
     assert mixed.show("team", (midnight, midnight + day))["Totals"][0]["Tokens"] == 2000
+
+
+def test_the_manuals_own_panel_runs(mixed):
+    manual = (FOLDER.parent.parent / "docs" / "grafana.md").read_text(encoding="utf-8")
+    (sql,) = re.findall(r"```sql\n(.*?)```", manual, re.S)
+    assert [row["Output"] for row in mixed.query(expand(sql, {"model": "'hy3'"}))] == [10]
 
 
 def test_a_viewers_sql_reaches_only_the_published_files(recorded, filled, tmp_path):

@@ -120,6 +120,8 @@ def _reconciliation() -> _Panels:
 
 def _dashboard(name: str, panels: _Panels) -> model.Dashboard:
     others = build.DashboardLink("buddyledger").type(model.DashboardLinkType.DASHBOARDS)
+    # The SDK's default would hide the links in a menu.
+    others.build().placement = None  # type: ignore[assignment]
     dashboard = (
         build.Dashboard(name.capitalize())
         .uid(f"buddyledger-{name}")

@@ -55,9 +55,8 @@ def pinned(sql: str) -> str:
 def figures(title: str, *measures: Measure, width: int = FULL) -> stat.Panel:
     panel = _start(stat.Panel(), title, queries.totals(measures), _Format.TABLE, width)
     return (
-        _with_units(panel, measures)
+        _with_formats(panel, measures)
         .height(4)
-        .no_value("unknown")
         .reduce_options(common.ReduceDataOptions().calcs(["lastNotNull"]))
         .text_mode(look.BigValueTextMode.VALUE_AND_NAME)
         .color_mode(look.BigValueColorMode.NONE)
@@ -100,7 +99,7 @@ def table_by(label: Label, *measures: Measure, width: int = FULL) -> table.Panel
 
 def rows(title: str, sql: str, *measures: Measure, width: int = FULL) -> table.Panel:
     panel = _start(table.Panel(), title, sql, _Format.TABLE, width)
-    return _with_units(panel, measures).show_header(True).no_value("unknown")
+    return _with_formats(panel, measures).show_header(True)
 
 
 def _start(panel: _Panel, title: str, sql: str, form: _Format, width: int) -> _Panel:
@@ -108,14 +107,17 @@ def _start(panel: _Panel, title: str, sql: str, form: _Format, width: int) -> _P
     return panel.title(title).datasource(DATASOURCE).with_target(target).span(width).height(9)
 
 
-def _with_units(panel: _Panel, measures: Sequence[Measure]) -> _Panel:
+def _with_formats(panel: _Panel, measures: Sequence[Measure]) -> _Panel:
+    # Column by column, or a table without rows would say "unknown" too.
+    unknown = DynamicConfigValue("noValue", "unknown")
     for measure in measures:
-        panel.override_by_name(measure.title, [DynamicConfigValue("unit", measure.unit)])
+        panel.override_by_name(measure.title, [DynamicConfigValue("unit", measure.unit), unknown])
     return panel
 
 
 def _chart(title: str, sql: str, measure: Measure, width: int) -> timeseries.Panel:
     legend = common.VizLegendOptions().show_legend(True).placement(look.LegendPlacement.BOTTOM)
+    tooltip = common.VizTooltipOptions().mode(look.TooltipDisplayMode.MULTI)
     return (
         _start(timeseries.Panel(), title, sql, _Format.TIME_SERIES, width)
         # An axis has no room for whole token counts.
@@ -124,7 +126,7 @@ def _chart(title: str, sql: str, measure: Measure, width: int) -> timeseries.Pan
         .max_data_points(_POINTS)
         .interval("1m")
         .legend(legend.display_mode(look.LegendDisplayMode.LIST))
-        .tooltip(common.VizTooltipOptions().mode(look.TooltipDisplayMode.MULTI))
+        .tooltip(tooltip.sort(look.SortOrder.DESCENDING))
     )
 
 
