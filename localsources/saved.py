@@ -33,7 +33,7 @@ def records(file: io.BufferedReader) -> Iterator[Record]:
     if file.peek(2).startswith(_GZIP):
         stream = gzip.GzipFile(fileobj=file)
     reader = _UntilDamaged(stream)
-    buffered = io.BufferedReader(reader)
+    buffered = io.BufferedReader(reader, 2**20)
     # A length within the limit starts with a byte that no text starts with, and then comes field 1.
     head = buffered.peek(5)
     if len(head) > 4 and head[0] <= MAX_RECORD_BYTES >> 24 and head[4] == 0x0A:

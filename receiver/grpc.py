@@ -1,5 +1,6 @@
 """OTLP over gRPC."""
 
+import asyncio
 from typing import Any
 from urllib.parse import unquote
 
@@ -46,7 +47,8 @@ def _handler(service: Service, signal: Signal) -> "grpc.RpcMethodHandler[Any, An
             origin = service.admit(metadata.get("authorization"), is_loopback(host))
             body = await context.read()
             if not isinstance(body, bytes):
-                raise Refusal("malformed", "the call has no message")
+                # gRPC has refused the message for its size, or the client is gone.
+                raise asyncio.CancelledError
             with service.room() as hold:
                 hold(len(body))
                 return (await service.export(signal, body, "protobuf", origin)).SerializeToString()

@@ -1,0 +1,80 @@
+"""A seeded home and its exports, with the store that an undisturbed run makes of them."""
+
+import json
+import random
+import threading
+from contextlib import contextmanager
+
+from buddyledger.store.reader import open_published
+from buddyledger.usage.fields import DAY_MS
+from support.samples import export, generation, line, stream_span, write_trace, write_transcript
+
+
+def make(home, sessions, calls_each):
+    """Write the files. Returns each export's body, with the names of the calls in it."""
+    rng, exports = random.Random(0), []
+    for session in range(sessions):
+        lines, generations = [], []
+        for number in range(calls_each):
+            name, at = f"{session}-{number}", session * 9 * DAY_MS + number * 5000
+            counts = rng.randint(1000, 90_000), rng.randint(10, 2000)
+            # Each source misses some calls that the others have.
+            if number % 7:
+                lines.append(line(name, *counts, at=at + 1100, sessionId=f"s{session}"))
+            if number % 5:
+                generations.append(generation(name, *counts, at=at))
+            if number % 10 == 0:
+                exports.append(
+                    (name, json.dumps(export(stream_span(name, *counts, at=at + 9))).encode())
+                )
+        write_transcript(home, [*lines, "a bad line"], f"s{session}")
+        write_trace(home, generations, f"trace_{session}")
+    return exports
+
+
+def snapshot(product):
+    """The size and a hash of what each published table holds."""
+    tables = {
+        "calls": "FROM calls",
+        "observations": "SELECT * EXCLUDE (arrival) FROM observations",
+        "diagnostics": "FROM diagnostics",
+    }
+    with open_published(product.data / "published") as db:
+        return {
+            name: db.execute(f"SELECT count(*), sum(hash(t)) FROM ({query}) AS t").fetchone()
+            for name, query in tables.items()
+        }
+
+
+@contextmanager
+def watched(product):
+    """Meanwhile a reader checks every generation it can get: whole, and no call twice."""
+    done, faults = threading.Event(), []
+    query = """
+        SET VARIABLE files = latest();
+        SELECT count(*) - count(DISTINCT call_id),
+            count(DISTINCT round(cost_points / input_tokens, 3)) > 1,
+            coalesce(sum(claimed_tokens), 0)
+                - (SELECT coalesce(sum(input_tokens + output_tokens), 0) FROM observations)
+        FROM calls
+    """
+
+    def read():
+        try:
+            with open_published(product.data / "published") as db:
+                while True:
+                    last = done.wait(0.02)
+                    faults.extend(filter(any, db.execute(query).fetchall()))
+                    if last:
+                        return
+        except Exception as error:
+            faults.append(error)
+
+    reader = threading.Thread(target=read)
+    reader.start()
+    try:
+        yield
+    finally:
+        done.set()
+        reader.join()
+    assert not faults
