@@ -1,17 +1,22 @@
 """The `service` command, against stand-ins for the three service managers."""
 
+import contextlib
 import os
 import plistlib
 import shlex
 import shutil
 import subprocess
 import sys
+from unittest import mock
 from xml.etree import ElementTree
 
 import pytest
+from click.testing import CliRunner
 
 from buddyledger.app import service_files
+from buddyledger.app.commands.service import command as service_command
 from buddyledger.app.service_files import Launch, shield, unshield
+from buddyledger.usage.errors import UserError
 from support import samples
 from support.product import Product, eventually, free_port
 
@@ -45,6 +50,18 @@ def product(tmp_path):
     (product.home / "state").write_text("absent\n")
     product.env |= {"PATH": str(tmp_path / "bin"), "USERNAME": "dev-01", "USERDOMAIN": "R&D"}
     return product
+
+
+def service(product, action, manager="systemd"):
+    """The exit code and the message. In this process, since a new one for each step is slow."""
+    with mock.patch.dict(os.environ, product.env, clear=True), contextlib.chdir(product.root):
+        try:
+            done = CliRunner().invoke(
+                service_command, [action, "--manager", manager], catch_exceptions=False
+            )
+        except UserError as error:
+            return 1, str(error)
+    return done.exit_code, done.output
 
 
 def calls(product):
@@ -94,21 +111,18 @@ def task_command(text):
     ],
 )
 def test_install_status_and_uninstall(product, manager, file, expected):
-    def service(action):
-        done = product.attempt("service", action, "--manager", manager)
-        return done.returncode, done.stdout + done.stderr
-
-    assert service("install")[0] == 0
+    assert service(product, "install", manager)[0] == 0
     written = (product.root / file).read_text("utf-16" if manager == "schtasks" else "utf-8")
     assert str(product.data) in written
-    code, said = service("status")
+    code, said = service(product, "status", manager)
     assert code == 0 and "is running" in said
     (product.home / "state").write_text("stopped\n")
-    code, said = service("status")
+    code, said = service(product, "status", manager)
     assert code == 1 and "not running" in said
-    assert service("uninstall")[0] == 0
+    assert service(product, "uninstall", manager)[0] == 0
+    assert service(product, "uninstall", manager) == (0, "The service is not installed.\n")
     assert not (product.root / file).exists() and product.config.exists()
-    code, said = service("status")
+    code, said = service(product, "status", manager)
     assert code == 1 and "not installed" in said
     changes = [
         c for c in calls(product) if not any(w in c for w in ("is-active", "print", "/Query"))
@@ -150,16 +164,16 @@ def test_the_service_is_given_this_shells_settings_but_no_secret(product):
 )
 def test_what_would_leak_or_not_start_is_not_installed(product, variables, message):
     product.env |= variables
-    said = product.refusal("service", "install", "--manager", "systemd")
-    assert message in said and "bl_secret" not in said
+    code, said = service(product, "install")
+    assert code == 1 and message in said and "bl_secret" not in said
     assert calls(product) == [] and not list(product.home.rglob("*.service"))
 
 
 def test_a_manager_that_fails_or_is_missing_is_reported_and_nothing_stays_installed(product):
     (product.home / "broken").touch()
-    assert "Failed to connect" in product.refusal("service", "install", "--manager", "systemd")
+    assert "Failed to connect" in service(product, "install")[1]
     (product.root / "bin" / "systemctl").unlink()
-    assert "not on this machine" in product.refusal("service", "install", "--manager", "systemd")
+    assert "not on this machine" in service(product, "install")[1]
     assert not list(product.home.rglob("*.service"))
 
 

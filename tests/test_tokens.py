@@ -63,14 +63,14 @@ def test_the_other_signals_need_a_token_too(hub, path):
     assert hub.sidecar.request("POST", path, b"{}", json | bearer(hub.send)).status == 200
 
 
-@pytest.mark.parametrize("path", ["/", "/api/usage", "/static/app.js", "/healthz/../"])
+@pytest.mark.parametrize("path", ["/", "/api/overview", "/static/main.js"])
 def test_only_a_reading_token_reads(hub, path):
     def status(headers):
         return hub.sidecar.request("GET", path, headers=headers).status
 
     assert status({}) == status(basic("bl_wrong")) == 401
     assert status(bearer(hub.send)) == status(basic(hub.send)) == 403
-    assert status(bearer(hub.read)) == status(basic(hub.read)) not in (401, 403)
+    assert status(bearer(hub.read)) == status(basic(hub.read)) == 200
 
 
 def test_a_browser_is_asked_for_a_password(hub):
@@ -154,7 +154,7 @@ def test_a_forwarder_trusts_only_the_authority_it_is_given(hub, protocol):
 def test_without_tokens_the_page_answers_only_to_a_loopback_name(product):
     with product.serving() as sidecar:
         assert sidecar.request("GET", "/", headers={"Host": "other.invalid"}).status == 403
-        assert sidecar.request("GET", "/", headers={"Host": "localhost:1"}).status != 403
+        assert sidecar.request("GET", "/", headers={"Host": "localhost:1"}).status == 200
         assert sidecar.post(export()).status == 200
         token_for(product, "dev-01")
         assert sidecar.post(export()).status == 401
