@@ -6,8 +6,9 @@ from urllib.parse import urlencode
 
 import pytest
 
-from buddyledger.reports import totals
+from buddyledger.reports import calls, totals
 from buddyledger.reports.breakdowns import usage_by_each
+from buddyledger.reports.parts import parts_of
 from buddyledger.reports.selection import Preferences, Selection
 from buddyledger.store.reader import open_published
 from support import demo, samples
@@ -79,10 +80,22 @@ def test_pages_of_sessions_hold_every_call_once(sidecar):
     rows = [row for page in [first["rows"], *pages] for row in page]
     assert len({row["session"] for row in rows}) == len(rows) == first["groups"]
     assert sum(row["total_tokens"] for row in rows) == first["total"]["total_tokens"]
-    calls = get(sidecar, "calls", session=rows[3]["session"])["rows"]
-    assert sum(call["total_tokens"] or 0 for call in calls) == rows[3]["total_tokens"]
-    assert calls == sorted(calls, key=lambda call: call["local_time"])
-    assert calls[-1]["local_time"] == rows[3]["last_call_at"]
+    listed = get(sidecar, "calls", session=rows[3]["session"])["rows"]
+    assert sum(call["total_tokens"] or 0 for call in listed) == rows[3]["total_tokens"]
+    assert listed == sorted(listed, key=lambda call: call["local_time"])
+    assert listed[-1]["local_time"] == rows[3]["last_call_at"]
+
+
+def test_the_parts_of_every_recorded_call_add_up_to_it(filled):
+    with open_published(filled.data / "published") as db:
+        recorded = calls.list_calls(db, Selection())
+    assert any(call["cost_points"] for call in recorded)
+    for call in recorded:
+        found = parts_of(call)
+        for unit, whole in (("tokens", call["total_tokens"]), ("points", call["cost_points"])):
+            parts = [part[unit] for side in ("input", "output") for part in found[side]["parts"]]
+            known = [part for part in parts if part is not None]
+            assert (sum(known) if known else None) == pytest.approx(whole, abs=1e-4)
 
 
 def test_a_filter_takes_several_values_and_unknown(sidecar):

@@ -237,7 +237,7 @@ def test_the_keyboard_reads_the_chart_and_picks_a_day(sidecar, new_page):
     expect(page.locator(".tip")).to_contain_text("Total11,990")
     page.keyboard.press("ArrowRight")
     expect(page.locator(".tip")).to_contain_text("Sep 30, 2026No calls")
-    page.locator(".calendar [data-key='2026-10-06']").press("ArrowLeft")
+    page.locator(".calendar [data-key='2026-09-30']").press("ArrowUp")
     page.keyboard.press("Enter")
     expect(page.locator(".calendar [aria-current]")).to_be_focused()
     assert parameters(page) == {"since": "2026-09-29", "until": "2026-09-29", "model": "by-hand"}

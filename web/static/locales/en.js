@@ -62,6 +62,7 @@ export default {
   "part.output_audio": "Audio",
   "part.request": "Request fee",
   "part.credits": "Credits",
+  "part.over": "Over the allowance",
   "part.reconciled": "Used",
   "part.repeated": "Would be counted again",
   "part.seen": "Calls seen",
@@ -120,6 +121,7 @@ export default {
   "allowance": "Credit allowance",
   "allowance.cycle": "{first} to {last}, whatever the filters",
   "allowance.used": "{used} of {credits} used, {left} left.",
+  "allowance.over": "{used} of {credits} used, {left} over.",
   "allowance.pace": "At this pace you will use {projected}.",
   "allowance.runsOut": "They run out on {day}.",
 

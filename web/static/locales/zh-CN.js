@@ -62,6 +62,7 @@ export default {
   "part.output_audio": "音频",
   "part.request": "按次费用",
   "part.credits": "平台积分",
+  "part.over": "超出额度",
   "part.reconciled": "实际用量",
   "part.repeated": "会被重复计算",
   "part.seen": "记录到的调用",
@@ -120,6 +121,7 @@ export default {
   "allowance": "平台积分额度",
   "allowance.cycle": "{first}至{last}，不受筛选影响",
   "allowance.used": "已用 {used} / {credits}，剩余 {left}。",
+  "allowance.over": "已用 {used} / {credits}，超出 {left}。",
   "allowance.pace": "按当前速度，本周期将使用 {projected}。",
   "allowance.runsOut": "预计{day}用完。",
 

@@ -110,7 +110,7 @@ function options(slots, period, unit, colours, style) {
   const tick = (index) => (slots[index] ? format.when(slots[index].time, tickStyle) : "");
   return {
     legend: { show: false },
-    padding: [10, 12, 0, 0],
+    padding: [10, 20, 0, 0],
     cursor: { y: false, points: { show: false }, drag: { x: false, y: false } },
     scales: {
       x: { time: false, range: [-0.5, slots.length - 0.5] },
@@ -143,16 +143,16 @@ function options(slots, period, unit, colours, style) {
 function tipFor({ time, row }, period, names, unit) {
   const title = h("strong", format.when(time, period === "day" ? "fullDate" : "minute"));
   if (!row) return [title, h("p", t("noCalls"))];
+  const write = (value) =>
+    unit.exact(unit.name === "points" && value > 1000 ? Math.round(value) : value);
   const line = (label, text) => h("p", h("span", label), h("span.number", text));
   const parts = unit.parts(row).filter((part) => names.length > 1 && names.includes(part.name));
   return [
     title,
-    parts
-      .reverse()
-      .map(({ name, value }) => line([swatch(name), t(`part.${name}`)], unit.exact(value))),
+    parts.reverse().map(({ name, value }) => line([swatch(name), t(`part.${name}`)], write(value))),
     h(
       "div.sum",
-      line(t("total"), unit.exact(unit.total(row))),
+      line(t("total"), write(unit.total(row))),
       line(t("calls"), format.exact(row.calls)),
     ),
     omissions(row, unit).map((text) => h("p.hint", text)),

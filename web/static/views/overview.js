@@ -64,9 +64,15 @@ function breakdown(dimension, { rows, groups }, total, unit) {
 function allowance(cycle) {
   const [first, last] = [cycle.first_day, cycle.last_day].map((day) => format.when(day, "day"));
   const amounts = Object.fromEntries(
-    ["used", "credits", "left", "projected"].map((name) => [name, format.exact(cycle[name])]),
+    ["used", "credits", "left", "projected"].map((name) => [
+      name,
+      format.exact(Math.abs(cycle[name])),
+    ]),
   );
-  const used = [{ name: "credits", value: cycle.used }];
+  const used = [
+    { name: "credits", value: Math.min(cycle.used, cycle.credits) },
+    { name: "over", value: -cycle.left },
+  ];
   const unknown = cycle.calls_without_credits;
   return panel(
     t("allowance"),
@@ -74,7 +80,7 @@ function allowance(cycle) {
     segmentedBar(used, format.exact, Math.max(cycle.credits, cycle.used)),
     h(
       "p.sentences",
-      h("strong", t("allowance.used", amounts)),
+      h("strong", t(cycle.left < 0 ? "allowance.over" : "allowance.used", amounts)),
       h("span", t("allowance.pace", amounts)),
       cycle.runs_out_on &&
         h("span.warning", t("allowance.runsOut", { day: format.when(cycle.runs_out_on, "day") })),
