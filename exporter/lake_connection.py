@@ -12,6 +12,7 @@ from buddyledger.store.engine import Connection, connect, literal
 from buddyledger.usage.errors import UserError
 
 EXTENSIONS = ("ducklake", "postgres", "httpfs")
+EMPTY = "No hub has published to this lake yet."
 _TLS_OPTIONS = ("sslmode", "sslrootcert", "sslcert", "sslkey")
 _WAIT_SECONDS = 10
 # What DuckDB takes from the environment. It would send these along, and a query could select them.
@@ -90,6 +91,8 @@ def attached(
             _attach(db, location, writing)
             yield db
         except duckdb.Error as error:
+            if "creating a new DuckLake is explicitly disabled" in str(error):
+                raise UserError(EMPTY) from None
             cause = " ".join(location.describe(error).split("\n\n")[0].split())
             verb = "written" if writing else "read"
             raise UserError(f"The lake cannot be {verb}: {cause}") from None

@@ -7,7 +7,7 @@ from typing import Any, cast
 
 import duckdb
 
-from buddyledger.exporter.lake_connection import Location, attached
+from buddyledger.exporter.lake_connection import EMPTY, Location, attached
 from buddyledger.exporter.lake_schema import is_prepared
 from buddyledger.store.engine import Connection, literal
 from buddyledger.store.views import call_views
@@ -24,7 +24,7 @@ def open_lake(location: Location, attributes: Sequence[str] = ()) -> Iterator[Co
     """A connection that sees one snapshot of the lake, and can read nothing else."""
     with attached(location, writing=False) as db:
         if not is_prepared(db):
-            raise UserError("No hub has published to this lake yet.")
+            raise UserError(EMPTY)
         db.execute(f"""
             {call_views("lake.reconciled", attributes)}
             CREATE VIEW diagnostics AS FROM lake.diagnostics;

@@ -77,14 +77,15 @@ def is_prepared(db: Connection) -> bool:
 
 
 def _create_tables(db: Connection, sample: str) -> None:
+    # Upkeep may join all of a partition's files, so a day is the most that it rewrites at once.
     db.execute(f"""
         CREATE TABLE hub_calls AS {lake_rows(fingerprinted(sample), "")} LIMIT 0;
-        ALTER TABLE hub_calls SET PARTITIONED BY (hub, year(started_at), month(started_at));
+        ALTER TABLE hub_calls SET PARTITIONED BY
+            (hub, year(started_at), month(started_at), day(started_at));
         CREATE TABLE hub_diagnostics (hub VARCHAR, code VARCHAR, message VARCHAR, times BIGINT);
         ALTER TABLE hub_diagnostics SET PARTITIONED BY (hub);
         CREATE TABLE syncs (hub VARCHAR, part VARCHAR, signature VARCHAR, synced_at TIMESTAMP);
         CREATE VIEW reconciled AS {_RECONCILED};
         CREATE VIEW diagnostics AS {_DIAGNOSTICS};
         CALL lake.set_option('parquet_compression', 'zstd');
-        CALL lake.set_option('target_file_size', '32MB');
     """)

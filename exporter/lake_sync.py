@@ -17,6 +17,8 @@ from buddyledger.store.views import MANIFEST
 
 # A round starts no part after this long, so that filling in the past does not hold up today.
 ROUND_SECONDS = 120
+# Bounds the memory that writing takes, and what upkeep rewrites for a few revised calls.
+_CALLS_A_FILE = 100_000
 NOW = "make_timestamp(epoch_us(now()))"
 
 
@@ -79,33 +81,47 @@ def _sync_calls(db: Connection, hub: str, period: str, file: str, observations: 
     calls = lake_schema.fingerprinted(file)
     db.execute(f"""
         CREATE OR REPLACE TEMP TABLE differences AS
-        SELECT fingerprint, held.fingerprint IS NULL AS new
-        FROM (SELECT fingerprint FROM ({calls})) AS published
-        FULL JOIN (SELECT fingerprint FROM hub_calls WHERE {own}) AS held USING (fingerprint)
+        SELECT fingerprint, coalesce(published.started_at, held.started_at) AS started_at,
+            held.fingerprint IS NULL AS is_new
+        FROM (SELECT fingerprint, started_at FROM ({calls})) AS published
+        FULL JOIN (SELECT fingerprint, started_at FROM hub_calls WHERE {own}) AS held
+            USING (fingerprint)
         WHERE published.fingerprint IS NULL OR held.fingerprint IS NULL
     """)
-    kinds = {new for (new,) in db.execute("SELECT DISTINCT new FROM differences").fetchall()}
-    differs = "fingerprint IN (SELECT fingerprint FROM differences)"
-    if False in kinds:
-        # A call may be missing because the store was emptied or restored from a backup. So a row
-        # goes only when the store has seen its call, and has counts for it if the row has.
+    for absent in _slices(db, "NOT is_new"):
+        # A call may be absent because the store was emptied or restored from a backup. So its row
+        # goes only when the store has seen the call, and has counts for it if the row has.
         db.execute(f"""
             CREATE OR REPLACE TEMP TABLE outdated AS
-            WITH absent AS (
-                SELECT fingerprint, call_key, total_tokens FROM hub_calls WHERE {own} AND {differs}
-            ), seen AS (
+            WITH seen AS (
                 SELECT call_key, input_tokens + output_tokens AS total_tokens
                 FROM read_parquet([{literals(observations)}], hive_partitioning = false)
                 WHERE observed_at BETWEEN '{start - timedelta(1)}' AND '{end + timedelta(1)}'
                 UNION ALL SELECT call_key, total_tokens FROM ({calls})
             )
-            SELECT DISTINCT fingerprint FROM absent JOIN seen USING (call_key)
-            WHERE absent.total_tokens IS NULL OR seen.total_tokens IS NOT NULL;
-            DELETE FROM hub_calls WHERE {own} AND fingerprint IN (FROM outdated)
+            SELECT fingerprint FROM (FROM hub_calls WHERE {own} AND {absent}) AS held
+            JOIN seen USING (call_key)
+            WHERE held.total_tokens IS NULL OR seen.total_tokens IS NOT NULL;
+            DELETE FROM hub_calls WHERE {own} AND {absent} AND fingerprint IN (FROM outdated)
         """)
-    if True in kinds:
-        rows = lake_schema.lake_rows(f"FROM ({calls}) WHERE {differs}", hub)
+    for new in _slices(db, "is_new"):
+        rows = lake_schema.lake_rows(f"FROM ({calls}) WHERE {new}", hub)
         db.execute(f"INSERT INTO hub_calls BY NAME {rows}")
+
+
+def _slices(db: Connection, which: str) -> list[str]:
+    """Conditions that select these differences, a stretch of time and so one file at once."""
+    stretches = db.execute(f"""
+        SELECT min(started_at), max(started_at) FROM (
+            SELECT started_at, rank() OVER (ORDER BY started_at) // {_CALLS_A_FILE} AS number
+            FROM differences WHERE {which}
+        ) GROUP BY number ORDER BY number
+    """).fetchall()
+    return [
+        f"started_at BETWEEN '{first}' AND '{last}' "
+        f"AND fingerprint IN (SELECT fingerprint FROM differences WHERE {which})"
+        for first, last in stretches
+    ]
 
 
 def _bounds(period: str) -> tuple[date, date]:

@@ -8,6 +8,8 @@ EVERY_SECONDS = 3600
 GRACE_SECONDS = 3600
 # A larger file is left as it is, which bounds how often a call is written again.
 _SMALL_FILE_BYTES = 8 * 2**20
+# One revised call in a minute's file is enough, and a few in a large file are not.
+_DELETED_SHARE = 0.001
 
 
 def claim_turn(db: Connection, hub: str) -> bool:
@@ -29,7 +31,7 @@ def tidy(db: Connection, grace_seconds: float = GRACE_SECONDS) -> None:
         "DELETE FROM syncs WHERE rowid NOT IN (SELECT max(rowid) FROM syncs GROUP BY hub, part)",
         "CALL ducklake_flush_inlined_data('lake')",
         # A file with deleted rows is never merged, so it is rewritten without them first.
-        "CALL ducklake_rewrite_data_files('lake', delete_threshold => 0)",
+        f"CALL ducklake_rewrite_data_files('lake', delete_threshold => {_DELETED_SHARE})",
         f"CALL ducklake_merge_adjacent_files('lake', max_file_size => {_SMALL_FILE_BYTES})",
     ):
-        db.execute(statement).fetchall()
+        db.execute(statement)

@@ -11,11 +11,19 @@ import urllib.request
 from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
+from typing import NamedTuple
 
 import duckdb
 
+from buddyledger.app.lake import locate
+from buddyledger.app.pipeline import machine_id
+from buddyledger.app.settings import Settings
+from buddyledger.exporter.lake_connection import attached
+from buddyledger.exporter.lake_reader import open_lake
+from buddyledger.exporter.lake_round import Order, Outcome, run
 from support.product import Product, eventually, free_port
 
+DEPLOY = Path(__file__).parents[2] / "deploy" / "lake"
 SERVERS = Path(__file__).parents[2] / "build" / "lake" / "servers"
 # With the characters that need quoting in SQL, in a URL and in a libpq connection string.
 PASSWORD = "pg-SECRET '\\ @/:$x"
@@ -41,18 +49,19 @@ class Postgres:
         )
         self.start()
         quoted = PASSWORD.replace("'", "''")
+        self.psql((DEPLOY / "catalog.sql").read_text())
         for role in ("hub", "reader"):
-            self.psql(f"CREATE ROLE {role} LOGIN PASSWORD '{quoted}'")
+            self.psql(f"ALTER ROLE {role} PASSWORD '{quoted}'")
 
-    def _run(self, program, *args):
-        command = [self._bin / program, *args]
-        done = subprocess.run(command, cwd=self._folder, capture_output=True, text=True, **self._as)
+    def _run(self, program, *args, stdin=""):
+        command, place = [self._bin / program, *args], {"cwd": self._folder, **self._as}
+        done = subprocess.run(command, input=stdin, capture_output=True, text=True, **place)
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout.strip()
 
-    def psql(self, statement, database="postgres"):
-        address = ("-h", "127.0.0.1", "-p", str(self.port), "-U", "admin", "-d", database)
-        return self._run("psql", "-XAt", *address, "-c", statement)
+    def psql(self, script):
+        address = ("-h", "127.0.0.1", "-p", str(self.port), "-U", "admin", "-d", "postgres")
+        return self._run("psql", "-XAt", "-v", "ON_ERROR_STOP=1", *address, stdin=script)
 
     def start(self):
         options = f"-h 127.0.0.1 -p {self.port} -k ''"
@@ -141,9 +150,10 @@ def install_extensions(home):
             db.execute(f"INSTALL '{file}'")
 
 
-class Servers:
-    def __init__(self, postgres, seaweed, home):
-        self.postgres, self.seaweed, self.home = postgres, seaweed, home
+class Servers(NamedTuple):
+    postgres: Postgres
+    seaweed: Seaweed
+    home: Path  # Its .duckdb holds the extensions.
 
 
 @contextmanager
@@ -168,14 +178,12 @@ def running_servers():
 
 
 class Lake:
-    """A database of its own, with the two roles that docs/lake.md describes."""
+    """An empty lake: a copy of the database that deploy/lake/catalog.sql makes."""
 
     def __init__(self, servers, folder):
         self.servers, self._folder = servers, folder
         self.database = f"lake_{secrets.token_hex(4)}"
-        servers.postgres.psql(f"CREATE DATABASE {self.database} OWNER hub")
-        grant = "ALTER DEFAULT PRIVILEGES FOR ROLE hub GRANT SELECT ON TABLES TO reader"
-        servers.postgres.psql(grant, self.database)
+        servers.postgres.psql(f"CREATE DATABASE {self.database} OWNER hub TEMPLATE buddyledger")
 
     def settings(self, role="hub"):
         keys = (KEY_ID, SECRET_KEY) if role == "hub" else (READER_KEY_ID, READER_SECRET_KEY)
@@ -195,6 +203,26 @@ class Lake:
         for setting, value in (self.settings(role) | changed).items():
             product.env[f"BUDDYLEDGER_{setting.upper()}"] = str(value)
         return product
+
+    def location(self, role="hub"):
+        return locate(Settings(**self.settings(role)))
+
+    def order(self, hub, attributes=("team",)):
+        published = str(hub.data / "published")
+        return Order(self.location(), published, machine_id(hub.data), attributes, upkeep=False)
+
+    def publish(self, hub):
+        """One round, in this process, of what a product has published locally."""
+        assert run(self.order(hub)) == Outcome(complete=True)
+
+    def rows(self, query):
+        with open_lake(self.location("reader")) as db:
+            return db.execute(query).fetchall()
+
+    @contextmanager
+    def writing(self):
+        with attached(self.location(), writing=True) as db:
+            yield db.execute("USE lake")
 
     def files(self):
         return self.servers.seaweed.files(f"lakes/{self.database}")
