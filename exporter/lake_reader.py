@@ -8,7 +8,7 @@ from typing import Any, cast
 import duckdb
 
 from buddyledger.exporter.lake_connection import EMPTY, Location, attached
-from buddyledger.exporter.lake_schema import is_prepared
+from buddyledger.exporter.lake_schema import views
 from buddyledger.store.engine import Connection, literal
 from buddyledger.store.views import call_views
 from buddyledger.usage.errors import UserError
@@ -23,12 +23,12 @@ _HARMLESS = frozenset(
 def open_lake(location: Location, attributes: Sequence[str] = ()) -> Iterator[Connection]:
     """A connection that sees one snapshot of the lake, and can read nothing else."""
     with attached(location, writing=False) as db:
-        if not is_prepared(db):
+        if not views(db):
             raise UserError(EMPTY)
         db.execute(f"""
             {call_views("lake.reconciled", attributes)}
             CREATE VIEW diagnostics AS FROM lake.diagnostics;
-            CREATE VIEW hubs AS SELECT hub, max(synced_at) AS synced_at FROM lake.syncs GROUP BY 1;
+            CREATE VIEW hubs AS FROM lake.hubs;
             CREATE MACRO latest() AS NULL;
             SET allowed_directories = [{literal(location.folder)}];
             SET enable_external_access = false;

@@ -39,8 +39,8 @@ def run(order: Order) -> Outcome:
         with attached(order.location, writing=True, memory_mb=MEMORY_MB) as db:
             db.execute(f"SET temp_directory = {literal(published.with_name('lake-spill'))}")
             complete = sync(db, published, order.hub, order.attributes)
-            if order.upkeep and lake_upkeep.claim_turn(db, order.hub):
-                lake_upkeep.tidy(db)
+            if order.upkeep:
+                lake_upkeep.tidy_if_due(db, order.hub)
     except (UserError, OSError) as error:
         return Outcome(error=str(error))
     return Outcome(complete)

@@ -1,13 +1,15 @@
 """The lake's tables, and the views that make one row of a call that several hubs hold.
 
-Each hub writes only rows under its own id, so hubs never wait for each other. Which row stands
-for a call is decided when reading, so it does not depend on who wrote first.
+Each hub has a schema of its own: in one table, DuckLake takes one hub's insert and another's delete
+for a conflict. Which row stands for a call is decided when reading, whoever wrote first.
 """
 
+import re
 from collections.abc import Sequence
 
 from buddyledger.store.engine import Connection, literal
 from buddyledger.store.views import call_views
+from buddyledger.usage.fields import key_of
 
 # The larger, the better the evidence. From the top bit down, in the manner of rules 4 and 6.
 _MERIT = """
@@ -27,18 +29,26 @@ _MERIT = """
 """
 # Every query reads these narrow columns of the whole lake, and the others only for its range.
 _RECONCILED = """
-    SELECT own.* EXCLUDE (fingerprint, merit, identity, generation)
-    FROM hub_calls AS own ANTI JOIN (
-        SELECT identity, merit, rowid AS position FROM hub_calls
+    SELECT own.* EXCLUDE (fingerprint, merit, position, identity, generation)
+    FROM lake.main.hub_calls AS own ANTI JOIN (
+        SELECT identity, merit, position FROM lake.main.hub_calls
         UNION ALL
-        SELECT generation, 1::BIGINT << 62, 0 FROM hub_calls WHERE generation IS NOT NULL
+        SELECT generation, 1::BIGINT << 62, 0
+        FROM lake.main.hub_calls WHERE generation IS NOT NULL
     ) AS rival ON own.identity = rival.identity
-        AND (own.merit, own.rowid) < (rival.merit, rival.position)
+        AND (own.merit, own.position) < (rival.merit, rival.position)
 """
-_DIAGNOSTICS = """
-    SELECT code, NULL::VARCHAR AS path, NULL::BIGINT AS line, message, hub
-    FROM (SELECT *, unnest(range(times)) FROM hub_diagnostics)
-"""
+# Each of these views joins one query of every hub. `position` tells equal rows apart.
+_UNIONS = {
+    "hub_calls": "SELECT *, rowid + ({number}::BIGINT << 44) AS position FROM {schema}.own_calls",
+    "diagnostics": """SELECT code, NULL::VARCHAR AS path, NULL::BIGINT AS line, message, hub
+        FROM (SELECT *, unnest(range(times)) FROM {schema}.own_diagnostics)""",
+    "hubs": "SELECT hub, max(synced_at) AS synced_at FROM {schema}.syncs GROUP BY hub",
+}
+
+
+def schema_of(hub: str) -> str:
+    return f"hub_{key_of(hub)[:12]}"
 
 
 def fingerprinted(file: str) -> str:
@@ -48,7 +58,7 @@ def fingerprinted(file: str) -> str:
 
 
 def lake_rows(calls: str, hub: str) -> str:
-    """Fingerprinted calls as rows of `hub_calls`."""
+    """Fingerprinted calls as rows of `own_calls`."""
     return f"""
         SELECT *, {literal(hub)} AS hub, ({_MERIT})::BIGINT AS merit,
             md5(call_id)::UUID AS identity,
@@ -57,35 +67,57 @@ def lake_rows(calls: str, hub: str) -> str:
     """
 
 
-def prepare(db: Connection, sample: str, attributes: Sequence[str]) -> None:
-    """Create what is missing. `sample` is any published file of calls. `lake` must be in use."""
-    if not is_prepared(db):
-        db.begin()
-        _create_tables(db, sample)
-        db.execute(call_views("reconciled", attributes))
-        db.commit()
-    columns = [row[0] for row in db.execute("DESCRIBE calls").fetchall()]
-    # Hubs may keep different attributes, and none takes away another's column.
-    present = columns[columns.index("output_tokens_per_second") + 1 :]
-    if added := [name for name in attributes if name.lower() not in map(str.lower, present)]:
-        db.execute(call_views("reconciled", present + added))
+def prepare(db: Connection, hub: str, sample: str, attributes: Sequence[str]) -> None:
+    """Create what is missing, and use the hub's schema. `sample` is any published file of calls."""
+    db.execute("USE lake.main")
+    if schema_of(hub) not in _schemas(db):
+        _create_tables(db, schema_of(hub), sample)
+    db.begin()
+    _update_views(db, attributes)
+    db.commit()
+    db.execute(f"USE lake.{schema_of(hub)}")
 
 
-def is_prepared(db: Connection) -> bool:
-    query = "FROM duckdb_views() WHERE database_name = 'lake' AND view_name = 'calls'"
-    return bool(db.execute(query).fetchall())
+def views(db: Connection) -> dict[str, str]:
+    """Their SQL by name. There are none until a hub has published."""
+    query = "SELECT view_name, sql FROM duckdb_views() WHERE database_name = 'lake'"
+    return dict(db.execute(query).fetchall())
 
 
-def _create_tables(db: Connection, sample: str) -> None:
+def _schemas(db: Connection) -> list[str]:
+    query = """SELECT schema_name FROM duckdb_schemas()
+        WHERE database_name = 'lake' AND schema_name SIMILAR TO 'hub_[0-9a-f]{12}' ORDER BY 1"""
+    return [name for (name,) in db.execute(query).fetchall()]
+
+
+def _create_tables(db: Connection, schema: str, sample: str) -> None:
     # Upkeep may join all of a partition's files, so a day is the most that it rewrites at once.
     db.execute(f"""
-        CREATE TABLE hub_calls AS {lake_rows(fingerprinted(sample), "")} LIMIT 0;
-        ALTER TABLE hub_calls SET PARTITIONED BY
-            (hub, year(started_at), month(started_at), day(started_at));
-        CREATE TABLE hub_diagnostics (hub VARCHAR, code VARCHAR, message VARCHAR, times BIGINT);
-        ALTER TABLE hub_diagnostics SET PARTITIONED BY (hub);
-        CREATE TABLE syncs (hub VARCHAR, part VARCHAR, signature VARCHAR, synced_at TIMESTAMP);
-        CREATE VIEW reconciled AS {_RECONCILED};
-        CREATE VIEW diagnostics AS {_DIAGNOSTICS};
         CALL lake.set_option('parquet_compression', 'zstd');
+        BEGIN;
+        CREATE SCHEMA {schema};
+        CREATE TABLE {schema}.own_calls AS {lake_rows(fingerprinted(sample), "")} LIMIT 0;
+        ALTER TABLE {schema}.own_calls
+            SET PARTITIONED BY (year(started_at), month(started_at), day(started_at));
+        CREATE TABLE {schema}.own_diagnostics
+            (hub VARCHAR, code VARCHAR, message VARCHAR, times BIGINT);
+        CREATE TABLE {schema}.syncs
+            (hub VARCHAR, part VARCHAR, signature VARCHAR, synced_at TIMESTAMP);
+        COMMIT
     """)
+
+
+def _update_views(db: Connection, attributes: Sequence[str]) -> None:
+    schemas, existing = _schemas(db), views(db)
+    kept = []
+    if "calls" in existing:
+        # Hubs may keep different attributes, and none takes away another's column.
+        kept = re.findall(r"json_extract_string\(\W?attributes\W?, '/(.+?)'\)", existing["calls"])
+    added = [name for name in attributes if name.lower() not in map(str.lower, kept)]
+    if re.findall(r"hub_[0-9a-f]{12}", existing.get("hub_calls", "")) == schemas and not added:
+        return
+    for name, query in _UNIONS.items():
+        parts = (query.format(number=n, schema=f"lake.{s}") for n, s in enumerate(schemas))
+        db.execute(f"CREATE OR REPLACE VIEW {name} AS {' UNION ALL BY NAME '.join(parts)}")
+    db.execute(f"CREATE OR REPLACE VIEW reconciled AS {_RECONCILED}")
+    db.execute(call_views("lake.main.reconciled", kept + added))

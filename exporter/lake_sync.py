@@ -46,10 +46,8 @@ def sync(db: Connection, published: Path, hub: str, attributes: tuple[str, ...])
     """Returns whether the lake now holds all that was published when it began."""
     deadline = time.monotonic() + ROUND_SECONDS
     manifest = Manifest.read(published)
-    db.execute("USE lake")
-    lake_schema.prepare(db, _pattern(published, manifest.tables["calls"][0]), attributes)
-    query = f"SELECT part, arg_max(signature, rowid) FROM syncs WHERE hub = {literal(hub)}"
-    synced = dict(db.execute(f"{query} GROUP BY part").fetchall())
+    lake_schema.prepare(db, hub, _pattern(published, manifest.tables["calls"][0]), attributes)
+    synced = dict(db.execute("SELECT part, signature FROM syncs").fetchall())
     for key, signature in manifest.signatures().items():
         if synced.get(key) == signature:
             continue
@@ -65,10 +63,16 @@ def sync(db: Connection, published: Path, hub: str, attributes: tuple[str, ...])
         else:
             observations = [_pattern(published, n) for n in manifest.tables["observations"]]
             _sync_calls(db, hub, key.removeprefix("calls-"), file, observations)
-        # Only ever added to: hubs that deleted here would conflict with each other.
-        db.execute(f"INSERT INTO syncs VALUES ({literals((hub, key, part.signature))}, {NOW})")
+        note(db, hub, key, part.signature)
         db.commit()
     return True
+
+
+def note(db: Connection, hub: str, part: str, signature: str = "") -> None:
+    db.execute(f"""
+        DELETE FROM syncs WHERE part = {literal(part)};
+        INSERT INTO syncs VALUES ({literals((hub, part, signature))}, {NOW})
+    """)
 
 
 def _pattern(published: Path, name: str) -> str:
@@ -77,14 +81,14 @@ def _pattern(published: Path, name: str) -> str:
 
 def _sync_calls(db: Connection, hub: str, period: str, file: str, observations: list[str]) -> None:
     start, end = _bounds(period)
-    own = f"hub = {literal(hub)} AND started_at >= '{start}' AND started_at < '{end}'"
+    within = f"started_at >= '{start}' AND started_at < '{end}'"
     calls = lake_schema.fingerprinted(file)
     db.execute(f"""
         CREATE OR REPLACE TEMP TABLE differences AS
         SELECT fingerprint, coalesce(published.started_at, held.started_at) AS started_at,
             held.fingerprint IS NULL AS is_new
         FROM (SELECT fingerprint, started_at FROM ({calls})) AS published
-        FULL JOIN (SELECT fingerprint, started_at FROM hub_calls WHERE {own}) AS held
+        FULL JOIN (SELECT fingerprint, started_at FROM own_calls WHERE {within}) AS held
             USING (fingerprint)
         WHERE published.fingerprint IS NULL OR held.fingerprint IS NULL
     """)
@@ -99,14 +103,14 @@ def _sync_calls(db: Connection, hub: str, period: str, file: str, observations: 
                 WHERE observed_at BETWEEN '{start - timedelta(1)}' AND '{end + timedelta(1)}'
                 UNION ALL SELECT call_key, total_tokens FROM ({calls})
             )
-            SELECT fingerprint FROM (FROM hub_calls WHERE {own} AND {absent}) AS held
+            SELECT fingerprint FROM (FROM own_calls WHERE {within} AND {absent}) AS held
             JOIN seen USING (call_key)
             WHERE held.total_tokens IS NULL OR seen.total_tokens IS NOT NULL;
-            DELETE FROM hub_calls WHERE {own} AND {absent} AND fingerprint IN (FROM outdated)
+            DELETE FROM own_calls WHERE {within} AND {absent} AND fingerprint IN (FROM outdated)
         """)
     for new in _slices(db, "is_new"):
         rows = lake_schema.lake_rows(f"FROM ({calls}) WHERE {new}", hub)
-        db.execute(f"INSERT INTO hub_calls BY NAME {rows}")
+        db.execute(f"INSERT INTO own_calls BY NAME {rows}")
 
 
 def _slices(db: Connection, which: str) -> list[str]:
@@ -135,7 +139,7 @@ def _bounds(period: str) -> tuple[date, date]:
 
 def _sync_diagnostics(db: Connection, hub: str, file: str) -> None:
     db.execute(f"""
-        DELETE FROM hub_diagnostics WHERE hub = {literal(hub)};
-        INSERT INTO hub_diagnostics SELECT {literal(hub)}, code, message, count(*)
+        DELETE FROM own_diagnostics;
+        INSERT INTO own_diagnostics SELECT {literal(hub)}, code, message, count(*)
         FROM read_parquet({literal(file)}, hive_partitioning = false) GROUP BY code, message
     """)

@@ -1,37 +1,35 @@
 """Keeps the lake's size and its number of files in proportion to the calls that it holds."""
 
-from buddyledger.exporter.lake_sync import NOW
+from buddyledger.exporter.lake_schema import schema_of
+from buddyledger.exporter.lake_sync import NOW, note
 from buddyledger.store.engine import Connection, literal
 
 EVERY_SECONDS = 3600
 # How long a query may go on reading a snapshot, or a hub writing a file that it has yet to commit.
 GRACE_SECONDS = 3600
 # A larger file is left as it is, which bounds how often a call is written again.
-_SMALL_FILE_BYTES = 8 * 2**20
+_SMALL_BYTES = 8 * 2**20
 # One revised call in a minute's file is enough, and a few in a large file are not.
 _DELETED_SHARE = 0.001
 
 
-def claim_turn(db: Connection, hub: str) -> bool:
-    """One hub's upkeep serves all. Two that start together only waste some work."""
+def tidy_if_due(db: Connection, hub: str) -> None:
+    """The hub's schema must be in use. The time is noted first, so a failure is not repeated."""
     since = f"abs(epoch({NOW} - synced_at))"
-    if db.execute(f"FROM syncs WHERE part = 'upkeep' AND {since} < {EVERY_SECONDS}").fetchall():
-        return False
-    db.execute(f"INSERT INTO syncs VALUES ({literal(hub)}, 'upkeep', NULL, {NOW})")
-    return True
+    if not db.execute(f"FROM syncs WHERE part = 'upkeep' AND {since} < {EVERY_SECONDS}").fetchall():
+        note(db, hub, "upkeep")
+        tidy(db, hub)
 
 
-def tidy(db: Connection, grace_seconds: float = GRACE_SECONDS) -> None:
-    old = f"older_than => now() - to_seconds({grace_seconds})"
-    # Deleting comes first, because compacting fails when a hub revises a call meanwhile.
-    for statement in (
-        f"CALL ducklake_expire_snapshots('lake', {old})",
-        f"CALL ducklake_cleanup_old_files('lake', {old})",
-        f"CALL ducklake_delete_orphaned_files('lake', {old})",
-        "DELETE FROM syncs WHERE rowid NOT IN (SELECT max(rowid) FROM syncs GROUP BY hub, part)",
-        "CALL ducklake_flush_inlined_data('lake')",
+def tidy(db: Connection, hub: str, grace_seconds: float = GRACE_SECONDS) -> None:
+    # Only its own tables: compacting another hub's would make that hub's write fail.
+    schema = literal(schema_of(hub))
+    db.execute(f"CALL ducklake_flush_inlined_data('lake', schema_name => {schema})")
+    for table in ("own_calls", "own_diagnostics", "syncs"):
+        own = f"'lake', '{table}', schema => {schema}"
         # A file with deleted rows is never merged, so it is rewritten without them first.
-        f"CALL ducklake_rewrite_data_files('lake', delete_threshold => {_DELETED_SHARE})",
-        f"CALL ducklake_merge_adjacent_files('lake', max_file_size => {_SMALL_FILE_BYTES})",
-    ):
-        db.execute(statement)
+        db.execute(f"CALL ducklake_rewrite_data_files({own}, delete_threshold => {_DELETED_SHARE})")
+        db.execute(f"CALL ducklake_merge_adjacent_files({own}, max_file_size => {_SMALL_BYTES})")
+    old = f"older_than => now() - to_seconds({grace_seconds})"
+    for step in ("expire_snapshots", "cleanup_old_files", "delete_orphaned_files"):
+        db.execute(f"CALL ducklake_{step}('lake', {old})")

@@ -8,8 +8,10 @@ from contextlib import suppress
 from pathlib import Path
 
 import duckdb
+import msgspec
 import pytest
 
+from buddyledger.app.pipeline import machine_id
 from buddyledger.exporter import lake_publisher, lake_sync, lake_upkeep
 from buddyledger.exporter.lake_round import Outcome, run
 from buddyledger.usage.errors import UserError
@@ -199,7 +201,7 @@ def test_only_changed_rows_are_written_and_a_new_price_is_followed(lake):
     lake.publish(hub)
     lake.publish(scanned(hub, *lines, samples.line(7, 2000, model="house"), samples.line("new")))
     # DuckLake numbers rows as they are written.
-    assert lake.rows("SELECT count(*), max(rowid) + 1 FROM lake.hub_calls") == [(301, 302)]
+    assert lake.rows("SELECT count(*), max(position) + 1 FROM lake.hub_calls") == [(301, 302)]
     snapshots = lake.rows("SELECT count(*) FROM lake.snapshots()")
     lake.publish(hub)
     assert lake.rows("SELECT count(*) FROM lake.snapshots()") == snapshots
@@ -241,24 +243,39 @@ def test_upkeep_leaves_the_same_calls_in_one_file(lake):
         lines += [samples.line(n, 100 + turn) for n in range(turn * 20, turn * 20 + 40)]
         lake.publish(scanned(hub, *lines))
     calls, written = lake.rows("FROM calls ORDER BY call_id"), set(lake.files())
-    with lake.writing() as db:
-        assert lake_upkeep.claim_turn(db, "one") and not lake_upkeep.claim_turn(db, "another")
-        lake_upkeep.tidy(db)
+    with lake.writing(hub) as db:
+        lake_upkeep.tidy_if_due(db, machine_id(hub.data))
         assert written < set(lake.files()), "a running query may still need them"
         for _ in range(3):
-            lake_upkeep.tidy(db, grace_seconds=0)
-    assert len([name for name in lake.files() if "/hub_calls/" in name]) == 1
+            lake_upkeep.tidy(db, machine_id(hub.data), grace_seconds=0)
+    assert len([name for name in lake.files() if "/own_calls/" in name]) == 1
     assert lake.rows("FROM calls ORDER BY call_id") == calls and len(calls) == 80
     assert lake.rows("SELECT count(*) FROM lake.snapshots()") == [(1,)]
     lake.publish(scanned(hub, *lines, samples.line(0, 999)))
     assert lake.rows("SELECT count(*), max(input_tokens) FROM lake.hub_calls") == [(80, 999)]
 
 
+def test_a_long_write_survives_another_hubs_revisions_and_upkeep(lake):
+    slow, busy = (scanned(lake.product(name), samples.line(name)) for name in ("slow", "busy"))
+    lake.publish(slow)
+    lake.publish(busy)
+    with lake.writing(slow) as db:
+        db.execute("BEGIN; UPDATE own_calls SET input_tokens = 1")
+        lake_sync.note(db, machine_id(slow.data), "diagnostics")
+        scanned(busy, samples.line("busy"), samples.line("busy", 200))
+        order = msgspec.structs.replace(lake.order(busy, attributes=("site",)), upkeep=True)
+        assert run(order) == Outcome(complete=True)
+        db.commit()
+    shown = lake.rows("SELECT input_tokens, team, site FROM lake.calls ORDER BY 1")
+    assert shown == [(1, None, None), (200, None, None)]
+
+
 def test_diagnostics_arrive_without_their_paths(lake):
     hub = scanned(lake.product("hub"), samples.line("a", -1), samples.line("b", -1))
     lake.publish(hub)
     assert lake.rows("SELECT code, path FROM diagnostics") == [("bad_number", None)] * 2
-    assert str(hub.root) not in str(lake.rows("FROM lake.hub_diagnostics"))
+    with lake.writing(hub) as db:
+        assert str(hub.root) not in str(db.execute("FROM own_diagnostics").fetchall())
     lake.publish(scanned(hub, samples.line("a")))
     assert lake.rows("FROM diagnostics") == []
 

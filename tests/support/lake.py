@@ -21,6 +21,7 @@ from buddyledger.app.settings import Settings
 from buddyledger.exporter.lake_connection import attached
 from buddyledger.exporter.lake_reader import open_lake
 from buddyledger.exporter.lake_round import Order, Outcome, run
+from buddyledger.exporter.lake_schema import schema_of
 from support.product import Product, eventually, free_port
 
 DEPLOY = Path(__file__).parents[2] / "deploy" / "lake"
@@ -220,9 +221,9 @@ class Lake:
             return db.execute(query).fetchall()
 
     @contextmanager
-    def writing(self):
+    def writing(self, hub):
         with attached(self.location(), writing=True) as db:
-            yield db.execute("USE lake")
+            yield db.execute(f"USE lake.{schema_of(machine_id(hub.data))}")
 
     def files(self):
         return self.servers.seaweed.files(f"lakes/{self.database}")
