@@ -4,9 +4,9 @@ import statistics
 import time
 from pathlib import Path
 
+import synthetic
 from playwright.sync_api import Browser
 
-from benchmarks import synthetic
 from support.browser import chromium, visit
 from support.product import Product
 

@@ -9,8 +9,14 @@ _NAMES = ("chromium", "chromium-browser", "google-chrome", "chrome")
 CHROMIUM = next(filter(None, map(shutil.which, _NAMES)), None)
 MISSING = f"none of {', '.join(_NAMES)} is on PATH"
 _QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
-# The view has its figures, and its chart if it has one.
-_DRAWN = "main[aria-busy=false]:not(:has(.chart:empty))"
+# Ends when the view has its figures, and its chart if it has one. Playwright's own waits look only
+# twice a second, which would be most of what the benchmark measures.
+_DRAWN = """() => new Promise((done, fail) => {
+    setTimeout(() => fail(new Error("the view was never drawn")), 60_000);
+    const isDrawn = () => document.querySelector("main[aria-busy=false]:not(:has(.chart:empty))");
+    const look = () => (isDrawn() ? done() : requestAnimationFrame(look));
+    look();
+})"""
 
 
 @contextmanager
@@ -25,7 +31,7 @@ def chromium():
 
 
 def drawn(page):
-    page.wait_for_selector(_DRAWN, state="attached")
+    page.evaluate(_DRAWN)
     return page
 
 

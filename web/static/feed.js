@@ -38,10 +38,6 @@ export class Feed {
   }
 }
 
-export function apiPath(name, parameters) {
-  return `api/${name}?${new URLSearchParams(parameters)}`;
-}
-
 async function ask(path, tag, signal) {
   // Built from the origin, since fetch refuses an address that holds a name and password.
   const url = new URL(path, location.origin + location.pathname);

@@ -1,10 +1,10 @@
 // Keeps the page in step with its address and with the sidecar.
 
-import { current, go, rangeOf, selectionOf } from "./address.js";
+import { current, go } from "./address.js";
 import { byId, fill, h } from "./dom.js";
-import { apiPath, Feed } from "./feed.js";
 import { applyTheme, drawHeader } from "./header.js";
 import { chooseLanguage, language, t } from "./language.js";
+import { cardPath, choicesPath, feeds, firstAnswer, viewPath } from "./requests.js";
 import { drawFilters, drawRange } from "./toolbar.js";
 import { callCard, cardFrame } from "./views/card.js";
 import { coverage } from "./views/coverage.js";
@@ -13,26 +13,19 @@ import { overview } from "./views/overview.js";
 import { session, sessions } from "./views/sessions.js";
 
 const REFRESH_MS = 10_000;
-const feeds = { view: new Feed(), choices: new Feed(), card: new Feed() };
+const VIEWS = { overview, sessions, coverage };
 const dialog = byId("card");
-let state;
+let state = current();
 let placeDrawn = null;
 // Kept while another range's are on their way, so that the filters do not flicker.
 let choices = null;
 
-/** The view that the address names, and where its figures come from. */
-function route() {
-  const from = (name, ...more) => apiPath(name, [...selectionOf(state), ...more]);
-  const page = ["page", state.page];
-  if (state.view === "overview") return [overview, from("overview", ["unit", state.unit])];
-  if (state.view === "coverage") return [coverage, from("coverage")];
-  if (state.session === undefined) return [sessions, from("sessions", page)];
-  return [session, from("calls", ["session", state.session], page)];
+function chosenView() {
+  return state.view === "sessions" && state.session !== undefined ? session : VIEWS[state.view];
 }
 
 function followAddress() {
   state = current();
-  chooseLanguage(state.lang);
   if (!state.call) feeds.card.clear();
   load((feed, path) => feed.path !== path);
   drawEverything();
@@ -42,11 +35,11 @@ async function load(isDue) {
   async function update(feed, path, draw) {
     if (isDue(feed, path) && (await feed.load(path))) draw();
   }
-  if (state.call) update(feeds.card, apiPath("call", [["call", state.call]]), drawCard);
-  await update(feeds.view, route()[1], drawView);
+  if (state.call) update(feeds.card, cardPath(state), drawCard);
+  await update(feeds.view, viewPath(state), drawView);
   drawFooter();
   // Last, so that the figures have the sidecar to themselves.
-  await update(feeds.choices, apiPath("choices", rangeOf(state)), () => {
+  await update(feeds.choices, choicesPath(state), () => {
     choices = feeds.choices.data ?? choices;
     drawFilters(state, choices);
   });
@@ -57,6 +50,7 @@ function refresh() {
 }
 
 function drawEverything() {
+  chooseLanguage(state.lang);
   applyTheme();
   drawHeader(state, drawEverything);
   drawFilters(state, choices);
@@ -79,7 +73,7 @@ function drawView() {
   }
   byId("toolbar").hidden = Boolean(data?.store_is_empty);
   const hadFocus = main.contains(document.activeElement);
-  fill(main, data && (data.store_is_empty ? setUp() : route()[0](data, state)));
+  fill(main, data && (data.store_is_empty ? setUp() : chosenView()(data, state)));
   if (hadFocus && !main.contains(document.activeElement)) main.focus({ preventScroll: true });
   const place = JSON.stringify([state.view, state.session, state.page]);
   if (placeDrawn && place !== placeDrawn) scrollTo(0, 0);
@@ -119,4 +113,5 @@ document.addEventListener("visibilitychange", refresh);
 // A canvas does not follow the style sheet.
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", drawView);
 setInterval(refresh, REFRESH_MS);
-followAddress();
+drawEverything();
+firstAnswer.then(followAddress);
