@@ -1,5 +1,6 @@
 """Where the lake is, and a DuckDB attached to it. No error from here holds a secret."""
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -103,6 +104,8 @@ def attached(
 def _attach(db: Connection, location: Location, writing: bool) -> None:
     for name in _AMBIENT:
         db.execute(f"SET GLOBAL {name} = ''")
+    # DuckDB's HTTP library reads the proxy variables itself. The sidecar never runs this line.
+    os.environ["no_proxy"] = "*"
     db.execute(f"SET GLOBAL http_timeout = {3 * _WAIT_SECONDS}")
     endpoint, catalog = urlsplit(location.s3_endpoint), urlsplit(location.catalog)
     # As parameters, so that no error can quote them as a part of its statement.

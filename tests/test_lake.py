@@ -18,7 +18,7 @@ from buddyledger.usage.errors import UserError
 from support import lake as support
 from support import recordings as recorded
 from support import samples
-from support.product import eventually
+from support.product import eventually, free_port
 
 pytestmark = pytest.mark.lake
 
@@ -341,6 +341,13 @@ def test_a_refusal_by_a_server_gives_the_cause_and_no_secret(full_lake, changed,
     reader = full_lake.product(next(iter(changed)), "reader", **changed)
     refusal = reader.refusal("sql", "SELECT sum(input_tokens) FROM calls")
     assert cause in refusal and not any(secret in refusal for secret in SECRETS)
+
+
+def test_proxy_variables_do_not_divert_the_s3_client(full_lake):
+    reader = full_lake.product("proxied", "reader")
+    for name in ("http_proxy", "HTTP_PROXY", "all_proxy"):
+        reader.env[name] = f"http://127.0.0.1:{free_port()}"
+    assert reader.rows(COUNTS) == full_lake.rows(COUNTS)
 
 
 def test_a_lake_that_no_hub_has_written_says_so(lake):
