@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import ExitStack
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
@@ -74,28 +75,40 @@ def sidecar(browser, tmp_path_factory):
         yield running
 
 
-@pytest.fixture
-def new_page(browser):
-    """Opens pages. None may log an error, break the policy, or ask another host for anything."""
-    problems, contexts = [], []
+@pytest.fixture(scope="module")
+def usual_page(browser):
+    """Shared by the tests that need no options, since a new one costs a browser process."""
+    return browser.new_page(locale="en-US")
 
-    def watch(message):
+
+@pytest.fixture
+def new_page(browser, usual_page):
+    """Opens a page. It may not log an error, break the policy, or ask another host for anything."""
+    problems = []
+
+    def on_console(message):
         if message.type == "error" and "Failed to load resource" not in message.text:
             problems.append(message.text)
 
-    def open_page(url, *, before=lambda page: None, **options):
-        contexts.append(browser.new_context(**{"locale": "en-US"} | options))
-        page, host = contexts[-1].new_page(), urlsplit(url).netloc
-        page.on("console", watch)
-        page.on("pageerror", lambda error: problems.append(error))
-        page.on("dialog", lambda dialog: problems.append(dialog.message))
-        page.on("request", lambda r: urlsplit(r.url).netloc == host or problems.append(r.url))
-        before(page)
+    def open_page(url, *, fake_clock=False, **options):
+        page, host = usual_page, urlsplit(url).netloc
+        if options or fake_clock:
+            page = stack.enter_context(browser.new_page(**{"locale": "en-US"} | options))
+        if fake_clock:
+            page.clock.install()
+        listeners = {
+            "console": on_console,
+            "pageerror": lambda error: problems.append(error),
+            "dialog": lambda dialog: problems.append(dialog.message),
+            "request": lambda sent: urlsplit(sent.url).netloc == host or problems.append(sent.url),
+        }
+        for event, listener in listeners.items():
+            page.on(event, listener)
+            stack.callback(page.remove_listener, event, listener)
         return visit(page, url)
 
-    yield open_page
-    for context in contexts:
-        context.close()
+    with ExitStack() as stack:
+        yield open_page
     assert problems == []
 
 
@@ -323,7 +336,7 @@ def test_a_late_response_never_overwrites_a_newer_one(sidecar, new_page):
 def test_an_empty_store_explains_set_up_and_then_refreshes_by_itself(product, new_page):
     with product.serving() as sidecar:
         eventually(lambda: sidecar.request("GET", "/api/overview").status == 200)
-        page = new_page(f"{sidecar.url}/?since=all", before=lambda page: page.clock.install())
+        page = new_page(f"{sidecar.url}/?since=all", fake_clock=True)
 
         def in_time(text):
             eventually(lambda: page.clock.fast_forward(10_000) or text in page.inner_text("body"))
