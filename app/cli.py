@@ -1,5 +1,6 @@
 """The `buddyledger` command."""
 
+import gc
 import io
 import os
 import sys
@@ -64,6 +65,8 @@ def cli() -> None:
 
 def main() -> None:
     os.umask(0o077)
+    # A batch is many short-lived objects without cycles, which the default would keep revisiting.
+    gc.set_threshold(200_000)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")

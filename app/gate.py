@@ -21,6 +21,7 @@ class Gate:
     def __init__(self, settings: Settings) -> None:
         self._tokens = Tokens(settings.folder)
         self._on_loopback = is_loopback(settings.host)
+        self._own_user = settings.user
         self.machine: str | None = None
         if not self._on_loopback and all(token.revoked for token in self._tokens.all()):
             raise UserError(
@@ -31,7 +32,8 @@ class Gate:
     def admit(self, authorization: str | None, over_loopback: bool) -> Origin:
         token = self._token(authorization, "send")
         # Behind a proxy everyone comes over loopback, so a token's holder is on no known machine.
-        if token:
+        # The sidecar's own user is no other sender: their spans must join the files read here.
+        if token and token.user != self._own_user:
             return Origin(sender=token.user)
         return Origin(machine=self.machine if over_loopback else None)
 

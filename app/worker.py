@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 
 TICK_SECONDS = 0.1
 RETRY_SECONDS = 1.0
+LAST_SCAN_SECONDS = 5
 _FAILURES = (OSError, duckdb.Error, UserError)
 
 
@@ -33,13 +34,15 @@ class Pace:
 
     def __init__(self, shortest: float, share: float, longest: float = 60) -> None:
         self._shortest, self._share, self._longest = shortest, share, longest
-        self._next = 0.0
+        self._next = self._last_seconds = 0.0
 
     def due(self) -> bool:
         return time.monotonic() >= self._next
 
     def ran(self, seconds: float) -> None:
-        pause = min(max(self._shortest, seconds / self._share), self._longest)
+        # One slow run, such as the one that loads the price list, is no reason to hold back.
+        usual, self._last_seconds = min(seconds, self._last_seconds), seconds
+        pause = min(max(self._shortest, usual / self._share), self._longest)
         self._next = time.monotonic() + pause
 
     def run(self, job: Callable[[], object]) -> None:
@@ -219,6 +222,11 @@ class Worker(threading.Thread):
         try:
             self._do_chores()
             self._pipeline.catch_up()
+            # In a pod, the client's files go when the sidecar does.
+            deadline = time.monotonic() + LAST_SCAN_SECONDS
+            for _ in self._pipeline.scan(self._roots):
+                if time.monotonic() > deadline:
+                    break
             self._pipeline.publish()
         except _FAILURES as error:
             log.error("%s Nothing acknowledged is lost.", storage_trouble(self.settings, error))
