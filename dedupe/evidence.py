@@ -20,16 +20,16 @@ class Evidence(msgspec.Struct, gc=False):
 
 
 def gather(observations: Iterable[Observation]) -> list[Evidence]:
-    by_key: dict[str, dict[str, Observation]] = defaultdict(dict)
+    by_key: dict[str, list[Observation]] = defaultdict(list)
     for observation in observations:
-        by_key[observation.call_key][observation.observation_id] = observation
+        by_key[observation.call_key].append(observation)
     found = []
-    for key, distinct in by_key.items():
-        named = list(distinct.values())
+    for key, named in by_key.items():
         if len(named) == 1:
             found.append(Evidence(key, named, []))
             continue
-        for position, (product, own) in enumerate(_by_product(named)):
+        distinct = list({observation.observation_id: observation for observation in named}.values())
+        for position, (product, own) in enumerate(_by_product(distinct)):
             found.append(_rank(key_of(key, product) if position else key, own))
     return found
 

@@ -1,7 +1,6 @@
 """Rule 4: each field of a call comes from the source that knows it best."""
 
 from collections.abc import Sequence
-from operator import attrgetter
 
 from msgspec.structs import astuple
 
@@ -25,57 +24,56 @@ LABELS = (
     "machine",
     "attributes",
 )
-_labels_of = attrgetter(*LABELS)
-_Timing = tuple[int, int | None, int | None, Status]
 
 
 def merge(evidence: Evidence, trust: Sequence[Source]) -> Call:
+    """The best record as a call, and then what the others add to it."""
     ranked = for_labels(evidence)
-    first = ranked[0]
-    labels = _labels_of(first)
-    for other in ranked[1:]:
-        labels = tuple([a or b for a, b in zip(labels, _labels_of(other), strict=True)])
-    request_id, product, host_app, model, requested_model, *rest = labels
-    model = model or requested_model
-    counts, credits, conflict = _counts(for_counts(evidence, trust), evidence.superseded)
-    sources, match, claimed = _tally(evidence)
-    call = Call(  # type: ignore[call-arg]
-        evidence.call_id,
-        first.call_key,
-        request_id,
-        *_timing(ranked),
-        product or "api",
-        host_app,
-        model and model.removeprefix("custom-local:"),
-        requested_model,
-        *rest,
-        counts,
-        credits,
-        "turn" if first.source == "ide" else "call",
-        sources,
-        match,
-        conflict,
-        claimed,
-    )
+    call = _as_call(evidence.call_id, ranked[0])
+    if len(ranked) > 1 or evidence.superseded:
+        for other in ranked[1:]:
+            for name in LABELS:
+                if getattr(call, name) is None:
+                    setattr(call, name, getattr(other, name))
+        by_trust = for_counts(evidence, trust)
+        call.counts, call.credits, call.conflict = _counts(by_trust, evidence.superseded)
+        call.sources, call.match, call.claimed_tokens = _tally(evidence)
+    if timed := for_timing(ranked):
+        call.started_at, call.duration_ms, call.first_token_ms, call.status = _timing(timed)
     if evidence.generation_key:
         call.generation_key = evidence.generation_key
         call.call_key = next(o.call_key for o in ranked if o.source != "trace")
+    if model := call.model or call.requested_model:
+        call.model = model.removeprefix("custom-local:")
+    call.product = call.product or "api"
     # Rule 5: how WorkBuddy's trace files overlap its transcripts has never been checked.
-    call.counted = not (sources == "trace" and product == "workbuddy")
+    call.counted = call.sources != "trace" or call.product != "workbuddy"
     return call
+
+
+def _as_call(call_id: str, o: Observation) -> Call:
+    # fmt: off
+    return Call(
+        call_id, o.call_key, o.request_id, o.observed_at, None, None, o.status or "ok",
+        o.product, o.host_app, o.model, o.requested_model, o.provider, o.session_id, o.turn_id,
+        o.agent, o.purpose, o.project, o.user_id, o.machine, o.attributes, o.counts, o.credits,
+        "turn" if o.source == "ide" else "call", o.source, "single", False, o.counts.total_tokens,
+    )
+    # fmt: on
 
 
 def for_labels(evidence: Evidence) -> list[Observation]:
     """Labels follow the default order whatever is trusted for counts: only files name a product."""
     standing = evidence.standing
-    return sorted(standing, key=lambda o: SOURCES.index(o.source)) if standing[1:] else standing
+    return (
+        sorted(standing, key=lambda o: SOURCES.index(o.source)) if len(standing) > 1 else standing
+    )
 
 
 def for_counts(evidence: Evidence, trust: Sequence[Source]) -> list[Observation]:
-    standing = evidence.standing
-    if not standing[1:]:
-        return standing
-    return sorted(standing, key=lambda o: (o.counts.totals.count(None), trust.index(o.source)))
+    return sorted(
+        evidence.standing, key=lambda o: (o.counts.totals.count(None), trust.index(o.source))
+    )
 
 
 def _counts(
@@ -97,13 +95,10 @@ def _counts(
 def for_timing(ranked: list[Observation]) -> list[Observation]:
     """The spans if any is timed, else the generation."""
     timed = [o for o in ranked if o.started_at is not None]
-    return [o for o in timed if o.source == "span"] or timed
+    return timed and ([o for o in timed if o.source == "span"] or timed)
 
 
-def _timing(ranked: list[Observation]) -> _Timing:
-    timed = for_timing(ranked)
-    if not timed:
-        return ranked[0].observed_at, None, None, ranked[0].status or "ok"
+def _timing(timed: list[Observation]) -> tuple[int, int | None, int | None, Status]:
     started = min(o.started_at or 0 for o in timed)
     # A retried request keeps its id, so the last attempt has the outcome.
     last = max(timed, key=lambda o: (o.ended_at or 0, o.status is not None))
@@ -115,8 +110,6 @@ def _timing(ranked: list[Observation]) -> _Timing:
 def _tally(evidence: Evidence) -> tuple[str, str, int | None]:
     """Who saw the call, how they were joined, and what adding them up would claim."""
     standing = evidence.standing
-    if not standing[1:]:
-        return standing[0].source, "single", standing[0].counts.total_tokens
     named = [o for o in standing if o.call_key != evidence.generation_key]
     joins = ["id"] if len(named) > 1 else []
     joins += [evidence.pairing] if evidence.pairing else []
@@ -124,4 +117,4 @@ def _tally(evidence: Evidence) -> tuple[str, str, int | None]:
     totals = {o.file_key or o.span or o.observation_id: o.counts.total_tokens for o in standing}
     known = [total for total in totals.values() if total is not None]
     sources = "+".join(sorted({o.source for o in standing}))
-    return sources, "+".join(joins), sum(known) if known else None
+    return sources, "+".join(joins) or "single", sum(known) if known else None

@@ -116,6 +116,8 @@ def _prepare_process() -> None:
     from multiprocessing import parent_process
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if hasattr(os, "nice"):
+        os.nice(5)  # Everything that is read waits for the parent to store it.
     gc.disable()  # Reading makes no cycles, and the process ends with the scan.
 
     def exit_after(wait: Callable[[], None]) -> None:

@@ -75,6 +75,8 @@ class _Reader:
         self._root_session = names[1] if len(names) > 3 else None
         self._product = reading.file.root.kind
         self.credit_lines: list[int] = []
+        self._written_labels: object = None
+        self._labels: tuple[Any, ...] = ()
 
     def take(self, text: bytes, number: int) -> None:
         line = decode(_LINE, text)
@@ -93,17 +95,12 @@ class _Reader:
         if line.status is not None and line.status != "completed":
             raise InvalidRecord("unfinished", "the reply is not completed")
         at = read_time(line.timestamp, "timestamp")
-        session = read_label(line.session_id) or self._file_session
+        session, *labels = self._read_labels(line, data)
         if request_id := read_label(data.message_id):
             key = request_key(request_id, session)
         else:
             request_id = read_label(line.id)
             key = key_of("line", session, request_id or (at, counts.totals))
-        purpose: Purpose = "main"
-        if data.agent == "compact":
-            purpose = "compaction"
-        elif self._root_session or data.is_sub_agent is True:
-            purpose = "subagent"
         return Observation(
             "transcript",
             key,
@@ -113,15 +110,34 @@ class _Reader:
             total,
             read_credits(data.raw_usage.get("credit")) if data.raw_usage else None,
             request_id,
-            self._product,
-            model=read_label(data.model),
-            requested_model=read_label(data.request_model_id),
-            session_id=self._root_session or session,
-            turn_id=read_label(data.conversation_request_id),
-            agent=read_label(data.agent),
-            purpose=purpose,
-            project=read_project(line.cwd),
+            *labels,
         )
+
+    def _read_labels(self, line: _Line, data: _ProviderData) -> tuple[Any, ...]:
+        """The line's own session, then an observation's fields from the product to the project."""
+        written: tuple[Any, ...] = (
+            line.session_id,
+            data.model,
+            data.request_model_id,
+            data.agent,
+            line.cwd,
+        )
+        written += (data.conversation_request_id, data.is_sub_agent)
+        if written != self._written_labels:  # They rarely change within a turn.
+            session = read_label(line.session_id) or self._file_session
+            purpose: Purpose = "main"
+            if data.agent == "compact":
+                purpose = "compaction"
+            elif self._root_session or data.is_sub_agent:
+                purpose = "subagent"
+            self._written_labels = written
+            self._labels = (
+                *(session, self._product, None),
+                *(read_label(data.model), read_label(data.request_model_id), None),
+                *(self._root_session or session, read_label(data.conversation_request_id)),
+                *(read_label(data.agent), purpose, read_project(line.cwd)),
+            )
+        return self._labels
 
 
 def _richest_usage(line: _Line, data: _ProviderData) -> tuple[Counts, int | None] | None:

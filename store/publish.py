@@ -8,7 +8,8 @@ import secrets
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing, suppress
 from datetime import date, timedelta
 from pathlib import Path
 from typing import NamedTuple
@@ -66,20 +67,22 @@ def publish(
     mode = folder.stat().st_mode & 0o644
     before = _read_manifest(folder)
     parts = _parts(ledger, pricing.basis)
-    files = {
-        key: file
-        for key, file in before.parts.items()
-        if key in parts and not anew and _is_current(folder, file, parts[key].signature)
-    }
-    stale = [part.calls for key, part in parts.items() if key not in files and part.calls]
-    if stale:
-        _resolve_rates(ledger, pricing, stale)
-    (count,) = ledger.db.execute("SELECT count(*) FROM rates").fetchall()[0]
-    parts["rates"] = _Part("rates", key_of(FORMAT, pricing.basis, count), "FROM rates")
-    rates = before.parts.get("rates")
-    if rates and not anew and _is_current(folder, rates, parts["rates"].signature):
-        files["rates"] = rates
-    _write_parts(ledger, folder, mode, {k: p for k, p in parts.items() if k not in files}, files)
+    reusable = {} if anew else before.parts
+    files = {k: reusable[k] for k, p in parts.items() if _is_current(folder, reusable.get(k), p)}
+    stale = {key: part for key, part in parts.items() if key not in files}
+    with _Writing(ledger, folder, mode) as writing:
+        # These need no rates, so they are written while the price list loads.
+        writing.start({key: part for key, part in stale.items() if not part.calls})
+        if conditions := [part.calls for part in stale.values() if part.calls]:
+            _resolve_rates(ledger, pricing, conditions)
+        (count,) = ledger.db.execute("SELECT count(*) FROM rates").fetchall()[0]
+        parts["rates"] = _Part("rates", key_of(FORMAT, pricing.basis, count), "FROM rates")
+        if _is_current(folder, reusable.get("rates"), parts["rates"]):
+            files["rates"] = reusable["rates"]
+        else:
+            writing.start({"rates": parts["rates"]})
+        writing.start({key: part for key, part in stale.items() if part.calls})
+        files |= writing.finish()
     tables = {t: sorted(files[k].name for k, p in parts.items() if p.table == t) for t in TABLES}
     after = _Manifest(tables, files, _retire(folder, before, files))
     views = views_sql(folder, attributes).encode()
@@ -122,8 +125,10 @@ def _parts(ledger: Ledger, basis: str) -> dict[str, _Part]:
     return parts
 
 
-def _is_current(folder: Path, file: _File, signature: str) -> bool:
-    return file.signature == signature and file.stamp == _stamp(folder / file.name)
+def _is_current(folder: Path, file: _File | None, part: _Part) -> bool:
+    if file is None:
+        return False
+    return file.signature == part.signature and file.stamp == _stamp(folder / file.name)
 
 
 def _stamp(path: Path) -> str:
@@ -145,25 +150,39 @@ def _resolve_rates(ledger: Ledger, pricing: Pricing, conditions: list[str]) -> N
                 ledger.add_rates(rates)
 
 
-def _write_parts(
-    ledger: Ledger, folder: Path, mode: int, parts: dict[str, _Part], files: dict[str, _File]
-) -> None:
-    written = []
-    try:
+class _Writing:
+    """Writes parts two at a time, since DuckDB gives a small file only one thread."""
+
+    def __init__(self, ledger: Ledger, folder: Path, mode: int) -> None:
+        self._ledger, self._folder, self._mode = ledger, folder, mode
+        self._pool = ThreadPoolExecutor(2, "publisher")
+        self._started: dict[str, tuple[Path, Future[_File]]] = {}
+
+    def __enter__(self) -> "_Writing":
+        return self
+
+    def __exit__(self, failure: object, *_: object) -> None:
+        self._pool.shutdown(cancel_futures=True)
+        # On a full disk, each attempt would otherwise keep what room it found.
+        for path, _file in self._started.values() if failure else ():
+            path.unlink(missing_ok=True)
+
+    def start(self, parts: dict[str, _Part]) -> None:
         for key, part in parts.items():
-            path = folder / f"{key}.{secrets.token_hex(4)}.parquet"
-            written.append(path)
+            path = self._folder / f"{key}.{secrets.token_hex(4)}.parquet"
+            self._started[key] = path, self._pool.submit(self._write, part, path)
+
+    def finish(self) -> dict[str, _File]:
+        return {key: file.result() for key, (_, file) in self._started.items()}
+
+    def _write(self, part: _Part, path: Path) -> _File:
+        with closing(self._ledger.branch()) as ledger:
             ledger.db.execute(
                 f"COPY ({part.query}) TO {literal(path)} "
-                "(FORMAT parquet, ROW_GROUP_SIZE 61440, USE_TMP_FILE false)"
+                "(FORMAT parquet, ROW_GROUP_SIZE 32768, USE_TMP_FILE false)"
             )
-            make_durable(path, mode)
-            files[key] = _File(path.name, part.signature, _stamp(path))
-    except BaseException:
-        # On a full disk, each attempt would otherwise keep what room it found.
-        for path in written:
-            path.unlink(missing_ok=True)
-        raise
+        make_durable(path, self._mode)
+        return _File(path.name, part.signature, _stamp(path))
 
 
 def _retire(folder: Path, before: _Manifest, files: dict[str, _File]) -> dict[str, float]:

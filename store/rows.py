@@ -27,7 +27,10 @@ def turn_lookup_of(turn_id: str | None) -> int | None:
 
 def columns_of(records: Sequence[msgspec.Struct]) -> Columns:
     names = records[0].__struct_fields__
-    columns: Columns = dict(zip(names, zip(*map(astuple, records), strict=True), strict=True))
+    values: list[Any] = []
+    for record in records:
+        values += astuple(record)
+    columns: Columns = {name: values[index :: len(names)] for index, name in enumerate(names)}
     if counts := columns.pop("counts", None):
         columns |= columns_of(counts)
     return columns

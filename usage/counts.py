@@ -9,7 +9,7 @@ MAX_COUNT = 10**10
 MAX_CREDITS = 10**9
 
 
-class Counts(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
+class Counts(msgspec.Struct, frozen=True, gc=False, array_like=True, omit_defaults=True):
     """Input and output are inclusive totals and every other count is a part. Unknown is None."""
 
     input_tokens: int | None = None

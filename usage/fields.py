@@ -42,7 +42,7 @@ def read_iso_time(value: object, name: str) -> int:
 
 
 def digest(data: bytes) -> str:
-    return blake2b(data, digest_size=12).hexdigest()
+    return blake2b(data).hexdigest()[:24]
 
 
 def key_of(*parts: object) -> str:

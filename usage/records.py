@@ -15,8 +15,11 @@ Status = Literal["ok", "error", "cancelled"]
 Purpose = Literal["main", "subagent", "compaction", "background"]
 
 
-class Observation(msgspec.Struct, gc=False, omit_defaults=True):
-    """What one source said about one call, or the IDE about one turn. This is the allow-list."""
+class Observation(msgspec.Struct, gc=False, array_like=True, omit_defaults=True):
+    """What one source said about one call, or the IDE about one turn. This is the allow-list.
+
+    Ids and the inbox depend on the order of these fields and of the counts: add only at the end.
+    """
 
     source: Source
     call_key: str  # Equal for records that name the same call.
@@ -70,7 +73,7 @@ class Call(msgspec.Struct, gc=False):
     duration_ms: int | None
     first_token_ms: int | None
     status: Status
-    product: str
+    product: str | None  # Always set once it is merged.
     host_app: str | None
     model: str | None
     requested_model: str | None
