@@ -2,17 +2,20 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TypeVar
 
 import click
 import duckdb
 
+from buddyledger.app.last_report import store_stamp
 from buddyledger.app.locks import Lock, prepare_folder
-from buddyledger.app.pipeline import Pipeline, Progress
+from buddyledger.app.pipeline import Pipeline
+from buddyledger.app.progress import Progress, progress_line
 from buddyledger.app.requests import Answer, Letter, Request, carry_out
 from buddyledger.app.settings import Settings
-from buddyledger.store.engine import STORAGE_ERRORS, Connection, first_line
-from buddyledger.store.ledger import Ledger
+from buddyledger.store.engine import Connection, first_line
+from buddyledger.store.ledger import STORAGE_ERRORS, Ledger
 from buddyledger.store.reader import DamagedFiles, open_published
 from buddyledger.store.views import MANIFEST
 from buddyledger.usage.errors import UserError
@@ -37,6 +40,7 @@ class Writer:
         self._settings, self._wait_seconds = settings, wait_seconds
         self._lock = Lock(settings.folder, "writer")
         self._pipeline: Pipeline | None = None
+        self.left_at: str | None = None  # The store's stamp, if it was this process that wrote.
 
     def __enter__(self) -> "Writer":
         prepare_folder(self._settings.folder)
@@ -45,6 +49,8 @@ class Writer:
     def __exit__(self, *_: object) -> None:
         if self._pipeline:
             self._pipeline.ledger.close()
+            with suppress(OSError):
+                self.left_at = store_stamp(self._settings)
         self._lock.release()
 
     def ask(self, request: Request, show: Callable[[Progress], None] = lambda _: None) -> Answer:
@@ -101,21 +107,25 @@ def storage_trouble(settings: Settings, error: Exception) -> str:
     return f"The store in {settings.folder} cannot be written: {first_line(error)}"
 
 
-def reads_lake(settings: Settings) -> bool:
+def _reads_lake(settings: Settings) -> bool:
     """Whether the running command reads the lake. It then leaves the data folder alone."""
     return bool(settings.lake) and click.get_current_context().command.name in _LAKE_COMMANDS
 
 
-def refresh(
-    settings: Settings, request: Request, show: Callable[[Progress], None]
-) -> Answer | None:
-    """Bring the published files up to date for reading. If that fails, say so and go on."""
-    if reads_lake(settings):
+def refresh(settings: Settings, *, scan: bool) -> str | None:
+    """Bring the published files up to date for reading. If that fails, say so and go on.
+
+    Returns the store's stamp if nothing is left to do: no sidecar runs and no file was refused.
+    """
+    if _reads_lake(settings):
         return None
+    request = Request("scan", settings.roots()) if scan else Request("publish")
     published = (settings.published / MANIFEST).exists()
     try:
-        with Writer(settings, _READER_WAIT_SECONDS if published else float("inf")) as writer:
-            return writer.ask(request, show)
+        writer = Writer(settings, _READER_WAIT_SECONDS if published else float("inf"))
+        with progress_line() as show, writer:
+            answer = writer.ask(request, show)
+        return None if answer.progress.diagnostics else writer.left_at
     except Unwritable as error:
         if not published:
             raise
@@ -130,7 +140,7 @@ def open_reader(settings: Settings) -> Connection:
 
 def read(settings: Settings, query: Callable[[Connection], T]) -> T:
     """Run the query on the published files. If one is damaged, publish them again first."""
-    if reads_lake(settings):
+    if _reads_lake(settings):
         from buddyledger.app import lake
 
         return lake.read(settings, query)

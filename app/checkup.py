@@ -10,7 +10,7 @@ from typing import Literal
 import msgspec
 
 from buddyledger.app import access
-from buddyledger.app.pipeline import Progress
+from buddyledger.app.progress import Progress
 from buddyledger.app.requests import Answer, Request
 from buddyledger.app.settings import Settings
 from buddyledger.app.tables import counted

@@ -1,22 +1,16 @@
-"""JSON and CSV on standard output, and progress on a terminal."""
+"""JSON and CSV on standard output."""
 
 import csv
 import io
 import json
 import math
-import sys
-import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from decimal import Decimal
 
 import click
 
-from buddyledger.app.pipeline import Progress
-
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "＝", "＋", "－", "＠")
-_QUIET_SECONDS = 0.5
 
 
 def plain(value: object) -> object:
@@ -37,7 +31,7 @@ def print_json(value: object) -> None:
     click.echo(json.dumps(plain(value), indent=2))
 
 
-def print_csv(names: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def print_csv(names: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
     text = io.StringIO()
     csv.writer(text).writerows([_csv_cell(value) for value in row] for row in (names, *rows))
     # Without the byte order mark, Excel takes Chinese for the local code page.
@@ -53,23 +47,3 @@ def _csv_cell(value: object) -> object:
     if isinstance(value, float):
         return format(Decimal(repr(value)), "f") if math.isfinite(value) else None
     return json.dumps(plain(value)) if isinstance(value, dict | list) else value
-
-
-@contextmanager
-def progress_line() -> Iterator[Callable[[Progress], None]]:
-    started, width = time.monotonic(), 0
-
-    def show(progress: Progress) -> None:
-        nonlocal width
-        if progress.total and sys.stderr.isatty() and time.monotonic() - started > _QUIET_SECONDS:
-            share = min(progress.done / progress.total, 1)
-            bar = "#" * int(share * 30)
-            line = f"Reading [{bar:-<30}] {share:4.0%} of {progress.total / 1e6:,.0f} MB"
-            click.echo(f"\r{line}", nl=False, err=True)
-            width = len(line)
-
-    try:
-        yield show
-    finally:
-        if width:
-            click.echo(f"\r{' ' * width}\r", nl=False, err=True)

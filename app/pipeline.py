@@ -6,8 +6,7 @@ from collections import Counter
 from collections.abc import Generator
 from pathlib import Path
 
-import msgspec
-
+from buddyledger.app.progress import Progress
 from buddyledger.app.settings import Settings
 from buddyledger.dedupe import RULES_VERSION, pairing, reconcile
 from buddyledger.localsources.discovery import discover
@@ -27,17 +26,6 @@ _INBOX_BYTES = 8 * 2**20
 _SLACK = Slack(pairing.SAME_COUNTS_SLACK_MS, pairing.ONE_COUNT_SLACK_MS)
 _ACCESS_CODES = ("unreadable", "not_listed")
 _SPARE_CURSORS = 1000
-
-
-class Progress(msgspec.Struct):
-    """What a scan or an import has done so far. `done` and `total` are bytes."""
-
-    files: int = 0
-    observations: int = 0
-    diagnostics: int = 0
-    done: int = 0
-    total: int = 0
-    listing_seconds: float = 0
 
 
 def machine_id(folder: Path) -> str:

@@ -13,7 +13,8 @@ from typing import Literal
 
 import msgspec
 
-from buddyledger.app.pipeline import Pipeline, Progress
+from buddyledger.app.pipeline import Pipeline
+from buddyledger.app.progress import Progress
 from buddyledger.localsources.roots import Root
 from buddyledger.store.changes import Changes
 from buddyledger.store.disk import replace_file

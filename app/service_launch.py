@@ -5,7 +5,7 @@ import re
 import sys
 from collections.abc import Mapping
 
-from buddyledger.app import forwarding, telemetry
+from buddyledger.app import forwarding, lake, telemetry
 from buddyledger.app.gate import Gate
 from buddyledger.app.service_files import Launch
 from buddyledger.app.settings import ABOUT, PREFIX, Settings, load
@@ -42,6 +42,8 @@ def _refuse_what_would_not_start(settings: Settings) -> None:
     """Here the user sees the message. A service would only be restarted for ever."""
     forwarding.destination_of(settings)
     telemetry.destination_of(settings)
+    if settings.lake:
+        lake.locate(settings)
     settings.roots()
     Gate(settings)
 

@@ -13,7 +13,8 @@ import msgspec
 
 from buddyledger.app.access import storage_trouble
 from buddyledger.app.intake import Intake
-from buddyledger.app.pipeline import Pipeline, Progress
+from buddyledger.app.pipeline import Pipeline
+from buddyledger.app.progress import Progress
 from buddyledger.app.requests import Answer, Letter, Request, SidecarStatus, carry_out
 from buddyledger.app.settings import Settings
 from buddyledger.app.shared_ledger import SharedLedger

@@ -15,9 +15,9 @@ from buddyledger.reports.totals import (
     Page,
     Row,
     Totals,
-    _add_up,
-    _derive,
-    _groups,
+    add_up,
+    derive,
+    groups_sql,
 )
 from buddyledger.store.engine import Connection
 
@@ -27,22 +27,22 @@ def usage_by_each(
 ) -> dict[str, Totals]:
     """For each dimension, what `totals.usage` gives. They are periods, `model` and `project`."""
     # Any of a group's times lies in the group's period.
-    finest = _groups(selection, list(pages), USAGE | {"started_at": "min(started_at)"})
+    finest = groups_sql(selection, list(pages), USAGE | {"started_at": "min(started_at)"})
     db.execute(f"CREATE OR REPLACE TEMP TABLE finest AS {finest}")
     sums, filtered = {name: f"sum({name})" for name in USAGE}, replace(selection, filters={})
     found = {}
     for name, page in pages.items():
-        totals = found[name] = _add_up(db, filtered, [name], sums, largest, page, "finest")
+        totals = found[name] = add_up(db, filtered, [name], sums, largest, page, "finest")
         if not totals.groups:
             totals.total.update(
                 {n: 0 for n, formula in USAGE.items() if formula.startswith("count")}
             )
         for row in (*totals.rows, totals.total):
-            _derive(row, selection.preferences)
+            derive(row, selection.preferences)
     return found
 
 
 def measures_by_day(db: Connection, selection: Selection, names: Sequence[str]) -> list[Row]:
     """Some of the measures of usage. The other columns are not read."""
     measures = {name: USAGE[name] for name in names}
-    return _add_up(db, selection, ["day"], measures, names[0], EVERYTHING).rows
+    return add_up(db, selection, ["day"], measures, names[0], EVERYTHING).rows

@@ -10,9 +10,8 @@ from typing import Annotated, Any, NamedTuple
 
 import msgspec
 
-from buddyledger.store.publish import Pricing
 from buddyledger.usage.fields import key_of
-from buddyledger.usage.records import Rate
+from buddyledger.usage.records import Pricing, Rate
 
 # Raise this when resolution changes, and every store is repriced.
 _VERSION = 1

@@ -87,17 +87,17 @@ def usage(
     largest: str = "total_tokens",
 ) -> Totals:
     """Periods come in order, and other groups with the `largest` measure first."""
-    totals = _add_up(db, selection, by, USAGE, largest, page)
+    totals = add_up(db, selection, by, USAGE, largest, page)
     for row in (*totals.rows, totals.total):
-        _derive(row, selection.preferences)
+        derive(row, selection.preferences)
     return totals
 
 
 def sessions(db: Connection, selection: Selection, page: Page) -> Totals:
     """Usage by session, the latest first."""
-    totals = _add_up(db, selection, ["session"], USAGE | SESSION_DETAILS, "last_call_at", page)
+    totals = add_up(db, selection, ["session"], USAGE | SESSION_DETAILS, "last_call_at", page)
     for row in (*totals.rows, totals.total):
-        _derive(row, selection.preferences)
+        derive(row, selection.preferences)
     return totals
 
 
@@ -106,16 +106,16 @@ def coverage(
 ) -> Totals:
     """By each combination of sources. The table `uncounted` holds what stays out of the totals."""
     by = [*(name for name in by if name != "sources"), "sources"]
-    return _add_up(db, selection, by, COVERAGE, "calls", EVERYTHING, table)
+    return add_up(db, selection, by, COVERAGE, "calls", EVERYTHING, table)
 
 
 def speed(
     db: Connection, selection: Selection, by: Sequence[str], page: Page = EVERYTHING
 ) -> Totals:
-    groups = _groups(selection, by, _SPEED)
+    groups = groups_sql(selection, by, _SPEED)
     rows = fetch(db, _in_order(f"({groups})", by, "calls", EVERYTHING))
     # Quantiles cannot be added up from the groups'.
-    (total,) = fetch(db, _groups(selection, [], _SPEED))
+    (total,) = fetch(db, groups_sql(selection, [], _SPEED))
     return Totals(rows[page.offset :][: page.limit], total, len(rows))
 
 
@@ -128,7 +128,7 @@ def unpriced_models(db: Connection, selection: Selection) -> list[Row]:
     )
 
 
-def _add_up(
+def add_up(
     db: Connection,
     selection: Selection,
     by: Sequence[str],
@@ -142,14 +142,16 @@ def _add_up(
             return f"coalesce(sum({name}), 0) AS {name}"
         return f"{formula[:3]}({name}) AS {name}"  # sum, min or max
 
-    db.execute(f"CREATE OR REPLACE TEMP TABLE groups AS {_groups(selection, by, measures, table)}")
+    db.execute(
+        f"CREATE OR REPLACE TEMP TABLE groups AS {groups_sql(selection, by, measures, table)}"
+    )
     overall = ", ".join(again(name, formula) for name, formula in measures.items())
     (total,) = fetch(db, f"SELECT count(*) AS groups, {overall} FROM groups")
     rows = fetch(db, _in_order("groups", by, largest, page))
     return Totals(rows, total, total.pop("groups"))
 
 
-def _groups(
+def groups_sql(
     selection: Selection, by: Sequence[str], measures: Mapping[str, str], table: str = "calls"
 ) -> str:
     keys = [f"{selection.key(name)} AS {identifier(name)}" for name in by]
@@ -168,7 +170,7 @@ def _in_order(groups: str, by: Sequence[str], largest: str, page: Page) -> str:
     return f"SELECT * {replaced} FROM {groups} AS g ORDER BY {', '.join(order)} {page.sql()}"
 
 
-def _derive(row: Row, preferences: Preferences) -> None:
+def derive(row: Row, preferences: Preferences) -> None:
     split = (row["input_tokens"] or 0) - (row["unsplit_input_tokens"] or 0)
     row["cache_hit_rate"] = (row["cache_read_tokens"] or 0) / split if split else None
     add_money(row, preferences)

@@ -2,17 +2,19 @@
 
 import os
 from collections.abc import Iterable
+from typing import TYPE_CHECKING, TypeAlias
 
-import duckdb
+if TYPE_CHECKING:
+    import duckdb
 
-Connection = duckdb.DuckDBPyConnection
-# What DuckDB or the system raises when the disk is full, read-only or failing, or memory is short.
-STORAGE_ERRORS = (OSError, duckdb.OperationalError, duckdb.FatalException)
+Connection: TypeAlias = "duckdb.DuckDBPyConnection"
 _MEGABYTES_A_THREAD = 96
 
 
 def connect(memory_mb: int | None = None) -> Connection:
     """An in-memory DuckDB that never fetches an extension and writes no file by itself."""
+    import duckdb  # Here, because a repeated report does without it.
+
     config: dict[str, str | bool | int | float | list[str]] = {
         "autoinstall_known_extensions": False,
         "temp_directory": "",

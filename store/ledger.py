@@ -17,6 +17,8 @@ from buddyledger.usage.records import Batch, Call, Cursor, Diagnostic, Observati
 
 FILE_NAME = "ledger.duckdb"
 MAX_DIAGNOSTICS = 100_000
+# What DuckDB or the system raises when the disk is full, read-only or failing, or memory is short.
+STORAGE_ERRORS = (OSError, duckdb.OperationalError, duckdb.FatalException)
 
 
 class DamagedLedger(UserError):

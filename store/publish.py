@@ -7,7 +7,7 @@ file differs from the manifest's, so it also repairs whatever a crash or damage 
 import secrets
 import time
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, suppress
 from datetime import date, timedelta
@@ -22,7 +22,7 @@ from buddyledger.store.engine import literal
 from buddyledger.store.ledger import Ledger
 from buddyledger.store.views import MANIFEST, TABLES, views_sql
 from buddyledger.usage.fields import DAY_MS, key_of
-from buddyledger.usage.records import Rate
+from buddyledger.usage.records import Pricing
 
 # Raise this when the published columns change, and every file is written again.
 FORMAT = 1
@@ -31,13 +31,6 @@ MONTH_FILE_OBSERVATIONS = 50_000
 # How long a reader may go on using a generation that has been replaced.
 GRACE_SECONDS = 180
 _EPOCH = date(1970, 1, 1)
-
-
-class Pricing(NamedTuple):
-    """`basis` changes whenever `resolve` might answer differently."""
-
-    basis: str
-    resolve: Callable[[str, str | None], list[Rate]]
 
 
 class _File(msgspec.Struct):

@@ -53,6 +53,5 @@ def test_the_sidecar_hands_the_clients_last_call_to_the_hub(product, tmp_path):
             assert sidecar.post(samples.export(samples.stream_span("last", 90, 10))).status == 200
             line = samples.line("last", 90, 10, usage={"credit": 2})
             samples.write_transcript(tmp_path, [line], root="volume")
-            product.run(*SIDECAR["lifecycle"]["preStop"]["exec"]["command"][1:])
     assert hub.rows("SELECT user_id, total_tokens, credits FROM calls") == [("dev-01", 100, 2)]
     assert not hub.leaks()

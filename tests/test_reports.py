@@ -1,5 +1,6 @@
 import csv
 import io
+import json
 from datetime import UTC, date, datetime
 from zoneinfo import ZoneInfo
 
@@ -170,3 +171,26 @@ def test_without_data_it_says_where_it_looked_and_what_to_do(product):
     assert str(product.home / ".codebuddy") in text
     assert "buddyledger serve" in text
     assert product.json()["total"]["calls"] == 0
+
+
+def test_a_repeated_report_needs_no_duckdb_and_misses_no_change(product):
+    def reported(*flags):
+        done = product.attempt("--format", "json", *flags)
+        total = json.loads(done.stdout)["total"]
+        return total["input_tokens"], total["cost_points"], "duckdb" in done.stderr
+
+    product.env["PYTHONPROFILEIMPORTTIME"] = "1"
+    write_transcript(product.home, [line("a", 1, 0)])
+    assert [reported(), reported()] == [(1, None, True), (1, None, False)]
+    write_transcript(product.home, [line("a", 2, 0)])
+    assert reported() == (2, None, True)
+    sidecar = product.start()
+    sidecar.post(export(stream_span("b", 30, 0)))
+    sidecar.kill()
+    assert reported() == (32, None, True)
+    product.configure("[[prices]]\ninput = 2\noutput = 0")
+    assert reported() == (32, 64, True)
+    saved = product.data / "last-report.json"
+    saved.write_bytes(saved.read_bytes().replace(b":32,", b":33,"))
+    assert [reported(), reported()] == [(32, 64, True), (32, 64, False)]
+    assert reported("--model", "other") == (None, None, True)

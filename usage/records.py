@@ -1,6 +1,7 @@
 """What passes between the folders. Times are epoch milliseconds in UTC."""
 
-from typing import Literal, get_args
+from collections.abc import Callable
+from typing import Literal, NamedTuple, get_args
 
 import msgspec
 
@@ -172,3 +173,10 @@ class Rate(msgspec.Struct, frozen=True):
     reasoning: float | None = None
     output_audio: float | None = None
     request: float | None = None  # Per million requests.
+
+
+class Pricing(NamedTuple):
+    """`basis` changes whenever `resolve` might answer differently."""
+
+    basis: str
+    resolve: Callable[[str, str | None], list[Rate]]

@@ -2,7 +2,6 @@ import click
 
 from buddyledger.app import access, options, output
 from buddyledger.app.report_tables import counts_of, print_totals
-from buddyledger.app.requests import Request
 from buddyledger.app.settings import Settings
 from buddyledger.app.tables import counted, say
 from buddyledger.reports import totals
@@ -18,7 +17,7 @@ _COLUMNS = {
 
 
 @click.command("coverage")
-@options.with_settings("timezone")
+@options.with_settings("timezone", "lake")
 @click.option("--by", multiple=True, metavar="NAMES", help="day, session, or as for report.")
 @options.selecting
 @options.output_format
@@ -30,8 +29,7 @@ def command(settings: Settings, selection: Selection, by: tuple[str, ...], form:
     """
     names = options.dimensions(by, "day")
     selection.check(names)
-    with output.progress_line() as show:
-        access.refresh(settings, Request("scan", settings.roots()), show)
+    access.refresh(settings, scan=True)
     found, uncounted = access.read(
         settings,
         lambda db: [totals.coverage(db, selection, names, t) for t in ("calls", "uncounted")],

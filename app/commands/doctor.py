@@ -5,6 +5,7 @@ import msgspec
 
 from buddyledger.app import options, output
 from buddyledger.app.checkup import examine
+from buddyledger.app.progress import progress_line
 from buddyledger.app.settings import Settings
 from buddyledger.app.tables import say, text
 
@@ -26,7 +27,7 @@ def command(settings: Settings, form: str) -> None:
     \b
     Example: buddyledger doctor
     """
-    with output.progress_line() as show:
+    with progress_line() as show:
         findings = examine(settings, show)
     if form == "json":
         output.print_json(msgspec.to_builtins(findings))

@@ -4,7 +4,6 @@ import click
 
 from buddyledger.app import access, options, output, report_tables, tables
 from buddyledger.app.explanation import COUNTS, explain
-from buddyledger.app.requests import Request
 from buddyledger.app.settings import Settings
 from buddyledger.app.tables import say, text
 from buddyledger.reports import Connection, calls
@@ -43,7 +42,7 @@ def command(settings: Settings, name: str, form: str) -> None:
     \b
     Example: buddyledger explain 01a2ca8b7d5b77f593f600449e1bc3e9
     """
-    access.refresh(settings, Request("publish"), lambda _: None)
+    access.refresh(settings, scan=False)
     preferences = settings.preferences()
     found = access.read(settings, lambda db: _find(db, settings, name))
     if form == "json":

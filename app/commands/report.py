@@ -1,10 +1,10 @@
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
 
-from buddyledger.app import access, options, output, report_tables
-from buddyledger.app.requests import Request
+from buddyledger.app import options, output, report_tables
+from buddyledger.app.last_report import LastReport
 from buddyledger.app.settings import Settings
 from buddyledger.app.tables import counted, say, text
 from buddyledger.reports import Connection, calls, totals
@@ -19,7 +19,7 @@ _LARGEST = {"tokens": "total_tokens", "credits": "credits"}
 
 
 @click.command("report")
-@options.with_settings("timezone", "currency", "currency_rate")
+@options.with_settings("timezone", "currency", "currency_rate", "lake")
 @click.option(
     "--by",
     multiple=True,
@@ -60,52 +60,78 @@ def command(
     names = [] if per_call else options.dimensions(by, "model" if speed else "day")
     selection.check(names)
     page = totals.Page(limit or (_TABLE_CALLS if per_call and form == "table" else None))
-    preferences = selection.preferences
-    with output.progress_line() as show:
-        access.refresh(settings, Request("scan", settings.roots()), show)
-
-    def query(db: Connection) -> tuple[totals.Totals, dict[str, Any]]:
-        if speed:
-            found = totals.speed(db, selection, names, page)
-        else:
-            found = totals.usage(db, selection, names, page, _LARGEST.get(unit, "cost_points"))
-        if per_call:
-            found = found._replace(rows=calls.list_calls(db, selection, page, newest=True))
-        unpriced = found.total.get("calls_without_price")
-        return found, {
-            "unpriced_models": totals.unpriced_models(db, selection) if unpriced else [],
-            "allowance": allowance(db, preferences, datetime.now(UTC)),
-            "skipped_records": skipped_records(db),
-        }
-
-    found, more = access.read(settings, query)
+    question = _Question(selection, names, page, unit, per_call, speed)
+    figures = _figures(settings, question)
+    rows, total = figures["rows"], figures["total"]
     if form == "json":
-        output.print_json(
-            _heading(selection, names) | {"rows": found.rows, "total": found.total} | more
-        )
+        output.print_json(_heading(selection, names) | figures)
     elif form == "csv":
-        columns = list(found.rows[0]) if found.rows else [*names, *found.total]
-        output.print_csv(columns, [list(row.values()) for row in found.rows])
-    elif not found.rows:
-        _print_nothing(settings, selection)
-    elif speed:
-        report_tables.print_speed(found, names)
+        output.print_csv(list(rows[0] if rows else [*names, *total]), [r.values() for r in rows])
     else:
-        if per_call:
+        _print_table(settings, question, figures)
+
+
+class _Question(NamedTuple):
+    selection: Selection
+    by: list[str]
+    page: totals.Page
+    unit: str
+    per_call: bool
+    speed: bool
+
+
+def _figures(settings: Settings, question: _Question) -> dict[str, Any]:
+    now, last = datetime.now(UTC).replace(second=0, microsecond=0), None
+    if not settings.lake and not question.per_call:
+        clocks = question.selection.local_time(), settings.monthly_credits and now
+        last = LastReport(settings, (question, clocks))
+        if figures := last.recall():
+            return figures
+    from buddyledger.app import access
+
+    stamp = access.refresh(settings, scan=True)
+    figures = access.read(settings, lambda db: _query(db, question, now))
+    if last and stamp:
+        last.keep(stamp, figures)
+    return figures
+
+
+def _query(db: Connection, question: _Question, now: datetime) -> dict[str, Any]:
+    selection, by, page, unit, per_call, speed = question
+    if speed:
+        found = totals.speed(db, selection, by, page)
+    else:
+        found = totals.usage(db, selection, by, page, _LARGEST.get(unit, "cost_points"))
+    if per_call:
+        rows = calls.list_calls(db, selection, page, newest=True)
+        found = totals.Totals(rows, found.total, max(found.total["calls"], len(rows)))
+    unpriced = found.total.get("calls_without_price")
+    return found._asdict() | {
+        "unpriced_models": totals.unpriced_models(db, selection) if unpriced else [],
+        "allowance": allowance(db, selection.preferences, now),
+        "skipped_records": skipped_records(db),
+    }
+
+
+def _print_table(settings: Settings, question: _Question, figures: dict[str, Any]) -> None:
+    found = totals.Totals(figures["rows"], figures["total"], figures["groups"])
+    unit, preferences = question.unit, question.selection.preferences
+    if not found.rows:
+        _print_nothing(settings, question.selection)
+    elif question.speed:
+        report_tables.print_speed(found, question.by)
+    else:
+        if question.per_call:
             report_tables.print_calls(found.rows, unit, preferences)
-            if found.total["calls"] > len(found.rows):
-                say(
-                    f"The last {len(found.rows)} of {found.total['calls']:,}. See --limit.",
-                    dim=True,
-                )
+            if found.groups > len(found.rows):
+                say(f"The last {len(found.rows)} of {found.groups:,}. See --limit.", dim=True)
         else:
-            report_tables.print_usage(found, names, unit, preferences)
-        report_tables.print_notes(found.total, more["unpriced_models"], unit, preferences)
-    if form == "table":
-        if skipped := more["skipped_records"]:
-            say(f"Skipped while reading: {counted(skipped, 'record')}. See `buddyledger doctor`.")
-        if more["allowance"]:
-            report_tables.print_allowance(more["allowance"])
+            report_tables.print_usage(found, question.by, unit, preferences)
+        report_tables.print_notes(found.total, figures["unpriced_models"], unit, preferences)
+    if skipped := figures["skipped_records"]:
+        say(f"Skipped while reading: {counted(skipped, 'record')}. See `buddyledger doctor`.")
+    if figures["allowance"]:
+        report_tables.print_allowance(figures["allowance"])
 
 
 def _heading(selection: Selection, names: list[str]) -> dict[str, Any]:
@@ -124,6 +150,9 @@ def _heading(selection: Selection, names: list[str]) -> dict[str, Any]:
 def _print_nothing(settings: Settings, selection: Selection) -> None:
     if selection != Selection(selection.preferences):
         click.echo("No calls match this range and these filters.")
+        return
+    if settings.lake:
+        click.echo("No hub has published a call to the lake yet.")
         return
     click.echo("No calls yet. Looked in:")
     for root in settings.roots():

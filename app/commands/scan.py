@@ -1,7 +1,8 @@
 import click
 
-from buddyledger.app import options, output
+from buddyledger.app import options
 from buddyledger.app.access import Writer
+from buddyledger.app.progress import progress_line
 from buddyledger.app.requests import Request
 from buddyledger.app.settings import Settings
 from buddyledger.app.tables import counted
@@ -16,7 +17,7 @@ def command(settings: Settings) -> None:
     Example: buddyledger scan --codebuddy-roots /mnt/c/Users/me/.codebuddy
     """
     request = Request("scan", settings.roots())
-    with output.progress_line() as show, Writer(settings) as writer:
+    with progress_line() as show, Writer(settings) as writer:
         done = writer.ask(request, show).progress
     click.echo(
         f"Read {counted(done.files, 'file')}: {counted(done.observations, 'new observation')}."

@@ -7,14 +7,14 @@ import click
 from buddyledger.app import options
 from buddyledger.app.access import storage_trouble
 from buddyledger.app.settings import Settings, load
-from buddyledger.store.engine import STORAGE_ERRORS
+from buddyledger.store.ledger import STORAGE_ERRORS
 from buddyledger.usage.errors import UserError
 
 
 @click.command("serve")
 @options.with_settings(
     *("host", "http_port", "grpc_port", "tls_cert", "tls_key"),
-    *("forward", "forward_protocol", "forward_mode", "forward_ca", *options.ROOTS),
+    *("forward", "forward_protocol", "forward_mode", "forward_ca", "lake", *options.ROOTS),
 )
 def command(settings: Settings) -> None:
     """Run the sidecar: receive OTLP, follow the files and serve the page.

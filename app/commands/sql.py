@@ -4,19 +4,18 @@ from decimal import Decimal
 import click
 
 from buddyledger.app import access, options, output, tables
-from buddyledger.app.requests import Request
 from buddyledger.app.settings import Settings
 from buddyledger.reports.sql import run_query
 
 
 @click.command("sql")
-@options.with_settings()
+@options.with_settings("lake")
 @click.argument("query")
 @options.output_format
 def command(settings: Settings, query: str, form: str) -> None:
     """Run one read-only query, or with - the one on standard input.
 
-    The tables are calls, observations, diagnostics, rates and uncounted.
+    The tables are calls, uncounted and diagnostics, and in a local store observations and rates.
 
     \b
     Example: buddyledger sql "SELECT model, sum(credits) FROM calls GROUP BY 1"
@@ -24,7 +23,7 @@ def command(settings: Settings, query: str, form: str) -> None:
     if query == "-":
         query = sys.stdin.buffer.read().decode("utf-8-sig")
     query.encode()  # An argument in another encoding is refused before DuckDB sees it.
-    access.refresh(settings, Request("publish"), lambda _: None)
+    access.refresh(settings, scan=False)
     names, rows = access.read(settings, lambda db: run_query(db, query))
     # An object cannot hold a name twice.
     names = [f"{n}_{i + 1}" if n in names[:i] else n for i, n in enumerate(names)]

@@ -46,11 +46,6 @@ spec:
           command: [python, /opt/probe.py, /healthz]
         periodSeconds: 30
         timeoutSeconds: 10
-      # The files go with the pod, so their last lines are read now.
-      lifecycle:
-        preStop:
-          exec:
-            command: [buddyledger, scan]
       resources:
         requests: { cpu: 50m, memory: 256Mi }
         limits: { memory: 768Mi }
