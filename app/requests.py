@@ -4,6 +4,7 @@ Files in the private data folder need no port and no secret, and work the same o
 Every request is safe to repeat, so a command may redo one that a dying sidecar left unanswered.
 """
 
+import os
 import secrets
 import time
 from collections.abc import Iterator
@@ -78,7 +79,8 @@ class Letter:
 
     @classmethod
     def waiting(cls, folder: Path) -> list["Letter"]:
-        return [cls(path) for path in (folder / "requests").glob("*.request")]
+        box = os.path.join(folder, "requests")  # Asked ten times a second, so without pathlib.
+        return [cls(Path(box, name)) for name in os.listdir(box) if name.endswith(".request")]
 
     def request(self) -> Request:
         return msgspec.json.decode(self._request.read_bytes(), type=Request)

@@ -19,7 +19,7 @@ from buddyledger.app.gate import Gate
 from buddyledger.app.intake import Intake
 from buddyledger.app.locks import Lock, prepare_folder
 from buddyledger.app.pipeline import machine_id
-from buddyledger.app.requests import SidecarStatus, clear_abandoned
+from buddyledger.app.requests import SidecarStatus
 from buddyledger.app.settings import Settings
 from buddyledger.app.shared_ledger import SharedLedger
 from buddyledger.app.worker import Worker
@@ -53,7 +53,6 @@ class Sidecar:
             if not await self._become_writer(stack):
                 return
             gate.machine = machine_id(settings.folder)
-            clear_abandoned(settings.folder)
             shared = SharedLedger(settings)
             stack.callback(shared.close)
             self._intake = Intake(settings, shared)

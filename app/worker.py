@@ -15,7 +15,14 @@ from buddyledger.app.access import storage_trouble
 from buddyledger.app.intake import Intake
 from buddyledger.app.pipeline import Pipeline
 from buddyledger.app.progress import Progress
-from buddyledger.app.requests import Answer, Letter, Request, SidecarStatus, carry_out
+from buddyledger.app.requests import (
+    Answer,
+    Letter,
+    Request,
+    SidecarStatus,
+    carry_out,
+    clear_abandoned,
+)
 from buddyledger.app.settings import Settings
 from buddyledger.app.shared_ledger import SharedLedger
 from buddyledger.localsources.files import stamp_of
@@ -71,12 +78,13 @@ class Worker(threading.Thread):
         self._watcher = Watcher()
         self._settings_stamp = self._stamp_settings()
         self._saved_export_ms: int | None = None
-        self._settling, self._publishing = Pace(0.25, 0.5, 2), Pace(0.5, 0.2)
-        self._sweeping, self._chores, self._checking = Pace(1, 0.004), Pace(2, 1), Pace(30, 0.001)
+        self._settling, self._publishing = Pace(0.25, 0.1, 1.5), Pace(0.5, 0.1)
+        self._sweeping, self._chores, self._checking = Pace(1, 0.003), Pace(2, 1), Pace(10, 0.0005)
         self._start_pipeline()
 
     def _start_pipeline(self) -> None:
         self._pipeline = Pipeline(self.settings, self._shared.main)
+        clear_abandoned(self.settings.folder)
         self._pipeline.counts = self.counts
         self._sweep: Generator[Progress, None, None] | None = None
         self._asked: tuple[Letter, Iterator[Answer]] | None = None
@@ -106,8 +114,14 @@ class Worker(threading.Thread):
         self._follow_files()
         if self._pipeline.unpublished and self._publishing.due():
             self._publishing.run(self._pipeline.publish)
-        elif self._checking.due():  # Repairs damaged files and deletes retired ones.
-            self._checking.run(self._pipeline.publish)
+            self._checking.ran(0)
+        elif self._checking.due():
+            self._checking.run(self._check)
+
+    def _check(self) -> None:
+        """In a quiet spell. Publishing also repairs damaged files and deletes retired ones."""
+        self._pipeline.publish()
+        self._pipeline.ledger.rest(self.settings.folder)
 
     def _settle(self) -> None:
         intake = self._intake

@@ -22,7 +22,7 @@ LARGE_STORE = 10_000_000
 
 def _real_export(recording: Path) -> tuple[bytes, list[bytes]]:
     """A recorded export with its texts cut as `buddyledger env` has them, and its request ids."""
-    (path,) = (recording.parent / "tools").glob("otlp/*.json")
+    path = recording.parent / "chat" / "otlp" / "002.json"
 
     def cut(value: dict[str, object]) -> dict[str, object]:
         return {
@@ -99,7 +99,11 @@ def large_store(root: Path, recording: Path) -> dict[str, object]:
     sizes = [path.stat().st_size for path in large.data.rglob("*") if path.is_file()]
     figures: dict[str, object] = {"bytes_a_call": sum(sizes) / LARGE_STORE}
     report = [COMMAND, "report", "--since", "30d", "--format", "json"]
-    runs = [timed(report, large.env) for _ in range(7)]
+    runs = []
+    for _ in range(7):
+        (large.data / "last-report.json").unlink(missing_ok=True)
+        runs.append(timed(report, large.env))
+    figures["report_30_days_again_seconds"] = timed(report, large.env).seconds
     figures["report_30_days_seconds"] = median(run.seconds for run in runs)
     figures["calls_in_30_days"] = json.loads(runs[0].output)["total"]["calls"]
     figures["report_everything_seconds"] = timed([COMMAND], large.env).seconds

@@ -99,7 +99,7 @@ def idle(root: Path, recording: Path) -> dict[str, object]:
 
     with product.serving() as sidecar:
         eventually(lambda: published_calls() == 10_000)
-        time.sleep(15)
+        time.sleep(30)
         pid = sidecar.process.pid
         before = cpu_seconds(pid)
         time.sleep(60)

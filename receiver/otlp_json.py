@@ -139,16 +139,22 @@ def _attributes(attributes: list[_Attribute] | None) -> Attributes:
     if not attributes:
         return {}
     return {
-        a.key: v.stringValue if v.stringValue is not None else _other_value(v)
+        a.key: v.stringValue or (v.intValue if type(v.intValue) is int else _other_value(v))
         for a in attributes
-        if a.key and (v := a.value)
+        if a.key and (v := a.value) is not None
     }
 
 
 def _other_value(value: _Value) -> object:
     if value.intValue is not None or value.int_value is not None:
         return _integer(value.int_value if value.intValue is None else value.intValue)
-    for other in (value.string_value, value.doubleValue, value.double_value, value.boolValue):
+    for other in (
+        value.stringValue,
+        value.string_value,
+        value.doubleValue,
+        value.double_value,
+        value.boolValue,
+    ):
         if other is not None:
             return other
     return value.bool_value

@@ -20,6 +20,7 @@ def connect(memory_mb: int | None = None) -> Connection:
         "temp_directory": "",
     }
     if memory_mb:
+        config["allocator_background_threads"] = True  # Or an idle writer keeps what it freed.
         config["memory_limit"] = f"{memory_mb}MiB"
         config["threads"] = max(min(os.cpu_count() or 1, memory_mb // _MEGABYTES_A_THREAD), 1)
     db = duckdb.connect(config=config)

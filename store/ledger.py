@@ -17,6 +17,7 @@ from buddyledger.usage.records import Batch, Call, Cursor, Diagnostic, Observati
 
 FILE_NAME = "ledger.duckdb"
 MAX_DIAGNOSTICS = 100_000
+_RESTING_LOG_BYTES = 2**20
 # What DuckDB or the system raises when the disk is full, read-only or failing, or memory is short.
 STORAGE_ERRORS = (OSError, duckdb.OperationalError, duckdb.FatalException)
 
@@ -101,6 +102,13 @@ class Ledger:
                 self.db.rollback()
             raise
         self.db.commit()
+
+    def rest(self, folder: Path) -> None:
+        """Free the memory of rows that are so far only in the log, if there are many."""
+        # Another thread's transaction puts this off until the next quiet moment.
+        with suppress(FileNotFoundError, duckdb.TransactionException):
+            if (folder / f"{FILE_NAME}.wal").stat().st_size > _RESTING_LOG_BYTES:
+                self.db.execute("CHECKPOINT ledger")
 
     def facts(self) -> dict[str, str]:
         return dict(self.db.execute("SELECT name, value FROM facts").fetchall())
