@@ -1,0 +1,63 @@
+"""The docs say what the product does."""
+
+import re
+import runpy
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from buddyledger.app.settings import load
+
+ROOT = Path(__file__).parent.parent
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+
+
+def text_of(name):
+    return (ROOT / name).read_text(encoding="utf-8")
+
+
+def blocks(text, language):
+    return re.findall(rf"^ *```{language}\n(.*?)^ *```", text, re.S | re.M)
+
+
+def test_the_reference_is_current():
+    generator = runpy.run_path(str(ROOT / "docs" / "generate_reference.py"))
+    assert text_of("docs/reference.md") == generator["reference"]()
+
+
+def test_ci_runs_the_readmes_test_command():
+    (command,) = [line for line in text_of("README.md").splitlines() if "bin/pytest" in line]
+    assert command in text_of(".ci/run").splitlines()
+    assert command in text_of("README.zh-CN.md").splitlines()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize("name", ["prices", "reports", "reconciliation"])
+def test_examples_of_settings_load(name, tmp_path):
+    examples = blocks(text_of(f"docs/{name}.md"), "toml")
+    assert examples
+    for example in examples:
+        (tmp_path / "config.toml").write_text(example, encoding="utf-8")
+        settings = load({"config": str(tmp_path / "config.toml")})
+        assert all(getattr(settings, key) for key in tomllib.loads(example))
+
+
+def test_the_python_example_runs():
+    (example,) = blocks(text_of("docs/python.md"), "python")
+    names = {}
+    exec(example, names)
+    assert names["stream"].response.status == "ok"
+
+
+def test_every_column_and_json_key_is_documented(filled):
+    columns = {row["column_name"] for row in filled.sql("DESCRIBE calls")}
+    assert columns <= set(re.findall(r"`(\w+)`", text_of("docs/sql.md")))
+    report = filled.json("--monthly-credits", 1000)
+    keys = {*report, *report["total"], *report["allowance"], *filled.json("--speed")["total"]}
+    assert keys <= set(re.findall(r"`(\w+)`", text_of("docs/reports.md")))
