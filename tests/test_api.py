@@ -14,7 +14,7 @@ from buddyledger.store.reader import open_published
 from support import demo, samples
 from support.product import Product, eventually
 
-ADDRESSES = ("overview", "sessions", "calls", "coverage", "choices")
+ADDRESSES = ("overview", "users", "sessions", "calls", "coverage", "choices")
 
 
 @pytest.fixture(scope="module")
@@ -62,6 +62,12 @@ def test_one_pass_gives_what_separate_reports_give(store, period, filters):
     with open_published(store.data / "published") as db:
         apart = {n: totals.usage(db, selection, [n], page, "credits") for n, page in pages.items()}
         assert usage_by_each(db, selection, pages, "credits") == apart
+
+
+def test_users_equal_the_terminal(store, sidecar):
+    page = get(sidecar, "users", since="14d")
+    report = store.json("report", "--since", "14d", "--by", "user")
+    assert (page["total"], page["rows"]) == (report["total"], report["rows"])
 
 
 def test_coverage_equals_the_terminal(store, sidecar):

@@ -1,6 +1,5 @@
 """The page in headless Chromium, against a running sidecar."""
 
-import os
 import re
 from contextlib import ExitStack
 from urllib.parse import parse_qs, urlsplit
@@ -12,6 +11,7 @@ from support import browser as browsers
 from support import demo, samples
 from support.browser import drawn, visit
 from support.product import Product, eventually
+from support.restrictions import need
 
 MARKUP = "<img src=x onerror=alert(1)>"
 WORKED = "session-worked-by-hand"
@@ -58,8 +58,7 @@ def write_special_calls(product):
 
 @pytest.fixture(scope="module")
 def browser():
-    if not browsers.CHROMIUM and not os.environ.get("CI"):
-        pytest.skip(browsers.MISSING)
+    need(browsers.CHROMIUM, browsers.MISSING)
     with browsers.chromium() as running:
         yield running
 
@@ -72,6 +71,29 @@ def sidecar(browser, tmp_path_factory):
     demo.fill(product, 14, samples.write(product.root / "special.json", spans))
     with product.serving() as running:
         running.product = product
+        yield running
+
+
+@pytest.fixture(scope="module")
+def hub(browser, tmp_path_factory):
+    """Three users and an unknown one. The calls are of an earlier year, whose dates are longest."""
+    product = Product(tmp_path_factory.mktemp("hub"))
+    calls = [
+        ("dev-01", "alone", 40_000_000),
+        ("dev-01", "shared", 300),
+        ("dev-02", "shared", 200),
+        (MARKUP, "an-id-of-20-letters-", 100),
+        (None, "nobodys", 50),
+    ]
+    exports = []
+    for n, (user, session, given) in enumerate(calls):
+        values, at = {"codebuddy.session_id": session}, (n - 700) * 24 * demo.HOUR_MS
+        resource = {"workspacePath": "/work/a-project-with-a-long-name"}
+        resource |= {"userId": user} if user else {}
+        span = samples.stream_span(f"call {n}", given, 10, values=values, at=at)
+        exports.append(samples.export(span, resource=resource))
+    product.run("import", samples.write(product.root / "team.jsonl", samples.json_lines(exports)))
+    with product.serving() as running:
         yield running
 
 
@@ -141,7 +163,12 @@ def test_the_overview_shows_the_terminals_totals_and_what_they_leave_out(sidecar
     expect(tile(page, "tokens")).to_contain_text(f"{total['total_tokens']:,} tokens")
     expect(tile(page, "tokens")).to_contain_text(f"Omits {total['calls_without_counts']} call")
     expect(tile(page, "cost")).to_contain_text(f"¥{total['cost']:,.2f}")
-    expect(tile(page, "cost")).to_contain_text(f"Omits {total['calls_without_price']} unpriced")
+    expect(tile(page, "cost").locator(".omission")).to_have_text(
+        [
+            re.compile(f"Omits {total['calls_without_counts']} calls? without counts"),
+            re.compile(f"Omits {total['calls_without_price']} unpriced"),
+        ]
+    )
     expect(tile(page, "credits")).to_contain_text(f"Omits {total['calls_without_credits']} calls")
     expect(page.locator("main")).to_contain_text("of 2,000 used")
     listed = page.locator("[data-breakdown=model] a").all_text_contents()
@@ -312,6 +339,44 @@ def test_a_dark_phone_has_every_view_without_sideways_scrolling(sidecar, new_pag
     assert page.get_by_role("dialog").evaluate("(e) => e.scrollWidth <= e.clientWidth")
 
 
+def test_users_show_when_the_selection_has_several(hub, new_page):
+    page = new_page(f"{hub.url}/?since=all")
+    users = page.locator("[data-breakdown=user]")
+    expect(users.locator("h2")).to_have_text("By user")
+    expect(users.locator("a")).to_have_text(["dev-01", "dev-02", MARKUP, "unknown"])
+    expect(users.locator("li").nth(1)).to_contain_text("210")
+    page.get_by_role("link", name="Sessions").click()
+    expect(page.locator("th").nth(1)).to_have_text("User")
+    expect(page.locator("td:nth-child(2)")).to_have_text(["unknown", MARKUP, "dev-01, …", "dev-01"])
+    page.go_back()
+    users.get_by_role("link", name="dev-02").click()
+    expect(tile(page, "tokens")).to_contain_text("210 tokens")
+    expect(users).to_have_count(0)
+    assert parameters(page) == {"since": "all", "user": "dev-02"}
+
+    visit(page, f"{hub.url}/?since=all&lang=zh-CN")
+    expect(users.locator("h2")).to_have_text("按用户")
+    page.locator("[data-key=sessions]").click()
+    expect(page.locator("th").nth(1)).to_have_text("用户")
+
+
+def test_one_known_user_and_an_unknown_one_are_not_several(hub, new_page):
+    page = new_page(f"{hub.url}/?since=all&user=dev-01&user=")
+    # The filters' choices are asked for after the users have been drawn.
+    expect(page.get_by_label("User", exact=True)).to_contain_text("dev-02")
+    expect(page.locator("#users")).to_be_hidden()
+    page.get_by_role("link", name="Sessions").click()
+    expect(page.locator("th").nth(1)).to_have_text("Project")
+
+
+def test_the_sessions_table_fits_a_phone_in_both_languages(sidecar, hub, new_page):
+    for server, filters in ((sidecar, [""]), (hub, ["", "&user=dev-01"])):
+        page = new_page(server.url, viewport={"width": 360, "height": 740})
+        for query in (f"lang={name}{more}" for name in ("zh-CN", "en") for more in filters):
+            visit(page, f"{server.url}/?since=all&view=sessions&{query}")
+            assert page.locator(".scroll").evaluate("(e) => e.scrollWidth - e.clientWidth") == 0
+
+
 def test_a_late_response_never_overwrites_a_newer_one(sidecar, new_page):
     page = new_page(f"{sidecar.url}/?since=all&model=by-hand")
     # Holds an answer that has fully arrived, which cancelling the request can no longer stop.
@@ -342,6 +407,7 @@ def test_an_empty_store_explains_set_up_and_then_refreshes_by_itself(product, ne
             eventually(lambda: page.clock.fast_forward(10_000) or text in page.inner_text("body"))
 
         expect(page.locator("main")).to_contain_text('eval "$(buddyledger env)"')
+        expect(page.locator("main")).to_contain_text("On a hub")
         sidecar.post(samples.export(samples.stream_span("first", 100, 10)))
         in_time("110 tokens")
     in_time("The sidecar does not answer")

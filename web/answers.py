@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from buddyledger.reports import Connection, calls, periods, totals
 from buddyledger.reports.allowance import allowance
-from buddyledger.reports.breakdowns import measures_by_day, usage_by_each
+from buddyledger.reports.breakdowns import measures_by_day, sessions_with_users, usage_by_each
 from buddyledger.reports.choices import filter_choices
 from buddyledger.reports.health import skipped_records
 from buddyledger.reports.parts import parts_of
@@ -47,8 +47,15 @@ def overview(db: Connection, question: Question) -> Row:
     }
 
 
+def users(db: Connection, question: Question) -> Row:
+    """Apart from the overview, where each user would multiply the groups of its one pass."""
+    largest = MEASURE_OF_UNIT[question.unit]
+    found = totals.usage(db, question.selection, ["user"], _LARGEST_GROUPS, largest)
+    return _context(question) | {"total": found.total} | _groups(found)
+
+
 def sessions(db: Connection, question: Question) -> Row:
-    found = totals.sessions(db, question.selection, _page(question, SESSIONS_A_PAGE))
+    found = sessions_with_users(db, question.selection, _page(question, SESSIONS_A_PAGE))
     zone = question.selection.preferences.zone
     for row in (*found.rows, found.total):
         for name in ("started_at", "last_call_at"):
@@ -109,6 +116,7 @@ def choices(db: Connection, question: Question) -> Row:
 
 BY_NAME: dict[str, Answer] = {
     "overview": overview,
+    "users": users,
     "sessions": sessions,
     "calls": calls_in_order,
     "call": call,

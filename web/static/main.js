@@ -4,12 +4,12 @@ import { current, go } from "./address.js";
 import { byId, fill, h } from "./dom.js";
 import { applyTheme, drawHeader } from "./header.js";
 import { chooseLanguage, language, t } from "./language.js";
-import { cardPath, choicesPath, feeds, firstAnswer, viewPath } from "./requests.js";
+import { cardPath, choicesPath, feeds, firstAnswer, usersPath, viewPath } from "./requests.js";
 import { drawFilters, drawRange } from "./toolbar.js";
 import { callCard, cardFrame } from "./views/card.js";
 import { coverage } from "./views/coverage.js";
 import { setUp, trouble } from "./views/notices.js";
-import { overview } from "./views/overview.js";
+import { byUser, overview } from "./views/overview.js";
 import { session, sessions } from "./views/sessions.js";
 
 const REFRESH_MS = 10_000;
@@ -27,6 +27,7 @@ function chosenView() {
 function followAddress() {
   state = current();
   if (!state.call) feeds.card.clear();
+  if (feeds.users.path !== usersPath(state)) feeds.users.clear();
   load((feed, path) => feed.path !== path);
   drawEverything();
 }
@@ -39,6 +40,9 @@ async function load(isDue) {
   await update(feeds.view, viewPath(state), drawView);
   drawFooter();
   // Last, so that the figures have the sidecar to themselves.
+  if (state.view === "overview" && feeds.view.data?.series.length) {
+    await update(feeds.users, usersPath(state), drawUsers);
+  }
   await update(feeds.choices, choicesPath(state), () => {
     choices = feeds.choices.data ?? choices;
     drawFilters(state, choices);
@@ -73,11 +77,17 @@ function drawView() {
   }
   byId("toolbar").hidden = Boolean(data?.store_is_empty);
   const hadFocus = main.contains(document.activeElement);
-  fill(main, data && (data.store_is_empty ? setUp() : chosenView()(data, state)));
+  fill(main, data && (data.store_is_empty ? setUp() : chosenView()(data, state, feeds.users)));
   if (hadFocus && !main.contains(document.activeElement)) main.focus({ preventScroll: true });
   const place = JSON.stringify([state.view, state.session, state.page]);
   if (placeDrawn && place !== placeDrawn) scrollTo(0, 0);
   placeDrawn = place;
+}
+
+/** Only this panel, so that the chart keeps its place and its tip. */
+function drawUsers() {
+  const place = byId("users");
+  if (place) fill(place, byUser(feeds.users, state));
 }
 
 function drawCard() {

@@ -4,7 +4,7 @@
 import { current, rangeOf, selectionOf } from "./address.js";
 import { Feed } from "./feed.js";
 
-export const feeds = { view: new Feed(), choices: new Feed(), card: new Feed() };
+export const feeds = { view: new Feed(), users: new Feed(), choices: new Feed(), card: new Feed() };
 
 export function viewPath(state) {
   const from = (name, ...more) => apiPath(name, [...selectionOf(state), ...more]);
@@ -15,6 +15,7 @@ export function viewPath(state) {
   return from("calls", ["session", state.session], page);
 }
 
+export const usersPath = (state) => apiPath("users", [...selectionOf(state), ["unit", state.unit]]);
 export const choicesPath = (state) => apiPath("choices", rangeOf(state));
 export const cardPath = (state) => apiPath("call", [["call", state.call]]);
 

@@ -78,14 +78,14 @@ export const known = (value, write) => (value == null ? unknown() : write(value)
 /** A name from the user's data. `bdi` keeps its writing direction from reordering its neighbours. */
 export const named = (text) => known(text, () => h("bdi", { title: text }, text));
 
-export function tile(key, label, value, detail, omission) {
+export function tile(key, label, value, detail, ...omissions) {
   return h(
     "div.tile",
     { "data-tile": key },
     h("dt", label),
     h("dd.value", value),
     detail && h("dd.detail", detail),
-    omission && h("dd.omission", omission),
+    omissions.map((omission) => omission && h("dd.omission", omission)),
   );
 }
 

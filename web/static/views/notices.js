@@ -23,6 +23,7 @@ export function setUp() {
     h("h2", t("setUp")),
     h("p.lead", t("setUp.lead")),
     h("ol", step("use"), step("telemetry", h("dl.commands", commands)), step("check")),
+    h("p.hub", withCode(t("setUp.hub"))),
   );
 }
 

@@ -1,4 +1,4 @@
-// The overview: headline figures, the chart, the calendar, and the largest models and projects.
+// The overview: headline figures, the chart, the calendar, and the largest models, projects and users.
 
 import { h } from "../dom.js";
 import * as format from "../format.js";
@@ -7,12 +7,13 @@ import { unitOf } from "../units.js";
 import { link, named, panel, segmentedBar } from "../widgets.js";
 import { calendar } from "./calendar.js";
 import { chart } from "./chart.js";
-import { nothingMatches } from "./notices.js";
+import { nothingMatches, trouble } from "./notices.js";
 import { headline, notes, rowTotal, starNote } from "./summary.js";
 
 const SHOWN_AT_FIRST = 8;
 
-export function overview(answer, state) {
+/** `users` is the feed for `byUser`, which arrives after the rest. */
+export function overview(answer, state, users) {
   const unit = unitOf(state.unit, answer);
   if (!answer.series.length) return [nothingMatches(state), calendar(answer, unit)];
   return [
@@ -25,8 +26,17 @@ export function overview(answer, state) {
       breakdown("project", answer.projects, answer.total, unit),
     ),
     calendar(answer, unit),
+    // Below the other panels, so that none moves when it arrives.
+    h("div", { id: "users" }, byUser(users, state)),
     notes(answer),
   ];
+}
+
+/** Nothing, unless the selection has more than one known user. */
+export function byUser({ data, error }, state) {
+  if (!data) return error && panel(t("by.user"), null, trouble(error));
+  if (data.rows.filter((row) => row.user).length < 2) return null;
+  return breakdown("user", data, data.total, unitOf(state.unit, data));
 }
 
 function breakdown(dimension, { rows, groups }, total, unit) {

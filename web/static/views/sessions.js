@@ -23,6 +23,8 @@ import { headline, notes, rowTotal, starNote } from "./summary.js";
 
 const LONG_ID = 20;
 
+const hasSeveralUsers = (row) => row.first_user !== row.last_user;
+
 export function sessions(answer, state) {
   if (!answer.groups) return nothingMatches(state);
   const { rows } = answer;
@@ -37,11 +39,19 @@ export function sessions(answer, state) {
   };
   const time = (text) =>
     format.when(text, text.startsWith(answer.today.slice(0, 4)) ? "minute" : "fullMinute");
+  const hasUsers = hasSeveralUsers(answer.total);
+  const user = (row) => [named(row.first_user), hasSeveralUsers(row) && ", …"];
   const columns = [
-    { title: t("session"), cell: open },
-    { title: t("dimension.project"), kind: "name", cell: (row) => named(row.main_project) },
+    { title: t("session"), kind: "key", cell: open },
+    ...(hasUsers ? [{ title: t("dimension.user"), kind: "name fluid", cell: user }] : []),
+    {
+      title: t("dimension.project"),
+      // A phone has room for one name.
+      kind: hasUsers ? "name roomy" : "name fluid",
+      cell: (row) => named(row.main_project),
+    },
     { title: t("started"), kind: "wide time", cell: (row) => time(row.started_at) },
-    { title: t("lastCall"), kind: "time", cell: (row) => time(row.last_call_at) },
+    { title: t("lastCall"), kind: "time wraps", cell: (row) => time(row.last_call_at) },
     { title: t("calls"), kind: "number roomy", cell: (row) => format.exact(row.calls) },
     hitColumn(),
     barColumn(rows, unit),

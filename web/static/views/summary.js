@@ -31,7 +31,7 @@ export function headline(answer) {
       t("estimatedCost"),
       figure(total.cost, money),
       stated(total.cost_points, "inPoints", (n) => format.exact(n, 0)),
-      without("price", total.calls_without_price),
+      ...omissions(total, money),
     ),
     tile(
       "credits",
