@@ -25,6 +25,7 @@ _POLL_SECONDS = 0.02
 _PATIENCE_SECONDS = 5
 # A writer that shows no sign of life for this long does not hold up a reader.
 _READER_WAIT_SECONDS = 30
+_OTHER_SETTINGS = "The running sidecar has other prices or sources, and its own apply."
 # The other commands need observations or local paths, which stay on each hub.
 _LAKE_COMMANDS = ("report", "sql", "coverage")
 
@@ -79,6 +80,8 @@ class Writer:
                 if answer and answer.error:
                     raise Unwritable(answer.error)
                 if answer and answer.finished:
+                    if answer.sidecar and answer.sidecar.counting != self._settings.counting():
+                        click.echo(_OTHER_SETTINGS, err=True)
                     return answer
                 if answer and answer != last:
                     heard, last = time.monotonic(), answer

@@ -8,7 +8,7 @@ import msgspec
 
 from buddyledger.dedupe import reconcile_with_evidence
 from buddyledger.dedupe.evidence import Evidence
-from buddyledger.dedupe.merge import LABELS, for_counts, for_labels, for_timing
+from buddyledger.dedupe.merge import LABELS, for_counts, for_labels, for_timing, spans_first
 from buddyledger.reports import Connection, calls
 from buddyledger.reports.selection import Selection
 from buddyledger.reports.totals import Row
@@ -42,6 +42,7 @@ def explain(
     orders = dict.fromkeys((*COUNTS, "credits"), counted + evidence.superseded)
     orders |= dict.fromkeys(("duration_ms", "first_token_ms", "status"), timed)
     orders |= dict.fromkeys(LABELS, ranked)
+    orders |= dict.fromkeys(("user_id", "attributes"), spans_first(ranked))
 
     def origin(name: str) -> int | None:
         # A model that nothing answered with is the requested one.

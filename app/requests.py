@@ -34,6 +34,7 @@ class Request(msgspec.Struct):
 
 class SidecarStatus(msgspec.Struct):
     url: str
+    counting: str
     trouble: list[str] = []
 
 

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Mapping
 
 from buddyledger.app import forwarding, lake, telemetry
-from buddyledger.app.gate import Gate
+from buddyledger.app.gate import Gate, tls_context
 from buddyledger.app.service_files import Launch
 from buddyledger.app.settings import ABOUT, PREFIX, Settings, load
 from buddyledger.usage.errors import UserError
@@ -46,6 +46,7 @@ def _refuse_what_would_not_start(settings: Settings) -> None:
         lake.locate(settings)
     settings.roots()
     Gate(settings)
+    tls_context(settings)
 
 
 def _refuse_secrets_outside_the_file(settings: Settings, flags: Mapping[str, str]) -> None:

@@ -17,6 +17,7 @@ from buddyledger.reports.selection import LABELS, PERIODS, Preferences
 from buddyledger.reports.totals import USAGE
 from buddyledger.usage.counts import Counts
 from buddyledger.usage.errors import UserError
+from buddyledger.usage.fields import key_of
 from buddyledger.usage.records import SOURCES, Call, Source
 
 PREFIX = "BUDDYLEDGER_"
@@ -69,7 +70,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
     ] = "observations"
     forward_token: Annotated[str | None, About("The token to send there.", "secret")] = None
     forward_ca: Annotated[str | None, About("PEM certificates to trust there.", "path")] = None
-    user: Annotated[str | None, About("The user of forwarded calls that name none.")] = None
+    user: Annotated[str | None, About("Who owns the files read here, for hubs.")] = None
     attributes: Annotated[
         dict[str, str], About("Attributes for all that is forwarded.", "toml")
     ] = {}
@@ -115,6 +116,10 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
             self.credit_price,
             self.keep_attributes,
         )
+
+    def counting(self) -> str:
+        """Equal for settings that give the same calls and costs."""
+        return key_of(self.sources, self.prices, self.aliases)
 
     def price_book(self) -> PriceBook:
         return PriceBook(self.prices, self.aliases, self.currency_rate or 1.0)

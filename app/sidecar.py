@@ -15,7 +15,7 @@ from aiohttp import web
 
 from buddyledger.app import forwarding, lake, telemetry
 from buddyledger.app.access import open_reader
-from buddyledger.app.gate import Gate
+from buddyledger.app.gate import Gate, tls_context
 from buddyledger.app.intake import Intake
 from buddyledger.app.locks import Lock, prepare_folder
 from buddyledger.app.pipeline import machine_id
@@ -47,7 +47,8 @@ class Sidecar:
         settings = self._settings
         self._catch_signals()
         prepare_folder(settings.folder)
-        gate, tls = Gate(settings), _tls_context(settings)
+        self._gate = gate = Gate(settings)
+        tls = tls_context(settings)
         # Things stop in the reverse of this order: the listeners drain into a store still open.
         async with AsyncExitStack() as stack:
             if not await self._become_writer(stack):
@@ -155,7 +156,9 @@ class Sidecar:
 
     def _status(self) -> SidecarStatus:
         troubles = [self._worker.trouble, *(job.trouble for job in self._jobs)]
-        return SidecarStatus(self.url, list(filter(None, troubles)))
+        return SidecarStatus(
+            self.url, self._worker.settings.counting(), list(filter(None, troubles))
+        )
 
     async def _health(self, request: web.Request) -> web.Response:
         """Whether a restart is needless. A restart does not empty a full disk."""
@@ -163,22 +166,9 @@ class Sidecar:
 
     async def _readiness(self, request: web.Request) -> web.Response:
         """Whether an export would be committed."""
-        return _verdict("stopping" if self._stopping.is_set() else self._intake.obstacle())
+        obstacle = self._intake.obstacle() or self._gate.obstacle()
+        return _verdict("stopping" if self._stopping.is_set() else obstacle)
 
 
 def _verdict(obstacle: str | None) -> web.Response:
     return web.json_response({"status": obstacle or "ok"}, status=503 if obstacle else 200)
-
-
-def _tls_context(settings: Settings) -> ssl.SSLContext | None:
-    if not settings.tls_cert:
-        return None
-    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    try:
-        context.load_cert_chain(settings.tls_cert, settings.tls_key, password="")
-    except OSError:
-        raise UserError(
-            f"{settings.tls_cert} and {settings.tls_key} are not a readable PEM certificate and "
-            "its unencrypted key."
-        ) from None
-    return context

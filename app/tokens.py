@@ -50,9 +50,12 @@ class Tokens:
         token = self._by_hash().get(_hash(secret.strip()))
         return token if token and not token.revoked else None
 
-    def in_use(self) -> bool:
-        """Once a token has been made, revoking the last one does not open the door."""
-        return bool(self._by_hash())
+    def guard(self, scope: Scope) -> bool:
+        """Whether this needs a token even on loopback. Revoking the last one opens nothing.
+
+        Guarding the page with a reading token must not shut out the local client.
+        """
+        return any(scope in ("read", token.scope) for token in self._by_hash().values())
 
     def create(self, scope: Scope, user: str) -> tuple[Token, str]:
         secret = f"bl_{secrets.token_urlsafe(32)}"
@@ -90,7 +93,7 @@ class Tokens:
         except FileNotFoundError:
             return {}
         except (OSError, ValueError):
-            raise UserError(f"{self._path} cannot be read. Restore it, or delete it.") from None
+            raise UserError(f"{self._path} cannot be read. Restore it from a backup.") from None
         return self._cached[1]
 
 

@@ -77,6 +77,7 @@ def _rows(start: int, end: int, first_ms: int, spacing_ms: float) -> str:
                 output_tokens, started_at AS observed_at
             FROM made
         ) SELECT *, md5('observation' || arrival)[:24] AS observation_id, 0 AS revision,
+            false AS forwarded,
             ('0x' || turn_id[:15])::BIGINT AS turn_lookup
         ORDER BY arrival
     """

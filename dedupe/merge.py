@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import msgspec
 from msgspec.structs import astuple
 
 from buddyledger.dedupe.evidence import Evidence
@@ -35,6 +36,9 @@ def merge(evidence: Evidence, trust: Sequence[Source]) -> Call:
             for name in LABELS:
                 if getattr(call, name) is None:
                     setattr(call, name, getattr(other, name))
+        by_client = spans_first(ranked)
+        call.user_id = next((o.user_id for o in by_client if o.user_id), None)
+        call.attributes = _attributes(by_client)
         by_trust = for_counts(evidence, trust)
         call.counts, call.credits, call.conflict = _counts(by_trust, evidence.superseded)
         call.sources, call.match, call.claimed_tokens = _tally(evidence)
@@ -74,6 +78,19 @@ def for_counts(evidence: Evidence, trust: Sequence[Source]) -> list[Observation]
     return sorted(
         evidence.standing, key=lambda o: (o.counts.totals.count(None), trust.index(o.source))
     )
+
+
+def spans_first(ranked: list[Observation]) -> list[Observation]:
+    """A sidecar stamps a default user and attributes on what it forwards. Spans know better."""
+    return sorted(ranked, key=lambda o: o.source != "span")
+
+
+def _attributes(ranked: list[Observation]) -> str | None:
+    merged: dict[str, str] = {}
+    for observation in reversed(ranked):
+        if observation.attributes:
+            merged |= msgspec.json.decode(observation.attributes)
+    return msgspec.json.encode(merged, order="sorted").decode() if merged else None
 
 
 def _counts(

@@ -84,7 +84,7 @@ def _from_client(observation: Observation) -> bool:
 
 def _pass(generation: Observation, other: Observation, call: Evidence) -> int | None:
     """The first pass in which these two may pair."""
-    if other.machine and generation.machine and other.machine != generation.machine:
+    if other.known_machine and generation.machine not in (None, other.known_machine):
         return None
     if any(o.source == "transcript" and o.product != generation.product for o in call.standing):
         return None

@@ -9,16 +9,10 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from buddyledger.usage.addresses import host_and_port, is_loopback
+from buddyledger.usage.addresses import EVERY_ADDRESS, URL, host_and_port, is_loopback
 from buddyledger.usage.errors import UserError
 
 Protocol = Literal["http", "grpc"]
-# Nothing here can make two URL parsers see different hosts.
-_URL = re.compile(
-    r"https?://(\[[0-9a-f:.]+\]|([\w-]{1,63}\.)*[\w-]{1,63}\.?)(:\d{1,5})?(/[\w./~%:-]*)?",
-    re.ASCII | re.IGNORECASE,
-)
-_EVERY_ADDRESS = {"0.0.0.0", "::"}
 
 
 class Destination(msgspec.Struct, frozen=True):
@@ -60,7 +54,7 @@ def read_destination(
         port = {"http": 80, "https": 443}.get(parts.scheme) if parts.port is None else parts.port
     except ValueError:
         port = None
-    if not (port and _URL.fullmatch(url)):
+    if not (port and URL.fullmatch(url)):
         raise UserError(f"{setting} must be a URL such as https://hub.example.com:4318.")
     path = re.sub("/v1/(traces|metrics)$", "", parts.path.rstrip("/"))
     destination = Destination(
@@ -100,12 +94,12 @@ def refuse_loop(setting: str, destination: Destination, host: str, ports: Collec
 
 
 def _reaches(target: str, bound: str) -> bool:
-    if target in _EVERY_ADDRESS:  # Connecting to it reaches loopback.
+    if target in EVERY_ADDRESS:  # Connecting to it reaches loopback.
         target = "localhost"
     if is_loopback(bound) and not is_loopback(target):
         return False  # The usual case, in which a laptop must start without a name server.
     addresses = _addresses(target)
-    if bound in _EVERY_ADDRESS:
+    if bound in EVERY_ADDRESS:
         return any(map(_is_this_machine, addresses))
     return bool(addresses & _addresses(bound))
 

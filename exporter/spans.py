@@ -21,7 +21,12 @@ _NS_PER_MS = 1_000_000
 _SCOPE = InstrumentationScope("buddyledger", version("buddyledger"))
 _SIDECAR = Resource({"service.name": "buddyledger"})
 # Local model servers name a model by its file.
-_FOLDERS = re.compile(r"^(custom-local:)?(?:[~.]*|[A-Za-z]:)[/\\](?:.*[/\\])?")
+_FOLDERS = re.compile(
+    r"^(custom-local:)?"
+    r"(?:[~.]*|[a-z]:|file:|.*[/\\]\.*(?=[/\\])|.*(?=[/\\].*\.(?:gguf|bin|safetensors|onnx)$))"
+    r"[/\\](?:.*[/\\])?",
+    re.IGNORECASE,
+)
 _OWN_LABELS = (
     *("call_id", "grain", "status", "sources", "credits"),
     *("host_app", "project", "turn_id", "purpose", "machine"),

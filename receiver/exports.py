@@ -22,6 +22,7 @@ class Origin(NamedTuple):
     """Where an export came from, as far as this side can tell."""
 
     machine: str | None = None
+    user: str | None = None
     sender: str | None = None
 
 
@@ -86,6 +87,5 @@ def _as_label(value: object) -> str | None:
 
 def _attribute(observation: Observation, origin: Origin) -> Observation:
     """A token decides whose the observation is, whatever it says itself."""
-    if origin.sender:
-        observation.sender = observation.user_id = origin.sender
+    observation.sender, observation.user_id = origin.sender, origin.user or observation.user_id
     return observation

@@ -84,7 +84,7 @@ def _pairs(
         "ended": [o.ended_at or 0 for o in probes],
         "given": [-1 if (n := o.counts.input_tokens) is None else n for o in probes],
         "made": [-1 if (n := o.counts.output_tokens) is None else n for o in probes],
-        "machine": [o.machine or "" for o in probes],
+        "machine": [o.known_machine or "" for o in probes],
         "sender": [o.sender or "" for o in probes],
     }
     stored_role = "c" if probe_role == "g" else "g"
@@ -108,7 +108,8 @@ def _pairs(
             f"""WITH probes AS MATERIALIZED (FROM given), stored AS NOT MATERIALIZED (
                 SELECT arrival, epoch_ms(observed_at) AS began, epoch_ms(ended_at) AS ended,
                     coalesce(input_tokens, -1) AS given, coalesce(output_tokens, -1) AS made,
-                    coalesce(machine, '') AS machine, coalesce(sender, '') AS sender
+                    coalesce(sender, '') AS sender,
+                    if(source = 'span' AND NOT forwarded, '', coalesce(machine, '')) AS machine
                 FROM observations WHERE {stored}
             ) {selects}""",
         )

@@ -24,7 +24,7 @@ MIGRATIONS = [
         {_LABELS}, {_COUNTS}, reported_total BIGINT, credits DECIMAL(18, 6),
         started_at TIMESTAMP, ended_at TIMESTAMP, first_token_ms BIGINT, status VARCHAR,
         span VARCHAR, path VARCHAR, line BIGINT, file_key VARCHAR, revision BIGINT,
-        sender VARCHAR, arrival BIGINT, lookup BIGINT, turn_lookup BIGINT
+        sender VARCHAR, arrival BIGINT, forwarded BOOLEAN, lookup BIGINT, turn_lookup BIGINT
     );
     CREATE TABLE calls (
         call_id VARCHAR, started_at TIMESTAMP, duration_ms BIGINT, first_token_ms BIGINT,
@@ -35,7 +35,7 @@ MIGRATIONS = [
     CREATE TABLE diagnostics (code VARCHAR, path VARCHAR, line BIGINT, message VARCHAR);
     CREATE TABLE cursors (
         path VARCHAR, stamp VARCHAR, position BIGINT, line BIGINT, fingerprint VARCHAR,
-        revision BIGINT, memory VARCHAR
+        revision BIGINT, memory VARCHAR, kind VARCHAR, moves BIGINT
     );
     CREATE TABLE forwarded (route BIGINT, lookup BIGINT, alone BOOLEAN);
     CREATE TABLE days (day INTEGER, stamp VARCHAR, observations BIGINT);

@@ -47,7 +47,9 @@ def test_an_observation_arrives_whole_but_for_its_path(store, backend):
     sent = observed("a", counts=counts, credits=0.25, project="项目", path="/home/dev/a", line=7)
     store.take(sent)
     (span,) = store.forward(backend, forward_token="bl_secret")
-    assert wire.from_attributes(span) == msgspec.structs.replace(sent, path=None, arrival=0)
+    assert wire.from_attributes(span) == msgspec.structs.replace(
+        sent, path=None, arrival=0, forwarded=True
+    )
     assert b"/home/dev" not in backend.requests[0].body
     assert backend.requests[0].headers["authorization"] == "Bearer bl_secret"
 
@@ -223,4 +225,6 @@ def test_a_hub_holds_a_forwarded_observation_to_the_usual_rules(changed):
 
 def test_a_forwarded_observation_cannot_name_its_sender_path_or_arrival():
     claims = {"buddyledger.sender": "dev-02", "buddyledger.path": "/a", "buddyledger.arrival": 1}
-    assert wire.from_attributes(wire.to_attributes(observed("a")) | claims) == observed("a")
+    assert wire.from_attributes(
+        wire.to_attributes(observed("a")) | claims
+    ) == msgspec.structs.replace(observed("a"), forwarded=True)

@@ -19,6 +19,7 @@ from buddyledger.app.service_files import Launch, shield, unshield
 from buddyledger.usage.errors import UserError
 from support import samples
 from support.product import Product, eventually, free_port
+from support.restrictions import need
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="the stand-ins are shell scripts")
 
@@ -72,8 +73,7 @@ def calls(product):
 def verify_unit(folder, text):
     """Loads the unit offline. At the debug level it also prints what it made of it."""
     analyze = shutil.which("systemd-analyze")
-    if analyze is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("systemd-analyze is not installed")
+    need(analyze, "systemd-analyze is not installed")
     unit = samples.write(folder / "units" / "buddyledger.service", text.encode())
     env = {"HOME": str(folder), "XDG_RUNTIME_DIR": str(folder), "LC_ALL": "C.UTF-8"}
     command = [analyze, "--user", "verify", unit]

@@ -20,7 +20,7 @@ from buddyledger.usage.errors import UserError
 from support.forwarding import observed
 from support.hub import Certificate, grpc_status, token_for
 from support.product import Product, free_port
-from support.samples import export, stream_span
+from support.samples import export, line, stream_span, write_transcript
 
 
 def bearer(token):
@@ -226,3 +226,14 @@ def test_a_copied_generation_is_a_copy_of_the_call_it_belongs_to():
 def test_a_generation_never_pairs_with_another_users_call():
     claims = [("dev-01", observed("a", at=900)), ("dev-02", observed("g", source="trace"))]
     assert counted(*claims) == {("dev-01", 100), ("dev-02", 100)}
+
+
+def test_a_token_of_the_sidecars_own_user_joins_its_files(product):
+    product.configure("user = 'dev-01'")
+    token = product.run("token", "create", "--user", "dev-01").strip()
+    write_transcript(product.home, [line("a", 90, 10, usage={"credit": 2})])
+    with product.serving() as sidecar:
+        assert sidecar.post(export(stream_span("a", 90, 10)), token=token).status == 200
+    assert product.rows("SELECT sources, credits, user_id FROM calls") == [
+        ("span+transcript", 2, "dev-01")
+    ]

@@ -1,7 +1,16 @@
 """Network addresses as text."""
 
 import ipaddress
+import re
 from functools import lru_cache
+
+# Nothing here can end a quoted string in a shell, or make two URL parsers see different hosts.
+URL = re.compile(
+    r"https?://(\[[0-9a-f:.]+\]|([\w-]{1,63}\.)*[\w-]{1,63}\.?)(:\d{1,5})?(/[\w./~%:-]*)?",
+    re.ASCII | re.IGNORECASE,
+)
+# With the loopback address that reaches a server bound to it.
+EVERY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
 @lru_cache(maxsize=256)

@@ -54,6 +54,12 @@ class Observation(msgspec.Struct, gc=False, array_like=True, omit_defaults=True)
     observation_id: str = ""
     sender: str | None = None  # The user whose token delivered it.
     arrival: int = 0  # Its number in the store.
+    forwarded: bool = False  # By another buddyledger.
+
+    @property
+    def known_machine(self) -> str | None:
+        """A client on a hub's own machine may belong to a sidecar there, which has another id."""
+        return None if self.source == "span" and not self.forwarded else self.machine
 
     def seal(self) -> "Observation":
         """Derive the id from the fields set so far. Fields set later make no new observation."""
@@ -121,6 +127,8 @@ class Cursor(msgspec.Struct, gc=False):
     fingerprint: str = ""  # Of the file up to `position`, to notice a replacement.
     revision: int = 0
     memory: str = ""  # What the format's reader needs to go on.
+    kind: str = ""  # Of the root that it was read under.
+    moves: int = 0  # How often that has changed.
 
 
 class Batch(msgspec.Struct, omit_defaults=True):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from typing import Any
 
 import msgspec
 
@@ -13,7 +14,7 @@ from buddyledger.usage.records import Observation
 SPAN_NAME = "buddyledger.observation"
 PREFIX = "buddyledger."
 MAX_ATTRIBUTES_TEXT = 8192
-_LOCAL = ("counts", "path", "sender", "arrival")
+_LOCAL = ("counts", "path", "sender", "arrival", "forwarded")
 _FIELDS = [name for name in Observation.__struct_fields__ if name not in _LOCAL]
 _TIMES = ("observed_at", "started_at", "ended_at")
 _KEY = re.compile("[0-9a-f]{24}")
@@ -31,7 +32,7 @@ def from_attributes(attributes: Mapping[str, object]) -> Observation:
     def given(names: tuple[str, ...] | list[str]) -> dict[str, object]:
         return {n: value for n in names if (value := attributes.get(PREFIX + n)) is not None}
 
-    values = given(_FIELDS)
+    values: dict[str, Any] = given(_FIELDS)
     for name, value in values.items():
         if name in _TIMES:
             read_time(value, name)
@@ -44,13 +45,15 @@ def from_attributes(attributes: Mapping[str, object]) -> Observation:
         elif len(str(value)) > (MAX_ATTRIBUTES_TEXT if name == "attributes" else MAX_LABEL):
             raise InvalidRecord("too_large", f"{name} is too long")
     try:
-        observation = msgspec.convert(values, Observation)
+        # Building a record checks no types, but decoding one does.
+        observation = msgspec.convert(msgspec.to_builtins(Observation(**values)), Observation)
         msgspec.json.decode(observation.attributes or "{}", type=dict[str, str])
-    except msgspec.DecodeError:
+    except (msgspec.DecodeError, TypeError):
         raise InvalidRecord("bad_shape", "not an observation that this version knows") from None
     if not (_KEY.fullmatch(observation.call_key) and _KEY.fullmatch(observation.observation_id)):
         raise InvalidRecord("bad_id", "the observation's keys are malformed")
     counts = given(Counts.__struct_fields__)
     observation.counts = Counts(**{name: read_count(n, name) for name, n in counts.items()})
+    observation.forwarded = True
     check_counts(observation.counts, observation.reported_total)
     return observation

@@ -1,5 +1,4 @@
 import os
-import re
 import shlex
 from collections.abc import Callable
 
@@ -7,12 +6,9 @@ import click
 
 from buddyledger.app import options
 from buddyledger.app.settings import Settings
-from buddyledger.usage.addresses import host_and_port, is_loopback
+from buddyledger.usage.addresses import EVERY_ADDRESS, URL, host_and_port, is_loopback
 from buddyledger.usage.errors import UserError
 
-# Nothing here can end a quoted string in any shell, or make two URL parsers see different hosts.
-_URL = re.compile(r"https?://(\[[0-9a-f:.]+\]|[a-z0-9._-]+)(:\d{1,5})?(/[\w./~%-]*)?", re.A | re.I)
-_EVERY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 _SHELLS: dict[str, tuple[Callable[[str, str], str], str]] = {
     "bash": (lambda name, value: f"export {name}={shlex.quote(value)}", "unset {}"),
     "fish": (lambda name, value: f"set -gx {name} '{value}';", "set -e {};"),
@@ -32,10 +28,10 @@ def command(settings: Settings, shell: str | None, endpoint: str | None) -> None
     fish:        buddyledger env --shell fish | source
     PowerShell:  buddyledger env --shell powershell | Invoke-Expression
     """
-    host = _EVERY_ADDRESS.get(settings.host, settings.host)
+    host = EVERY_ADDRESS.get(settings.host, settings.host)
     scheme = "https" if settings.tls_cert else "http"
     endpoint = endpoint or f"{scheme}://{host_and_port(host, settings.http_port)}"
-    url = _URL.fullmatch(endpoint)
+    url = URL.fullmatch(endpoint)
     if url is None:
         raise UserError("The endpoint must be a URL such as http://127.0.0.1:4318.")
     variables = {
