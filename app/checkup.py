@@ -29,7 +29,7 @@ _REMEDIES = {
     "too_large": "Split the file, or make the sender use smaller batches.",
     "credit_usage": "Nothing to do: these lines may repeat credits that are already counted.",
     "unfinished": "Nothing to do: a record counts once it is finished.",
-    "cut_generation": "Nothing to do: the transcript or a span still counts the call.",
+    "cut_generation": "A long reply is cut there. It counts only if a transcript or span has it.",
 }
 
 
@@ -95,7 +95,7 @@ def _sidecar(answer: Answer) -> Iterator[Finding]:
     message = f"The sidecar is up at {answer.sidecar.url}. {heard}"
     yield Finding("ok", message) if answer.last_export_ms else Finding("note", message, remedy)
     for trouble in answer.sidecar.trouble:
-        yield Finding("problem", trouble, "Mend the cause. The sidecar catches up by itself.")
+        yield Finding("problem", trouble, "Mend the cause that this names. Nothing stored is lost.")
 
 
 def _data(db: Connection, settings: Settings) -> Iterator[Finding]:
@@ -103,7 +103,10 @@ def _data(db: Connection, settings: Settings) -> Iterator[Finding]:
     if calls := totals.usage(db, everything, []).total["calls"]:
         yield Finding("ok", f"The store in {settings.folder} holds {counted(calls, 'call')}.")
     else:
-        remedy = "Use CodeBuddy or WorkBuddy, or name their folder in codebuddy_roots."
+        remedy = (
+            "Use CodeBuddy or WorkBuddy, or name their folders in codebuddy_roots and "
+            "workbuddy_roots. On a hub, set `forward` on each developer's machine."
+        )
         yield Finding("problem", f"The store in {settings.folder} holds no call.", remedy)
     spans = health.countless_spans(db)
     if spans["without_counts"]:

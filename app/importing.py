@@ -76,6 +76,8 @@ class Importer:
         if isinstance(data, InvalidRecord):
             raise data
         if record.framing == "end_of_stream":
+            if self._current and not self._current.accumulator.finished:
+                self._current.accumulator.end()
             self._close(None)
             self._current = None
             return

@@ -31,7 +31,7 @@ class LastReport:
             settings.price_book().pricing().basis,
             stamp_of(os.stat(__file__)),  # An upgrade may count differently.
             listing.problems,
-            [(file.path, file.stamp) for file in listing.files],
+            [(file.path, file.stamp, file.root.kind) for file in listing.files],
         )
 
     def recall(self) -> dict[str, Any] | None:

@@ -16,12 +16,11 @@ ROOTS = ("codebuddy_roots", "workbuddy_roots", "ide_roots", "disabled_sources")
 _FILTERS = ("session", "project", "model", "product", "purpose", "user", "machine")
 _METAVARS = {"path": "PATH", "paths": "PATHS", "names": "NAMES", "toml": "TOML"}
 
-output_format = click.option(
-    "--format",
-    "form",
-    type=click.Choice(["table", "json", "csv"]),
-    default="table",
-    help="How to print it.",
+output_format, table_or_json = (
+    click.option(
+        "--format", "form", type=click.Choice(forms), default="table", help="How to print it."
+    )
+    for forms in (["table", "json", "csv"], ["table", "json"])
 )
 
 

@@ -38,9 +38,11 @@ def _by_product(named: list[Observation]) -> list[tuple[str, list[Observation]]]
     """Transcripts of different products stay apart. The rest joins the one it resembles most."""
     local: dict[str, list[Observation]] = defaultdict(list)
     others: list[Observation] = []
+    # A file has the product that it was last read as.
+    product_of = {o.file_key: o.product or "" for o in sorted(named, key=_position_in_file)}
     for observation in named:
         is_local = observation.source == "transcript"
-        (local[observation.product or ""] if is_local else others).append(observation)
+        (local[product_of[observation.file_key]] if is_local else others).append(observation)
     products = sorted(local.items()) or [("", [])]
 
     def resemblance(own: list[Observation]) -> tuple[bool, bool]:

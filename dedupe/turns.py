@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from msgspec.structs import astuple
 
-from buddyledger.usage.counts import Counts, contradiction
+from buddyledger.usage.counts import Counts
 from buddyledger.usage.fields import turn_key
 from buddyledger.usage.records import Call
 
@@ -23,19 +23,18 @@ def cover_turns(calls: list[Call]) -> None:
 
 def _subtract(turn: Call, calls: list[Call]) -> None:
     known = [call.counts for call in calls if call.counts.total_tokens is not None]
-    left: list[int | None] = []
-    for whole, *parts in zip(astuple(turn.counts), *map(astuple, known), strict=True):
-        if whole == 0 and not any(parts):
-            left.append(0)
-        else:
-            left.append(None if whole is None or None in parts else whole - sum(parts))
-    given, made = left[0] or 0, left[1] or 0
-    if given + made <= 0:
-        remainder = Counts(*[None if whole is None else 0 for whole in astuple(turn.counts)])
-    else:
-        remainder = Counts(*left)
-        if any(count and count < 0 for count in left) or contradiction(remainder):
-            remainder = Counts(max(given, 0), max(made, 0))
+    given, made, read, written = (
+        None if whole is None else whole - sum(part or 0 for part in parts)
+        for whole, *parts in list(zip(*map(astuple, [turn.counts, *known]), strict=True))[:4]
+    )
+    given, made = given or 0, made or 0
+    remainder = Counts(0, 0)
+    if given + made > 0:
+        # What calls without a split took from the cache stays here, so the turn's sum holds.
+        room = max(given, 0)
+        read = read and min(max(read, 0), room)
+        written = written and min(max(written, 0), room - (read or 0))
+        remainder = Counts(room, max(made, 0), read, written)
     turn.counts, turn.match = remainder, "remainder"
     turn.conflict |= given < 0 or made < 0
     if turn.credits is not None:

@@ -30,11 +30,18 @@ class _Folder(NamedTuple):
 def places(roots: Iterable[Root], sources: Iterable[Source]) -> list[tuple[Root, Format, str]]:
     """The folder that each enabled format has under each root."""
     return [
-        (root, form, os.path.join(root.path, form.folder) if form.folder else root.path)
+        (root, form, _without_length_limit(os.path.normpath(os.path.join(root.path, form.folder))))
         for root in roots
         for form in FORMATS.values()
         if form.source in sources and root.kind in form.kinds
     ]
+
+
+def _without_length_limit(path: str) -> str:
+    """The IDE's paths can pass the 260 characters that Windows allows without this prefix."""
+    if os.name != "nt" or path.startswith("\\\\?\\"):
+        return path
+    return f"\\\\?\\UNC{path[1:]}" if path.startswith("\\\\") else f"\\\\?\\{path}"
 
 
 def discover(roots: Iterable[Root], sources: Iterable[Source]) -> Listing:

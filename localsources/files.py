@@ -27,7 +27,8 @@ def stamp_of(status: os.stat_result) -> str:
 
 
 def printable(path: str) -> str:
-    """A file name need not be Unicode, but what is stored must be."""
+    """Without Windows' long-path prefix, and in Unicode, which a file name need not be."""
+    path = path.replace("\\\\?\\UNC", "\\").removeprefix("\\\\?\\")
     return path if path.isascii() else path.encode(errors="backslashreplace").decode()
 
 
@@ -48,6 +49,7 @@ class Reading:
         observation.machine = self.machine
         observation.file_key = self.file_key
         observation.line = line
+        observation.revision = observation.revision or self.cursor.moves
         if revision := self.cursor.revision:
             # A rewritten file mostly repeats its observations. But a record that revises an
             # earlier one is new each time, or an edit to the earlier one would outrank it.

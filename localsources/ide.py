@@ -102,6 +102,8 @@ def _observe(reading: Reading, request: _Request) -> Observation | None:
     usage = request.usage or {}
     counts, total = dialects.IDE_TURN.read(usage)
     credits = read_credits(usage.get("credit"))
+    if usage and counts.total_tokens is None:
+        raise InvalidRecord("bad_shape", "its usage lacks inputTokens or outputTokens")
     if not (counts.input_tokens or counts.output_tokens or total or credits):
         return None
     cached = (counts.cache_read_tokens or 0) + (counts.cache_write_tokens or 0)

@@ -33,8 +33,14 @@ class Scan:
         for file in files:
             path = printable(file.path)
             cursor = cursors.get(path)
-            if cursor is None or cursor.stamp != file.stamp:
-                self._tasks.append((file, cursor or Cursor(path)))
+            if cursor is None:
+                self._tasks.append((file, Cursor(path, kind=file.root.kind)))
+            elif cursor.kind != file.root.kind:  # The user has corrected the root's product.
+                anew = Cursor(path, revision=cursor.revision + 1, moves=cursor.moves + 1)
+                anew.kind = file.root.kind
+                self._tasks.append((file, anew))
+            elif cursor.stamp != file.stamp:
+                self._tasks.append((file, cursor))
         self.files = len(self._tasks)
         self.done, self.total = 0, sum(map(_unread, self._tasks))
 

@@ -39,7 +39,7 @@ def read_lines(reading: Reading, start: Callable[[], Callable[[bytes, int], None
                     take(line, number + 1)
             except InvalidRecord as error:
                 # A last line that does not parse yet is still being written.
-                if complete or error.code != "bad_json":
+                if complete or error.code != "bad_json" or b"}\r{" in line:
                     reading.skip(error, number + 1)
             if not complete:
                 break

@@ -1,15 +1,20 @@
 """Inference spans of any program, by OpenTelemetry's GenAI conventions or OpenInference's."""
 
+import re
+
 import msgspec
 
 from buddyledger.receiver import reading
 from buddyledger.receiver.reading import first_label
 from buddyledger.receiver.span import Attributes, Span
+from buddyledger.usage.errors import InvalidRecord
 from buddyledger.usage.fields import GLOBAL_ID_LENGTH, key_of, request_key
+from buddyledger.usage.jsontext import decode
 from buddyledger.usage.records import Observation
 
 _INFERENCE = ("chat", "text_completion", "completion", "generate_content", "responses", "llm")
 _EMBEDDING = ("embeddings", "embedding")
+_RESPONSE_ID = re.compile(r"[\w-]{1,128}", re.ASCII)
 _KINDS = (
     "openinference.span.kind",
     "traceloop.span.kind",
@@ -26,6 +31,32 @@ def _operation(attributes: Attributes) -> str | None:
     return "chat" if "gen_ai.request.model" in attributes and not is_agent else None
 
 
+class _Named(msgspec.Struct):
+    id: str | None = None
+
+
+class _Output(_Named):
+    """A provider's response, or LangChain's result, which holds it under `llm_output`."""
+
+    usage: msgspec.Raw = msgspec.Raw()
+    model: msgspec.Raw = msgspec.Raw()
+    llm_output: _Named | None = None
+
+
+_OUTPUT = msgspec.json.Decoder(_Output)
+
+
+def _id_in_output(attributes: Attributes) -> str | None:
+    """OpenInference has the response's id only there. Nothing else of it is read."""
+    try:
+        output = decode(_OUTPUT, str(attributes.get("output.value")).encode())
+    except InvalidRecord:
+        return None
+    # A reply that is itself JSON may have an `id` of its own, which is content.
+    named = output if output.usage and output.model else output.llm_output
+    return named.id if named and _RESPONSE_ID.fullmatch(named.id or "") else None
+
+
 def observe(span: Span) -> Observation | None:
     """None for agent, workflow, chain and tool spans, which repeat their children's totals."""
     attributes = span.attributes
@@ -38,7 +69,7 @@ def observe(span: Span) -> Observation | None:
     if operation in _EMBEDDING and counts.input_tokens and counts.output_tokens is None:
         counts = msgspec.structs.replace(counts, output_tokens=0)
     session = first_label(attributes, "gen_ai.conversation.id", "session.id", "gen_ai.session.id")
-    response_id = first_label(attributes, "gen_ai.response.id")
+    response_id = first_label(attributes, "gen_ai.response.id") or _id_in_output(attributes)
     # Some servers number their responses, and such a number says nothing without a session.
     if response_id and (session or len(response_id) >= GLOBAL_ID_LENGTH):
         key = request_key(response_id, session or "")

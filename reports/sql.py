@@ -13,7 +13,10 @@ def run_query(db: Connection, query: str) -> tuple[list[str], list[tuple[Any, ..
     try:
         statements = db.extract_statements(query)
         if len(statements) != 1 or statements[0].type != duckdb.StatementType.SELECT:
-            raise UserError("Give one query that only reads, such as SELECT, FROM or DESCRIBE.")
+            raise UserError(
+                "Give one query that only reads, such as SELECT, FROM or DESCRIBE. "
+                "A PIVOT needs its IN list."
+            )
         result = db.sql(query)
         # Python would need another package for times with a zone, so they stay text.
         columns = (

@@ -93,14 +93,6 @@ def usage(
     return totals
 
 
-def sessions(db: Connection, selection: Selection, page: Page) -> Totals:
-    """Usage by session, the latest first."""
-    totals = add_up(db, selection, ["session"], USAGE | SESSION_DETAILS, "last_call_at", page)
-    for row in (*totals.rows, totals.total):
-        derive(row, selection.preferences)
-    return totals
-
-
 def coverage(
     db: Connection, selection: Selection, by: Sequence[str], table: str = "calls"
 ) -> Totals:

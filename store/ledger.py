@@ -17,6 +17,7 @@ from buddyledger.usage.records import Batch, Call, Cursor, Diagnostic, Observati
 
 FILE_NAME = "ledger.duckdb"
 MAX_DIAGNOSTICS = 100_000
+_HELD_OPEN = ("Could not set lock", "used by another process", "already open in")
 _RESTING_LOG_BYTES = 2**20
 # What DuckDB or the system raises when the disk is full, read-only or failing, or memory is short.
 STORAGE_ERRORS = (OSError, duckdb.OperationalError, duckdb.FatalException)
@@ -42,7 +43,7 @@ def open_database(folder: Path, memory_mb: int) -> Connection:
             db.execute(f"ATTACH {literal(path)} AS ledger (READ_ONLY, TYPE duckdb)")
             version = schema.stored_version(db)
         except (duckdb.Error, IndexError, UnicodeDecodeError) as error:
-            if "lock" in str(error).lower().replace("block", ""):
+            if any(phrase in str(error) for phrase in _HELD_OPEN):
                 raise UserError(
                     f"Another program has {path} open. Close it, and query through "
                     "`buddyledger sql` or published/views.sql."

@@ -194,6 +194,6 @@ def _retire(folder: Path, before: _Manifest, files: dict[str, _File]) -> dict[st
 
 def _write_if_changed(path: Path, data: bytes, mode: int) -> None:
     with suppress(OSError):
-        if path.read_bytes() == data and path.stat().st_mode & 0o777 == mode:
+        if path.read_bytes() == data and path.stat().st_mode & 0o444 == mode & 0o444:
             return
     replace_file(path, data, mode)

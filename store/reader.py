@@ -21,6 +21,7 @@ def open_published(folder: Path, attributes: Sequence[str] = ()) -> Connection:
     try:
         inside = folder.as_posix() + "/"
         db.execute(f"SET allowed_directories = [{literals([inside, glob.escape(inside)])}]")
+        db.execute("SET parquet_metadata_cache = true")  # The files never change.
         db.execute(views_sql(folder, attributes))
         db.execute("SET enable_external_access = false")
     except duckdb.Error as error:

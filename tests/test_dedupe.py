@@ -2,6 +2,8 @@
 
 import itertools
 
+import pytest
+
 from buddyledger.dedupe import reconcile
 from buddyledger.usage import Counts
 from buddyledger.usage.fields import key_of, request_key, turn_key
@@ -133,8 +135,33 @@ def test_one_equal_count_pairs_within_two_seconds_as_a_conflict():
 def test_a_generation_pairs_only_on_its_own_or_an_unknown_machine():
     for machine, rows in (("m", 1), (None, 1), ("other", 2)):
         assert (
-            len(calls(seen("trace", "g", 9, 1), seen("span", "a", 9, 1, machine=machine))) == rows
+            len(
+                calls(
+                    seen("trace", "g", 9, 1),
+                    seen("span", "a", 9, 1, machine=machine, forwarded=True),
+                )
+            )
+            == rows
         )
+
+
+def test_a_span_sent_straight_to_a_hub_pairs_with_a_sidecars_generation():
+    assert len(calls(seen("trace", "g", 9, 1), seen("span", "a", 9, 1, machine="hub"))) == 1
+
+
+def test_the_user_and_attributes_of_spans_come_first_and_others_fill_in():
+    stamped = seen("transcript", "a", user_id="default", attributes='{"site":"sz","team":"all"}')
+    (call,) = calls(stamped, seen("span", "a", user_id="dev-01", attributes='{"team":"pay"}'))
+    assert (call.user_id, call.attributes) == ("dev-01", '{"site":"sz","team":"pay"}')
+
+
+@pytest.mark.parametrize("whole_first", [False, True])
+def test_a_turn_that_two_users_send_counts_once_whoever_knows_its_calls(whole_first):
+    sent = [seen("ide", "t", 1000, 100), seen("transcript", "a", 600, 60, turn_id="t")]
+    sent.append(seen("ide", "t", 1000, 100))
+    for observation, sender in zip(sent, ("dev-01", "dev-01", "dev-02"), strict=True):
+        observation.sender, observation.arrival = sender, (sender == "dev-01") == whole_first
+    assert sum(call.counts.total_tokens for call in calls(*sent)) == 1100
 
 
 def test_an_unpaired_workbuddy_generation_stays_out_of_the_totals():
@@ -149,7 +176,7 @@ def test_a_turn_keeps_only_what_its_calls_do_not_cover():
     rest, _ = calls(turn, call)
     assert (rest.counts, rest.credits, rest.conflict) == (Counts(700, 70, 300), 3.5, False)
     rest, _ = calls(turn, seen("span", "a", 300, 30, turn_id="abcd"))
-    assert rest.counts == Counts(700, 70)
+    assert rest.counts == Counts(700, 70, 500)
 
 
 def test_calls_beyond_their_turn_leave_nothing_and_a_conflict():

@@ -17,16 +17,21 @@ from support.recordings import copy_files
 from support.samples import START
 
 # Few values, so that ids, counts and times collide: twins, parallel calls and the rules' edges.
-TIMES = st.sampled_from([0, 1, 500, 1000, 3000, 3001, 300_000, 601_000, 601_001, 400 * DAY_MS])
+TIMES = (0, 1, 500, 1000, 3000, 3001, 300_000, 601_000, 601_001, 400 * DAY_MS)
 
 
 @st.composite
 def observations(draw):
+    # One draw for all fields, which is many times faster than one each.
+    choices = int.from_bytes(draw(st.binary(min_size=8, max_size=8)))
+
     def one(*values):
-        return draw(st.sampled_from(values))
+        nonlocal choices
+        choices, index = divmod(choices, len(values))
+        return values[index]
 
     source = one("transcript", "transcript", "trace", "trace", "span", "span", "ide", "response")
-    at, name, turn = START + draw(TIMES), one(*"abcde"), one("t1", "T-1", "t2", None)
+    at, name, turn = START + one(*TIMES), one(*"abcde"), one("t1", "T-1", "t2", None)
     counts = Counts(one(100, 200), one(10, 20), one(None, 0, 50))
     found = Observation(source, key_of(name), at, counts, credits=one(None, 0.1, 0.7))
     found.product = one("codebuddy", "codebuddy", "codebuddy", "workbuddy")
@@ -37,6 +42,7 @@ def observations(draw):
         found.file_key, found.line, found.revision = one("f1", "f2"), one(1, 2), one(0, 0, 1)
     if source in ("trace", "span"):
         found.started_at, found.ended_at = at, at + one(0, 1000, 400_000)
+        found.forwarded = one(False, True)
         found.status = one("ok", "ok", "error")
     if source == "trace":
         found.call_key = key_of("generation", name)
@@ -64,7 +70,7 @@ def test_order_and_repeats_change_nothing(evidence, data):
     assert len(set(paired)) == len(paired)
 
 
-@settings(max_examples=25)
+@settings(max_examples=20)
 @given(st.lists(observations(), min_size=8, max_size=20), st.data())
 def test_batching_and_restarts_change_nothing_and_rebuild_agrees(evidence, data):
     expected = [

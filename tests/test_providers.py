@@ -1,5 +1,6 @@
 """`buddyledger.usage`, on dicts and on the real SDKs' objects."""
 
+import json
 import subprocess
 import sys
 
@@ -43,6 +44,19 @@ def test_a_stream_cut_before_its_usage_has_no_output_and_no_total(provider):
     response = streamed(provider()[1][:1])
     assert (response.counts.output_tokens, response.counts.total_tokens) == (None, None)
     assert response.status == "error"
+
+
+def test_running_counts_in_every_chunk_are_not_final_until_the_stream_ends():
+    usage = {"prompt_tokens": 50, "completion_tokens": 1}
+    piece = {"choices": [{"delta": {"content": "a"}}], "usage": usage}
+    assert streamed([piece]).counts.totals == (50, None)
+    assert streamed([piece, {"choices": [{"finish_reason": "stop"}]}]).counts.totals == (50, 1)
+
+
+def test_gemini_as_its_sdk_saves_it():
+    usage = {"prompt_token_count": 100, "candidates_token_count": 10, "thoughts_token_count": None}
+    saved = {"candidates": [{"finish_reason": "STOP"}], "usage_metadata": usage}
+    assert read_response(saved).counts.totals == (100, 10)
 
 
 def test_anthropic_deltas_replace_and_never_add():
@@ -109,6 +123,7 @@ def test_a_real_instrumentation_exports_to_the_sidecar(url, product):
             )
         finally:
             OpenAIInstrumentor().uninstrument()
+    product.run("import", stdin=json.dumps(mock.chat()[0]).encode())  # The same call, as saved.
     columns = "product, model, total_tokens, cache_read_tokens, reasoning_tokens, cost_usd > 0"
     assert product.rows(f"SELECT {columns} FROM calls") == [
         ("helpdesk", "gpt-4o-mini", 1857, 1024, 64, True)

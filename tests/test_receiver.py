@@ -101,7 +101,7 @@ def test_a_bad_span_is_a_partial_success_and_an_uninteresting_one_is_not(served)
         ("POST", b"[]", {}, 400),
         ("POST", b"\x0a\xff", PROTOBUF, 400),
         ("POST", b"{}", {"Content-Encoding": "gzip"}, 400),
-        ("POST", gzip.compress(b"{}")[:-4], {"Content-Encoding": "gzip"}, 400),
+        ("POST", gzip.compress(b"{}", mtime=0)[:-4], {"Content-Encoding": "gzip"}, 400),
     ],
 )
 def test_each_request_gets_its_status_in_its_own_type(served, method, body, headers, status):

@@ -26,6 +26,15 @@ def test_a_variable_moves_a_root_and_the_settings_add_more(product):
     assert product.rows(BY_PRODUCT) == [("codebuddy", 20), ("workbuddy", 300)]
 
 
+def test_correcting_a_roots_product_moves_its_calls_and_doubles_none(product):
+    path = write_transcript(product.root, [line("a")], root="copy")
+    for kind in ("codebuddy", "workbuddy", "codebuddy"):
+        for _ in range(2):
+            product.run("scan", f"--{kind}-roots", "copy")
+            path.touch()
+        assert product.rows(BY_PRODUCT) == [(kind, 100)]
+
+
 def test_two_readers_never_claim_one_folder(product):
     write_transcript(product.home, [line("a")], root=".workbuddy")
     folder = product.home / ".workbuddy"

@@ -106,6 +106,17 @@ def test_spans_that_repeat_their_children_are_never_summed(kind):
     assert calls(span("any", 1, kind | totals)) == []
 
 
+def test_two_instrumentations_of_one_call_join_by_the_id_in_their_output():
+    named = {"id": long_id("a")}
+    outputs = [named | {"model": "m", "usage": {}}, {"llm_output": named}, named]
+    kind = {"openinference.span.kind": "LLM"}
+    found = calls(*(span("llm", o, kind | {"output.value": json.dumps(o)}) for o in outputs))
+    assert {(call.request_id, call.match) for call in found} == {
+        (long_id("a"), "id"),
+        (None, "single"),
+    }
+
+
 def test_spans_without_a_proper_response_id_are_told_apart_by_their_own():
     values = {"gen_ai.operation.name": "chat", "gen_ai.response.id": "chatcmpl-7"}
     assert len(calls(*(span("chat", key, values) for key in (1, 1, 2)))) == 2

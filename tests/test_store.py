@@ -47,6 +47,11 @@ def test_a_newer_store_is_refused_untouched(stored):
     assert path.read_bytes() == before
 
 
+def test_a_store_that_another_program_holds_is_not_called_damaged(stored):
+    with duckdb.connect(stored.data / "ledger.duckdb"):
+        assert "Another program" in stored.refusal("scan")
+
+
 def test_a_migration_keeps_the_rows_or_changes_nothing(local, monkeypatch):
     write_transcript(local.home, [line("a")])
     local.scan()

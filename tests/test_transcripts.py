@@ -29,6 +29,21 @@ def test_aliases_are_read_and_never_added(local, usage, parts):
     assert local.rows(PARTS) == [(100, *parts)]
 
 
+def test_reasoning_that_the_total_shows_outside_the_completion_is_output(local):
+    usage = {"completion_thinking_tokens": 400, "total_tokens": 510}
+    write_transcript(local.home, [line("a", usage=usage)])
+    local.scan()
+    assert local.counts() == [(100, 410)]
+
+
+def test_lines_that_end_in_a_bare_carriage_return_are_reported(local):
+    write_transcript(local.home, []).write_bytes(
+        json_lines([line(1), line(2)]).replace(b"\n", b"\r")
+    )
+    local.scan()
+    assert local.diagnostics() == [(1, "bad_json")]
+
+
 def test_without_raw_usage_the_restatements_serve_and_their_false_zero_does_not(local):
     restated = {"inputTokens": 200, "outputTokens": 2, "inputTokensDetails": [{"cached_tokens": 0}]}
     brief = {"input_tokens": 100, "output_tokens": 1, "cache_read_input_tokens": 90}

@@ -47,11 +47,19 @@ class Dialect:
         for whole, part in self._outside:
             if figures[whole] is not None and figures[part]:
                 figures[whole] = read_count(figures[whole] + figures[part], "a total")
+        if figures[TOTAL] and figures[REASONING] and None not in figures[:READ]:
+            _apply_reasoning_outside_the_output(figures)
         if figures[HIT] is not None or figures[MISS]:
             _apply_hit_and_miss(figures)
         counts = Counts(*figures[:TOTAL])
         check_counts(counts, figures[TOTAL])
         return counts, figures[TOTAL]
+
+
+def _apply_reasoning_outside_the_output(figures: list[Any]) -> None:
+    """Some gateways count it beside the completion, which their own total gives away."""
+    if figures[TOTAL] - figures[INPUT] - figures[OUTPUT] == figures[REASONING]:
+        figures[OUTPUT] += figures[REASONING]
 
 
 def _apply_hit_and_miss(figures: list[Any]) -> None:

@@ -1,5 +1,6 @@
 """Providers' responses, whole or streamed, as counts."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,6 +13,8 @@ from buddyledger.usage.fields import read_iso_time, read_label, read_time
 from buddyledger.usage.records import Status
 
 Json = dict[str, Any]
+_OUTPUT_COUNTS = ("output_tokens", *Counts.__struct_fields__[dialects.REASONING :])
+_MILLISECONDS_FROM = 10**11  # As seconds, the year 5138.
 
 
 class Response(msgspec.Struct, frozen=True):
@@ -73,8 +76,15 @@ class Accumulator:
 
     @property
     def response(self) -> Response:
-        """The call so far. Counts that have not arrived are None."""
-        return self._response
+        """The call so far. Until it has ended, only its input is known."""
+        if self.finished:
+            return self._response
+        counts = msgspec.structs.replace(self._response.counts, **dict.fromkeys(_OUTPUT_COUNTS))
+        return msgspec.structs.replace(self._response, counts=counts, reported_total=None)
+
+    def end(self) -> None:
+        """The stream has closed properly, so its last counts are final."""
+        self.take(Chunk(dialects.OPENAI_CHAT, status="ok"))
 
 
 def read_response(response: object) -> Response:
@@ -110,7 +120,12 @@ def _objects(value: object) -> list[Json]:
 def _seconds(value: object) -> int | None:
     if not value:
         return None
-    return read_time(value * 1000 if isinstance(value, int | float) else None, "created")
+    if isinstance(value, int | float) and value < _MILLISECONDS_FROM:
+        value *= 1000
+    return read_time(value, "created")
+
+
+_CONTENT = ("content", "reasoning_content", "tool_calls")
 
 
 def _openai_chat(data: Json) -> Chunk | None:
@@ -124,7 +139,11 @@ def _openai_chat(data: Json) -> Chunk | None:
     if data.get("object") == "list":  # Embeddings have no output.
         usage = {"completion_tokens": 0} | _object(usage)
     whole = any("message" in choice for choice in choices) or data.get("object") == "list"
-    done = whole or usage or any(choice.get("finish_reason") for choice in choices)
+    done = whole or any(choice.get("finish_reason") for choice in choices)
+    # Some servers put running counts beside each piece of content.
+    deltas = [_object(choice.get("delta")) for choice in choices]
+    running = not done and any(delta.get(name) for delta in deltas for name in _CONTENT)
+    done = done or (bool(usage) and not running)
     return Chunk(
         dialects.OPENAI_CHAT,
         data.get("id"),
@@ -170,23 +189,28 @@ def _anthropic(data: Json) -> Chunk | None:
         return Chunk(dialects.ANTHROPIC, name, model, None, data["usage"], True, "ok")
     if kind == "message_start":
         message = _object(data.get("message"))
-        # The output here is a placeholder: it stays unknown until a message_delta.
-        usage = _object(message.get("usage")) | {"output_tokens": None}
+        usage = message.get("usage")
         return Chunk(dialects.ANTHROPIC, message.get("id"), message.get("model"), None, usage, True)
     return None
 
 
+def _camel(data: Json) -> Json:
+    """Google's SDK saves in snake case what its API sends in camel case."""
+    return {re.sub("_(.)", lambda m: m[1].upper(), key): value for key, value in data.items()}
+
+
 def _gemini(data: Json) -> Chunk | None:
-    if "usageMetadata" not in data and "candidates" not in data:
+    if not data.keys() & {"usageMetadata", "usage_metadata", "candidates"}:
         return None
-    candidates = _objects(data.get("candidates"))
+    data = _camel(data)
+    candidates = list(map(_camel, _objects(data.get("candidates"))))
     done = not candidates or any(candidate.get("finishReason") for candidate in candidates)
     usage = None
     # Earlier chunks hold running counts, which are not the call's.
-    if done and (given := _object(data.get("usageMetadata"))):
+    if done and (given := _camel(_object(data.get("usageMetadata")))):
         usage = given | {"candidatesTokenCount": given.get("candidatesTokenCount") or 0}
         for name in ("promptTokensDetails", "candidatesTokensDetails"):
-            parts = _objects(given.get(name))
+            parts = map(_camel, _objects(given.get(name)))
             usage[name] = {str(part.get("modality")): part.get("tokenCount") for part in parts}
     created = data.get("createTime")
     return Chunk(

@@ -14,13 +14,7 @@ _COLOURS = {"ok": "green", "note": "yellow", "problem": "red"}
 
 @click.command("doctor")
 @options.with_settings(*options.ROOTS)
-@click.option(
-    "--format",
-    "form",
-    type=click.Choice(["table", "json"]),
-    default="table",
-    help="How to print it.",
-)
+@options.table_or_json
 def command(settings: Settings, form: str) -> None:
     """Check the set-up. Exits with 1 when something needs action.
 

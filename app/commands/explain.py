@@ -27,13 +27,7 @@ _SIDE_BY_SIDE = 3
 @click.command("explain")
 @options.with_settings("timezone")
 @click.argument("name", metavar="ID")
-@click.option(
-    "--format",
-    "form",
-    type=click.Choice(["table", "json"]),
-    default="table",
-    help="How to print it.",
-)
+@options.table_or_json
 def command(settings: Settings, name: str, form: str) -> None:
     """Show the evidence for one call, or list a session's calls.
 

@@ -160,6 +160,6 @@ def _print_nothing(settings: Settings, selection: Selection) -> None:
     click.echo(
         "\nNext:\n"
         "  Use CodeBuddy or WorkBuddy, then run `buddyledger` again.\n"
-        "  If their files are elsewhere: buddyledger --codebuddy-roots PATH\n"
+        "  For files elsewhere: buddyledger --codebuddy-roots PATH, or --workbuddy-roots\n"
         "  To receive telemetry too: run `buddyledger serve` and see `buddyledger env`."
     )

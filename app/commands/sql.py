@@ -26,7 +26,9 @@ def command(settings: Settings, query: str, form: str) -> None:
     access.refresh(settings, scan=False)
     names, rows = access.read(settings, lambda db: run_query(db, query))
     # An object cannot hold a name twice.
-    names = [f"{n}_{i + 1}" if n in names[:i] else n for i, n in enumerate(names)]
+    for index in range(len(names)):
+        while names[index] in names[:index]:
+            names[index] += f"_{index + 1}"
     if form == "json":
         output.print_json([dict(zip(names, row, strict=True)) for row in rows])
     elif form == "csv":
