@@ -145,10 +145,12 @@ class Ledger:
         """Drop the calls under these keys, and add the given ones."""
         days = {call.started_at // DAY_MS for call in calls}
         if keys:
-            with rows.offered(self.db, {"lookup": list(map(rows.lookup_of, keys))}):
-                known = "FROM calls WHERE lookup IN (SELECT lookup FROM given)"
+            lookups: rows.Columns = {"lookup": list(map(rows.lookup_of, keys))}
+            known = "FROM calls WHERE lookup IN (FROM given)"
+            with rows.offered(self.db, lookups):
                 query = f"SELECT DISTINCT epoch_ms(started_at) // {DAY_MS} {known}"
                 days.update(day for (day,) in self.db.execute(query).fetchall())
+            with rows.offered(self.db, lookups):
                 self.db.execute(f"DELETE {known}")
         if calls:
             columns = rows.columns_of(calls)

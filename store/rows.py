@@ -38,7 +38,10 @@ def columns_of(records: Sequence[msgspec.Struct]) -> Columns:
 
 @contextmanager
 def offered(db: Connection, columns: Columns) -> Iterator[list[str]]:
-    """Make the columns the table `given`. Yields their names, without those that are all NULL."""
+    """Make the columns the table `given`, which DuckDB 1.4 can scan only once.
+
+    Yields their names, without those that are all NULL.
+    """
     from arro3.core import Array, DataType, Table
 
     types = {str: DataType.large_utf8(), int: DataType.int64(), float: DataType.float64()}
