@@ -64,13 +64,12 @@ def mark_sent(db: Connection, route: int, calls: Sequence[Call]) -> None:
     halves = (rows.lookup_of(call.generation_key) for call in calls if call.generation_key)
     marks |= {half: False for half in halves if known.get(half, True)}
     if marks:
-        with rows.offered(db, {"lookup": list(marks), "alone": list(marks.values())}):
-            db.execute(f"""
-                MERGE INTO forwarded USING given
-                ON forwarded.route = {route} AND forwarded.lookup = given.lookup
-                WHEN MATCHED THEN UPDATE SET alone = given.alone
-                WHEN NOT MATCHED THEN INSERT VALUES ({route}, given.lookup, given.alone)
-            """)
+        # Not one MERGE, which DuckDB 1.4.0 cannot plan with this condition.
+        with rows.offered(db, {"lookup": list(marks)}):
+            db.execute(f"DELETE FROM forwarded WHERE route = {route} AND lookup IN (FROM given)")
+        routes = [route] * len(marks)
+        columns: rows.Columns = {"route": routes, "lookup": list(marks), "alone": [*marks.values()]}
+        rows.insert(db, "forwarded", columns)
 
 
 def forget(db: Connection, route: int) -> None:

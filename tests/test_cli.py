@@ -82,7 +82,7 @@ def test_a_mistake_on_the_command_line_is_named(product, args, cause):
 
 def test_sql_prints_numbers_as_numbers_and_any_type(product):
     query = """SELECT sum(1::BIGINT) AS a, 1.5::DECIMAL(9, 2) AS a, 'nan'::DOUBLE AS b,
-        [TIMESTAMPTZ '2026-01-01 00:00Z'] AS c, {'d': DATE '2026-01-01'} AS d"""
+        [TIMESTAMPTZ '2026-01-01 00:00:00+00'] AS c, {'d': DATE '2026-01-01'} AS d"""
     assert product.sql(query) == [
         {"a": 1, "a_2": 1.5, "b": None, "c": ["2026-01-01 00:00:00+00"], "d": {"d": "2026-01-01"}}
     ]
