@@ -20,7 +20,7 @@ from buddyledger.store.publish import publish
 from buddyledger.store.related import Slack, find_related
 from buddyledger.usage.records import Batch, Cursor, Observation
 
-BATCH_RECORDS = 20_000
+BATCH_RECORDS = 10_000
 BATCH_SECONDS = 1.0
 _INBOX_BYTES = 8 * 2**20
 _SLACK = Slack(pairing.SAME_COUNTS_SLACK_MS, pairing.ONE_COUNT_SLACK_MS)

@@ -35,7 +35,7 @@ class About(NamedTuple):
 class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     config: Annotated[str, About("The settings file.", "path")] = ""
     data_dir: Annotated[str, About("The folder that holds the store.", "path")] = ""
-    memory_mb: Annotated[int, Meta(ge=64, le=2**20), About("Memory for the store's writer.")] = 192
+    memory_mb: Annotated[int, Meta(ge=64, le=2**20), About("Memory for the store's writer.")] = 128
 
     codebuddy_roots: Annotated[tuple[str, ...], About("More CodeBuddy folders.", "paths")] = ()
     workbuddy_roots: Annotated[tuple[str, ...], About("More WorkBuddy folders.", "paths")] = ()

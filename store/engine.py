@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     import duckdb
 
 Connection: TypeAlias = "duckdb.DuckDBPyConnection"
-_MEGABYTES_A_THREAD = 96
+_MEGABYTES_A_THREAD = 64
 
 
 def connect(memory_mb: int | None = None) -> Connection:
