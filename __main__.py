@@ -1,4 +1,4 @@
-from buddyledger.app.cli import main
+from buddyledger.app.cli.main import main
 
 if __name__ == "__main__":
     main()

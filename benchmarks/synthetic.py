@@ -3,8 +3,8 @@
 import time
 from pathlib import Path
 
-from buddyledger.app.locks import prepare_folder
-from buddyledger.app.pipeline import Pipeline
+from buddyledger.app.ingest.locks import prepare_folder
+from buddyledger.app.ingest.pipeline import Pipeline
 from buddyledger.app.settings import Settings
 from buddyledger.store.engine import literals
 from buddyledger.store.ledger import Ledger

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from buddyledger.localsources import ide, traces, transcripts
+from buddyledger.clients.codebuddy import ide, traces, transcripts
 from buddyledger.localsources.files import Reading
 from buddyledger.localsources.roots import Kind
 from buddyledger.usage.records import Source

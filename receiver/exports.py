@@ -5,7 +5,9 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from buddyledger.receiver import codebuddy, genai, otlp_json, otlp_protobuf
+from buddyledger.clients.codebuddy import spans as codebuddy
+from buddyledger.clients.genai import spans as genai
+from buddyledger.receiver import otlp_json, otlp_protobuf
 from buddyledger.receiver.reading import place_of
 from buddyledger.receiver.span import Span
 from buddyledger.usage import wire

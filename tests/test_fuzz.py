@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
-from buddyledger.app.importing import Importer
+from buddyledger.app.ingest.importing import Importer
 from buddyledger.localsources.discovery import discover
 from buddyledger.localsources.roots import find_roots
 from buddyledger.localsources.scan import Scan

@@ -4,11 +4,11 @@ from contextlib import contextmanager
 
 import msgspec
 
-from buddyledger.app import forwarding
-from buddyledger.app.pipeline import Pipeline
+from buddyledger.app.ingest.pipeline import Pipeline
 from buddyledger.app.settings import Settings
-from buddyledger.app.shared_ledger import SharedLedger
-from buddyledger.exporter import forwarder, queues
+from buddyledger.app.sidecar import forwarding
+from buddyledger.app.sidecar.shared_ledger import SharedLedger
+from buddyledger.exporter.otlp import forwarder, queues
 from buddyledger.usage.counts import Counts
 from buddyledger.usage.fields import key_of, request_key
 from buddyledger.usage.records import Batch, Observation

@@ -5,7 +5,7 @@ import ssl
 import grpc
 import trustme
 
-from buddyledger.app.tokens import Tokens
+from buddyledger.app.sidecar.tokens import Tokens
 
 _EXPORT = "/opentelemetry.proto.collector.trace.v1.TraceService/Export"
 

@@ -15,13 +15,13 @@ from typing import NamedTuple
 
 import duckdb
 
-from buddyledger.app.lake import locate
-from buddyledger.app.pipeline import machine_id
+from buddyledger.app.ingest.pipeline import machine_id
 from buddyledger.app.settings import Settings
-from buddyledger.exporter.lake_connection import attached
-from buddyledger.exporter.lake_reader import open_lake
-from buddyledger.exporter.lake_round import Order, Outcome, run
-from buddyledger.exporter.lake_schema import schema_of
+from buddyledger.app.sidecar.lake import locate
+from buddyledger.exporter.lake.connection import attached
+from buddyledger.exporter.lake.reader import open_lake
+from buddyledger.exporter.lake.rounds import Order, Outcome, run
+from buddyledger.exporter.lake.schema import schema_of
 from support.product import Product, eventually, free_port
 
 DEPLOY = Path(__file__).parents[2] / "deploy" / "lake"

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from buddyledger.app.pipeline import Pipeline
+from buddyledger.app.ingest.pipeline import Pipeline
 from buddyledger.app.settings import Settings
 from buddyledger.localsources.roots import find_roots
 from buddyledger.store.ledger import Ledger

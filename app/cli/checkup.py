@@ -1,0 +1,147 @@
+"""What `doctor` looks at. Whatever is not in order comes with its remedy."""
+
+import json
+import os
+from collections import Counter
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
+from typing import Literal
+
+import msgspec
+
+from buddyledger.app.cli.tables import counted
+from buddyledger.app.ingest import access
+from buddyledger.app.ingest.progress import Progress
+from buddyledger.app.ingest.requests import Answer, Request
+from buddyledger.app.settings import Settings
+from buddyledger.localsources.discovery import discover
+from buddyledger.reports import Connection, health, totals
+from buddyledger.reports.selection import Selection
+from buddyledger.usage.errors import UserError
+
+_NOUNS = {"transcript": "transcript", "trace": "trace file", "ide": "conversation"}
+_REPORT = "If the client wrote it so, report its version and this message as an issue."
+_REMEDIES = {
+    "unreadable": "Give this user the right to read it. The next scan tries again.",
+    "not_listed": "Point the root at the client's own folder, not at one above it.",
+    "bad_json": "If an editor saved the file, save it again as UTF-8. A torn line is lost.",
+    "bad_file": "Import a complete copy. What was read already will not count twice.",
+    "too_large": "Split the file, or make the sender use smaller batches.",
+    "credit_usage": "Nothing to do: these lines may repeat credits that are already counted.",
+    "unfinished": "Nothing to do: a record counts once it is finished.",
+    "cut_generation": "A long reply is cut there. It counts only if a transcript or span has it.",
+}
+
+
+class Finding(msgspec.Struct):
+    level: Literal["ok", "note", "problem"]
+    message: str
+    remedy: str | None = None
+    details: list[str] = []
+
+
+def examine(settings: Settings, show: Callable[[Progress], None]) -> list[Finding]:
+    present = "" if os.path.exists(settings.config) else " (no such file: the defaults apply)"
+    findings = [Finding("ok", f"Settings: {settings.config}{present}"), *_roots(settings)]
+    try:
+        with access.Writer(settings, wait_seconds=30) as writer:
+            answer = writer.ask(Request("scan", settings.roots()), show)
+        findings += _sidecar(answer)
+        findings += access.read(settings, lambda db: list(_data(db, settings)))
+    except UserError as error:
+        remedy = "Free disk space, make the folder writable, or do as the message says."
+        findings.append(Finding("problem", str(error), remedy))
+    return findings
+
+
+def _roots(settings: Settings) -> Iterator[Finding]:
+    roots = settings.roots()
+    files = Counter((file.root, file.source) for file in discover(roots, settings.sources).files)
+    absent = []
+    for root in roots:
+        found = [counted(n, _NOUNS[source]) for (r, source), n in files.items() if r == root]
+        if found or (os.path.isdir(root.path) and not root.chosen):
+            yield Finding("ok", f"{root.kind}: {', '.join(found) or 'no files'} in {root.path}")
+        elif root.chosen:
+            state = "holds none of its files" if os.path.isdir(root.path) else "does not exist"
+            holds = "the Data folder" if root.kind == "ide" else "the folder that holds `projects`"
+            remedy = f"Set {root.kind}_roots to {holds}, or remove the entry."
+            yield Finding("problem", f"{root.kind}: {root.path} {state}.", remedy)
+        else:
+            absent.append(f"{root.kind}: {root.path}")
+    if absent:
+        yield Finding("ok", "Not on this machine:", details=absent)
+    if off := settings.disabled_sources:
+        remedy = "To count them, take them out of disabled_sources."
+        yield Finding("note", f"Switched off: {', '.join(off)}.", remedy)
+
+
+def _sidecar(answer: Answer) -> Iterator[Finding]:
+    heard = "No client has exported to it."
+    if answer.last_export_ms:
+        when = datetime.fromtimestamp(answer.last_export_ms / 1000, UTC).astimezone()
+        heard = f"It last heard from a client at {when:%Y-%m-%d %H:%M:%S}."
+    if answer.sidecar is None:
+        # The client drops its spans when nothing listens.
+        exporting = os.environ.get("CODEBUDDY_CODE_ENABLE_TELEMETRY") == "1"
+        yield Finding(
+            "problem" if exporting else "note",
+            f"The sidecar is not running. {heard}",
+            "For timings and the calls that files miss, run `buddyledger serve`, or "
+            "`buddyledger service install` to keep it running.",
+        )
+        return
+    remedy = "Start CodeBuddy with the variables that `buddyledger env` prints."
+    message = f"The sidecar is up at {answer.sidecar.url}. {heard}"
+    yield Finding("ok", message) if answer.last_export_ms else Finding("note", message, remedy)
+    for trouble in answer.sidecar.trouble:
+        yield Finding("problem", trouble, "Mend the cause that this names. Nothing stored is lost.")
+
+
+def _data(db: Connection, settings: Settings) -> Iterator[Finding]:
+    everything = Selection(settings.preferences())
+    if calls := totals.usage(db, everything, []).total["calls"]:
+        yield Finding("ok", f"The store in {settings.folder} holds {counted(calls, 'call')}.")
+    else:
+        remedy = (
+            "Use CodeBuddy or WorkBuddy, or name their folders in codebuddy_roots and "
+            "workbuddy_roots. On a hub, set `forward` on each developer's machine."
+        )
+        yield Finding("problem", f"The store in {settings.folder} holds no call.", remedy)
+    spans = health.countless_spans(db)
+    if spans["without_counts"]:
+        yield Finding(
+            "problem" if spans["lost"] else "note",
+            f"{counted(spans['without_counts'], 'recent span')} arrived without counts. "
+            f"For {spans['lost']:,} of them no file had the counts either.",
+            "Start CodeBuddy with the variables that `buddyledger env` prints, or upgrade it to "
+            "2.171. For a hub, run a sidecar beside each client.",
+        )
+    yield from map(_diagnostics, health.diagnostics_by_cause(db))
+    if models := [row["model"] for row in totals.unpriced_models(db, everything) if row["model"]]:
+        lines = [
+            line
+            for model in models
+            for line in (
+                "[[prices]]",
+                f"model = {json.dumps(model, ensure_ascii=False)}",
+                *(f"{part} = ..." for part in ("input", "cache_read", "output")),
+            )
+        ]
+        remedy = f"Add these lines to {settings.config}, with the USD for a million tokens."
+        yield Finding("note", f"No price for {counted(len(models), 'model')}.", remedy, lines)
+
+
+def _diagnostics(cause: totals.Row) -> Finding:
+    # A record in a file that is gone can no longer be mended.
+    mendable = cause["code"] not in health.HARMLESS and any(map(os.path.lexists, cause["paths"]))
+    examples = [
+        ":".join(str(part) for part in (e["path"], e["line"]) if part) + f": {e['message']}"
+        for e in cause["examples"]
+    ]
+    return Finding(
+        "problem" if mendable else "note",
+        f"{counted(cause['count'], 'diagnostic')} of the kind {cause['code']}, such as:",
+        _REMEDIES.get(cause["code"], _REPORT),
+        examples,
+    )

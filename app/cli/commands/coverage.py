@@ -1,0 +1,60 @@
+import click
+
+from buddyledger.app.cli import options, output
+from buddyledger.app.cli.report_tables import counts_of, print_totals
+from buddyledger.app.cli.tables import counted, say
+from buddyledger.app.ingest import access
+from buddyledger.app.settings import Settings
+from buddyledger.reports import totals
+from buddyledger.reports.selection import Selection
+
+_COLUMNS = {
+    "Calls": "calls",
+    "Conflicts": "conflicts",
+    "No counts": "calls_without_counts",
+    "Plain sum": "claimed_tokens",
+    "Reconciled": "total_tokens",
+}
+
+
+@click.command("coverage")
+@options.with_settings("timezone", "lake")
+@click.option("--by", multiple=True, metavar="NAMES", help="day, session, or as for report.")
+@options.selecting
+@options.output_format
+def command(settings: Settings, selection: Selection, by: tuple[str, ...], form: str) -> None:
+    """Show which sources saw the calls, and what a plain sum would claim.
+
+    \b
+    Example: buddyledger coverage --by session --since 7d
+    """
+    names = options.dimensions(by, "day")
+    selection.check(names)
+    access.refresh(settings, scan=True)
+    found, uncounted = access.read(
+        settings,
+        lambda db: [totals.coverage(db, selection, names, t) for t in ("calls", "uncounted")],
+    )
+    names = [*(name for name in names if name != "sources"), "sources"]
+    if form == "json":
+        report = {"version": 1, "by": names, "rows": found.rows, "total": found.total}
+        output.print_json(report | {"uncounted": uncounted.rows})
+        return
+    if form == "csv":
+        output.print_csv([*names, *found.total], [list(row.values()) for row in found.rows])
+        return
+    if found.rows:
+        print_totals(found, names, {title: counts_of(name) for title, name in _COLUMNS.items()})
+        claimed, total = found.total["claimed_tokens"] or 0, found.total["total_tokens"] or 0
+        say(f"Adding up every record would claim {claimed:,} tokens. The calls used {total:,}.")
+    else:
+        click.echo("No calls match.")
+    if uncounted.rows:
+        click.echo()
+        say(
+            f"Outside the totals: {counted(uncounted.total['calls'], 'record')}. These are "
+            "WorkBuddy generations that paired with no call, or copies of another user's calls."
+        )
+        print_totals(
+            uncounted, names, {"Records": counts_of("calls"), "Tokens": counts_of("total_tokens")}
+        )

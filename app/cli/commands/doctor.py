@@ -1,0 +1,35 @@
+import sys
+
+import click
+import msgspec
+
+from buddyledger.app.cli import options, output
+from buddyledger.app.cli.checkup import examine
+from buddyledger.app.cli.tables import say, text
+from buddyledger.app.ingest.progress import progress_line
+from buddyledger.app.settings import Settings
+
+_COLOURS = {"ok": "green", "note": "yellow", "problem": "red"}
+
+
+@click.command("doctor")
+@options.with_settings(*options.ROOTS)
+@options.table_or_json
+def command(settings: Settings, form: str) -> None:
+    """Check the set-up. Exits with 1 when something needs action.
+
+    \b
+    Example: buddyledger doctor
+    """
+    with progress_line() as show:
+        findings = examine(settings, show)
+    if form == "json":
+        output.print_json(msgspec.to_builtins(findings))
+    for finding in findings if form == "table" else ():
+        click.secho(f"{finding.level:<8}", fg=_COLOURS[finding.level], nl=False)
+        say(finding.message, " " * 8, first_indent=False)
+        for line in finding.details:
+            click.echo(f"        {text(line)}".rstrip())
+        if finding.remedy:
+            say(finding.remedy, "        -> ")
+    sys.exit(any(finding.level == "problem" for finding in findings))

@@ -1,0 +1,62 @@
+import os
+import stat
+import sys
+import time
+
+import click
+
+from buddyledger.app.cli import options
+from buddyledger.app.cli.tables import counted, text
+from buddyledger.app.ingest.access import Unwritable, Writer
+from buddyledger.app.ingest.importing import Importer
+from buddyledger.app.ingest.requests import Request
+from buddyledger.app.settings import Settings
+from buddyledger.localsources.files import printable
+from buddyledger.usage.errors import UserError
+from buddyledger.usage.fields import read_label
+
+
+@click.command("import")
+@options.with_settings()
+@click.argument("files", nargs=-1, type=click.Path(allow_dash=True, readable=False))
+@click.option("--product", metavar="NAME", help="The product that saved responses count under.")
+def command(settings: Settings, files: tuple[str, ...], product: str | None) -> None:
+    """Read saved OTLP exports and saved provider responses.
+
+    Files may be gzipped, and - is standard input. Importing twice changes nothing.
+
+    \b
+    Example: buddyledger import traces.jsonl.gz reply.sse
+    """
+    if not files and sys.stdin.isatty():
+        raise UserError("Name the files to import, or pipe one in.")
+    refused = False
+    with Writer(settings) as writer:
+        for file in files or ("-",):
+            try:
+                _import(writer, settings, file, read_label(product))
+            except Unwritable:
+                raise
+            except (UserError, OSError) as error:
+                cause = f"{file}: {error.strerror}." if isinstance(error, OSError) else error
+                click.echo(f"Error: {text(cause)}", err=True)
+                refused = True
+        writer.ask(Request("publish"))
+    sys.exit(refused)
+
+
+def _import(writer: Writer, settings: Settings, file: str, product: str | None) -> None:
+    name = "standard input" if file == "-" else printable(os.path.abspath(file))
+    with open(sys.stdin.fileno() if file == "-" else file, "rb", closefd=file != "-") as stream:
+        status = os.fstat(stream.fileno())
+        written = status.st_mtime if stat.S_ISREG(status.st_mode) else time.time()
+        importer = Importer(name, int(written * 1000), product, settings.keep_attributes)
+        read = new = 0
+        for batch in importer.batches(stream):
+            read += len(batch.observations)
+            new += writer.ask(Request("take", batch=batch)).progress.observations
+    click.echo(f"{text(file)}: {counted(read, 'observation')}, {new:,} new.")
+    if problem := importer.first_problem:
+        place = f" at line {problem.line}" if problem.line else ""
+        skipped = counted(importer.skipped, "record")
+        click.echo(f"  Skipped {skipped}, the first{place}: {problem.message}.", err=True)

@@ -1,0 +1,30 @@
+import click
+
+from buddyledger.app.cli import options
+from buddyledger.app.ingest.access import Writer
+from buddyledger.app.ingest.requests import Request
+from buddyledger.app.settings import Settings
+
+
+@click.command("rebuild")
+@options.with_settings("trust", "disabled_sources")
+def command(settings: Settings) -> None:
+    """Recompute every call from the stored observations.
+
+    \b
+    Example: buddyledger rebuild
+    """
+    with Writer(settings) as writer:
+        changes = writer.ask(Request("rebuild")).changes
+    assert changes
+    if not (changes.added or changes.removed or changes.revised):
+        click.echo(
+            f"Nothing changed: {changes.calls_after:,} calls, {changes.tokens_after:,} tokens."
+        )
+        return
+    click.echo(
+        f"Calls:  {changes.calls_before:,} -> {changes.calls_after:,} ({changes.added:,} added, "
+        f"{changes.removed:,} removed, {changes.revised:,} revised)\n"
+        f"Tokens: {changes.tokens_before:,} -> {changes.tokens_after:,} "
+        f"({changes.tokens_after - changes.tokens_before:+,})"
+    )

@@ -1,0 +1,165 @@
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+import click
+
+from buddyledger.app.cli import options, output, report_tables
+from buddyledger.app.cli.last_report import LastReport
+from buddyledger.app.cli.tables import counted, say, text
+from buddyledger.app.settings import Settings
+from buddyledger.reports import Connection, calls, totals
+from buddyledger.reports.allowance import allowance
+from buddyledger.reports.health import skipped_records
+from buddyledger.reports.selection import Selection
+from buddyledger.usage.errors import UserError
+
+JSON_VERSION = 1
+_TABLE_CALLS = 50
+_LARGEST = {"tokens": "total_tokens", "credits": "credits"}
+
+
+@click.command("report")
+@options.with_settings("timezone", "currency", "currency_rate", "lake")
+@click.option(
+    "--by",
+    multiple=True,
+    metavar="NAMES",
+    help="Group by hour, day, week, month, cycle, session, project, model, product, purpose, "
+    "user, machine or a kept attribute. Combine them with commas.",
+)
+@options.selecting
+@click.option(
+    "--unit",
+    type=click.Choice(["tokens", "points", "money", "credits"]),
+    default="tokens",
+    help="What the table shows.",
+)
+@click.option("--calls", "per_call", is_flag=True, help="List single calls.")
+@click.option("--speed", is_flag=True, help="Show first-token time and tokens per second.")
+@click.option(
+    "--limit", type=click.IntRange(1, 10**12), metavar="N", help="At most this many rows."
+)
+@options.output_format
+def command(
+    settings: Settings,
+    selection: Selection,
+    by: tuple[str, ...],
+    unit: str,
+    per_call: bool,
+    speed: bool,
+    limit: int | None,
+    form: str,
+) -> None:
+    """Read what is new, then report. This is the default command.
+
+    \b
+    Example: buddyledger report --by day,model --since 7d
+    """
+    if per_call and (speed or by):
+        raise UserError("--calls lists single calls, so it goes with neither --by nor --speed.")
+    names = [] if per_call else options.dimensions(by, "model" if speed else "day")
+    selection.check(names)
+    page = totals.Page(limit or (_TABLE_CALLS if per_call and form == "table" else None))
+    question = _Question(selection, names, page, unit, per_call, speed)
+    figures = _figures(settings, question)
+    rows, total = figures["rows"], figures["total"]
+    if form == "json":
+        output.print_json(_heading(selection, names) | figures)
+    elif form == "csv":
+        output.print_csv(list(rows[0] if rows else [*names, *total]), [r.values() for r in rows])
+    else:
+        _print_table(settings, question, figures)
+
+
+class _Question(NamedTuple):
+    selection: Selection
+    by: list[str]
+    page: totals.Page
+    unit: str
+    per_call: bool
+    speed: bool
+
+
+def _figures(settings: Settings, question: _Question) -> dict[str, Any]:
+    now, last = datetime.now(UTC).replace(second=0, microsecond=0), None
+    if not settings.lake and not question.per_call:
+        clocks = question.selection.local_time(), settings.monthly_credits and now
+        last = LastReport(settings, (question, clocks))
+        if figures := last.recall():
+            return figures
+    from buddyledger.app.ingest import access
+
+    stamp = access.refresh(settings, scan=True)
+    figures = access.read(settings, lambda db: _query(db, question, now))
+    if last and stamp:
+        last.keep(stamp, figures)
+    return figures
+
+
+def _query(db: Connection, question: _Question, now: datetime) -> dict[str, Any]:
+    selection, by, page, unit, per_call, speed = question
+    if speed:
+        found = totals.speed(db, selection, by, page)
+    else:
+        found = totals.usage(db, selection, by, page, _LARGEST.get(unit, "cost_points"))
+    if per_call:
+        rows = calls.list_calls(db, selection, page, newest=True)
+        found = totals.Totals(rows, found.total, max(found.total["calls"], len(rows)))
+    unpriced = found.total.get("calls_without_price")
+    return found._asdict() | {
+        "unpriced_models": totals.unpriced_models(db, selection) if unpriced else [],
+        "allowance": allowance(db, selection.preferences, now),
+        "skipped_records": skipped_records(db),
+    }
+
+
+def _print_table(settings: Settings, question: _Question, figures: dict[str, Any]) -> None:
+    found = totals.Totals(figures["rows"], figures["total"], figures["groups"])
+    unit, preferences = question.unit, question.selection.preferences
+    if not found.rows:
+        _print_nothing(settings, question.selection)
+    elif question.speed:
+        report_tables.print_speed(found, question.by)
+    else:
+        if question.per_call:
+            report_tables.print_calls(found.rows, unit, preferences)
+            if found.groups > len(found.rows):
+                say(f"The last {len(found.rows)} of {found.groups:,}. See --limit.", dim=True)
+        else:
+            report_tables.print_usage(found, question.by, unit, preferences)
+        report_tables.print_notes(found.total, figures["unpriced_models"], unit, preferences)
+    if skipped := figures["skipped_records"]:
+        say(f"Skipped while reading: {counted(skipped, 'record')}. See `buddyledger doctor`.")
+    if figures["allowance"]:
+        report_tables.print_allowance(figures["allowance"])
+
+
+def _heading(selection: Selection, names: list[str]) -> dict[str, Any]:
+    preferences = selection.preferences
+    since, until = (t and t.replace(tzinfo=None) for t in (selection.since, selection.until))
+    return {
+        "version": JSON_VERSION,
+        "by": names,
+        "since": since,
+        "until": until,
+        "timezone": preferences.timezone,
+        "currency": preferences.currency,
+    }
+
+
+def _print_nothing(settings: Settings, selection: Selection) -> None:
+    if selection != Selection(selection.preferences):
+        click.echo("No calls match this range and these filters.")
+        return
+    if settings.lake:
+        click.echo("No hub has published a call to the lake yet.")
+        return
+    click.echo("No calls yet. Looked in:")
+    for root in settings.roots():
+        click.echo(f"  {root.kind:<10} {text(root.path)}")
+    click.echo(
+        "\nNext:\n"
+        "  Use CodeBuddy or WorkBuddy, then run `buddyledger` again.\n"
+        "  For files elsewhere: buddyledger --codebuddy-roots PATH, or --workbuddy-roots\n"
+        "  To receive telemetry too: run `buddyledger serve` and see `buddyledger env`."
+    )

@@ -1,0 +1,26 @@
+import click
+
+from buddyledger.app.cli import options
+from buddyledger.app.cli.tables import counted
+from buddyledger.app.ingest.access import Writer
+from buddyledger.app.ingest.progress import progress_line
+from buddyledger.app.ingest.requests import Request
+from buddyledger.app.settings import Settings
+
+
+@click.command("scan")
+@options.with_settings(*options.ROOTS)
+def command(settings: Settings) -> None:
+    """Read the local sources once.
+
+    \b
+    Example: buddyledger scan --codebuddy-roots /mnt/c/Users/me/.codebuddy
+    """
+    request = Request("scan", settings.roots())
+    with progress_line() as show, Writer(settings) as writer:
+        done = writer.ask(request, show).progress
+    click.echo(
+        f"Read {counted(done.files, 'file')}: {counted(done.observations, 'new observation')}."
+    )
+    if done.diagnostics:
+        click.echo(f"{counted(done.diagnostics, 'diagnostic')}: see `buddyledger doctor`.")

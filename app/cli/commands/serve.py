@@ -1,0 +1,43 @@
+import logging
+import os
+import sys
+
+import click
+
+from buddyledger.app.cli import options
+from buddyledger.app.ingest.access import storage_trouble
+from buddyledger.app.settings import Settings, load
+from buddyledger.store.ledger import STORAGE_ERRORS
+from buddyledger.usage.errors import UserError
+
+
+@click.command("serve")
+@options.with_settings(
+    *("host", "http_port", "grpc_port", "tls_cert", "tls_key"),
+    *("forward", "forward_protocol", "forward_mode", "forward_ca", "lake", *options.ROOTS),
+)
+def command(settings: Settings) -> None:
+    """Run the sidecar: receive OTLP, follow the files and serve the page.
+
+    \b
+    Example: buddyledger serve --forward https://hub.example.com:4318
+    """
+    import asyncio
+
+    # These are meant for CodeBuddy. Here they would redirect, truncate or sample what is sent.
+    for name in [name for name in os.environ if name.startswith("OTEL_")]:
+        del os.environ[name]
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    from buddyledger.app.sidecar.server import Sidecar
+
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
+    logging.getLogger("buddyledger").setLevel(logging.INFO)
+    # It would quote the bytes of a malformed request, which may be a prompt or a token.
+    logging.getLogger("aiohttp").setLevel(logging.CRITICAL)
+    # An export passes between threads, and must not wait long for one that is reconciling.
+    sys.setswitchinterval(0.0005)
+    flags = click.get_current_context().meta["flags"]
+    try:
+        asyncio.run(Sidecar(settings, lambda: load(flags)).run())
+    except STORAGE_ERRORS as error:
+        raise UserError(storage_trouble(settings, error)) from None

@@ -1,0 +1,54 @@
+import sys
+from decimal import Decimal
+
+import click
+
+from buddyledger.app.cli import options, output, tables
+from buddyledger.app.ingest import access
+from buddyledger.app.settings import Settings
+from buddyledger.reports.sql import run_query
+
+
+@click.command("sql")
+@options.with_settings("lake")
+@click.argument("query")
+@options.output_format
+def command(settings: Settings, query: str, form: str) -> None:
+    """Run one read-only query, or with - the one on standard input.
+
+    The tables are calls, uncounted and diagnostics, and in a local store observations and rates.
+
+    \b
+    Example: buddyledger sql "SELECT model, sum(credits) FROM calls GROUP BY 1"
+    """
+    if query == "-":
+        query = sys.stdin.buffer.read().decode("utf-8-sig")
+    query.encode()  # An argument in another encoding is refused before DuckDB sees it.
+    access.refresh(settings, scan=False)
+    names, rows = access.read(settings, lambda db: run_query(db, query))
+    # An object cannot hold a name twice.
+    for index in range(len(names)):
+        while names[index] in names[:index]:
+            names[index] += f"_{index + 1}"
+    if form == "json":
+        output.print_json([dict(zip(names, row, strict=True)) for row in rows])
+    elif form == "csv":
+        output.print_csv(names, rows)
+    else:
+        _print(list(map(tables.text, names)), rows)
+
+
+def _print(names: list[str], rows: list[tuple[object, ...]]) -> None:
+    cells = [["NULL" if v is None else tables.text(v) for v in row] for row in rows]
+    widths = [max(map(tables.width_of, column)) for column in zip(names, *cells, strict=True)]
+    if sum(widths) + len(widths) - 1 <= tables.terminal_width() or not rows:
+        figures = [
+            any(isinstance(v, int | float | Decimal) for v in c) for c in zip(*rows, strict=True)
+        ]
+        tables.print_table(names, cells, names=[*figures, True].index(True) if rows else len(names))
+        return
+    width = max(map(len, names))
+    for row in cells:
+        click.echo(
+            "".join(f"{name:<{width}}  {cell}\n" for name, cell in zip(names, row, strict=True))
+        )

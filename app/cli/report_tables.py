@@ -1,0 +1,157 @@
+"""Reports as tables, with the notes that say what a total leaves out."""
+
+from collections.abc import Callable, Sequence
+
+import click
+
+from buddyledger.app.cli import tables
+from buddyledger.app.cli.tables import Cell, amount, count, counted, percent, say, text
+from buddyledger.reports.selection import Preferences
+from buddyledger.reports.totals import Row, Totals, money
+
+Columns = dict[str, Callable[[Row], Cell]]
+_SYMBOLS = {"USD": "$", "CNY": "¥"}
+_PARTS = {"Uncached": "uncached", "Cache rd": "cache_read", "Cache wr": "cache_write"}
+_PARTS["Output"] = "output"
+
+
+def as_money(value: float | None, preferences: Preferences) -> tables.Figure:
+    return amount(value, _SYMBOLS.get(preferences.currency, preferences.currency))
+
+
+def counts_of(name: str) -> Callable[[Row], Cell]:
+    return lambda row: count(row[name])
+
+
+def _unit_columns(unit: str, preferences: Preferences) -> Columns:
+    def priced(name: str) -> Callable[[Row], Cell]:
+        if unit == "points":
+            return counts_of(name)
+        return lambda row: as_money(money(row[name], preferences), preferences)
+
+    hit: Columns = {"Hit": lambda row: percent(row["cache_hit_rate"])}
+    credits: Columns = {"Credits": lambda row: amount(row["credits"])}
+    if unit == "tokens":
+        parts = {title: counts_of(f"{part}_tokens") for title, part in _PARTS.items()}
+        return (
+            parts
+            | {"Total": counts_of("total_tokens")}
+            | hit
+            | credits
+            | {"Cost": priced("cost_points")}
+        )
+    if unit == "credits":
+        if preferences.credit_price:
+            credits["Bill"] = lambda row: as_money(row["credits_cost"], preferences)
+        return {"Tokens": counts_of("total_tokens")} | hit | credits
+    parts = {title: priced(f"{part}_points") for title, part in _PARTS.items()}
+    return parts | {"Total": priced("cost_points"), "Saved": priced("saved_points")} | hit
+
+
+def print_totals(totals: Totals, by: Sequence[str], columns: Columns) -> bool:
+    exact = tables.print_table(
+        [*(name.capitalize() for name in by), *columns],
+        [[*(text(row[n]) for n in by), *(c(row) for c in columns.values())] for row in totals.rows],
+        names=len(by),
+        total=["Total", *[""] * (len(by) - 1), *(c(totals.total) for c in columns.values())],
+    )
+    if totals.groups > len(totals.rows):
+        say(
+            f"The total includes {counted(totals.groups - len(totals.rows), 'more row')}.", dim=True
+        )
+    return exact
+
+
+def print_usage(totals: Totals, by: Sequence[str], unit: str, preferences: Preferences) -> None:
+    columns = {"Calls": counts_of("calls")} | _unit_columns(unit, preferences)
+    if not print_totals(totals, by, columns) and unit == "tokens":
+        _print_exact(totals.total)
+
+
+def _print_exact(total: Row) -> None:
+    names = {"uncached": "uncached", "cache_read": "cache read", "cache_write": "cache write"}
+    parts = [f"{count(total[f'{n}_tokens']).full} {title}" for n, title in names.items()]
+    say(
+        f"Exactly {count(total['total_tokens']).full} tokens: {', '.join(parts)}, "
+        f"{count(total['output_tokens']).full} output."
+    )
+
+
+def print_speed(totals: Totals, by: Sequence[str]) -> None:
+    names = {"Calls": "calls", "Timed": "timed_calls", "Errors": "errors"}
+    names |= {"First ms": "first_token_ms_median", "p95 ms": "first_token_ms_p95"}
+    names |= {"Tokens/s": "tokens_per_second_median", "p95 /s": "tokens_per_second_p95"}
+    print_totals(totals, by, {title: counts_of(name) for title, name in names.items()})
+    say("Time to the first token and output tokens per second: median and p95.", dim=True)
+    if total := totals.total["calls"] - totals.total["timed_calls"]:
+        say(f"No span or trace file timed {counted(total, 'call')}.", dim=True)
+
+
+def print_calls(calls: Sequence[Row], unit: str, preferences: Preferences) -> None:
+    columns = _unit_columns(unit, preferences)
+    if unit == "tokens":
+        head = dict(list(columns.items())[: len(_PARTS)])
+        columns = head | {"Think": counts_of("reasoning_tokens")} | columns
+    columns |= {
+        "1st ms": counts_of("first_token_ms"),
+        "Tok/s": counts_of("output_tokens_per_second"),
+    }
+
+    def kind(call: Row) -> str:
+        marks = (call["purpose"], call["status"], call["grain"])
+        return " ".join(m for m in marks if m not in (None, "main", "ok", "call"))
+
+    tables.print_table(
+        ["Time", "Call", "Model", "", *columns],
+        [
+            [call["local_time"], call["call_id"][:10], text(call["model"]), kind(call)]
+            + [cell(call) for cell in columns.values()]
+            for call in calls
+        ],
+        names=4,
+    )
+
+
+def print_notes(total: Row, unpriced: list[Row], unit: str, preferences: Preferences) -> None:
+    notes = []
+    if unit == "points":
+        notes.append("Points are the list-price estimate: 1 USD is 1,000,000 points.")
+    elif unit != "credits" and total["cost_points"] is not None:
+        saved = money(total["saved_points"], preferences) or 0
+        verb = "saved" if saved >= 0 else "added"
+        notes.append(
+            "Cost is a list-price estimate, apart from credits."
+            + (f" The cache {verb} {as_money(abs(saved), preferences).full}." if saved else "")
+        )
+    if number := total["calls_without_counts"]:
+        notes.append(f"Not in the total: {counted(number, 'call')} without counts.")
+    if (number := total["unsplit_input_tokens"]) and unit != "credits":
+        notes.append(
+            f"No cache split for {number:,} input tokens: in the total, priced as uncached."
+        )
+    number = total["calls_without_credits"]
+    if number and (unit == "credits" or (unit == "tokens" and total["credits"] is not None)):
+        notes.append(f"Not in the credits: {counted(number, 'call')} that reported none.")
+    if unpriced and unit != "credits":
+        models = ", ".join(text(row["model"] or "no model named") for row in unpriced[:10])
+        notes.append(
+            f"Not in the cost: {counted(total['calls_without_price'], 'call')} without a price "
+            f"({models}{', ...' if unpriced[10:] else ''}). See `buddyledger doctor`."
+        )
+    for note in notes:
+        say(note, dim=True)
+
+
+def print_allowance(cycle: Row) -> None:
+    def shown(name: str) -> str:
+        return amount(cycle[name]).full
+
+    ending = f", and run out on {cycle['runs_out_on']}" if cycle["runs_out_on"] else ""
+    unknown = cycle["calls_without_credits"]
+    click.echo()
+    say(
+        f"Credits from {cycle['first_day']} to {cycle['last_day']}: {shown('used')} of "
+        f"{shown('credits')} used, {shown('left')} left. At this pace you will use "
+        f"{shown('projected')}{ending}."
+        + (f" That leaves out {counted(unknown, 'call')} that reported none." if unknown else "")
+    )

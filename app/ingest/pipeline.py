@@ -1,0 +1,162 @@
+"""Batches in, through `dedupe`, to the store. Whoever holds the writer's lock runs this."""
+
+import secrets
+import time
+from collections import Counter
+from collections.abc import Generator
+from pathlib import Path
+
+from buddyledger.app.ingest.progress import Progress
+from buddyledger.app.settings import Settings
+from buddyledger.dedupe import RULES_VERSION, pairing, reconcile
+from buddyledger.localsources.discovery import discover
+from buddyledger.localsources.files import printable
+from buddyledger.localsources.roots import Root
+from buddyledger.localsources.scan import Scan
+from buddyledger.store import changes, inbox
+from buddyledger.store.disk import replace_file
+from buddyledger.store.ledger import Ledger
+from buddyledger.store.publish import publish
+from buddyledger.store.related import Slack, find_related
+from buddyledger.usage.records import Batch, Cursor, Observation
+
+BATCH_RECORDS = 10_000
+BATCH_SECONDS = 1.0
+_INBOX_BYTES = 8 * 2**20
+_SLACK = Slack(pairing.SAME_COUNTS_SLACK_MS, pairing.ONE_COUNT_SLACK_MS)
+_ACCESS_CODES = ("unreadable", "not_listed")
+_SPARE_CURSORS = 1000
+
+
+def machine_id(folder: Path) -> str:
+    path = folder / "machine-id"
+    if not path.exists():
+        replace_file(path, secrets.token_hex(6).encode())
+    return path.read_text(encoding="utf-8-sig", errors="replace").strip()
+
+
+class Pipeline:
+    def __init__(self, settings: Settings, ledger: Ledger) -> None:
+        self.settings, self.ledger = settings, ledger
+        self.machine = machine_id(settings.folder)
+        self.unpublished = True
+        # By outcome and source, for the sidecar's own metrics.
+        self.counts: Counter[tuple[str, str]] = Counter()
+        self._cursors: dict[str, Cursor] | None = None
+        self._inaccessible: set[str] = set()
+
+    def take(self, batch: Batch) -> int:
+        """Store a batch, wholly or not at all. Returns the number of new observations."""
+        with self.ledger.transaction():
+            added = self._take(batch)
+        if self._cursors is not None:
+            self._cursors |= {cursor.path: cursor for cursor in batch.cursors}
+        return added
+
+    def _take(self, batch: Batch) -> int:
+        self.unpublished = True
+        self.ledger.save_progress(batch)
+        sources = self.settings.sources
+        given = [o for o in batch.observations if o.source in sources]
+        related = find_related(self.ledger.db, given, _SLACK)
+        # The first reading of a repeat stands, so a time taken from a file is taken once.
+        fresh = {(o.observation_id, o.sender): o for o in reversed(given)}
+        for stored in related:
+            fresh.pop((stored.observation_id, stored.sender), None)
+        new = list(fresh.values())[::-1]
+        if new:
+            self.ledger.add_observations(new)
+            self._reconcile(related, new)
+            self.counts.update([("stored", o.source) for o in new])
+        return len(new)
+
+    def _reconcile(self, stored: list[Observation], new: list[Observation]) -> None:
+        calls = reconcile(stored + new, self.settings.sources)
+        self.ledger.replace_calls({o.call_key for o in stored}, calls)
+
+    def _settle(self) -> None:
+        """Reconcile the oldest acknowledged exports."""
+        entries = inbox.oldest(self.ledger.db, _INBOX_BYTES)
+        batch = Batch()
+        for _, entry in entries:
+            batch.extend(entry)
+        with self.ledger.transaction():
+            self._take(batch)
+            inbox.remove(self.ledger.db, entries[-1][0])
+
+    def catch_up(self) -> None:
+        """Finish what a crash, an upgrade or a change of the settings has left to do."""
+        if self.ledger.facts().get("policy") != self._policy():
+            self.rebuild()
+        last = inbox.last_number(self.ledger.db)
+        while last and inbox.holds(self.ledger.db, last):
+            self._settle()
+
+    def _policy(self) -> str:
+        return " ".join((str(RULES_VERSION), *self.settings.sources))
+
+    def rebuild(self) -> changes.Changes:
+        """Recompute every call from the stored observations, in one transaction."""
+        ledger = self.ledger
+        self.unpublished = True
+        with ledger.transaction():
+            changes.remember_calls(ledger.db)
+            ledger.drop_calls()
+            for arrival in range(0, ledger.last_arrival(), BATCH_RECORDS):
+                some = ledger.observations_after(arrival, BATCH_RECORDS)
+                self._reconcile(find_related(ledger.db, some, _SLACK), [])
+            ledger.set_fact("policy", self._policy())
+            return changes.compare_calls(ledger.db)
+
+    def scan(self, roots: list[Root]) -> Generator[Progress, None, None]:
+        """Read what is new. Yields between batches, where the caller may do other work or stop."""
+        if self._cursors is None:
+            self._cursors = self.ledger.cursors()
+            self._inaccessible = self.ledger.paths_with(*_ACCESS_CODES)
+        started = time.perf_counter()
+        listing = discover(roots, self.settings.sources)
+        scan = Scan(listing.files, self._cursors, self.machine)
+        progress = Progress(total=scan.total, listing_seconds=time.perf_counter() - started)
+        failing: set[str] = set()
+        pending, started = Batch(diagnostics=listing.problems), time.monotonic()
+        for batch in scan:
+            pending.extend(batch)
+            progress.done = scan.done
+            if len(pending) >= BATCH_RECORDS or time.monotonic() - started > BATCH_SECONDS:
+                self._take_scanned(pending, progress, failing)
+                pending, started = Batch(), time.monotonic()
+            yield progress
+        self._take_scanned(pending, progress, failing)
+        if recovered := self._inaccessible - failing:
+            with self.ledger.transaction():
+                self.ledger.drop_diagnostics(list(recovered), *_ACCESS_CODES)
+            self.unpublished = True
+        self._inaccessible = failing
+        if len(self._cursors) > 2 * len(listing.files) + _SPARE_CURSORS:
+            self._drop_cursors(self._cursors.keys() - {printable(f.path) for f in listing.files})
+        yield progress
+
+    def _take_scanned(self, batch: Batch, progress: Progress, failing: set[str]) -> None:
+        failing.update(d.path for d in batch.diagnostics if d.path and d.code in _ACCESS_CODES)
+        progress.diagnostics += len(batch.diagnostics)
+        # A file that stays unreadable must not cost a commit every time it is tried.
+        batch.diagnostics = [
+            d
+            for d in batch.diagnostics
+            if d.code not in _ACCESS_CODES or d.path not in self._inaccessible
+        ]
+        if batch:
+            progress.observations += self.take(batch)
+            progress.files += sum(bool(cursor.stamp) for cursor in batch.cursors)
+            self.counts["skipped", "file"] += len(batch.diagnostics)
+
+    def _drop_cursors(self, paths: set[str]) -> None:
+        """Clients delete old files by the thousand. One that comes back is just read again."""
+        self.ledger.drop_cursors(list(paths))
+        self._cursors = None
+
+    def publish(self, *, anew: bool = False) -> None:
+        settings = self.settings
+        pricing = settings.price_book().pricing()
+        publish(self.ledger, settings.published, pricing, settings.keep_attributes, anew=anew)
+        self.unpublished = False

@@ -1,0 +1,62 @@
+"""What the service must be told so that it behaves as `serve` would in this shell."""
+
+import os
+import re
+import sys
+from collections.abc import Mapping
+
+from buddyledger.app.service.files import Launch
+from buddyledger.app.settings import ABOUT, PREFIX, Settings, load
+from buddyledger.app.sidecar import forwarding, lake, telemetry
+from buddyledger.app.sidecar.gate import Gate, tls_context
+from buddyledger.usage.errors import UserError
+
+_CLIENT_FOLDERS = ("CODEBUDDY_CONFIG_DIR", "WORKBUDDY_CONFIG_DIR", "XDG_DATA_HOME", "LOCALAPPDATA")
+_NOT_TEXT = re.compile("[\0-\x1f\x7f\ud800-\udfff\ufffe\uffff]")
+
+
+def plan_launch(settings: Settings, flags: Mapping[str, str]) -> Launch:
+    """What the settings file says stays there, so that editing it still has an effect."""
+    _refuse_what_would_not_start(settings)
+    _refuse_secrets_outside_the_file(settings, flags)
+    variables: dict[str, str] = {}
+    for name, about in ABOUT.items():
+        variable, value = PREFIX + name.upper(), getattr(settings, name)
+        text = flags.get(name, os.environ.get(variable, ""))
+        if about.kind == "secret" or not (text or name in ("config", "data_dir")):
+            continue
+        # The service starts in another folder, so paths go as they were resolved here.
+        if about.kind == "paths":
+            value = os.pathsep.join(value)
+        variables[variable] = value if about.kind in ("path", "paths") else text
+    for name in _CLIENT_FOLDERS:
+        if folder := os.environ.get(name):
+            variables[name] = os.path.abspath(os.path.expanduser(folder))
+    for name, text in {"The path of Python": sys.executable, **variables}.items():
+        if _NOT_TEXT.search(text):
+            raise UserError(f"{name} holds a line break or another character that is not text.")
+    return Launch(sys.executable, variables)
+
+
+def _refuse_what_would_not_start(settings: Settings) -> None:
+    """Here the user sees the message. A service would only be restarted for ever."""
+    forwarding.destination_of(settings)
+    telemetry.destination_of(settings)
+    if settings.lake:
+        lake.locate(settings)
+    settings.roots()
+    Gate(settings)
+    tls_context(settings)
+
+
+def _refuse_secrets_outside_the_file(settings: Settings, flags: Mapping[str, str]) -> None:
+    secrets = [name for name, about in ABOUT.items() if about.kind == "secret"]
+    for name in secrets:
+        os.environ.pop(PREFIX + name.upper(), None)
+    as_the_service_sees_them = load(flags)
+    for name in secrets:
+        if getattr(as_the_service_sees_them, name) != getattr(settings, name):
+            raise UserError(
+                f"{PREFIX}{name.upper()} is a secret, which a service's description must not "
+                f"hold. Put {name} in {settings.config}, readable by you alone."
+            )

@@ -1,0 +1,174 @@
+"""The running sidecar: its listeners and threads, from start to a drained stop."""
+
+import asyncio
+import logging
+import os
+import signal
+import socket
+import ssl
+from collections.abc import Callable
+from contextlib import AsyncExitStack
+from pathlib import Path
+
+import grpc
+from aiohttp import web
+
+from buddyledger.app.ingest.access import open_reader
+from buddyledger.app.ingest.locks import Lock, prepare_folder
+from buddyledger.app.ingest.pipeline import machine_id
+from buddyledger.app.ingest.requests import SidecarStatus
+from buddyledger.app.settings import Settings
+from buddyledger.app.sidecar import forwarding, lake, telemetry
+from buddyledger.app.sidecar.gate import Gate, tls_context
+from buddyledger.app.sidecar.intake import Intake
+from buddyledger.app.sidecar.shared_ledger import SharedLedger
+from buddyledger.app.sidecar.worker import Worker
+from buddyledger.receiver import grpc as otlp_grpc
+from buddyledger.receiver import http as otlp_http
+from buddyledger.receiver.service import Service
+from buddyledger.usage.addresses import host_and_port
+from buddyledger.usage.errors import UserError
+from buddyledger.web import routes as page
+
+log = logging.getLogger(__name__)
+
+DRAIN_SECONDS = 10
+_STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGBREAK")
+
+
+class Sidecar:
+    def __init__(self, settings: Settings, reload: Callable[[], Settings]) -> None:
+        self._settings, self._reload = settings, reload
+        self._stopping = asyncio.Event()
+        scheme = "https" if settings.tls_cert else "http"
+        self.url = f"{scheme}://{host_and_port(settings.host, settings.http_port)}"
+
+    async def run(self) -> None:
+        settings = self._settings
+        self._catch_signals()
+        prepare_folder(settings.folder)
+        self._gate = gate = Gate(settings)
+        tls = tls_context(settings)
+        # Things stop in the reverse of this order: the listeners drain into a store still open.
+        async with AsyncExitStack() as stack:
+            if not await self._become_writer(stack):
+                return
+            gate.machine = machine_id(settings.folder)
+            shared = SharedLedger(settings)
+            stack.callback(shared.close)
+            self._intake = Intake(settings, shared)
+            self._worker = Worker(settings, self._reload, shared, self._intake, self._status)
+            service = Service(gate.admit, self._intake.consume, settings.keep_attributes)
+            forwarder = forwarding.create(settings, shared)
+            metrics = telemetry.create(settings, service, self._intake, self._worker, forwarder)
+            self._jobs = [job for job in (metrics, forwarder, lake.create(settings, shared)) if job]
+            for job in self._jobs:
+                job.start()
+                stack.callback(job.stop)
+            self._worker.start()
+            stack.callback(self._worker.join)
+            stack.callback(self._worker.stopping.set)
+            await self._listen_grpc(stack, service)
+            await self._listen_http(stack, service, gate, tls)
+            grpc_address = host_and_port(settings.host, settings.grpc_port)
+            log.info("OTLP/HTTP and the page: %s  OTLP/gRPC: %s", self.url, grpc_address)
+            log.info("Data: %s. `buddyledger env` points CodeBuddy here.", settings.folder)
+            await self._until_stopped()
+
+    def _catch_signals(self) -> None:
+        loop = asyncio.get_running_loop()
+        # Not `add_signal_handler`, which Windows lacks.
+        for name in _STOP_SIGNALS:
+            if number := getattr(signal, name, None):
+                signal.signal(number, lambda *_: loop.call_soon_threadsafe(self._stopping.set))
+
+    async def _become_writer(self, stack: AsyncExitStack) -> bool:
+        folder = self._settings.folder
+        only, writer = Lock(folder, "sidecar"), Lock(folder, "writer")
+        if not only.acquire():
+            raise UserError(f"A sidecar is already running on {folder}.")
+        stack.callback(only.release)
+        while not writer.acquire(0.2):  # A command is writing, and will soon be done.
+            await asyncio.sleep(0.01)
+            if self._stopping.is_set():
+                return False
+        stack.callback(writer.release)
+        return True
+
+    async def _listen_http(
+        self, stack: AsyncExitStack, service: Service, gate: Gate, tls: ssl.SSLContext | None
+    ) -> None:
+        settings = self._settings
+        app = web.Application(middlewares=[gate.guard_reading])
+        otlp_http.add_routes(app, service)
+        worker = self._worker
+        page.add_routes(
+            app, lambda: open_reader(worker.settings), lambda: worker.settings.preferences()
+        )
+        app.router.add_get("/healthz", self._health)
+        app.router.add_get("/readyz", self._readiness)
+        runner = otlp_http.create_runner(app, DRAIN_SECONDS)
+        await runner.setup()
+        stack.push_async_callback(runner.cleanup)
+        try:
+            site = web.TCPSite(
+                runner, settings.host, settings.http_port, ssl_context=tls, backlog=1024
+            )
+            await site.start()
+        except OSError as error:
+            raise self._cannot_listen("http", error) from None
+
+    async def _listen_grpc(self, stack: AsyncExitStack, service: Service) -> None:
+        settings = self._settings
+        server = otlp_grpc.create_server(service)
+        address = host_and_port(settings.host, settings.grpc_port)
+        try:
+            # gRPC does not say why it could not bind, so a plain socket tries first.
+            family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+            socket.create_server((settings.host, settings.grpc_port), family=family).close()
+            if settings.tls_cert and settings.tls_key:
+                pair = Path(settings.tls_key).read_bytes(), Path(settings.tls_cert).read_bytes()
+                server.add_secure_port(address, grpc.ssl_server_credentials([pair]))
+            else:
+                server.add_insecure_port(address)
+        except (OSError, RuntimeError) as error:
+            raise self._cannot_listen("grpc", error) from None
+        await server.start()
+        stack.push_async_callback(server.stop, DRAIN_SECONDS)
+
+    def _cannot_listen(self, protocol: str, error: Exception) -> UserError:
+        address = host_and_port(self._settings.host, getattr(self._settings, f"{protocol}_port"))
+        number = getattr(error, "errno", None) or 0
+        cause = os.strerror(number) if number > 0 else "the address is not this machine's"
+        return UserError(
+            f"Cannot listen on {address}: {cause}. Stop what uses that port, or choose another "
+            f"with --{protocol}-port."
+        )
+
+    async def _until_stopped(self) -> None:
+        stopped = asyncio.ensure_future(self._stopping.wait())
+        while not stopped.done():
+            await asyncio.wait([stopped], timeout=1)
+            if not self._worker.is_alive():
+                stopped.cancel()
+                raise UserError("The sidecar's writer failed. Nothing acknowledged is lost.")
+        log.info("Stopping.")
+
+    def _status(self) -> SidecarStatus:
+        troubles = [self._worker.trouble, *(job.trouble for job in self._jobs)]
+        return SidecarStatus(
+            self.url, self._worker.settings.counting(), list(filter(None, troubles))
+        )
+
+    async def _health(self, request: web.Request) -> web.Response:
+        """Whether a restart is needless. A restart does not empty a full disk."""
+        return _verdict(None if self._worker.is_alive() else "the writer has stopped")
+
+    async def _readiness(self, request: web.Request) -> web.Response:
+        """Whether an export would be committed."""
+        obstacle = self._intake.obstacle() or self._gate.obstacle()
+        return _verdict("stopping" if self._stopping.is_set() else obstacle)
+
+
+def _verdict(obstacle: str | None) -> web.Response:
+    return web.json_response({"status": obstacle or "ok"}, status=503 if obstacle else 200)

@@ -1,0 +1,105 @@
+"""Tokens, kept as hashes in the data folder. The file is the truth at every request."""
+
+import base64
+import binascii
+import hashlib
+import os
+import secrets
+from collections.abc import Callable
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from buddyledger.app.ingest.locks import Lock, prepare_folder
+from buddyledger.localsources.files import stamp_of
+from buddyledger.store.disk import replace_file
+from buddyledger.usage.errors import UserError
+
+Scope = Literal["send", "read"]
+
+
+class Token(msgspec.Struct):
+    id: str
+    scope: Scope
+    user: str
+    created: str
+    sha256: str  # The secret is random and long, so a slow hash would add nothing.
+    revoked: str | None = None
+
+
+class Tokens:
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._path = folder, folder / "tokens.json"
+        self._cached: tuple[object, dict[str, Token]] = None, {}
+
+    def all(self) -> list[Token]:
+        return list(self._by_hash().values())
+
+    def find(self, authorization: str | None) -> Token | None:
+        """The live token in a header: as a bearer, or as the password that a browser sends."""
+        scheme, _, secret = (authorization or "").partition(" ")
+        if scheme.lower() == "basic":
+            try:
+                secret = base64.b64decode(secret).decode().partition(":")[2]
+            except (binascii.Error, ValueError):
+                return None
+        elif scheme.lower() != "bearer":
+            return None
+        token = self._by_hash().get(_hash(secret.strip()))
+        return token if token and not token.revoked else None
+
+    def guard(self, scope: Scope) -> bool:
+        """Whether this needs a token even on loopback. Revoking the last one opens nothing.
+
+        Guarding the page with a reading token must not shut out the local client.
+        """
+        return any(scope in ("read", token.scope) for token in self._by_hash().values())
+
+    def create(self, scope: Scope, user: str) -> tuple[Token, str]:
+        secret = f"bl_{secrets.token_urlsafe(32)}"
+        token = Token(secrets.token_hex(4), scope, user, _now(), _hash(secret))
+        self._change(lambda tokens: tokens.append(token))
+        return token, secret
+
+    def revoke(self, token_id: str) -> None:
+        def mark(tokens: list[Token]) -> None:
+            token = next((token for token in tokens if token.id == token_id), None)
+            if token is None:
+                raise UserError("No token has that id. `buddyledger token list` shows the ids.")
+            token.revoked = token.revoked or _now()
+
+        self._change(mark)
+
+    def _change(self, edit: Callable[[list[Token]], None]) -> None:
+        prepare_folder(self._folder)
+        lock = Lock(self._folder, "tokens")
+        lock.acquire(-1)
+        try:
+            tokens = self.all()
+            edit(tokens)
+            replace_file(self._path, msgspec.json.format(msgspec.json.encode(tokens)))
+        finally:
+            lock.release()
+
+    def _by_hash(self) -> dict[str, Token]:
+        try:
+            status = os.stat(self._path)
+            stamp = status.st_ino, stamp_of(status)
+            if stamp != self._cached[0]:
+                tokens = msgspec.json.decode(self._path.read_bytes(), type=list[Token])
+                self._cached = stamp, {token.sha256: token for token in tokens}
+        except FileNotFoundError:
+            return {}
+        except (OSError, ValueError):
+            raise UserError(f"{self._path} cannot be read. Restore it from a backup.") from None
+        return self._cached[1]
+
+
+def _hash(secret: str) -> str:
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+def _now() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

@@ -1,0 +1,1 @@
+"""CodeBuddy and WorkBuddy."""

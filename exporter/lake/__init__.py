@@ -1,0 +1,4 @@
+"""The lake: several hubs' published calls in one DuckLake.
+
+It works from the published files, so a lake that is down never holds up the ledger.
+"""

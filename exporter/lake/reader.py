@@ -1,0 +1,62 @@
+"""The readers' side of the lake: the same views as over the published files."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, cast
+
+import duckdb
+
+from buddyledger.exporter.lake.connection import EMPTY, Location, attached
+from buddyledger.exporter.lake.schema import views
+from buddyledger.store.engine import Connection, literal
+from buddyledger.store.views import call_views
+from buddyledger.usage.errors import UserError
+
+# The extensions' own table functions delete files, run statements in PostgreSQL and list keys.
+_HARMLESS = frozenset(
+    ("range", "generate_series", "unnest", "json_each", "json_tree", "duckdb_columns")
+)
+
+
+@contextmanager
+def open_lake(location: Location, attributes: Sequence[str] = ()) -> Iterator[Connection]:
+    """A connection that sees one snapshot of the lake, and can read nothing else."""
+    with attached(location, writing=False) as db:
+        if not views(db):
+            raise UserError(EMPTY)
+        db.execute(f"""
+            {call_views("lake.reconciled", attributes)}
+            CREATE VIEW diagnostics AS FROM lake.diagnostics;
+            CREATE VIEW hubs AS FROM lake.hubs;
+            CREATE MACRO latest() AS NULL;
+            SET allowed_directories = [{literal(location.folder)}];
+            SET enable_external_access = false;
+            BEGIN
+        """)
+        yield cast(Connection, _Guarded(db))
+
+
+class _Guarded:
+    """A connection whose `sql`, by which a user's query comes in, calls only what is harmless."""
+
+    def __init__(self, db: Connection) -> None:
+        self._db = db
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._db, name)
+
+    def sql(self, query: str) -> duckdb.DuckDBPyRelation:
+        (tree,) = self._db.execute("SELECT json_serialize_sql(?)", [query]).fetchall()[0]
+        json.loads(tree, object_hook=_check_node)
+        return self._db.sql(query)
+
+
+def _check_node(node: dict[str, Any]) -> dict[str, Any]:
+    if node.get("error") is True:
+        raise UserError("On the lake, give one query such as SELECT, FROM or DESCRIBE.")
+    if node.get("type") == "TABLE_FUNCTION":
+        name = node["function"].get("function_name", "")
+        if name.lower() not in _HARMLESS:
+            raise UserError(f"A query on the lake cannot call {name}().")
+    return node

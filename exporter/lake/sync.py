@@ -1,0 +1,145 @@
+"""Brings one hub's rows in the lake up to date with its published files.
+
+A part and the note of its signature are one transaction, so a round may die at any line. Only the
+rows that differ are written.
+"""
+
+import glob
+import time
+from datetime import date, timedelta
+from pathlib import Path
+
+import msgspec
+
+from buddyledger.exporter.lake import schema
+from buddyledger.store.engine import Connection, literal, literals
+from buddyledger.store.views import MANIFEST
+
+# A round starts no part after this long, so that filling in the past does not hold up today.
+ROUND_SECONDS = 120
+# Bounds the memory that writing takes, and what upkeep rewrites for a few revised calls.
+_CALLS_A_FILE = 100_000
+NOW = "make_timestamp(epoch_us(now()))"
+
+
+class Part(msgspec.Struct):
+    name: str
+    signature: str
+
+
+class Manifest(msgspec.Struct):
+    tables: dict[str, list[str]]
+    parts: dict[str, Part]
+
+    @classmethod
+    def read(cls, published: Path) -> "Manifest":
+        return msgspec.json.decode((published / MANIFEST).read_bytes(), type=cls)
+
+    def signatures(self) -> dict[str, str]:
+        """Of the parts that go to the lake, the newest calls first."""
+        calls = [key for key in self.parts if key.startswith("calls-") and key != "calls-none"]
+        keys = [*sorted(calls, reverse=True), "diagnostics"]
+        return {key: self.parts[key].signature for key in keys}
+
+
+def sync(db: Connection, published: Path, hub: str, attributes: tuple[str, ...]) -> bool:
+    """Returns whether the lake now holds all that was published when it began."""
+    deadline = time.monotonic() + ROUND_SECONDS
+    manifest = Manifest.read(published)
+    schema.prepare(db, hub, _pattern(published, manifest.tables["calls"][0]), attributes)
+    synced = dict(db.execute("SELECT part, signature FROM syncs").fetchall())
+    for key, signature in manifest.signatures().items():
+        if synced.get(key) == signature:
+            continue
+        # A replaced file is soon deleted, so each part is taken from the newest manifest.
+        manifest = Manifest.read(published)
+        if key not in manifest.parts or time.monotonic() > deadline:
+            return False
+        part = manifest.parts[key]
+        file = _pattern(published, part.name)
+        db.begin()
+        if key == "diagnostics":
+            _sync_diagnostics(db, hub, file)
+        else:
+            observations = [_pattern(published, n) for n in manifest.tables["observations"]]
+            _sync_calls(db, hub, key.removeprefix("calls-"), file, observations)
+        note(db, hub, key, part.signature)
+        db.commit()
+    return True
+
+
+def note(db: Connection, hub: str, part: str, signature: str = "") -> None:
+    db.execute(f"""
+        DELETE FROM syncs WHERE part = {literal(part)};
+        INSERT INTO syncs VALUES ({literals((hub, part, signature))}, {NOW})
+    """)
+
+
+def _pattern(published: Path, name: str) -> str:
+    return glob.escape((published / name).as_posix())
+
+
+def _sync_calls(db: Connection, hub: str, period: str, file: str, observations: list[str]) -> None:
+    start, end = _bounds(period)
+    within = f"started_at >= '{start}' AND started_at < '{end}'"
+    calls = schema.fingerprinted(file)
+    db.execute(f"""
+        CREATE OR REPLACE TEMP TABLE differences AS
+        SELECT fingerprint, coalesce(published.started_at, held.started_at) AS started_at,
+            held.fingerprint IS NULL AS is_new
+        FROM (SELECT fingerprint, started_at FROM ({calls})) AS published
+        FULL JOIN (SELECT fingerprint, started_at FROM own_calls WHERE {within}) AS held
+            USING (fingerprint)
+        WHERE published.fingerprint IS NULL OR held.fingerprint IS NULL
+    """)
+    for absent in _slices(db, "NOT is_new"):
+        # A call may be absent because the store was emptied or restored from a backup. So its row
+        # goes only when the store has seen the call, and has counts for it if the row has.
+        db.execute(f"""
+            CREATE OR REPLACE TEMP TABLE outdated AS
+            WITH seen AS (
+                SELECT call_key, input_tokens + output_tokens AS total_tokens
+                FROM read_parquet([{literals(observations)}], hive_partitioning = false)
+                WHERE observed_at BETWEEN '{start - timedelta(1)}' AND '{end + timedelta(1)}'
+                UNION ALL SELECT call_key, total_tokens FROM ({calls})
+            )
+            SELECT fingerprint FROM (FROM own_calls WHERE {within} AND {absent}) AS held
+            JOIN seen USING (call_key)
+            WHERE held.total_tokens IS NULL OR seen.total_tokens IS NOT NULL;
+            DELETE FROM own_calls WHERE {within} AND {absent} AND fingerprint IN (FROM outdated)
+        """)
+    for new in _slices(db, "is_new"):
+        rows = schema.lake_rows(f"FROM ({calls}) WHERE {new}", hub)
+        db.execute(f"INSERT INTO own_calls BY NAME {rows}")
+
+
+def _slices(db: Connection, which: str) -> list[str]:
+    """Conditions that select these differences, a stretch of time and so one file at once."""
+    stretches = db.execute(f"""
+        SELECT min(started_at), max(started_at) FROM (
+            SELECT started_at, rank() OVER (ORDER BY started_at) // {_CALLS_A_FILE} AS number
+            FROM differences WHERE {which}
+        ) GROUP BY number ORDER BY number
+    """).fetchall()
+    return [
+        f"started_at BETWEEN '{first}' AND '{last}' "
+        f"AND fingerprint IN (SELECT fingerprint FROM differences WHERE {which})"
+        for first, last in stretches
+    ]
+
+
+def _bounds(period: str) -> tuple[date, date]:
+    """Of a day such as 2026-09-29, or of a month such as 2026-09. The end is exclusive."""
+    if period.count("-") == 2:
+        day = date.fromisoformat(period)
+        return day, day + timedelta(1)
+    first = date.fromisoformat(f"{period}-01")
+    return first, (first + timedelta(31)).replace(day=1)
+
+
+def _sync_diagnostics(db: Connection, hub: str, file: str) -> None:
+    db.execute(f"""
+        DELETE FROM own_diagnostics;
+        INSERT INTO own_diagnostics SELECT {literal(hub)}, code, message, count(*)
+        FROM read_parquet({literal(file)}, hive_partitioning = false) GROUP BY code, message
+    """)
