@@ -3,26 +3,30 @@
 import os
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple, get_args
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, get_args
 
 import msgspec
 import platformdirs
 from msgspec import Meta
 
-from buddyledger.localsources.roots import Kind, Root, find_roots
+from buddyledger.clients import CLIENTS
+from buddyledger.localsources.discovery import Place, find_places
+from buddyledger.localsources.roots import find_roots
 from buddyledger.reports.prices import Price, PriceBook
 from buddyledger.reports.selection import LABELS, PERIODS, Preferences
 from buddyledger.reports.totals import USAGE
+from buddyledger.usage.client import Root
 from buddyledger.usage.counts import Counts
 from buddyledger.usage.errors import UserError
-from buddyledger.usage.fields import key_of
+from buddyledger.usage.fields import MAX_LABEL, key_of
 from buddyledger.usage.records import SOURCES, Call, Source
 
 PREFIX = "BUDDYLEDGER_"
 _Port = Annotated[int, Meta(ge=1, le=65535)]
 _Positive = Annotated[float, Meta(gt=0, le=1e12)]
+_NO_NAMES = msgspec.field(default_factory=dict[str, str])
 
 
 class About(NamedTuple):
@@ -32,14 +36,23 @@ class About(NamedTuple):
     kind: Literal["plain", "path", "paths", "names", "toml", "secret"] = "plain"
 
 
-class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
+ROOT_KINDS = {kind.name: kind for client in CLIENTS for kind in client.roots}
+ROOT_SETTINGS = {
+    f"{name}_roots": Annotated[tuple[str, ...], About(kind.help, "paths")]
+    for name, kind in ROOT_KINDS.items()
+}
+if TYPE_CHECKING:
+    _Roots = msgspec.Struct
+else:
+    _fields = [(name, hint, ()) for name, hint in ROOT_SETTINGS.items()]
+    _Roots = msgspec.defstruct("_Roots", _fields, frozen=True, kw_only=True)
+
+
+class Settings(_Roots, frozen=True, forbid_unknown_fields=True, kw_only=True):
     config: Annotated[str, About("The settings file.", "path")] = ""
     data_dir: Annotated[str, About("The folder that holds the store.", "path")] = ""
     memory_mb: Annotated[int, Meta(ge=64, le=2**20), About("Memory for the store's writer.")] = 128
 
-    codebuddy_roots: Annotated[tuple[str, ...], About("More CodeBuddy folders.", "paths")] = ()
-    workbuddy_roots: Annotated[tuple[str, ...], About("More WorkBuddy folders.", "paths")] = ()
-    ide_roots: Annotated[tuple[str, ...], About("More of the IDE's Data folders.", "paths")] = ()
     disabled_sources: Annotated[tuple[Source, ...], About("Sources to leave out.", "names")] = ()
     trust: Annotated[tuple[Source, ...], About("Whose counts stand, best first.", "names")] = (
         SOURCES
@@ -52,7 +65,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
     monthly_credits: Annotated[_Positive | None, About("The credit allowance of a cycle.")] = None
     cycle_day: Annotated[int, Meta(ge=1, le=31), About("The day a billing cycle starts.")] = 1
     prices: Annotated[tuple[Price, ...], About("Your own prices for models.", "toml")] = ()
-    aliases: Annotated[dict[str, str], About("Names to price models under.", "toml")] = {}
+    aliases: Annotated[dict[str, str], About("Names to price models under.", "toml")] = _NO_NAMES
 
     host: Annotated[str, Meta(min_length=1), About("The address to listen on.")] = "127.0.0.1"
     http_port: Annotated[_Port, About("For OTLP/HTTP, the page and health checks.")] = 4318
@@ -73,7 +86,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
     user: Annotated[str | None, About("Who owns the files read here, for hubs.")] = None
     attributes: Annotated[
         dict[str, str], About("Attributes for all that is forwarded.", "toml")
-    ] = {}
+    ] = _NO_NAMES
     telemetry_endpoint: Annotated[str | None, About("An OTLP/HTTP URL for own metrics.")] = None
 
     lake: Annotated[str | None, About("The lake's catalog: postgresql://USER@HOST/DB.")] = None
@@ -102,9 +115,12 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
         return tuple(source for source in ordered if source not in self.disabled_sources)
 
     def roots(self) -> list[Root]:
-        kinds: tuple[Kind, ...] = get_args(Kind)
-        extra = [(kind, path) for kind in kinds for path in getattr(self, f"{kind}_roots")]
-        return find_roots(os.environ, Path.home(), extra)
+        chosen = [(kind, path) for kind in ROOT_KINDS for path in getattr(self, f"{kind}_roots")]
+        return find_roots(CLIENTS, os.environ, Path.home(), chosen)
+
+    def places(self, roots: Sequence[Root]) -> list[Place]:
+        """The folders that the enabled sources have under these roots."""
+        return find_places(CLIENTS, roots, self.sources)
 
     def preferences(self) -> Preferences:
         return Preferences(
@@ -126,12 +142,17 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
 
 
 ABOUT: dict[str, About] = {
-    name: get_args(hint)[-1] for name, hint in Settings.__annotations__.items()
+    name: get_args(hint)[-1] for name, hint in (Settings.__annotations__ | ROOT_SETTINGS).items()
 }
 
 
 def flag_of(name: str) -> str:
     return "--" + name.replace("_", "-")
+
+
+def check_user_name(name: str) -> None:
+    if not name.strip() or len(name) > MAX_LABEL or not name.isprintable():
+        raise UserError(f"A user's name is 1 to {MAX_LABEL} printable characters.")
 
 
 def load(flags: Mapping[str, str]) -> Settings:

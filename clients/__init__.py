@@ -1,1 +1,13 @@
-"""What each client writes."""
+"""What each client writes, and nothing else. One client is one folder and one line in this list.
+
+A reader turns a client's records into observations. It never decides what is the same call, and
+keeps no prompt, reply, title or tool argument. Only `app` imports this, and hands it to the others.
+"""
+
+from buddyledger.clients import codebuddy, genai
+from buddyledger.usage.client import Client
+
+CLIENTS: list[Client] = [
+    codebuddy.CLIENT,
+    genai.CLIENT,  # Last, because it owns every span.
+]

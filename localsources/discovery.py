@@ -2,12 +2,11 @@
 
 import os
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from buddyledger.localsources.files import SourceFile, printable, stamp_of, unreadable
-from buddyledger.localsources.formats import FORMATS, Format, Names
-from buddyledger.localsources.roots import Root
+from buddyledger.usage.client import Client, Format, Names, Root
 from buddyledger.usage.records import Diagnostic, Source
 
 MAX_DEPTH = 32
@@ -19,38 +18,52 @@ class Listing(NamedTuple):
     problems: list[Diagnostic]
 
 
-class _Folder(NamedTuple):
+class Place(NamedTuple):
+    """A folder below a root, with the formats that lie in it."""
+
+    path: str
     root: Root
-    form: Format
+    client: str | None
+    formats: list[Format]
+
+    def enters(self, names: Names) -> bool:
+        return any(form.enters(names) for form in self.formats)
+
+
+class _Folder(NamedTuple):
+    place: Place
     path: str
     real: str  # The path free of links.
-    names: Names  # Below the format's own folder.
+    names: Names  # Below the place.
 
 
-def places(roots: Iterable[Root], sources: Iterable[Source]) -> list[tuple[Root, Format, str]]:
-    """The folder that each enabled format has under each root."""
-    return [
-        (root, form, _without_length_limit(os.path.normpath(os.path.join(root.path, form.folder))))
-        for root in roots
-        for form in FORMATS.values()
-        if form.source in sources and root.kind in form.kinds
-    ]
+def find_places(
+    clients: Sequence[Client], roots: Iterable[Root], sources: Collection[Source]
+) -> list[Place]:
+    places: dict[tuple[Root, str], Place] = {}
+    formats = [(c.name, form) for c in clients for form in c.formats if form.source in sources]
+    for root in roots:
+        for client, form in formats:
+            if root.kind in form.kinds:
+                path = _without_length_limit(os.path.normpath(os.path.join(root.path, form.folder)))
+                places.setdefault((root, path), Place(path, root, client, [])).formats.append(form)
+    return list(places.values())
 
 
 def _without_length_limit(path: str) -> str:
-    """The IDE's paths can pass the 260 characters that Windows allows without this prefix."""
+    """Clients' paths can pass the 260 characters that Windows allows without this prefix."""
     if os.name != "nt" or path.startswith("\\\\?\\"):
         return path
     return f"\\\\?\\UNC{path[1:]}" if path.startswith("\\\\") else f"\\\\?\\{path}"
 
 
-def discover(roots: Iterable[Root], sources: Iterable[Source]) -> Listing:
+def discover(places: Iterable[Place]) -> Listing:
     """What is reached without a link comes first, so its own root claims it."""
     walk = _Walk()
     # Where one root lies inside another, the inner one is listed first.
-    for root, form, path in sorted(places(roots, sources), key=lambda place: len(place[2])):
-        if os.path.isdir(path):
-            walk.queue(_Folder(root, form, path, os.path.realpath(path), ()), os.path.islink(path))
+    for place in sorted(places, key=lambda place: len(place.path)):
+        if os.path.isdir(path := place.path):
+            walk.queue(_Folder(place, path, os.path.realpath(path), ()), os.path.islink(path))
     walk.run()
     if walk.linked_files:
         claimed = {os.path.realpath(file.path) for file in walk.files}
@@ -88,14 +101,16 @@ class _Walk:
                 self.problems.append(unreadable(folder.path, error))
 
     def _list(self, folder: _Folder) -> None:
-        count = self._entries.get(folder.root, 0)
+        count = self._entries.get(folder.place.root, 0)
         if count > MAX_ENTRIES:
             return
         with os.scandir(folder.path) as entries:
             for entry in entries:
                 count += 1
                 if count > MAX_ENTRIES:
-                    self._give_up(folder.root.path, f"holds more than {MAX_ENTRIES:,} entries")
+                    self._give_up(
+                        folder.place.root.path, f"holds more than {MAX_ENTRIES:,} entries"
+                    )
                     break
                 try:
                     self._take(folder, entry)
@@ -104,21 +119,24 @@ class _Walk:
                 except OSError as error:
                     if not entry.is_symlink():  # A link to itself hides nothing.
                         self.problems.append(unreadable(entry.path, error))
-        self._entries[folder.root] = count
+        self._entries[folder.place.root] = count
 
     def _take(self, folder: _Folder, entry: os.DirEntry[str]) -> None:
-        root, form, path = folder.root, folder.form, entry.path
+        place, path = folder.place, entry.path
         names, linked = (*folder.names, entry.name), entry.is_symlink()
-        if linked and not form.may_follow(os.path.realpath(path)):
+        if linked and not all(form.may_follow(os.path.realpath(path)) for form in place.formats):
             return
-        if form.wants(names) and entry.is_file():
-            # Not the entry's own figures, which Windows leaves stale while a file is open.
-            status = os.stat(path)
-            file = SourceFile(path, form.source, root, names, status.st_size, stamp_of(status))
-            (self.linked_files if linked else self.files).append(file)
-        elif form.enters(names) and entry.is_dir():
+        for form in place.formats:
+            if form.wants(names) and entry.is_file():
+                # Not the entry's own figures, which Windows leaves stale while a file is open.
+                status = os.stat(path)
+                size, stamp = status.st_size, stamp_of(status)
+                file = SourceFile(path, place.client, form, place.root, names, size, stamp)
+                (self.linked_files if linked else self.files).append(file)
+                return
+        if place.enters(names) and entry.is_dir():
             real = os.path.realpath(path) if linked else os.path.join(folder.real, entry.name)
-            self.queue(_Folder(root, form, path, real, names), linked)
+            self.queue(_Folder(place, path, real, names), linked)
 
     def _give_up(self, path: str, cause: str) -> None:
         self.problems.append(Diagnostic("not_listed", cause, printable(path)))

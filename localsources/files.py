@@ -1,22 +1,23 @@
-"""What every format's reader shares: the file, and the batch that it is filling."""
+"""A file that was found, and the batch that a pass over it fills."""
 
 import os
 
 import msgspec
 
-from buddyledger.localsources.roots import Root
+from buddyledger.usage.client import Format, Names, Root
 from buddyledger.usage.errors import InvalidRecord
 from buddyledger.usage.fields import key_of
-from buddyledger.usage.records import Batch, Cursor, Diagnostic, Observation, Source
+from buddyledger.usage.records import Batch, Cursor, Diagnostic, Observation
 
 MAX_DIAGNOSTICS = 1000
 
 
 class SourceFile(msgspec.Struct, frozen=True, gc=False):
     path: str
-    source: Source
+    client: str | None
+    format: Format
     root: Root
-    names: tuple[str, ...]  # Below the format's folder.
+    names: Names
     size: int
     stamp: str
 
@@ -36,24 +37,26 @@ def unreadable(path: str, error: OSError) -> Diagnostic:
     return Diagnostic("unreadable", error.strerror or "cannot be read", printable(path))
 
 
-class Reading:
-    """One pass over one file."""
+class FilePass:
+    """The `Reading` that a client's reader is given."""
 
     def __init__(self, file: SourceFile, cursor: Cursor, machine: str) -> None:
-        self.file, self.cursor, self.machine = file, cursor, machine
-        self.file_key = key_of(machine, cursor.path)
+        self.file, self.cursor, self._machine = file, cursor, machine
+        self.path, self.root = file.path, file.root
+        self.names = tuple(map(printable, file.names))
+        self.line: int | None = None
         self.batch = Batch()
+        self._file_key = key_of(machine, cursor.path)
         self._kept: set[str] = set()
 
-    def keep(self, observation: Observation, line: int | None) -> None:
-        observation.machine = self.machine
-        observation.file_key = self.file_key
-        observation.line = line
-        observation.revision = observation.revision or self.cursor.moves
+    def keep(self, observation: Observation) -> None:
+        observation.machine = self._machine
+        observation.file_key = self._file_key
+        observation.line = self.line
+        observation.revision = self.cursor.moves
         if revision := self.cursor.revision:
-            # A rewritten file mostly repeats its observations. But a record that revises an
-            # earlier one is new each time, or an edit to the earlier one would outrank it.
-            if observation.call_key in self._kept:
+            is_turn = observation.source == "ide" and observation.model
+            if is_turn or observation.call_key in self._kept:
                 observation.revision = revision
             self._kept.add(observation.call_key)
         observation.seal()
@@ -61,10 +64,10 @@ class Reading:
         observation.path = self.cursor.path
         self.batch.observations.append(observation)
 
-    def skip(self, error: InvalidRecord, line: int | None) -> None:
+    def skip(self, error: InvalidRecord) -> None:
         diagnostics = self.batch.diagnostics
         if len(diagnostics) < MAX_DIAGNOSTICS:
-            diagnostics.append(Diagnostic.of(error, self.cursor.path, line))
+            diagnostics.append(Diagnostic.of(error, self.cursor.path, self.line))
         elif len(diagnostics) == MAX_DIAGNOSTICS:
             message = f"more than {MAX_DIAGNOSTICS:,} bad records; the rest are not listed"
-            diagnostics.append(Diagnostic(error.code, message, self.cursor.path, line))
+            diagnostics.append(Diagnostic(error.code, message, self.cursor.path, self.line))

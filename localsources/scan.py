@@ -10,8 +10,7 @@ from collections.abc import Callable, Iterator, Mapping
 import msgspec
 
 from buddyledger.localsources import tail
-from buddyledger.localsources.files import Reading, SourceFile, printable, unreadable
-from buddyledger.localsources.formats import FORMATS
+from buddyledger.localsources.files import FilePass, SourceFile, printable, unreadable
 from buddyledger.usage.errors import UserError
 from buddyledger.usage.records import Batch, Cursor
 
@@ -99,9 +98,9 @@ def _unread(task: _Task) -> int:
 def read_files(job: list[_Task], machine: str) -> Batch:
     batch = Batch()
     for file, cursor in job:
-        reading = Reading(file, msgspec.structs.replace(cursor), machine)
+        reading = FilePass(file, msgspec.structs.replace(cursor), machine)
         try:
-            FORMATS[file.source].read(reading)
+            tail.read(reading)
         except FileNotFoundError:
             continue
         except OSError as error:

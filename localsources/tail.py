@@ -1,10 +1,11 @@
 """Reads a file from its cursor: as lines that are appended, or as a document that is rewritten."""
 
 import os
-from collections.abc import Callable
 from typing import BinaryIO
 
-from buddyledger.localsources.files import Reading
+import msgspec
+
+from buddyledger.localsources.files import FilePass
 from buddyledger.usage.errors import InvalidRecord
 from buddyledger.usage.fields import key_of
 from buddyledger.usage.jsontext import MAX_RECORD_BYTES, TOO_LARGE
@@ -16,40 +17,55 @@ _SAMPLE_BYTES = 4096
 _BUFFER_BYTES = 2**18
 
 
-def read_lines(reading: Reading, start: Callable[[], Callable[[bytes, int], None]]) -> None:
-    """Hand each new line to the function that `start` returns once the cursor is settled."""
+def read(reading: FilePass) -> None:
+    with open(reading.path, "rb", buffering=_BUFFER_BYTES) as stream:
+        (_read_lines if reading.file.format.layout == "lines" else _read_document)(reading, stream)
+
+
+def _load_state(reading: FilePass) -> msgspec.Struct:
+    return msgspec.json.decode(reading.cursor.memory or "{}", type=reading.file.format.state)
+
+
+def _save_state(reading: FilePass, state: msgspec.Struct) -> None:
+    reading.cursor.memory = msgspec.json.encode(state).decode()
+
+
+def _read_lines(reading: FilePass, stream: BinaryIO) -> None:
     cursor = reading.cursor
-    with open(reading.file.path, "rb", buffering=_BUFFER_BYTES) as stream:
-        if cursor.fingerprint and _was_rewritten(stream, reading):
-            cursor.position, cursor.line, cursor.memory = 0, 0, ""
-            cursor.revision += 1
-        reading.batch.reread[cursor.path] = cursor.line
-        take = start()
-        stream.seek(cursor.position)
-        position, number = cursor.position, cursor.line
-        stop, readline = position + PASS_BYTES, stream.readline
-        while position < stop and (line := readline(MAX_RECORD_BYTES + 1)):
-            length, complete = len(line), line[-1] == 10
-            try:
-                if length > MAX_RECORD_BYTES:
-                    while not complete and (line := readline(_BUFFER_BYTES)):
-                        length, complete = length + len(line), line[-1] == 10
-                    raise InvalidRecord("too_large", f"the line is {TOO_LARGE}")
-                if not line.isspace():
-                    take(line, number + 1)
-            except InvalidRecord as error:
-                # A last line that does not parse yet is still being written.
-                if complete or error.code != "bad_json" or b"}\r{" in line:
-                    reading.skip(error, number + 1)
-            if not complete:
-                break
+    if cursor.fingerprint and _was_rewritten(stream, reading):
+        cursor.position, cursor.line, cursor.memory = 0, 0, ""
+        cursor.revision += 1
+    reading.batch.reread[cursor.path] = cursor.line
+    state = _load_state(reading)
+    take = reading.file.format.reader(reading, state).take
+    stream.seek(cursor.position)
+    position, number, complete = cursor.position, cursor.line, True
+    stop, readline = position + PASS_BYTES, stream.readline
+    while complete and position < stop and (line := readline(MAX_RECORD_BYTES + 1)):
+        length, complete, reading.line = len(line), line[-1] == 10, number + 1
+        if not complete:
+            _save_state(reading, state)  # This line will be read again, from the same state.
+        try:
+            if length > MAX_RECORD_BYTES:
+                while not complete and (line := readline(_BUFFER_BYTES)):
+                    length, complete = length + len(line), line[-1] == 10
+                raise InvalidRecord("too_large", f"the line is {TOO_LARGE}")
+            if not line.isspace():
+                take(line)
+        except InvalidRecord as error:
+            # A last line that does not parse yet is still being written.
+            if complete or error.code != "bad_json" or b"}\r{" in line:
+                reading.skip(error)
+        if complete:
             position, number = position + length, number + 1
-        cursor.position, cursor.line = position, number
-        cursor.fingerprint = _fingerprint(stream, cursor)
-        cursor.stamp = reading.file.stamp if position < stop else ""
+    if complete:
+        _save_state(reading, state)
+    cursor.position, cursor.line = position, number
+    cursor.fingerprint = _fingerprint(stream, cursor)
+    cursor.stamp = reading.file.stamp if position < stop else ""
 
 
-def _was_rewritten(stream: BinaryIO, reading: Reading) -> bool:
+def _was_rewritten(stream: BinaryIO, reading: FilePass) -> bool:
     cursor = reading.cursor
     # A file that changed without growing was edited, perhaps between the sampled ends.
     if cursor.stamp and reading.file.size <= int(cursor.stamp.split()[0]):
@@ -67,18 +83,20 @@ def _fingerprint(stream: BinaryIO, cursor: Cursor) -> str:
     return key_of(os.fstat(stream.fileno()).st_ino, *ends)
 
 
-def read_document(reading: Reading, take: Callable[[bytes], None]) -> None:
+def _read_document(reading: FilePass, stream: BinaryIO) -> None:
     cursor = reading.cursor
-    with open(reading.file.path, "rb") as stream:
-        too_large = os.fstat(stream.fileno()).st_size > MAX_RECORD_BYTES
-        data = b"" if too_large else stream.read()
+    too_large = os.fstat(stream.fileno()).st_size > MAX_RECORD_BYTES
+    data = b"" if too_large else stream.read()
+    stream.close()  # Windows would keep the client from replacing the file.
     cursor.revision += bool(cursor.stamp)
     cursor.stamp = reading.file.stamp
     reading.batch.reread[cursor.path] = 0
+    state = _load_state(reading)
     try:
         if too_large:
             raise InvalidRecord("too_large", f"the file is {TOO_LARGE}")
         if data:  # A file rewritten in place is empty for a moment.
-            take(data)
+            reading.file.format.reader(reading, state).take(data)
     except InvalidRecord as error:
-        reading.skip(error, None)
+        reading.skip(error)
+    _save_state(reading, state)

@@ -7,9 +7,7 @@ from collections.abc import Iterable
 
 import watchfiles
 
-from buddyledger.localsources.discovery import places
-from buddyledger.localsources.roots import Root
-from buddyledger.usage.records import Source
+from buddyledger.localsources.discovery import Place
 
 log = logging.getLogger(__name__)
 
@@ -26,16 +24,17 @@ class Watcher:
         self._stop = threading.Event()
         self._thread: threading.Thread | None = None
 
-    def follow(self, roots: Iterable[Root], sources: Iterable[Source]) -> None:
+    def follow(self, places: Iterable[Place]) -> None:
         """Watch the folders that exist now. Call this often, since they come and go."""
         folders = []
-        for _, form, folder in places(roots, sources):
-            if form.folder:
+        for place in places:
+            folder = place.path
+            if all(form.folder for form in place.formats):
                 folders += [folder] if os.path.isdir(folder) else []
             else:
                 # One level down, to keep out of folders that the format never enters.
                 _, names, _ = next(os.walk(folder), ("", [], []))
-                folders += [os.path.join(folder, n) for n in sorted(names) if form.enters((n,))]
+                folders += [os.path.join(folder, n) for n in sorted(names) if place.enters((n,))]
         if folders != self._folders:
             self.close()
             self._folders, self._stop = folders, threading.Event()

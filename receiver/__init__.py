@@ -1,4 +1,4 @@
-"""OTLP in: HTTP and gRPC, decoding, and spans to observations.
+"""OTLP in: HTTP, gRPC and decoding. It knows no client, and is handed their readers.
 
 An export is acknowledged only after the consumer has returned, which means that it is committed.
 If the consumer cannot take it, the answer tells the client to retry. Only allow-listed attributes

@@ -1,19 +1,18 @@
 """One export's bytes to a batch. HTTP, gRPC and `import` all come through here."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 import msgspec
 
-from buddyledger.clients.codebuddy import spans as codebuddy
-from buddyledger.clients.genai import spans as genai
 from buddyledger.receiver import otlp_json, otlp_protobuf
 from buddyledger.receiver.reading import place_of
-from buddyledger.receiver.span import Span
 from buddyledger.usage import wire
+from buddyledger.usage.client import Client
 from buddyledger.usage.errors import InvalidRecord
 from buddyledger.usage.fields import read_label
 from buddyledger.usage.records import Batch, Diagnostic, Observation
+from buddyledger.usage.signals import Span
 
 Encoding = Literal["json", "protobuf"]
 MAX_DIAGNOSTICS = 100
@@ -28,15 +27,20 @@ class Origin(NamedTuple):
     sender: str | None = None
 
 
+class Readers(NamedTuple):
+    """What is taken from an export."""
+
+    clients: Sequence[Client]
+    keep_attributes: Sequence[str] = ()
+
+
 class Export(msgspec.Struct):
     batch: Batch
     spans: int = 0
     rejected: int = 0
 
 
-def read_export(
-    body: bytes, encoding: Encoding, origin: Origin, keep_attributes: Sequence[str]
-) -> Export:
+def read_export(body: bytes, encoding: Encoding, origin: Origin, readers: Readers) -> Export:
     """Raises InvalidRecord only when the export as a whole cannot be decoded."""
     export = Export(Batch())
     diagnostics = export.batch.diagnostics
@@ -44,7 +48,7 @@ def read_export(
         export.spans += 1
         errors = [span] if isinstance(span, InvalidRecord) else []
         if isinstance(span, Span):
-            for found in _observe(span, origin, keep_attributes):
+            for found in _observe(span, origin, readers):
                 if isinstance(found, InvalidRecord):
                     errors.append(found)
                 else:
@@ -57,17 +61,16 @@ def read_export(
     return export
 
 
-def _observe(
-    span: Span, origin: Origin, keep_attributes: Sequence[str]
-) -> Iterator[Observation | InvalidRecord]:
+def _observe(span: Span, origin: Origin, readers: Readers) -> Iterator[Observation | InvalidRecord]:
     try:
         if span.name == wire.SPAN_NAME:
             yield _attribute(wire.from_attributes(span.attributes), origin)
             return
-        for found in _read(span):
+        for found in _read(span, readers.clients):
             if isinstance(found, Observation):
                 found.machine = origin.machine
-                kept = {n: v for n in keep_attributes if (v := _as_label(span.resource.get(n)))}
+                names = readers.keep_attributes
+                kept = {n: v for n in names if (v := _as_label(span.resource.get(n)))}
                 found.attributes = msgspec.json.encode(kept).decode() if kept else None
                 _attribute(found.seal(), origin)
             yield found
@@ -75,12 +78,11 @@ def _observe(
         yield error
 
 
-def _read(span: Span) -> Iterator[Observation | InvalidRecord]:
-    if span.name.startswith(codebuddy.PREFIX):
-        yield from codebuddy.observe(span)
-    # In agentlens mode the client's other spans carry GenAI names too, but are never a call.
-    elif span.attributes and "extVersion" not in span.resource and (found := genai.observe(span)):
-        yield found
+def _read(span: Span, clients: Sequence[Client]) -> Iterable[Observation | InvalidRecord]:
+    for client in clients:
+        if client.spans and client.spans.owns(span):
+            return client.spans.read(span)
+    return ()
 
 
 def _as_label(value: object) -> str | None:

@@ -5,17 +5,15 @@ from typing import Any
 
 import msgspec
 
-from buddyledger.receiver.span import (
+from buddyledger.receiver.limits import (
     MAX_ATTRIBUTES,
     MAX_SPANS,
-    Attributes,
-    Event,
-    Span,
     too_many_attributes,
     too_many_spans,
 )
 from buddyledger.usage.errors import InvalidRecord
 from buddyledger.usage.jsontext import decode
+from buddyledger.usage.signals import Attributes, Event, Span
 
 # Each element of a list takes a comma, so this bounds what decoding can allocate.
 MAX_COMMAS = 3_000_000
@@ -69,7 +67,12 @@ class _Resource(msgspec.Struct, gc=False):
     attributes: list[_Attribute] | None = None
 
 
+class _Scope(msgspec.Struct, gc=False):
+    name: str | None = None
+
+
 class _ScopeSpans(msgspec.Struct, gc=False):
+    scope: _Scope | None = None
     spans: list[msgspec.Raw] | None = None
 
 
@@ -106,17 +109,18 @@ def decode_spans(body: bytes) -> Iterator[Span | InvalidRecord]:
                 raise too_many_spans()
             for raw in scope.spans or ():
                 try:
-                    yield _span(raw, resource)
+                    yield _span(raw, resource, (scope.scope and scope.scope.name) or "")
                 except InvalidRecord as error:
                     yield error
 
 
-def _span(raw: msgspec.Raw, resource: Attributes) -> Span:
+def _span(raw: msgspec.Raw, resource: Attributes, scope: str) -> Span:
     if len(raw) > MAX_ATTRIBUTES and bytes(raw).count(b'"key"') > MAX_ATTRIBUTES:
         raise too_many_attributes()
     span = decode(_SPAN, raw)
     return Span(
         resource,
+        scope,
         (span.traceId or span.trace_id or "").lower(),
         (span.spanId or span.span_id or "").lower(),
         span.name or "",

@@ -9,20 +9,18 @@ from typing import TypeVar
 
 from google.protobuf.descriptor import Descriptor
 from google.protobuf.message import DecodeError, Message
-from opentelemetry.proto.common.v1.common_pb2 import KeyValue
+from opentelemetry.proto.common.v1.common_pb2 import InstrumentationScope, KeyValue
 from opentelemetry.proto.resource.v1.resource_pb2 import Resource
 from opentelemetry.proto.trace.v1 import trace_pb2
 
-from buddyledger.receiver.span import (
+from buddyledger.receiver.limits import (
     MAX_ATTRIBUTES,
     MAX_SPANS,
-    Attributes,
-    Event,
-    Span,
     too_many_attributes,
     too_many_spans,
 )
 from buddyledger.usage.errors import InvalidRecord
+from buddyledger.usage.signals import Attributes, Event, Span
 
 M = TypeVar("M", bound=Message)
 _SCALARS = ("string_value", "int_value", "double_value", "bool_value")
@@ -86,11 +84,14 @@ def decode_spans(body: bytes) -> Iterator[Span | InvalidRecord]:
         parts = list(splitter.fields(group))
         resources = [data for number, data in parts if number == 1]
         resource = _attributes(_parse(Resource, resources[-1]).attributes) if resources else {}
-        scopes = (data for number, data in parts if number == 2)
-        found += [(resource, data) for scope in scopes for data in splitter.under(scope, 2)]
-    for resource, data in found:
+        for scope in (data for number, data in parts if number == 2):
+            members = list(splitter.fields(scope))
+            named = [data for number, data in members if number == 1]
+            name = _parse(InstrumentationScope, named[-1]).name if named else ""
+            found += [(resource, name, data) for number, data in members if number == 2]
+    for resource, name, data in found:
         try:
-            yield _span(_parse(trace_pb2.Span, data), resource)
+            yield _span(_parse(trace_pb2.Span, data), resource, name)
         except InvalidRecord as error:
             yield error
 
@@ -114,11 +115,12 @@ def _count_fields(splitter: Splitter, data: memoryview, kind: object, depth: int
             _count_fields(splitter, value, inner, depth + 1)
 
 
-def _span(span: trace_pb2.Span, resource: Attributes) -> Span:
+def _span(span: trace_pb2.Span, resource: Attributes, scope: str) -> Span:
     if len(span.attributes) + len(span.events) > MAX_ATTRIBUTES:
         raise too_many_attributes()
     return Span(
         resource,
+        scope,
         span.trace_id.hex(),
         span.span_id.hex(),
         span.name,

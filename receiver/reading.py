@@ -1,12 +1,12 @@
-"""What the readers of CodeBuddy's spans and of GenAI spans share."""
+"""What the clients' readers of spans share."""
 
 import re
 
-from buddyledger.receiver.span import Attributes, Span
 from buddyledger.usage.counts import UNKNOWN, Counts
 from buddyledger.usage.dialects import SPAN, SPAN_COUNTS
 from buddyledger.usage.errors import InvalidRecord
 from buddyledger.usage.fields import DAY_MS, read_label, read_time
+from buddyledger.usage.signals import Attributes, Span
 
 _IDS = re.compile("(?!0{32})[0-9a-f]{32}/(?!0{16})[0-9a-f]{16}")
 

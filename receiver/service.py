@@ -1,7 +1,7 @@
 """What HTTP and gRPC share: who may send, how much at once, and the answers."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, Literal, NamedTuple, TypeVar
@@ -12,7 +12,7 @@ from opentelemetry.proto.collector.metrics.v1 import metrics_service_pb2
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2
 
 from buddyledger.receiver import other_signals
-from buddyledger.receiver.exports import Encoding, Origin, read_export
+from buddyledger.receiver.exports import Encoding, Origin, Readers, read_export
 from buddyledger.usage.errors import InvalidRecord
 from buddyledger.usage.jsontext import MAX_RECORD_BYTES
 from buddyledger.usage.records import Batch
@@ -59,11 +59,11 @@ class Service:
         self,
         admit: Callable[[str | None, bool], Origin],
         consume: Callable[[Batch], Awaitable[None]],
-        keep_attributes: Sequence[str] = (),
+        readers: Readers,
         count: Callable[[str, int], None] = lambda outcome, items: None,
     ) -> None:
         self.admit, self._consume, self.count = admit, consume, count
-        self._keep_attributes = keep_attributes
+        self._readers = readers
         self._held = {False: 0, True: 0}
         # One thread, so that large bodies are decoded one at a time and beside the event loop.
         self._heavy = ThreadPoolExecutor(1, "decoder")
@@ -95,7 +95,7 @@ class Service:
         if signal != "traces":
             items = await self._decode(other_signals.count_items, body, encoding, signal)
             return _rejecting(signal, items)
-        export = await self._decode(read_export, body, encoding, origin, self._keep_attributes)
+        export = await self._decode(read_export, body, encoding, origin, self._readers)
         await self._consume(export.batch)
         self.count("accepted", export.spans - export.rejected)
         response = trace_service_pb2.ExportTraceServiceResponse()

@@ -18,7 +18,7 @@ from buddyledger.usage.records import Batch, Call, Cursor, Diagnostic, Observati
 FILE_NAME = "ledger.duckdb"
 MAX_DIAGNOSTICS = 100_000
 _HELD_OPEN = ("Could not set lock", "used by another process", "already open in")
-_RESTING_LOG_BYTES = 2**20
+_LARGE_LOG_BYTES = 2**20
 # What DuckDB or the system raises when the disk is full, read-only or failing, or memory is short.
 STORAGE_ERRORS = (OSError, duckdb.OperationalError, duckdb.FatalException)
 
@@ -104,11 +104,11 @@ class Ledger:
             raise
         self.db.commit()
 
-    def rest(self, folder: Path) -> None:
+    def checkpoint_if_large(self, folder: Path) -> None:
         """Free the memory of rows that are so far only in the log, if there are many."""
         # Another thread's transaction puts this off until the next quiet moment.
         with suppress(FileNotFoundError, duckdb.TransactionException):
-            if (folder / f"{FILE_NAME}.wal").stat().st_size > _RESTING_LOG_BYTES:
+            if (folder / f"{FILE_NAME}.wal").stat().st_size > _LARGE_LOG_BYTES:
                 self.db.execute("CHECKPOINT ledger")
 
     def facts(self) -> dict[str, str]:
@@ -146,11 +146,11 @@ class Ledger:
         days = {call.started_at // DAY_MS for call in calls}
         if keys:
             lookups: rows.Columns = {"lookup": list(map(rows.lookup_of, keys))}
-            known = "FROM calls WHERE lookup IN (FROM given)"
-            with rows.offered(self.db, lookups):
+            known = "FROM calls WHERE lookup IN (FROM batch)"
+            with rows.as_table(self.db, lookups):
                 query = f"SELECT DISTINCT epoch_ms(started_at) // {DAY_MS} {known}"
                 days.update(day for (day,) in self.db.execute(query).fetchall())
-            with rows.offered(self.db, lookups):
+            with rows.as_table(self.db, lookups):
                 self.db.execute(f"DELETE {known}")
         if calls:
             columns = rows.columns_of(calls)
@@ -165,13 +165,13 @@ class Ledger:
     def _touch(self, added: dict[int, int]) -> None:
         """Give changed days a new stamp, by which the publisher knows what is out of date."""
         if added:
-            with rows.offered(self.db, {"day": list(added), "added": list(added.values())}):
+            with rows.as_table(self.db, {"day": list(added), "added": list(added.values())}):
                 stamp = literal(_stamp())
                 self.db.execute(f"""
-                    MERGE INTO days USING given ON days.day = given.day
+                    MERGE INTO days USING batch ON days.day = batch.day
                     WHEN MATCHED THEN
                         UPDATE SET stamp = {stamp}, observations = observations + added
-                    WHEN NOT MATCHED THEN INSERT VALUES (given.day, {stamp}, added)
+                    WHEN NOT MATCHED THEN INSERT VALUES (batch.day, {stamp}, added)
                 """)
 
     def days(self) -> list[tuple[int, str, int]]:
@@ -191,10 +191,10 @@ class Ledger:
         changed = 0
         if batch.reread:
             places: rows.Columns = {"path": list(batch.reread), "line": list(batch.reread.values())}
-            with rows.offered(self.db, places):
+            with rows.as_table(self.db, places):
                 changed += self._count("""
-                    DELETE FROM diagnostics AS d USING given
-                    WHERE d.path = given.path AND (d.line IS NULL OR d.line > given.line)
+                    DELETE FROM diagnostics AS d USING batch
+                    WHERE d.path = batch.path AND (d.line IS NULL OR d.line > batch.line)
                 """)
         if batch.diagnostics:
             changed += self._add_diagnostics(batch.diagnostics)
@@ -202,11 +202,11 @@ class Ledger:
             self.set_fact("diagnostics", _stamp())
 
     def _add_diagnostics(self, diagnostics: list[Diagnostic]) -> int:
-        with rows.offered(self.db, rows.columns_of(diagnostics)) as names:
+        with rows.as_table(self.db, rows.columns_of(diagnostics)) as names:
             wanted = ("code", "path", "line", "message")
             columns = ", ".join(name if name in names else "NULL" for name in wanted)
             added = self._count(
-                f"INSERT INTO diagnostics SELECT {columns} FROM given EXCEPT FROM diagnostics"
+                f"INSERT INTO diagnostics SELECT {columns} FROM batch EXCEPT FROM diagnostics"
             )
         self.db.execute(f"""
             DELETE FROM diagnostics WHERE rowid IN
@@ -219,14 +219,14 @@ class Ledger:
         return {path for (path,) in self.db.execute(query).fetchall()}
 
     def drop_diagnostics(self, paths: Sequence[str], *codes: str) -> None:
-        with rows.offered(self.db, {"path": paths}):
-            chosen = f"path IN (FROM given) AND code IN ({literals(codes)})"
+        with rows.as_table(self.db, {"path": paths}):
+            chosen = f"path IN (FROM batch) AND code IN ({literals(codes)})"
             self.db.execute(f"DELETE FROM diagnostics WHERE {chosen}")
         self.set_fact("diagnostics", _stamp())
 
     def drop_cursors(self, paths: Sequence[str]) -> None:
-        with rows.offered(self.db, {"path": paths}):
-            self.db.execute("DELETE FROM cursors WHERE path IN (SELECT path FROM given)")
+        with rows.as_table(self.db, {"path": paths}):
+            self.db.execute("DELETE FROM cursors WHERE path IN (SELECT path FROM batch)")
 
     def add_rates(self, rates: Sequence[Rate]) -> None:
         rows.insert(self.db, "rates", rows.columns_of(rates))

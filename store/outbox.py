@@ -8,6 +8,9 @@ from buddyledger.store.engine import Connection, identifier, literal
 from buddyledger.usage.counts import Counts
 from buddyledger.usage.records import Call
 
+# The fact that asks the forwarder to send everything again. It removes the fact when it begins.
+RESEND = "resend"
+
 
 class Horizon(NamedTuple):
     """The calls last written by this arrival that ended before this time."""
@@ -65,21 +68,22 @@ def mark_sent(db: Connection, route: int, calls: Sequence[Call]) -> None:
     marks |= {half: False for half in halves if known.get(half, True)}
     if marks:
         # Not one MERGE, which DuckDB 1.4.0 cannot plan with this condition.
-        with rows.offered(db, {"lookup": list(marks)}):
-            db.execute(f"DELETE FROM forwarded WHERE route = {route} AND lookup IN (FROM given)")
+        with rows.as_table(db, {"lookup": list(marks)}):
+            db.execute(f"DELETE FROM forwarded WHERE route = {route} AND lookup IN (FROM batch)")
         routes = [route] * len(marks)
         columns: rows.Columns = {"route": routes, "lookup": list(marks), "alone": [*marks.values()]}
         rows.insert(db, "forwarded", columns)
 
 
-def forget(db: Connection, route: int) -> None:
+def start_again(db: Connection, route: int) -> None:
     db.execute(f"DELETE FROM forwarded WHERE route = {route}")
+    db.execute(f"DELETE FROM facts WHERE name = {literal(RESEND)}")
 
 
 def _known(db: Connection, route: int, calls: Sequence[Call]) -> dict[int, bool]:
     keys = [key for call in calls for key in (call.call_id, call.generation_key) if key]
     if not keys:
         return {}
-    with rows.offered(db, {"wanted": list(map(rows.lookup_of, keys))}):
-        query = "SELECT lookup, alone FROM forwarded SEMI JOIN given ON lookup = wanted"
+    with rows.as_table(db, {"wanted": list(map(rows.lookup_of, keys))}):
+        query = "SELECT lookup, alone FROM forwarded SEMI JOIN batch ON lookup = wanted"
         return dict(db.execute(f"{query} WHERE route = {route}").fetchall())

@@ -20,7 +20,8 @@ from buddyledger.store import costs
 from buddyledger.store.disk import make_durable, replace_file
 from buddyledger.store.engine import literal
 from buddyledger.store.ledger import Ledger
-from buddyledger.store.views import MANIFEST, TABLES, views_sql
+from buddyledger.store.manifest import MANIFEST, Manifest, PublishedFile
+from buddyledger.store.views import TABLES, views_sql
 from buddyledger.usage.fields import DAY_MS, key_of
 from buddyledger.usage.records import Pricing
 
@@ -28,21 +29,9 @@ from buddyledger.usage.records import Pricing
 FORMAT = 1
 # A change rewrites its whole file, so a busier month has a file a day.
 MONTH_FILE_OBSERVATIONS = 50_000
-# How long a reader may go on using a generation that has been replaced.
+# How long a reader may go on using a snapshot that has been replaced.
 GRACE_SECONDS = 180
 _EPOCH = date(1970, 1, 1)
-
-
-class _File(msgspec.Struct):
-    name: str
-    signature: str
-    stamp: str
-
-
-class _Manifest(msgspec.Struct):
-    tables: dict[str, list[str]] = {}
-    parts: dict[str, _File] = {}
-    retired: dict[str, float] = {}
 
 
 class _Part(NamedTuple):
@@ -77,17 +66,17 @@ def publish(
         writing.start({key: part for key, part in stale.items() if part.calls})
         files |= writing.finish()
     tables = {t: sorted(files[k].name for k, p in parts.items() if p.table == t) for t in TABLES}
-    after = _Manifest(tables, files, _retire(folder, before, files))
+    after = Manifest(tables, files, _retire(folder, before, files))
     views = views_sql(folder, attributes).encode()
     _write_if_changed(folder / MANIFEST, msgspec.json.encode(after, order="sorted"), mode)
     _write_if_changed(folder / "views.sql", views, mode)
 
 
-def _read_manifest(folder: Path) -> _Manifest:
+def _read_manifest(folder: Path) -> Manifest:
     try:
-        return msgspec.json.decode((folder / MANIFEST).read_bytes(), type=_Manifest)
+        return Manifest.read(folder)
     except (OSError, ValueError):
-        return _Manifest()
+        return Manifest()
 
 
 def _parts(ledger: Ledger, basis: str) -> dict[str, _Part]:
@@ -118,7 +107,7 @@ def _parts(ledger: Ledger, basis: str) -> dict[str, _Part]:
     return parts
 
 
-def _is_current(folder: Path, file: _File | None, part: _Part) -> bool:
+def _is_current(folder: Path, file: PublishedFile | None, part: _Part) -> bool:
     if file is None:
         return False
     return file.signature == part.signature and file.stamp == _stamp(folder / file.name)
@@ -149,7 +138,7 @@ class _Writing:
     def __init__(self, ledger: Ledger, folder: Path, mode: int) -> None:
         self._ledger, self._folder, self._mode = ledger, folder, mode
         self._pool = ThreadPoolExecutor(2, "publisher")
-        self._started: dict[str, tuple[Path, Future[_File]]] = {}
+        self._started: dict[str, tuple[Path, Future[PublishedFile]]] = {}
 
     def __enter__(self) -> "_Writing":
         return self
@@ -165,20 +154,20 @@ class _Writing:
             path = self._folder / f"{key}.{secrets.token_hex(4)}.parquet"
             self._started[key] = path, self._pool.submit(self._write, part, path)
 
-    def finish(self) -> dict[str, _File]:
+    def finish(self) -> dict[str, PublishedFile]:
         return {key: file.result() for key, (_, file) in self._started.items()}
 
-    def _write(self, part: _Part, path: Path) -> _File:
+    def _write(self, part: _Part, path: Path) -> PublishedFile:
         with closing(self._ledger.branch()) as ledger:
             ledger.db.execute(
                 f"COPY ({part.query}) TO {literal(path)} "
                 "(FORMAT parquet, ROW_GROUP_SIZE 32768, USE_TMP_FILE false)"
             )
         make_durable(path, self._mode)
-        return _File(path.name, part.signature, _stamp(path))
+        return PublishedFile(path.name, part.signature, _stamp(path))
 
 
-def _retire(folder: Path, before: _Manifest, files: dict[str, _File]) -> dict[str, float]:
+def _retire(folder: Path, before: Manifest, files: dict[str, PublishedFile]) -> dict[str, float]:
     """Delete the files that have been out of the manifest for long, and date the others."""
     now, retired = time.time(), {}
     current = {file.name for file in files.values()}

@@ -1,4 +1,4 @@
-"""The readers' side: a private DuckDB over one generation of the published files."""
+"""The readers' side: a private DuckDB over one snapshot of the published files."""
 
 import glob
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from pathlib import Path
 import duckdb
 
 from buddyledger.store.engine import Connection, connect, first_line, literals
-from buddyledger.store.views import views_sql
+from buddyledger.store.views import TABLES, views_sql
 from buddyledger.usage.errors import UserError
 
 
@@ -28,3 +28,12 @@ def open_published(folder: Path, attributes: Sequence[str] = ()) -> Connection:
         db.close()
         raise DamagedFiles(f"The files in {folder} cannot be read: {first_line(error)}") from None
     return db
+
+
+def check_files(db: Connection) -> None:
+    """Read every value, to tell a damaged file from a query that failed for another reason."""
+    try:
+        for table in (*TABLES, "uncounted"):
+            db.execute(f"SELECT max(hash(*COLUMNS(*))) FROM {table}").fetchall()
+    except duckdb.Error as error:
+        raise DamagedFiles(f"A published file cannot be read: {first_line(error)}") from None

@@ -46,8 +46,8 @@ def _named_by(db: Connection, observations: Sequence[Observation], asked: set[in
     arrivals = set()
     for column, wanted in (("lookup", keys - asked), ("turn_lookup", turns)):
         if wanted:
-            with rows.offered(db, {"wanted": list(wanted)}):
-                query = f"SELECT arrival FROM observations SEMI JOIN given ON {column} = wanted"
+            with rows.as_table(db, {"wanted": list(wanted)}):
+                query = f"SELECT arrival FROM observations SEMI JOIN batch ON {column} = wanted"
                 arrivals |= _arrivals(db, query)
     asked |= keys
     return arrivals
@@ -101,11 +101,11 @@ def _pairs(
         IS TRUE"""
         for counts, margin in joins
     )
-    with rows.offered(db, columns):
+    with rows.as_table(db, columns):
         # Arrow data can be scanned once, and the joins scan it four times.
         return _arrivals(
             db,
-            f"""WITH probes AS MATERIALIZED (FROM given), stored AS NOT MATERIALIZED (
+            f"""WITH probes AS MATERIALIZED (FROM batch), stored AS NOT MATERIALIZED (
                 SELECT arrival, epoch_ms(observed_at) AS began, epoch_ms(ended_at) AS ended,
                     coalesce(input_tokens, -1) AS given, coalesce(output_tokens, -1) AS made,
                     coalesce(sender, '') AS sender,
@@ -127,7 +127,7 @@ def _fetch(db: Connection, arrivals: list[int]) -> list[Observation]:
     found = []
     for start, end in pairwise([0, *sorted(index for _, index in widest), len(arrivals)]):
         wanted = arrivals[start:end]
-        with rows.offered(db, {"wanted": wanted}):
+        with rows.as_table(db, {"wanted": wanted}):
             within = f"arrival BETWEEN {wanted[0]} AND {wanted[-1]}"
-            found += rows.select_observations(db, f"{within} AND arrival IN (FROM given)")
+            found += rows.select_observations(db, f"{within} AND arrival IN (FROM batch)")
     return found

@@ -37,8 +37,8 @@ def columns_of(records: Sequence[msgspec.Struct]) -> Columns:
 
 
 @contextmanager
-def offered(db: Connection, columns: Columns) -> Iterator[list[str]]:
-    """Make the columns the table `given`, which DuckDB 1.4 can scan only once.
+def as_table(db: Connection, columns: Columns) -> Iterator[list[str]]:
+    """Make the columns the table `batch`, which DuckDB 1.4 can scan only once.
 
     Yields their names, without those that are all NULL.
     """
@@ -53,16 +53,16 @@ def offered(db: Connection, columns: Columns) -> Iterator[list[str]]:
             sample = next(value for value in values if value is not None)
         if sample is not None:
             arrays[name] = Array(values, types[type(sample)])
-    db.register("given", Table.from_pydict(arrays))
+    db.register("batch", Table.from_pydict(arrays))
     yield list(arrays)
     # Left behind after an error, when the transaction takes no more statements.
-    db.unregister("given")
+    db.unregister("batch")
 
 
 def insert(db: Connection, table: str, columns: Columns) -> None:
-    with offered(db, columns) as names:
+    with as_table(db, columns) as names:
         values = (f"epoch_ms({n}) AS {n}" if n in TIMES else identifier(n) for n in names)
-        db.execute(f"INSERT INTO {table} BY NAME SELECT {', '.join(values)} FROM given")
+        db.execute(f"INSERT INTO {table} BY NAME SELECT {', '.join(values)} FROM batch")
 
 
 def select_observations(db: Connection, condition: str) -> list[Observation]:

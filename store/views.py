@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import PurePath
 
 from buddyledger.store.engine import identifier, literal
+from buddyledger.store.manifest import MANIFEST
 
-MANIFEST = "manifest.json"
 TABLES = ("calls", "observations", "diagnostics", "rates")
 PIN = "SET VARIABLE files = latest();"
 
@@ -24,7 +24,7 @@ def views_sql(folder: PurePath, attributes: Sequence[str] = ()) -> str:
         for table in TABLES
     }
     return f"""-- Run this in any DuckDB, as in `duckdb -init views.sql`.
--- Queries see one generation of files. For the newest: {PIN}
+-- Queries see one snapshot of files. For the newest: {PIN}
 CREATE OR REPLACE MACRO latest() AS (
   SELECT struct_pack(
 {lists}

@@ -11,17 +11,16 @@ from hypothesis import strategies as st
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
 from buddyledger.app.ingest.importing import Importer
-from buddyledger.localsources.discovery import discover
-from buddyledger.localsources.roots import find_roots
 from buddyledger.localsources.scan import Scan
 from buddyledger.receiver.exports import Origin, read_export
 from buddyledger.receiver.other_signals import count_items
 from buddyledger.store import inbox
 from buddyledger.usage import wire
 from buddyledger.usage.errors import InvalidRecord, UserError
-from buddyledger.usage.records import SOURCES, Batch
+from buddyledger.usage.records import Batch
 from support import provider_mock as mock
 from support import samples
+from support.local import READERS, files_in
 from support.samples import START, export, json_lines, stream_span
 
 ODD = [None, True, 0, -1, 0.5, 1e308, 2**63, 10**40, float("nan"), "", "x" * 300, "\0'", "\ud83d"]
@@ -69,7 +68,7 @@ def found(local):
 
 
 def scanned(home):
-    files = discover(find_roots({}, home, []), SOURCES).files
+    files = files_in(home)
     (batch,) = Scan(files, {}, "machine")
     return batch
 
@@ -128,7 +127,7 @@ def test_the_ide_store(local, found, request, message):
 
 
 def received(body, encoding="json"):
-    return read_export(body, encoding, Origin(), ["team"]).batch
+    return read_export(body, encoding, Origin(), READERS).batch
 
 
 GOOD = stream_span("good", 4242, 1)
@@ -179,7 +178,9 @@ CHUNKS = [chunk for provider in PROVIDERS for chunk in (provider()[0], *provider
 @given(text=mutated(*CHUNKS) | damaged(mock.events(CHUNKS[:4])))
 def test_saved_files(found, text):
     def imported(content):
-        return Importer("file", START, None, ()).batches(io.BufferedReader(io.BytesIO(content)))
+        return Importer("file", START, None, READERS).batches(
+            io.BufferedReader(io.BytesIO(content))
+        )
 
     with suppress(UserError):
         list(imported(text))

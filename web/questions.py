@@ -22,7 +22,7 @@ _YEARS = range(1971, 3000)
 
 
 class Question(msgspec.Struct, frozen=True):
-    """With a generation of files, this settles the answer."""
+    """With a snapshot of files, this settles the answer."""
 
     selection: Selection
     today: date

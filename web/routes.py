@@ -1,21 +1,20 @@
 """The page's addresses, and the headers that every answer carries."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
 from aiohttp import web
+from aiohttp.typedefs import Handler
 
 from buddyledger.reports import Connection
-from buddyledger.reports.generation import generation_of
 from buddyledger.reports.selection import Preferences
+from buddyledger.reports.snapshot import snapshot_of
 from buddyledger.usage.errors import UserError
 from buddyledger.usage.fields import key_of
 from buddyledger.web import answers
 from buddyledger.web.pool import QueryPool, Unavailable
 from buddyledger.web.questions import read_question
-
-Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
 _STATIC = Path(__file__).with_name("static")
 # Stated here because the Windows registry may call JavaScript plain text.
@@ -71,7 +70,7 @@ def _api(
 
         def query(db: Connection) -> web.Response:
             # The page asks again and again. While nothing is published, that reads no call.
-            tag = f'"{key_of(request.path, repr(question), generation_of(db))}"'
+            tag = f'"{key_of(request.path, repr(question), snapshot_of(db))}"'
             headers = _API_HEADERS | {"ETag": tag}
             if tag == held:
                 return web.Response(status=304, headers=headers)

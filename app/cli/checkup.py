@@ -9,17 +9,18 @@ from typing import Literal
 
 import msgspec
 
+from buddyledger.app.cli import reading
 from buddyledger.app.cli.tables import counted
 from buddyledger.app.ingest import access
 from buddyledger.app.ingest.progress import Progress
 from buddyledger.app.ingest.requests import Answer, Request
-from buddyledger.app.settings import Settings
+from buddyledger.app.settings import ROOT_KINDS, Settings
+from buddyledger.clients import CLIENTS
 from buddyledger.localsources.discovery import discover
 from buddyledger.reports import Connection, health, totals
 from buddyledger.reports.selection import Selection
 from buddyledger.usage.errors import UserError
 
-_NOUNS = {"transcript": "transcript", "trace": "trace file", "ide": "conversation"}
 _REPORT = "If the client wrote it so, report its version and this message as an issue."
 _REMEDIES = {
     "unreadable": "Give this user the right to read it. The next scan tries again.",
@@ -27,10 +28,8 @@ _REMEDIES = {
     "bad_json": "If an editor saved the file, save it again as UTF-8. A torn line is lost.",
     "bad_file": "Import a complete copy. What was read already will not count twice.",
     "too_large": "Split the file, or make the sender use smaller batches.",
-    "credit_usage": "Nothing to do: these lines may repeat credits that are already counted.",
     "unfinished": "Nothing to do: a record counts once it is finished.",
-    "cut_generation": "A long reply is cut there. It counts only if a transcript or span has it.",
-}
+} | {code: remedy for client in CLIENTS for code, remedy in client.remedies.items()}
 
 
 class Finding(msgspec.Struct):
@@ -47,7 +46,7 @@ def examine(settings: Settings, show: Callable[[Progress], None]) -> list[Findin
         with access.Writer(settings, wait_seconds=30) as writer:
             answer = writer.ask(Request("scan", settings.roots()), show)
         findings += _sidecar(answer)
-        findings += access.read(settings, lambda db: list(_data(db, settings)))
+        findings += reading.read_local(settings, lambda db: list(_data(db, settings)))
     except UserError as error:
         remedy = "Free disk space, make the folder writable, or do as the message says."
         findings.append(Finding("problem", str(error), remedy))
@@ -56,16 +55,15 @@ def examine(settings: Settings, show: Callable[[Progress], None]) -> list[Findin
 
 def _roots(settings: Settings) -> Iterator[Finding]:
     roots = settings.roots()
-    files = Counter((file.root, file.source) for file in discover(roots, settings.sources).files)
+    files = Counter((f.root, f.format.noun) for f in discover(settings.places(roots)).files)
     absent = []
     for root in roots:
-        found = [counted(n, _NOUNS[source]) for (r, source), n in files.items() if r == root]
+        found = [counted(n, noun) for (r, noun), n in files.items() if r == root]
         if found or (os.path.isdir(root.path) and not root.chosen):
             yield Finding("ok", f"{root.kind}: {', '.join(found) or 'no files'} in {root.path}")
         elif root.chosen:
             state = "holds none of its files" if os.path.isdir(root.path) else "does not exist"
-            holds = "the Data folder" if root.kind == "ide" else "the folder that holds `projects`"
-            remedy = f"Set {root.kind}_roots to {holds}, or remove the entry."
+            remedy = f"Set {root.kind}_roots to {ROOT_KINDS[root.kind].holds}, or remove the entry."
             yield Finding("problem", f"{root.kind}: {root.path} {state}.", remedy)
         else:
             absent.append(f"{root.kind}: {root.path}")

@@ -10,13 +10,8 @@ from buddyledger.app.settings import Settings
 from buddyledger.localsources.discovery import discover
 from buddyledger.localsources.files import stamp_of
 from buddyledger.store.disk import replace_file
+from buddyledger.store.stamp import store_stamp
 from buddyledger.usage.fields import key_of
-
-
-def store_stamp(settings: Settings) -> str:
-    """Differs after any commit, and after any change to a published file."""
-    files = [*settings.folder.glob("ledger.*"), *settings.published.iterdir()]
-    return key_of(*sorted((file.name, stamp_of(file.stat())) for file in files))
 
 
 class LastReport:
@@ -24,7 +19,7 @@ class LastReport:
 
     def __init__(self, settings: Settings, question: object) -> None:
         self._settings, self._path = settings, settings.folder / "last-report.json"
-        listing = discover(settings.roots(), settings.sources)
+        self.listing = listing = discover(settings.places(settings.roots()))
         self._inputs = key_of(
             question,
             settings,
@@ -37,7 +32,8 @@ class LastReport:
     def recall(self) -> dict[str, Any] | None:
         with suppress(OSError, ValueError):
             saved = msgspec.json.decode(self._path.read_bytes(), type=tuple[str, dict[str, Any]])
-            if saved[0] == self._seal(store_stamp(self._settings), saved[1]):
+            store = store_stamp(self._settings.folder, self._settings.published)
+            if saved[0] == self._seal(store, saved[1]):
                 return saved[1]
         return None
 

@@ -8,6 +8,7 @@ from importlib import import_module
 
 import click
 
+from buddyledger.app.cli import options
 from buddyledger.usage.errors import UserError
 
 COMMANDS = {
@@ -25,42 +26,48 @@ COMMANDS = {
     "token": "token",
     "completion": "completion",
 }
-_OWN_OPTIONS = ("-h", "--help", "--version")
+
+
+def _load(name: str) -> click.Command:
+    found: click.Command = import_module(f"buddyledger.app.cli.commands.{COMMANDS[name]}").command
+    return found
 
 
 class _Commands(click.Group):
+    ignore_unknown_options = True
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMANDS:
-            return None
-        found: click.Command = import_module(
-            f"buddyledger.app.cli.commands.{COMMANDS[cmd_name]}"
-        ).command
-        return found
+        return _load(cmd_name) if cmd_name in COMMANDS else None
 
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        """Without a command it is `report`, and settings may stand before the command."""
-        if args[:1] and args[0] in _OWN_OPTIONS:
-            return super().parse_args(ctx, args)
-        position = 0
-        while position < len(args) and args[position].startswith("--"):
-            position += 1 if "=" in args[position] else 2
-        if position and args[position : position + 1] and args[position] in COMMANDS:
-            args = [*args[position:], *args[:position]]
-        elif args[0].startswith("-") if args else not ctx.resilient_parsing:
-            args = ["report", *args]
-        return super().parse_args(ctx, args)
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        """An option that the group does not know is one of `report`'s."""
+        return super().resolve_command(ctx, ["report", *args] if args[0].startswith("-") else args)
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=_Commands,
+    # Settings may stand before the command. `--user` there is the report's filter.
+    params=[option for option in options.setting_options(()) if option.opts != ["--user"]],
+    invoke_without_command=True,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 @click.version_option(package_name="buddyledger", message="buddyledger %(version)s")
-def cli() -> None:
+@click.pass_context
+def cli(ctx: click.Context, /, **values: str | None) -> None:
     """Counts every CodeBuddy and WorkBuddy model call exactly once.
 
     Without a command, it reads what is new and reports by day.
     """
+    options.take_settings(values)
+    if ctx.invoked_subcommand is None:
+        report = _load("report")
+        with report.make_context("report", [], ctx) as context:
+            report.invoke(context)
 
 
 def main() -> None:

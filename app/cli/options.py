@@ -1,18 +1,18 @@
 """Options that several commands share."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import click
 
 from buddyledger.app import settings as configuration
-from buddyledger.app.settings import ABOUT, Settings, flag_of
+from buddyledger.app.settings import ABOUT, ROOT_SETTINGS, Settings, flag_of
 from buddyledger.reports.selection import Selection
 from buddyledger.usage.errors import UserError
 
 F = TypeVar("F", bound=Callable[..., Any])
-ROOTS = ("codebuddy_roots", "workbuddy_roots", "ide_roots", "disabled_sources")
+ROOTS = (*ROOT_SETTINGS, "disabled_sources")
 _FILTERS = ("session", "project", "model", "product", "purpose", "user", "machine")
 _METAVARS = {"path": "PATH", "paths": "PATHS", "names": "NAMES", "toml": "TOML"}
 
@@ -24,29 +24,40 @@ output_format, table_or_json = (
 )
 
 
+def setting_options(shown: Sequence[str]) -> list[click.Option]:
+    return [
+        click.Option(
+            [flag_of(name), f"setting_{name}"],
+            metavar=_METAVARS.get(about.kind, "VALUE"),
+            help=about.help,
+            hidden=name not in (*shown, "config", "data_dir"),
+        )
+        for name, about in ABOUT.items()
+        if about.kind != "secret"
+    ]
+
+
+def take_settings(values: dict[str, Any]) -> dict[str, str]:
+    """Move the settings among a command's values to those that stood before the command."""
+    flags: dict[str, str] = click.get_current_context().meta.setdefault("flags", {})
+    for name in ABOUT:
+        if (text := values.pop(f"setting_{name}", None)) is not None:
+            flags[name] = text
+    return flags
+
+
 def with_settings(*shown: str) -> Callable[[F], F]:
     """Accept every setting as a flag, list only `shown` in the help, and pass on `settings`."""
 
     def decorate(function: F) -> F:
         @functools.wraps(function)
         def run(**values: Any) -> Any:
-            given = {name: values.pop(f"setting_{name}", None) for name in ABOUT}
-            flags = {name: text for name, text in given.items() if text is not None}
-            click.get_current_context().meta["flags"] = flags
+            flags = take_settings(values)
             return function(configuration.load(flags), **values)
 
         own = getattr(run, "__click_params__", [])
         taken = {flag for parameter in own for flag in parameter.opts}
-        own[:0] = [
-            click.Option(
-                [flag_of(name), f"setting_{name}"],
-                metavar=_METAVARS.get(about.kind, "VALUE"),
-                help=about.help,
-                hidden=name not in (*shown, "config", "data_dir"),
-            )
-            for name, about in reversed(ABOUT.items())
-            if about.kind != "secret" and flag_of(name) not in taken
-        ]
+        own[:0] = [option for option in setting_options(shown) if option.opts[0] not in taken][::-1]
         run.__click_params__ = own  # type: ignore[attr-defined]
         return run  # type: ignore[return-value]
 

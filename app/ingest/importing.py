@@ -2,7 +2,7 @@
 
 import io
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import msgspec
 
@@ -10,7 +10,7 @@ from buddyledger.app.ingest.pipeline import BATCH_RECORDS
 from buddyledger.localsources import saved
 from buddyledger.localsources.files import MAX_DIAGNOSTICS
 from buddyledger.receiver import otlp_json
-from buddyledger.receiver.exports import Origin, read_export
+from buddyledger.receiver.exports import Origin, Readers, read_export
 from buddyledger.usage.errors import InvalidRecord, UserError
 from buddyledger.usage.fields import EARLIEST_MS, GLOBAL_ID_LENGTH, LATEST_MS, key_of, request_key
 from buddyledger.usage.jsontext import decode
@@ -39,10 +39,8 @@ class _Stream:
 class Importer:
     """`fallback_ms` is the time of responses that have none."""
 
-    def __init__(
-        self, name: str, fallback_ms: int, product: str | None, keep_attributes: Sequence[str]
-    ) -> None:
-        self._name, self._product, self._keep_attributes = name, product, keep_attributes
+    def __init__(self, name: str, fallback_ms: int, product: str | None, readers: Readers) -> None:
+        self._name, self._product, self._readers = name, product, readers
         self._fallback_ms = min(max(fallback_ms, EARLIEST_MS), LATEST_MS - 1)
         self._batch = Batch(reread={name: 0})
         self._streams: dict[str | None, _Stream] = {}
@@ -90,7 +88,7 @@ class Importer:
             if not keys & _TRACES:
                 self._take_chunk(record.number, data)
                 return
-        export = read_export(data, record.framing, Origin(), self._keep_attributes)
+        export = read_export(data, record.framing, Origin(), self._readers)
         self._known = True
         for observation in export.batch.observations:
             observation.path = self._name

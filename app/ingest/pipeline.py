@@ -9,15 +9,15 @@ from pathlib import Path
 from buddyledger.app.ingest.progress import Progress
 from buddyledger.app.settings import Settings
 from buddyledger.dedupe import RULES_VERSION, pairing, reconcile
-from buddyledger.localsources.discovery import discover
+from buddyledger.localsources.discovery import Listing, discover
 from buddyledger.localsources.files import printable
-from buddyledger.localsources.roots import Root
 from buddyledger.localsources.scan import Scan
 from buddyledger.store import changes, inbox
 from buddyledger.store.disk import replace_file
 from buddyledger.store.ledger import Ledger
 from buddyledger.store.publish import publish
 from buddyledger.store.related import Slack, find_related
+from buddyledger.usage.client import Root
 from buddyledger.usage.records import Batch, Cursor, Observation
 
 BATCH_RECORDS = 10_000
@@ -108,13 +108,15 @@ class Pipeline:
             ledger.set_fact("policy", self._policy())
             return changes.compare_calls(ledger.db)
 
-    def scan(self, roots: list[Root]) -> Generator[Progress, None, None]:
+    def scan(
+        self, roots: list[Root], listing: Listing | None = None
+    ) -> Generator[Progress, None, None]:
         """Read what is new. Yields between batches, where the caller may do other work or stop."""
         if self._cursors is None:
             self._cursors = self.ledger.cursors()
             self._inaccessible = self.ledger.paths_with(*_ACCESS_CODES)
         started = time.perf_counter()
-        listing = discover(roots, self.settings.sources)
+        listing = listing or discover(self.settings.places(roots))
         scan = Scan(listing.files, self._cursors, self.machine)
         progress = Progress(total=scan.total, listing_seconds=time.perf_counter() - started)
         failing: set[str] = set()

@@ -16,9 +16,11 @@ import msgspec
 
 from buddyledger.app.ingest.pipeline import Pipeline
 from buddyledger.app.ingest.progress import Progress
-from buddyledger.localsources.roots import Root
+from buddyledger.localsources.discovery import Listing
+from buddyledger.store import outbox
 from buddyledger.store.changes import Changes
 from buddyledger.store.disk import replace_file
+from buddyledger.usage.client import Root
 from buddyledger.usage.records import Batch
 
 _ABANDONED_SECONDS = 86_400
@@ -27,7 +29,7 @@ _ABANDONED_SECONDS = 86_400
 class Request(msgspec.Struct):
     """All but `take` end by publishing. `repair` publishes every file again."""
 
-    action: Literal["publish", "repair", "scan", "take", "rebuild"]
+    action: Literal["publish", "repair", "scan", "take", "rebuild", "resend"]
     roots: list[Root] = []
     batch: Batch | None = None
 
@@ -47,14 +49,19 @@ class Answer(msgspec.Struct):
     sidecar: SidecarStatus | None = None
 
 
-def carry_out(pipeline: Pipeline, request: Request) -> Iterator[Answer]:
+def carry_out(
+    pipeline: Pipeline, request: Request, listing: Listing | None = None
+) -> Iterator[Answer]:
     """Yields the answer so far between steps, and last the finished one."""
     answer = Answer()
     if request.action == "rebuild":
         answer.changes = pipeline.rebuild()
+    if request.action == "resend":
+        with pipeline.ledger.transaction():
+            pipeline.ledger.set_fact(outbox.RESEND, "asked")
     pipeline.catch_up()
     if request.action == "scan":
-        for answer.progress in pipeline.scan(request.roots):
+        for answer.progress in pipeline.scan(request.roots, listing):
             yield answer
     if request.batch is not None:
         answer.progress.observations = pipeline.take(request.batch)
@@ -65,7 +72,7 @@ def carry_out(pipeline: Pipeline, request: Request) -> Iterator[Answer]:
     yield answer
 
 
-class Letter:
+class RequestFile:
     """One request's two files. The sidecar removes the request, and the command the answer."""
 
     def __init__(self, path: Path) -> None:
@@ -73,13 +80,13 @@ class Letter:
         self.name = path.stem
 
     @classmethod
-    def post(cls, folder: Path, request: Request) -> "Letter":
-        letter = cls(_box(folder) / f"{secrets.token_hex(8)}.request")
-        replace_file(letter._request, msgspec.json.encode(request))
-        return letter
+    def post(cls, folder: Path, request: Request) -> "RequestFile":
+        posted = cls(_box(folder) / f"{secrets.token_hex(8)}.request")
+        replace_file(posted._request, msgspec.json.encode(request))
+        return posted
 
     @classmethod
-    def waiting(cls, folder: Path) -> list["Letter"]:
+    def waiting(cls, folder: Path) -> list["RequestFile"]:
         box = os.path.join(folder, "requests")  # Asked ten times a second, so without pathlib.
         return [cls(Path(box, name)) for name in os.listdir(box) if name.endswith(".request")]
 

@@ -6,12 +6,14 @@ import sys
 from collections.abc import Mapping
 
 from buddyledger.app.service.files import Launch
-from buddyledger.app.settings import ABOUT, PREFIX, Settings, load
+from buddyledger.app.settings import ABOUT, PREFIX, ROOT_KINDS, Settings, load
 from buddyledger.app.sidecar import forwarding, lake, telemetry
 from buddyledger.app.sidecar.gate import Gate, tls_context
 from buddyledger.usage.errors import UserError
 
-_CLIENT_FOLDERS = ("CODEBUDDY_CONFIG_DIR", "WORKBUDDY_CONFIG_DIR", "XDG_DATA_HOME", "LOCALAPPDATA")
+_CLIENT_FOLDERS = [
+    name for kind in ROOT_KINDS.values() for name in (kind.moved_by, *kind.variables) if name
+]
 _NOT_TEXT = re.compile("[\0-\x1f\x7f\ud800-\udfff\ufffe\uffff]")
 
 

@@ -1,15 +1,12 @@
 """From the settings to a forwarder."""
 
-from pathlib import Path
-
 import msgspec
 
-from buddyledger.app.settings import Settings
+from buddyledger.app.settings import Settings, check_user_name
 from buddyledger.app.sidecar.jobs import Job
 from buddyledger.app.sidecar.shared_ledger import SharedLedger
 from buddyledger.exporter.otlp.destination import Destination, read_destination, refuse_loop
 from buddyledger.usage.errors import UserError
-from buddyledger.usage.fields import MAX_LABEL
 from buddyledger.usage.wire import MAX_ATTRIBUTES_TEXT
 
 # The rest is left for an observation's own attributes.
@@ -24,7 +21,7 @@ def create(settings: Settings, shared: SharedLedger) -> Job | None:
     from buddyledger.exporter.otlp.spans import Stamp
 
     stamp = Stamp(settings.user or None, settings.attributes)
-    return Forwarder(destination, settings.forward_mode, stamp, shared.use, resend_file(settings))
+    return Forwarder(destination, settings.forward_mode, stamp, shared.use)
 
 
 def destination_of(settings: Settings) -> Destination | None:
@@ -39,12 +36,8 @@ def destination_of(settings: Settings) -> Destination | None:
         settings.forward_ca,
     )
     refuse_loop("forward", destination, settings.host, (settings.http_port, settings.grpc_port))
-    if settings.user and (len(settings.user) > MAX_LABEL or not settings.user.isprintable()):
-        raise UserError(f"user is 1 to {MAX_LABEL} printable characters.")
+    if settings.user:
+        check_user_name(settings.user)
     if len(msgspec.json.encode(settings.attributes)) > _MAX_STAMPED_TEXT:
         raise UserError(f"attributes may take up {_MAX_STAMPED_TEXT:,} bytes in all.")
     return destination
-
-
-def resend_file(settings: Settings) -> Path:
-    return settings.folder / "resend"

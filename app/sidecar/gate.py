@@ -1,9 +1,9 @@
 """Who may send and who may read."""
 
 import ssl
-from collections.abc import Awaitable, Callable
 
 from aiohttp import web
+from aiohttp.typedefs import Handler
 
 from buddyledger.app.settings import Settings
 from buddyledger.app.sidecar.tokens import Scope, Token, Tokens
@@ -12,7 +12,6 @@ from buddyledger.receiver.service import CODES, Refusal
 from buddyledger.usage.addresses import is_loopback
 from buddyledger.usage.errors import UserError
 
-Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 _UNREADABLE = "the tokens cannot be read"
 _OPEN_PATHS = ("/healthz", "/readyz", "/v1/traces", "/v1/metrics", "/v1/logs")
 

@@ -20,11 +20,11 @@ def create(settings: Settings, shared: SharedLedger) -> Job | None:
     if not settings.lake:
         return None
     from buddyledger.exporter.lake.publisher import Publisher
-    from buddyledger.exporter.lake.rounds import Order
+    from buddyledger.exporter.lake.rounds import RoundRequest
 
     hub = machine_id(settings.folder)
-    order = Order(locate(settings), str(settings.published), hub, settings.keep_attributes)
-    return Publisher(order, settings.lake_interval)
+    request = RoundRequest(locate(settings), str(settings.published), hub, settings.keep_attributes)
+    return Publisher(request, settings.lake_interval)
 
 
 def read(settings: Settings, query: Callable[[Connection], T]) -> T:

@@ -13,7 +13,6 @@ from pathlib import Path
 import grpc
 from aiohttp import web
 
-from buddyledger.app.ingest.access import open_reader
 from buddyledger.app.ingest.locks import Lock, prepare_folder
 from buddyledger.app.ingest.pipeline import machine_id
 from buddyledger.app.ingest.requests import SidecarStatus
@@ -23,9 +22,13 @@ from buddyledger.app.sidecar.gate import Gate, tls_context
 from buddyledger.app.sidecar.intake import Intake
 from buddyledger.app.sidecar.shared_ledger import SharedLedger
 from buddyledger.app.sidecar.worker import Worker
+from buddyledger.clients import CLIENTS
 from buddyledger.receiver import grpc as otlp_grpc
 from buddyledger.receiver import http as otlp_http
+from buddyledger.receiver.exports import Readers
 from buddyledger.receiver.service import Service
+from buddyledger.store.engine import Connection
+from buddyledger.store.reader import open_published
 from buddyledger.usage.addresses import host_and_port
 from buddyledger.usage.errors import UserError
 from buddyledger.web import routes as page
@@ -58,7 +61,8 @@ class Sidecar:
             stack.callback(shared.close)
             self._intake = Intake(settings, shared)
             self._worker = Worker(settings, self._reload, shared, self._intake, self._status)
-            service = Service(gate.admit, self._intake.consume, settings.keep_attributes)
+            readers = Readers(CLIENTS, settings.keep_attributes)
+            service = Service(gate.admit, self._intake.consume, readers)
             forwarder = forwarding.create(settings, shared)
             metrics = telemetry.create(settings, service, self._intake, self._worker, forwarder)
             self._jobs = [job for job in (metrics, forwarder, lake.create(settings, shared)) if job]
@@ -101,10 +105,7 @@ class Sidecar:
         settings = self._settings
         app = web.Application(middlewares=[gate.guard_reading])
         otlp_http.add_routes(app, service)
-        worker = self._worker
-        page.add_routes(
-            app, lambda: open_reader(worker.settings), lambda: worker.settings.preferences()
-        )
+        page.add_routes(app, self._open_reader, lambda: self._worker.settings.preferences())
         app.router.add_get("/healthz", self._health)
         app.router.add_get("/readyz", self._readiness)
         runner = otlp_http.create_runner(app, DRAIN_SECONDS)
@@ -153,6 +154,11 @@ class Sidecar:
                 stopped.cancel()
                 raise UserError("The sidecar's writer failed. Nothing acknowledged is lost.")
         log.info("Stopping.")
+
+    def _open_reader(self) -> Connection:
+        """Always the local store, so that a hub's page works while the lake is down."""
+        settings = self._worker.settings
+        return open_published(settings.published, settings.keep_attributes)
 
     def _status(self) -> SidecarStatus:
         troubles = [self._worker.trouble, *(job.trouble for job in self._jobs)]

@@ -1,1 +1,19 @@
-"""CodeBuddy and WorkBuddy."""
+"""CodeBuddy's command line, its IDE, and WorkBuddy, which share one engine."""
+
+from buddyledger.clients.codebuddy import ide, paths, spans, traces, transcripts
+from buddyledger.usage.client import Client, Product, SpanReader
+
+CLIENT = Client(
+    "codebuddy",
+    products=(
+        Product("codebuddy", "CodeBuddy", credits=True),
+        Product("workbuddy", "WorkBuddy", credits=True),
+    ),
+    roots=paths.ROOTS,
+    formats=(transcripts.FORMAT, *traces.FORMATS, ide.FORMAT),
+    spans=SpanReader(spans.owns, spans.read),
+    remedies={
+        "credit_usage": "Nothing to do: these lines may repeat credits that are already counted.",
+        "cut_generation": "A long reply is cut there. It counts if a transcript or span has it.",
+    },
+)

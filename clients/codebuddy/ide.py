@@ -10,9 +10,8 @@ from typing import Any
 
 import msgspec
 
-from buddyledger.localsources.files import Reading, printable
-from buddyledger.localsources.tail import read_document
 from buddyledger.usage import dialects
+from buddyledger.usage.client import Format, Names, Reading
 from buddyledger.usage.counts import Counts, read_credits
 from buddyledger.usage.errors import InvalidRecord
 from buddyledger.usage.fields import digest, read_label, read_time, turn_key
@@ -53,42 +52,45 @@ _MESSAGE = msgspec.json.Decoder(_Message)
 _EXTRA = msgspec.json.Decoder(_Extra)
 
 
-def enters(names: tuple[str, ...]) -> bool:
+def _enters(names: Names) -> bool:
     # `Public` holds the logins.
     if names[0].lower() == "public":
         return False
     return len(names) < 4 or (len(names) <= 6 and names[3] == "history")
 
 
-def wants(names: tuple[str, ...]) -> bool:
+def _wants(names: Names) -> bool:
     return len(names) == 7 and names[-1] == "index.json"
 
 
-def may_follow(target: str) -> bool:
+def _may_follow(target: str) -> bool:
     return "/data/public/" not in f"{PurePath(target).as_posix().lower()}/"
 
 
-def read(reading: Reading) -> None:
-    read_document(reading, lambda text: _take_index(reading, text))
+class _Memory(msgspec.Struct):
+    """Digests of the requests that are settled, so that a rewrite opens no old message again."""
+
+    settled: list[str] = []
 
 
-def _take_index(reading: Reading, text: bytes) -> None:
-    # The cursor remembers the requests it has seen, so a rewrite opens no old message again.
-    seen, settled = set(reading.cursor.memory.split()), []
-    for number, raw in enumerate(decode(_INDEX, text).requests or (), 1):
-        mark = digest(bytes(raw))[:12]
-        if mark in seen:
-            settled.append(mark)
-            continue
-        try:
-            if turn := _observe(reading, decode(_REQUEST, raw)):
-                # Sealed with the revision, so that a turn can change back to earlier counts.
-                turn.revision = reading.cursor.revision if turn.model else 0
-                reading.keep(turn, None)
-                settled += [mark] if turn.model else []
-        except InvalidRecord as error:
-            reading.skip(InvalidRecord(error.code, f"request {number}: {error}"), None)
-    reading.cursor.memory = " ".join(settled)
+class _Reader:
+    def __init__(self, reading: Reading, memory: _Memory) -> None:
+        self._reading, self._memory = reading, memory
+
+    def take(self, text: bytes) -> None:
+        seen, settled = set(self._memory.settled), []
+        for number, raw in enumerate(decode(_INDEX, text).requests or (), 1):
+            mark = digest(bytes(raw))[:12]
+            if mark in seen:
+                settled.append(mark)
+                continue
+            try:
+                if turn := _observe(self._reading, decode(_REQUEST, raw)):
+                    self._reading.keep(turn)
+                    settled += [mark] if turn.model else []
+            except InvalidRecord as error:
+                self._reading.skip(InvalidRecord(error.code, f"request {number}: {error}"))
+        self._memory.settled = settled
 
 
 def _observe(reading: Reading, request: _Request) -> Observation | None:
@@ -115,7 +117,7 @@ def _observe(reading: Reading, request: _Request) -> Observation | None:
     request_id = read_label(request.id)
     if request_id is None:
         raise InvalidRecord("bad_id", "it has no id")
-    names = reading.file.names
+    names = reading.names
     return Observation(
         "ide",
         turn_key(request_id),
@@ -125,9 +127,9 @@ def _observe(reading: Reading, request: _Request) -> Observation | None:
         credits,
         request_id,
         "codebuddy",
-        host_app=read_label(printable(names[1])),
-        model=_model(Path(reading.file.path).parent / "messages", request.messages or []),
-        session_id=read_label(printable(names[5])),
+        host_app=read_label(names[1]),
+        model=_model(Path(reading.path).parent / "messages", request.messages or []),
+        session_id=read_label(names[5]),
         turn_id=request_id,
         agent=request.type,
         purpose="main",
@@ -155,3 +157,18 @@ def _model(folder: Path, message_ids: list[Any]) -> str | None:
         if extra and (model := read_label(extra.model_id) or read_label(extra.model_name)):
             return model
     return None
+
+
+FORMAT = Format(
+    name="ide",
+    source="ide",
+    noun="conversation",
+    kinds=("ide",),
+    folder="",
+    wants=_wants,
+    layout="document",
+    reader=_Reader,
+    state=_Memory,
+    enters=_enters,
+    may_follow=_may_follow,
+)

@@ -4,17 +4,22 @@ from collections.abc import Iterator
 
 from buddyledger.receiver import reading
 from buddyledger.receiver.reading import first_label
-from buddyledger.receiver.span import Attributes, Event, Span
 from buddyledger.usage.errors import InvalidRecord
 from buddyledger.usage.fields import key_of, read_project, request_key
 from buddyledger.usage.records import Observation, Purpose, Status
+from buddyledger.usage.signals import Attributes, Event, Span
 
-PREFIX = "codebuddy_code."
+_PREFIX = "codebuddy_code."
 _USAGE_EVENT = "codebuddy_code.cli.model_request.usage"
 _CANCELLED = ("cancelled", "canceled", "aborted", "abort")
 
 
-def observe(span: Span) -> Iterator[Observation | InvalidRecord]:
+def owns(span: Span) -> bool:
+    # In agentlens mode the client's other spans carry GenAI names too, but are never a call.
+    return span.name.startswith(_PREFIX) or "extVersion" in span.resource
+
+
+def read(span: Span) -> Iterator[Observation | InvalidRecord]:
     if span.name == "codebuddy_code.model_stream":
         yield _stream(span)
     elif span.name == "codebuddy_code.model_request" and (request := _request(span)):

@@ -1,14 +1,13 @@
 """Trace files: `traces/<pid>/trace_*.jsonl`, and the older `trace_*.json`. Generations only."""
 
-from collections.abc import Callable
 from typing import Any
 
 import msgspec
 
+from buddyledger.clients.codebuddy.paths import ENGINE_KINDS
 from buddyledger.clients.codebuddy.transcripts import without_false_zero
-from buddyledger.localsources.files import Reading
-from buddyledger.localsources.tail import read_document, read_lines
 from buddyledger.usage import dialects
+from buddyledger.usage.client import Format, Names, Reading
 from buddyledger.usage.errors import InvalidRecord
 from buddyledger.usage.fields import key_of, read_iso_time, read_label
 from buddyledger.usage.jsontext import decode
@@ -69,29 +68,23 @@ _TEXT: msgspec.json.Decoder[str | None] = msgspec.json.Decoder(str | None)
 _REPLIES: msgspec.json.Decoder[list[_Reply] | _Reply] = msgspec.json.Decoder(list[_Reply] | _Reply)
 
 
-def wants(names: tuple[str, ...]) -> bool:
-    return names[-1].startswith("trace_") and names[-1].endswith((".json", ".jsonl"))
+def _wants_events(names: Names) -> bool:
+    return names[-1].startswith("trace_") and names[-1].endswith(".jsonl")
 
 
-def read(reading: Reading) -> None:
-    reader = _Reader(reading)
-    if reading.file.path.endswith(".json"):
-        read_document(reading, reader.take_document)
-    else:
-        read_lines(reading, reader.resume)
-        reading.cursor.memory = msgspec.json.encode(reader.memory).decode()
+def _wants_document(names: Names) -> bool:
+    return names[-1].startswith("trace_") and names[-1].endswith(".json")
 
 
 class _Reader:
-    def __init__(self, reading: Reading) -> None:
-        self._reading = reading
-        self.memory = _Memory()
+    def __init__(self, reading: Reading, memory: _Memory) -> None:
+        self._reading, self.memory = reading, memory
 
-    def resume(self) -> Callable[[bytes, int], None]:
-        self.memory = msgspec.json.decode(self._reading.cursor.memory or "{}", type=_Memory)
-        return self._take_event
+    def take(self, text: bytes) -> None:
+        (self._take_event if self._reading.line else self._take_document)(text)
 
-    def take_document(self, text: bytes) -> None:
+    def _take_document(self, text: bytes) -> None:
+        self.memory = _Memory()  # Nothing carries over to the next version of a document.
         record = decode(_RECORD, text)
         self.memory.session_id = read_label(record.trace and record.trace.session_id)
         auxiliary = _is_auxiliary(record)
@@ -101,11 +94,11 @@ class _Reader:
                 self._open(span)
                 if generation := self._observe(span):
                     generation.purpose = "background" if auxiliary else generation.purpose
-                    self._reading.keep(generation, None)
+                    self._reading.keep(generation)
             except InvalidRecord as error:
-                self._reading.skip(InvalidRecord(error.code, f"span {number}: {error}"), None)
+                self._reading.skip(InvalidRecord(error.code, f"span {number}: {error}"))
 
-    def _take_event(self, text: bytes, number: int) -> None:
+    def _take_event(self, text: bytes) -> None:
         record, memory = decode(_RECORD, text), self.memory
         if record.type == "trace_start" and record.trace:
             memory.session_id = read_label(record.trace.session_id)
@@ -117,11 +110,11 @@ class _Reader:
                 doubtful = generation.purpose in (None, "main")
                 if doubtful and len(memory.unconfirmed) < _MAX_UNCONFIRMED:
                     memory.unconfirmed.append(msgspec.structs.replace(generation))
-                self._reading.keep(generation, number)
+                self._reading.keep(generation)
         elif record.type == "trace_end":
             for generation in memory.unconfirmed if _is_auxiliary(record) else ():
                 generation.purpose = "background"
-                self._reading.keep(generation, number)
+                self._reading.keep(generation)
             memory.unconfirmed = []
 
     def _open(self, span: _Span) -> None:
@@ -168,7 +161,7 @@ class _Reader:
             started,
             without_false_zero(counts),
             total,
-            product=self._reading.file.root.kind,
+            product=self._reading.root.product,
             requested_model=read_label(reply.model),
             session_id=self.memory.session_id,
             agent=agent,
@@ -182,3 +175,9 @@ class _Reader:
 
 def _is_auxiliary(record: _Record) -> bool:
     return any(part and part.category == "auxiliary" for part in (record.summary, record.trace))
+
+
+_EVENTS = Format(
+    "trace", "trace", "trace file", ENGINE_KINDS, "traces", _wants_events, "lines", _Reader, _Memory
+)
+FORMATS = _EVENTS, _EVENTS._replace(wants=_wants_document, layout="document")

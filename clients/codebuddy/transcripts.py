@@ -4,14 +4,14 @@ from typing import Any
 
 import msgspec
 
-from buddyledger.localsources.files import Reading, printable
-from buddyledger.localsources.tail import read_lines
+from buddyledger.clients.codebuddy.paths import ENGINE_KINDS
 from buddyledger.usage import dialects
+from buddyledger.usage.client import Format, Names, Reading
 from buddyledger.usage.counts import UNKNOWN, Counts, read_credits
 from buddyledger.usage.errors import InvalidRecord
 from buddyledger.usage.fields import key_of, read_label, read_project, read_time, request_key
 from buddyledger.usage.jsontext import decode
-from buddyledger.usage.records import Diagnostic, Observation, Purpose
+from buddyledger.usage.records import Observation, Purpose
 
 _ABSENT = msgspec.Raw()
 
@@ -51,43 +51,30 @@ _NO_DATA = _ProviderData()
 _BILLED_TYPES = ("function_call", "message", "model-usage")
 
 
-def wants(names: tuple[str, ...]) -> bool:
+def _wants(names: Names) -> bool:
     return names[-1].endswith(".jsonl") and (len(names) <= 2 or "subagents" in names)
 
 
-def read(reading: Reading) -> None:
-    reader = _Reader(reading)
-    read_lines(reading, lambda: reader.take)
-    cursor = reading.cursor
-    # An unterminated last line is read again next time, so it is not remembered.
-    earlier = int(cursor.memory or 0)
-    cursor.memory = str(earlier + sum(line <= cursor.line for line in reader.credit_lines) or "")
-    if total := earlier + len(reader.credit_lines):
-        message = f"credit-usage lines left out of the totals: {total}"
-        reading.batch.diagnostics.append(Diagnostic("credit_usage", message, cursor.path))
-
-
 class _Reader:
-    def __init__(self, reading: Reading) -> None:
+    def __init__(self, reading: Reading, _: object) -> None:
         self._reading = reading
-        names = [printable(name) for name in reading.file.names]
+        names = reading.names
         self._file_session = names[-1].removesuffix(".jsonl")
         self._root_session = names[1] if len(names) > 3 else None
-        self._product = reading.file.root.kind
-        self.credit_lines: list[int] = []
+        self._product = reading.root.product
         self._written_labels: object = None
         self._labels: tuple[Any, ...] = ()
 
-    def take(self, text: bytes, number: int) -> None:
+    def take(self, text: bytes) -> None:
         line = decode(_LINE, text)
         data = line.provider_data or _NO_DATA
         if line.type == "credit-usage":
-            self.credit_lines.append(number)
-        elif data.raw_usage or data.usage or line.message:
+            raise InvalidRecord("credit_usage", "a credit-usage line is left out of the totals")
+        if data.raw_usage or data.usage or line.message:
             # Another type of line counts only under an id that keeps it from counting twice.
             billed = line.type in _BILLED_TYPES or (data.message_id and data.raw_usage)
             if billed and line.role != "user" and (usage := _richest_usage(line, data)):
-                self._reading.keep(self._observe(line, data, *usage), number)
+                self._reading.keep(self._observe(line, data, *usage))
 
     def _observe(
         self, line: _Line, data: _ProviderData, counts: Counts, total: int | None
@@ -170,3 +157,8 @@ def without_false_zero(counts: Counts) -> Counts:
     if counts.cache_read_tokens == 0:
         return msgspec.structs.replace(counts, cache_read_tokens=None)
     return counts
+
+
+FORMAT = Format(
+    "transcript", "transcript", "transcript", ENGINE_KINDS, "projects", _wants, "lines", _Reader
+)

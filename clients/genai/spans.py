@@ -1,16 +1,17 @@
 """Inference spans of any program, by OpenTelemetry's GenAI conventions or OpenInference's."""
 
 import re
+from collections.abc import Iterator
 
 import msgspec
 
 from buddyledger.receiver import reading
 from buddyledger.receiver.reading import first_label
-from buddyledger.receiver.span import Attributes, Span
 from buddyledger.usage.errors import InvalidRecord
 from buddyledger.usage.fields import GLOBAL_ID_LENGTH, key_of, request_key
 from buddyledger.usage.jsontext import decode
 from buddyledger.usage.records import Observation
+from buddyledger.usage.signals import Attributes, Span
 
 _INFERENCE = ("chat", "text_completion", "completion", "generate_content", "responses", "llm")
 _EMBEDDING = ("embeddings", "embedding")
@@ -57,12 +58,12 @@ def _id_in_output(attributes: Attributes) -> str | None:
     return named.id if named and _RESPONSE_ID.fullmatch(named.id or "") else None
 
 
-def observe(span: Span) -> Observation | None:
-    """None for agent, workflow, chain and tool spans, which repeat their children's totals."""
+def read(span: Span) -> Iterator[Observation]:
+    """Nothing for agent, workflow, chain and tool spans, which repeat their children's totals."""
     attributes = span.attributes
     operation = _operation(attributes)
     if operation not in _INFERENCE and operation not in _EMBEDDING:
-        return None
+        return
     place = reading.required_place(span)
     start, end = reading.read_interval(span)
     counts, total = reading.read_counts(attributes)
@@ -76,7 +77,7 @@ def observe(span: Span) -> Observation | None:
     else:
         key = key_of("span", place)
     first_chunk = attributes.get("gen_ai.response.time_to_first_chunk")
-    return Observation(
+    yield Observation(
         "span",
         key,
         start,

@@ -12,8 +12,9 @@ from pathlib import Path
 import msgspec
 
 from buddyledger.exporter.lake import rounds, upkeep
-from buddyledger.exporter.lake.rounds import Order, Outcome
-from buddyledger.exporter.lake.sync import Manifest
+from buddyledger.exporter.lake.rounds import Outcome, RoundRequest
+from buddyledger.exporter.lake.sync import signatures
+from buddyledger.store.manifest import Manifest
 
 log = logging.getLogger(__name__)
 
@@ -24,8 +25,8 @@ _POLL_SECONDS = 0.1
 
 
 class Publisher:
-    def __init__(self, order: Order, interval: float) -> None:
-        self._order, self._interval = order, interval
+    def __init__(self, request: RoundRequest, interval: float) -> None:
+        self._request, self._interval = request, interval
         self.trouble: str | None = None
         self._stopping = threading.Event()
         self._stop_by = float("inf")
@@ -46,7 +47,7 @@ class Publisher:
         pause: float = min(self._interval, FIRST_RETRY_SECONDS)
         retry = FIRST_RETRY_SECONDS
         while not self._stopping.wait(pause):
-            outcome = self._publish(self._order)
+            outcome = self._publish(self._request)
             if outcome.error:
                 # At random, so that hubs which failed together do not try again together.
                 pause = retry * random.uniform(0.5, 1)
@@ -55,22 +56,22 @@ class Publisher:
                 pause = self._interval if outcome.complete else _POLL_SECONDS
                 retry = FIRST_RETRY_SECONDS
         if time.monotonic() < self._stop_by:
-            self._publish(msgspec.structs.replace(self._order, upkeep=False))
+            self._publish(msgspec.structs.replace(self._request, upkeep=False))
 
-    def _publish(self, order: Order) -> Outcome:
+    def _publish(self, request: RoundRequest) -> Outcome:
         try:
-            signatures = Manifest.read(Path(order.published)).signatures()
+            parts = signatures(Manifest.read(Path(request.published)))
         except (OSError, ValueError):
             return Outcome()  # The sidecar's writer has yet to publish, or to repair the manifest.
         # Now and then even without a change: for upkeep, and to fill a lake that was made anew.
-        if signatures == self._synced and time.monotonic() < self._check_at:
+        if parts == self._synced and time.monotonic() < self._check_at:
             return Outcome(complete=True)
         try:
-            outcome = self._round(order)
+            outcome = self._round(request)
         except OSError as error:
             outcome = Outcome(error=f"The lake's publisher cannot start: {error}")
         if outcome.complete:
-            self._synced = signatures
+            self._synced = parts
             self._check_at = time.monotonic() + upkeep.EVERY_SECONDS
         if outcome.error and outcome.error != self.trouble:
             log.warning("%s", outcome.error)
@@ -79,9 +80,9 @@ class Publisher:
         self.trouble = outcome.error
         return outcome
 
-    def _round(self, order: Order) -> Outcome:
+    def _round(self, request: RoundRequest) -> Outcome:
         hung_at = time.monotonic() + HUNG_SECONDS
-        # The order holds the secrets, so it goes through a pipe. The round ends if that closes.
+        # The request holds the secrets, so it goes through a pipe. The round ends if that closes.
         with subprocess.Popen(
             [sys.executable, "-P", "-m", rounds.__name__],
             stdin=subprocess.PIPE,
@@ -90,7 +91,7 @@ class Publisher:
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         ) as process:
             assert process.stdin and process.stdout
-            process.stdin.write(msgspec.json.encode(order) + b"\n")
+            process.stdin.write(msgspec.json.encode(request) + b"\n")
             process.stdin.flush()
             while process.poll() is None:
                 if time.monotonic() > min(hung_at, self._stop_by):

@@ -1,4 +1,4 @@
-"""One round of publishing, as a program: an Order on standard input, an Outcome on its output.
+"""One round of publishing, as a program that reads a RoundRequest and prints an Outcome.
 
 A process can be ended at once, where a thread that waits in a database driver cannot. It also
 gives its memory back, and cannot take the sidecar down with it.
@@ -20,7 +20,7 @@ from buddyledger.usage.errors import UserError
 MEMORY_MB = 768
 
 
-class Order(msgspec.Struct, frozen=True):
+class RoundRequest(msgspec.Struct, frozen=True):
     location: Location
     published: str
     hub: str
@@ -33,14 +33,14 @@ class Outcome(msgspec.Struct, frozen=True):
     error: str | None = None
 
 
-def run(order: Order) -> Outcome:
-    published = Path(order.published)
+def run(request: RoundRequest) -> Outcome:
+    published = Path(request.published)
     try:
-        with attached(order.location, writing=True, memory_mb=MEMORY_MB) as db:
+        with attached(request.location, writing=True, memory_mb=MEMORY_MB) as db:
             db.execute(f"SET temp_directory = {literal(published.with_name('lake-spill'))}")
-            complete = sync(db, published, order.hub, order.attributes)
-            if order.upkeep:
-                upkeep.tidy_if_due(db, order.hub)
+            complete = sync(db, published, request.hub, request.attributes)
+            if request.upkeep:
+                upkeep.tidy_if_due(db, request.hub)
     except (UserError, OSError) as error:
         return Outcome(error=str(error))
     return Outcome(complete)
@@ -52,9 +52,9 @@ def _end_with_the_sidecar() -> None:
 
 
 def main() -> None:
-    order = msgspec.json.decode(sys.stdin.buffer.readline(), type=Order)
+    request = msgspec.json.decode(sys.stdin.buffer.readline(), type=RoundRequest)
     threading.Thread(target=_end_with_the_sidecar, daemon=True).start()
-    sys.stdout.buffer.write(msgspec.json.encode(run(order)))
+    sys.stdout.buffer.write(msgspec.json.encode(run(request)))
 
 
 if __name__ == "__main__":

@@ -9,11 +9,9 @@ import time
 from datetime import date, timedelta
 from pathlib import Path
 
-import msgspec
-
 from buddyledger.exporter.lake import schema
 from buddyledger.store.engine import Connection, literal, literals
-from buddyledger.store.views import MANIFEST
+from buddyledger.store.manifest import Manifest
 
 # A round starts no part after this long, so that filling in the past does not hold up today.
 ROUND_SECONDS = 120
@@ -22,24 +20,11 @@ _CALLS_A_FILE = 100_000
 NOW = "make_timestamp(epoch_us(now()))"
 
 
-class Part(msgspec.Struct):
-    name: str
-    signature: str
-
-
-class Manifest(msgspec.Struct):
-    tables: dict[str, list[str]]
-    parts: dict[str, Part]
-
-    @classmethod
-    def read(cls, published: Path) -> "Manifest":
-        return msgspec.json.decode((published / MANIFEST).read_bytes(), type=cls)
-
-    def signatures(self) -> dict[str, str]:
-        """Of the parts that go to the lake, the newest calls first."""
-        calls = [key for key in self.parts if key.startswith("calls-") and key != "calls-none"]
-        keys = [*sorted(calls, reverse=True), "diagnostics"]
-        return {key: self.parts[key].signature for key in keys}
+def signatures(manifest: Manifest) -> dict[str, str]:
+    """Of the parts that go to the lake, the newest calls first."""
+    calls = [key for key in manifest.parts if key.startswith("calls-") and key != "calls-none"]
+    keys = [*sorted(calls, reverse=True), "diagnostics"]
+    return {key: manifest.parts[key].signature for key in keys}
 
 
 def sync(db: Connection, published: Path, hub: str, attributes: tuple[str, ...]) -> bool:
@@ -48,7 +33,7 @@ def sync(db: Connection, published: Path, hub: str, attributes: tuple[str, ...])
     manifest = Manifest.read(published)
     schema.prepare(db, hub, _pattern(published, manifest.tables["calls"][0]), attributes)
     synced = dict(db.execute("SELECT part, signature FROM syncs").fetchall())
-    for key, signature in manifest.signatures().items():
+    for key, signature in signatures(manifest).items():
         if synced.get(key) == signature:
             continue
         # A replaced file is soon deleted, so each part is taken from the newest manifest.

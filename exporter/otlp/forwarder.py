@@ -7,7 +7,6 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from pathlib import Path
 from typing import Literal
 
 import duckdb
@@ -15,13 +14,13 @@ import msgspec
 from msgspec.structs import replace
 
 from buddyledger.exporter.otlp.destination import Destination
-from buddyledger.exporter.otlp.link import Answer, Link
+from buddyledger.exporter.otlp.link import ExportResult, Link
 from buddyledger.exporter.otlp.queues import (
     Bookmark,
     CallQueue,
+    Delivery,
     Head,
     ObservationQueue,
-    Parcel,
     Queue,
 )
 from buddyledger.exporter.otlp.spans import Stamp, call_span, observation_span
@@ -47,18 +46,15 @@ def pause_after(failures: int, asked_seconds: float = 0) -> float:
 
 
 class Forwarder:
-    """`resend` is a file whose presence asks for everything to be sent again."""
-
     def __init__(
         self,
         destination: Destination,
         mode: Literal["observations", "calls"],
         stamp: Stamp,
         use_ledger: Callable[[], AbstractContextManager[Ledger]],
-        resend: Path,
     ) -> None:
         self._url, self._mode, self._stamp = destination.url, mode, stamp
-        self._use_ledger, self._resend = use_ledger, resend
+        self._use_ledger = use_ledger
         self._route = lookup_of(key_of(mode, destination.url))
         self._fact = f"forward {mode} {destination.url}"
         self._queue: Queue = CallQueue(self._route) if mode == "calls" else ObservationQueue()
@@ -116,14 +112,14 @@ class Forwarder:
             else:
                 self._stopping.wait(POLL_SECONDS)
 
-    def _attempt(self) -> Answer | None:
+    def _attempt(self) -> ExportResult | None:
         try:
             answer = self._step()
         except Exception as error:
             self._queue.restart()
             if not isinstance(error, OSError | duckdb.Error) and not self._failure:
                 log.exception("Forwarding failed unexpectedly.")
-            answer = Answer(False, first_line(error))
+            answer = ExportResult(False, first_line(error))
         failure = None
         if answer and not answer.taken:
             failure = f"Cannot forward to {self._url}: {answer.reason}."
@@ -134,62 +130,61 @@ class Forwarder:
         self._failure = failure
         return answer
 
-    def _step(self) -> Answer | None:
-        """Move one parcel. None when there is none."""
+    def _step(self) -> ExportResult | None:
+        """Move one delivery. None when there is none."""
         with self._use_ledger() as ledger:
             self._obey_resend(ledger)
             facts = ledger.facts()
             head = Head(ledger.last_arrival(), facts["policy"])
             self._bookmark = msgspec.json.decode(facts.get(self._fact, "{}"), type=Bookmark)
-            parcel = self._queue.peek(ledger, head, self._bookmark, self._batch_records)
+            delivery = self._queue.peek(ledger, head, self._bookmark, self._batch_records)
         self.backlog = head.arrival - self._bookmark.arrival
-        if parcel is None:
+        if delivery is None:
             self._behind_since = None
             return None
         self._behind_since = self._behind_since or time.monotonic()
-        answer = self._send(parcel) if parcel.records else Answer(True)
+        answer = self._send(delivery) if delivery.records else ExportResult(True)
         if answer.blames_batch:
             # If even an empty export is refused, the fault is the set-up's and not a record's.
             if not self._link.send([]).taken:
                 return answer
-            if len(parcel.records) > 1:
-                self._batch_records = len(parcel.records) // 2
-                return Answer(True)
-            answer = Answer(True, answer.reason, rejected=1)
+            if len(delivery.records) > 1:
+                self._batch_records = len(delivery.records) // 2
+                return ExportResult(True)
+            answer = ExportResult(True, answer.reason, rejected=1)
         elif answer.taken:
             self._batch_records = min(self._batch_records * 5 // 4 + 1, BATCH_RECORDS)
         if answer.taken:
-            # A crash before this commit sends the parcel again.
-            self._remove(parcel, answer)
+            # A crash before this commit sends the delivery again.
+            self._remove(delivery, answer)
         return answer
 
-    def _send(self, parcel: Parcel) -> Answer:
+    def _send(self, delivery: Delivery) -> ExportResult:
         stamp = self._stamp
         return self._link.send(
             [
                 call_span(stamp.on(r)) if isinstance(r, Call) else observation_span(stamp.on(r))
-                for r in parcel.records
+                for r in delivery.records
             ]
         )
 
-    def _remove(self, parcel: Parcel, answer: Answer) -> None:
-        bookmark, rejected = parcel.bookmark, min(answer.rejected, len(parcel.records))
+    def _remove(self, delivery: Delivery, answer: ExportResult) -> None:
+        bookmark, rejected = delivery.bookmark, min(answer.rejected, len(delivery.records))
         if rejected:
             reason = answer.reason or "it gave no reason"
             if not bookmark.refused:
                 log.warning("%s refuses some %s for good: %s.", self._url, self._mode, reason)
             bookmark = replace(bookmark, refused=bookmark.refused + rejected, refusal=reason)
         with self._use_ledger() as ledger, ledger.transaction():
-            self._queue.remove(ledger, parcel)
+            self._queue.remove(ledger, delivery)
             ledger.set_fact(self._fact, msgspec.json.encode(bookmark).decode())
         self._bookmark = bookmark
-        self.counts.update(sent=len(parcel.records) - rejected, refused=rejected)
+        self.counts.update(sent=len(delivery.records) - rejected, refused=rejected)
 
     def _obey_resend(self, ledger: Ledger) -> None:
-        if self._resend.exists():
+        if outbox.RESEND in ledger.facts():
             with ledger.transaction():
-                outbox.forget(ledger.db, self._route)
+                outbox.start_again(ledger.db, self._route)
                 ledger.set_fact(self._fact, "{}")
             self._queue.restart()
-            self._resend.unlink()
             log.info("Sending everything to %s again.", self._url)

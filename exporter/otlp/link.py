@@ -37,7 +37,7 @@ _UNTRUSTED = "TLS failed: check that it speaks TLS, its certificate's name, and 
 logging.getLogger("opentelemetry").setLevel(logging.CRITICAL)
 
 
-class Answer(NamedTuple):
+class ExportResult(NamedTuple):
     """`taken` means that the batch must not be sent again, though `rejected` of it was dropped."""
 
     taken: bool
@@ -47,7 +47,7 @@ class Answer(NamedTuple):
     wait_seconds: float = 0
 
 
-_SILENCE = Answer(False, "the exporter sent nothing")
+_SILENCE = ExportResult(False, "the exporter sent nothing")
 
 
 class NotTaken(Exception):
@@ -57,7 +57,7 @@ class NotTaken(Exception):
 class ListeningSession(requests.Session):
     def __init__(self, destination: Destination) -> None:
         super().__init__()
-        self.answer: Answer | None = None
+        self.answer: ExportResult | None = None
         # Otherwise .netrc would replace the token, and a variable would replace forward_ca.
         self.trust_env = False
         if not is_loopback(destination.host):
@@ -67,7 +67,7 @@ class ListeningSession(requests.Session):
         try:
             response = super().send(request, **options)
         except requests.RequestException as error:
-            self.answer = Answer(False, _unreachable(error))
+            self.answer = ExportResult(False, _unreachable(error))
             raise NotTaken from None
         self.answer = _read_response(response)
         if not self.answer.taken:
@@ -83,18 +83,18 @@ def _unreachable(error: requests.RequestException) -> str:
     return "it does not answer" if isinstance(error, requests.Timeout) else "it cannot be reached"
 
 
-def _read_response(response: requests.Response) -> Answer:
+def _read_response(response: requests.Response) -> ExportResult:
     code = response.status_code
     if 200 <= code < 300:
         result = ExportTraceServiceResponse()
         if _parse(response, result):
             return _taken(result)
-        return Answer(False, "its answer is not OTLP: check the URL")
+        return ExportResult(False, "its answer is not OTLP: check the URL")
     status = Status()
     _parse(response, status)
     detail = _BAD_TOKEN if code in (401, 403) else status.message or responses.get(code, "")
     wait = response.headers.get("Retry-After", "")
-    return Answer(
+    return ExportResult(
         False,
         f"HTTP {code}, {detail}",
         blames_batch=code in (400, 413, 422),
@@ -113,12 +113,12 @@ def _parse(response: requests.Response, message: Message) -> bool:
     return False
 
 
-def _taken(result: ExportTraceServiceResponse) -> Answer:
+def _taken(result: ExportTraceServiceResponse) -> ExportResult:
     partial = result.partial_success
-    return Answer(True, partial.error_message, max(partial.rejected_spans, 0))
+    return ExportResult(True, partial.error_message, max(partial.rejected_spans, 0))
 
 
-def _read_rpc_error(error: Any) -> Answer:
+def _read_rpc_error(error: Any) -> ExportResult:
     code, codes = error.code(), grpc.StatusCode
     detail = error.details() or ""
     if code in (codes.UNAUTHENTICATED, codes.PERMISSION_DENIED):
@@ -128,12 +128,12 @@ def _read_rpc_error(error: Any) -> Answer:
     # RESOURCE_EXHAUSTED also stands for a quota, which is no fault of the batch.
     too_large = code == codes.RESOURCE_EXHAUSTED and "larger than max" in detail
     blames_batch = too_large or code == codes.INVALID_ARGUMENT
-    return Answer(False, f"{code.name}, {detail}", blames_batch=blames_batch)
+    return ExportResult(False, f"{code.name}, {detail}", blames_batch=blames_batch)
 
 
 class _ListeningGrpcExporter(over_grpc.OTLPSpanExporter):
     def __init__(self, destination: Destination) -> None:
-        self.answer: Answer | None = None
+        self.answer: ExportResult | None = None
         roots = Path(destination.ca).read_bytes() if destination.ca else None
         options: Any = (
             ("grpc.enable_http_proxy", int(not is_loopback(destination.host))),
@@ -187,7 +187,7 @@ class Link:
                 session=self._listener,
             )
 
-    def send(self, spans: Sequence[ReadableSpan]) -> Answer:
+    def send(self, spans: Sequence[ReadableSpan]) -> ExportResult:
         self._listener.answer = None
         self._exporter.export(spans)
         answer = self._listener.answer or _SILENCE

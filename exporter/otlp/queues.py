@@ -36,7 +36,7 @@ class Head(NamedTuple):
     policy: str  # The rules' version and the enabled sources, which change without a restart.
 
 
-class Parcel(msgspec.Struct):
+class Delivery(msgspec.Struct):
     """Records to send, and the bookmark to keep once the destination has answered for them."""
 
     records: list[Observation] | list[Call]
@@ -45,11 +45,11 @@ class Parcel(msgspec.Struct):
 
 
 class Queue(Protocol):
-    def peek(self, ledger: Ledger, head: Head, bookmark: Bookmark, count: int) -> Parcel | None:
+    def peek(self, ledger: Ledger, head: Head, bookmark: Bookmark, count: int) -> Delivery | None:
         """At most `count` records, or None when there is nothing to do."""
 
-    def remove(self, ledger: Ledger, parcel: Parcel) -> None:
-        """Called within the transaction that keeps the parcel's bookmark."""
+    def remove(self, ledger: Ledger, delivery: Delivery) -> None:
+        """Called within the transaction that keeps the delivery's bookmark."""
 
     def restart(self) -> None:
         """Forget what is held in memory, and go on from the bookmark."""
@@ -58,20 +58,20 @@ class Queue(Protocol):
 class ObservationQueue:
     """Observations are only ever added, and a hub ignores a repeat: one number is enough."""
 
-    def peek(self, ledger: Ledger, head: Head, bookmark: Bookmark, count: int) -> Parcel | None:
+    def peek(self, ledger: Ledger, head: Head, bookmark: Bookmark, count: int) -> Delivery | None:
         enabled = set(head.policy.split())
         if bookmark.passed_over & enabled:
-            return Parcel([], Bookmark())
+            return Delivery([], Bookmark())
         if head.arrival <= bookmark.arrival:
             return None
         found = ledger.observations_after(bookmark.arrival, count)
         passed_over = bookmark.passed_over | ({o.source for o in found} - enabled)
-        return Parcel(
+        return Delivery(
             [o for o in found if o.source in enabled],
             replace(bookmark, arrival=found[-1].arrival, passed_over=passed_over),
         )
 
-    def remove(self, ledger: Ledger, parcel: Parcel) -> None:
+    def remove(self, ledger: Ledger, delivery: Delivery) -> None:
         pass
 
     def restart(self) -> None:
@@ -92,11 +92,11 @@ class CallQueue:
         self._goal: Horizon | None = None
         self._after: Call | None = None
 
-    def peek(self, ledger: Ledger, head: Head, bookmark: Bookmark, count: int) -> Parcel | None:
+    def peek(self, ledger: Ledger, head: Head, bookmark: Bookmark, count: int) -> Delivery | None:
         if head.policy != bookmark.policy:
             # Other rules make other calls without any new arrival.
             self.restart()
-            return Parcel([], replace(bookmark, arrival=0, ended_ms=0, policy=head.policy))
+            return Delivery([], replace(bookmark, arrival=0, ended_ms=0, policy=head.policy))
         done, settled = Horizon(bookmark.arrival, bookmark.ended_ms), self._settled(head.arrival)
         if self._goal is None:
             if settled.arrival < done.arrival or not self._is_worth_a_round(settled):
@@ -104,16 +104,16 @@ class CallQueue:
             self._goal = settled
         goal = self._goal
         if calls := outbox.calls_between(ledger.db, done, goal, self._after, count):
-            return Parcel(outbox.unsent(ledger.db, self._route, calls), bookmark, calls)
+            return Delivery(outbox.unsent(ledger.db, self._route, calls), bookmark, calls)
         changed = self._after is not None or goal.arrival != done.arrival
         self._checked, self._goal, self._after = goal, None, None
         reached = replace(bookmark, arrival=goal.arrival, ended_ms=goal.ended_ms)
-        return Parcel([], reached) if changed else None
+        return Delivery([], reached) if changed else None
 
-    def remove(self, ledger: Ledger, parcel: Parcel) -> None:
-        if parcel.covers:
-            outbox.mark_sent(ledger.db, self._route, parcel.covers)
-            self._after = parcel.covers[-1]
+    def remove(self, ledger: Ledger, delivery: Delivery) -> None:
+        if delivery.covers:
+            outbox.mark_sent(ledger.db, self._route, delivery.covers)
+            self._after = delivery.covers[-1]
 
     def _is_worth_a_round(self, settled: Horizon) -> bool:
         last = self._checked

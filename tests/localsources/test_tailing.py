@@ -11,9 +11,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, precondition, rule
 
 from buddyledger.localsources import scan, tail
-from buddyledger.localsources.discovery import discover
-from buddyledger.localsources.roots import find_roots
-from buddyledger.usage.records import SOURCES
+from support.local import files_in
 from support.samples import json_lines, line, write_transcript
 
 
@@ -61,7 +59,7 @@ class TailedFile(RuleBasedStateMachine):
 
     @rule()
     def scan(self):
-        files = discover(find_roots({}, self.home, []), SOURCES).files
+        files = files_in(self.home)
         for batch in scan.Scan(files, self.cursors, "machine"):
             assert not batch.diagnostics
             self.cursors |= {cursor.path: cursor for cursor in batch.cursors}

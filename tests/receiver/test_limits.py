@@ -20,6 +20,7 @@ from buddyledger.receiver import http
 from buddyledger.receiver.exports import Origin
 from buddyledger.receiver.service import Refusal, Service
 from buddyledger.usage.records import Batch, Diagnostic
+from support.local import READERS
 from support.product import Product, eventually
 from support.restrictions import need
 from support.samples import export, json_lines, line, long_id, stream_span, write, write_transcript
@@ -129,7 +130,7 @@ def test_a_stalled_body_and_stalled_headers_are_cut_off(monkeypatch):
 
     async def answers():
         app = web.Application()
-        http.add_routes(app, Service(lambda *_: Origin(), None))
+        http.add_routes(app, Service(lambda *_: Origin(), None, READERS))
         runner = http.create_runner(app, 1)
         await runner.setup()
         await web.TCPSite(runner, "127.0.0.1", 0).start()

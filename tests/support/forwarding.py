@@ -5,6 +5,7 @@ from contextlib import contextmanager
 import msgspec
 
 from buddyledger.app.ingest.pipeline import Pipeline
+from buddyledger.app.ingest.requests import Request, carry_out
 from buddyledger.app.settings import Settings
 from buddyledger.app.sidecar import forwarding
 from buddyledger.app.sidecar.shared_ledger import SharedLedger
@@ -34,6 +35,9 @@ class Store:
 
     def take(self, *observations):
         self.pipeline.take(Batch(list(observations)))
+
+    def resend(self):
+        list(carry_out(self.pipeline, Request("resend")))
 
     def switch_off(self, *sources):
         self.pipeline.settings = msgspec.structs.replace(self.settings, disabled_sources=sources)

@@ -20,7 +20,7 @@ from buddyledger.app.settings import Settings
 from buddyledger.app.sidecar.lake import locate
 from buddyledger.exporter.lake.connection import attached
 from buddyledger.exporter.lake.reader import open_lake
-from buddyledger.exporter.lake.rounds import Order, Outcome, run
+from buddyledger.exporter.lake.rounds import Outcome, RoundRequest, run
 from buddyledger.exporter.lake.schema import schema_of
 from support.product import Product, eventually, free_port
 
@@ -210,7 +210,9 @@ class Lake:
 
     def order(self, hub, attributes=("team",)):
         published = str(hub.data / "published")
-        return Order(self.location(), published, machine_id(hub.data), attributes, upkeep=False)
+        return RoundRequest(
+            self.location(), published, machine_id(hub.data), attributes, upkeep=False
+        )
 
     def publish(self, hub):
         """One round, in this process, of what a product has published locally."""

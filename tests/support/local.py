@@ -4,8 +4,18 @@ import msgspec
 
 from buddyledger.app.ingest.pipeline import Pipeline
 from buddyledger.app.settings import Settings
+from buddyledger.clients import CLIENTS
+from buddyledger.localsources.discovery import discover, find_places
 from buddyledger.localsources.roots import find_roots
+from buddyledger.receiver.exports import Readers
 from buddyledger.store.ledger import Ledger
+from buddyledger.usage.records import SOURCES
+
+READERS = Readers(CLIENTS, ["team"])
+
+
+def files_in(home):
+    return discover(find_places(CLIENTS, find_roots(CLIENTS, {}, home), SOURCES)).files
 
 
 class LocalLedger:
@@ -28,7 +38,7 @@ class LocalLedger:
         self.ledger.close()
 
     def scan(self):
-        *_, progress = self.pipeline.scan(find_roots({}, self.home, []))
+        *_, progress = self.pipeline.scan(find_roots(CLIENTS, {}, self.home))
         return progress
 
     def rows(self, query):

@@ -15,6 +15,7 @@ from buddyledger.reports.selection import Preferences
 from buddyledger.store.reader import open_published
 from buddyledger.web import pool, routes
 from support import samples
+from support.local import READERS
 
 
 class Endless:
@@ -53,7 +54,7 @@ async def serving(connect):
     async def consume(batch):
         await asyncio.to_thread(taken.extend, batch.observations)
 
-    otlp_http.add_routes(app, Service(lambda *_: Origin(), consume))
+    otlp_http.add_routes(app, Service(lambda *_: Origin(), consume, READERS))
     routes.add_routes(app, connect, Preferences)
     # Not aiohttp's test server, which unlike the sidecar cancels a handler whose client has gone.
     runner = web.AppRunner(app)

@@ -1,9 +1,8 @@
 import click
 
-from buddyledger.app.cli import options, output
+from buddyledger.app.cli import options, output, reading
 from buddyledger.app.cli.report_tables import counts_of, print_totals
 from buddyledger.app.cli.tables import counted, say
-from buddyledger.app.ingest import access
 from buddyledger.app.settings import Settings
 from buddyledger.reports import totals
 from buddyledger.reports.selection import Selection
@@ -30,10 +29,10 @@ def command(settings: Settings, selection: Selection, by: tuple[str, ...], form:
     """
     names = options.dimensions(by, "day")
     selection.check(names)
-    access.refresh(settings, scan=True)
-    found, uncounted = access.read(
+    found, uncounted = reading.read_lake_or_local(
         settings,
         lambda db: [totals.coverage(db, selection, names, t) for t in ("calls", "uncounted")],
+        scan=True,
     )
     names = [*(name for name in names if name != "sources"), "sources"]
     if form == "json":

@@ -5,8 +5,8 @@ import msgspec
 
 from buddyledger.app.cli import options, output
 from buddyledger.app.cli.checkup import examine
+from buddyledger.app.cli.progress import progress_line
 from buddyledger.app.cli.tables import say, text
-from buddyledger.app.ingest.progress import progress_line
 from buddyledger.app.settings import Settings
 
 _COLOURS = {"ok": "green", "note": "yellow", "problem": "red"}

@@ -2,10 +2,9 @@ from typing import Any
 
 import click
 
-from buddyledger.app.cli import options, output, report_tables, tables
+from buddyledger.app.cli import options, output, reading, report_tables, tables
 from buddyledger.app.cli.explanation import COUNTS, explain
 from buddyledger.app.cli.tables import say, text
-from buddyledger.app.ingest import access
 from buddyledger.app.settings import Settings
 from buddyledger.reports import Connection, calls
 from buddyledger.reports.selection import Preferences, Selection
@@ -37,9 +36,9 @@ def command(settings: Settings, name: str, form: str) -> None:
     \b
     Example: buddyledger explain 01a2ca8b7d5b77f593f600449e1bc3e9
     """
-    access.refresh(settings, scan=False)
+    reading.refresh(settings, scan=False)
     preferences = settings.preferences()
-    found = access.read(settings, lambda db: _find(db, settings, name))
+    found = reading.read_local(settings, lambda db: _find(db, settings, name))
     if form == "json":
         output.print_json(found)
     elif "calls" in found:

@@ -11,7 +11,9 @@ from buddyledger.app.ingest.access import Unwritable, Writer
 from buddyledger.app.ingest.importing import Importer
 from buddyledger.app.ingest.requests import Request
 from buddyledger.app.settings import Settings
+from buddyledger.clients import CLIENTS
 from buddyledger.localsources.files import printable
+from buddyledger.receiver.exports import Readers
 from buddyledger.usage.errors import UserError
 from buddyledger.usage.fields import read_label
 
@@ -50,7 +52,8 @@ def _import(writer: Writer, settings: Settings, file: str, product: str | None) 
     with open(sys.stdin.fileno() if file == "-" else file, "rb", closefd=file != "-") as stream:
         status = os.fstat(stream.fileno())
         written = status.st_mtime if stat.S_ISREG(status.st_mode) else time.time()
-        importer = Importer(name, int(written * 1000), product, settings.keep_attributes)
+        readers = Readers(CLIENTS, settings.keep_attributes)
+        importer = Importer(name, int(written * 1000), product, readers)
         read = new = 0
         for batch in importer.batches(stream):
             read += len(batch.observations)

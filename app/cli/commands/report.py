@@ -87,11 +87,13 @@ def _figures(settings: Settings, question: _Question) -> dict[str, Any]:
         last = LastReport(settings, (question, clocks))
         if figures := last.recall():
             return figures
-    from buddyledger.app.ingest import access
+    from buddyledger.app.cli import reading
 
-    stamp = access.refresh(settings, scan=True)
-    figures = access.read(settings, lambda db: _query(db, question, now))
-    if last and stamp:
+    if last is None:
+        return reading.read_lake_or_local(settings, lambda db: _query(db, question, now), scan=True)
+    stamp = reading.refresh(settings, scan=True, listing=last.listing)
+    figures = reading.read_local(settings, lambda db: _query(db, question, now))
+    if stamp:
         last.keep(stamp, figures)
     return figures
 

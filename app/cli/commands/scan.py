@@ -1,9 +1,9 @@
 import click
 
 from buddyledger.app.cli import options
+from buddyledger.app.cli.progress import progress_line
 from buddyledger.app.cli.tables import counted
 from buddyledger.app.ingest.access import Writer
-from buddyledger.app.ingest.progress import progress_line
 from buddyledger.app.ingest.requests import Request
 from buddyledger.app.settings import Settings
 

@@ -111,11 +111,13 @@ def resend(settings: Settings) -> None:
     \b
     Example: buddyledger service resend
     """
-    from buddyledger.app.sidecar.forwarding import resend_file
+    from buddyledger.app.ingest.access import Writer
+    from buddyledger.app.ingest.requests import Request
 
     if not settings.folder.is_dir():
         raise UserError(f"There is no store in {settings.folder}, so nothing to send again.")
-    resend_file(settings).touch()
+    with Writer(settings) as writer:
+        writer.ask(Request("resend"))
     click.echo("The sidecar will send everything again: now, or when it next forwards.")
 
 

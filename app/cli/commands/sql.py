@@ -3,8 +3,7 @@ from decimal import Decimal
 
 import click
 
-from buddyledger.app.cli import options, output, tables
-from buddyledger.app.ingest import access
+from buddyledger.app.cli import options, output, reading, tables
 from buddyledger.app.settings import Settings
 from buddyledger.reports.sql import run_query
 
@@ -24,8 +23,7 @@ def command(settings: Settings, query: str, form: str) -> None:
     if query == "-":
         query = sys.stdin.buffer.read().decode("utf-8-sig")
     query.encode()  # An argument in another encoding is refused before DuckDB sees it.
-    access.refresh(settings, scan=False)
-    names, rows = access.read(settings, lambda db: run_query(db, query))
+    names, rows = reading.read_lake_or_local(settings, lambda db: run_query(db, query), scan=False)
     # An object cannot hold a name twice.
     for index in range(len(names)):
         while names[index] in names[:index]:

@@ -1,10 +1,8 @@
 import click
 
 from buddyledger.app.cli import options, output, tables
-from buddyledger.app.settings import Settings
+from buddyledger.app.settings import Settings, check_user_name
 from buddyledger.app.sidecar.tokens import Scope, Tokens
-from buddyledger.usage.errors import UserError
-from buddyledger.usage.fields import MAX_LABEL
 
 _COLUMNS = ("id", "scope", "user", "created", "revoked")
 
@@ -29,8 +27,7 @@ def create(settings: Settings, user: str, scope: Scope) -> None:
     \b
     Example: buddyledger token create --user dev-01
     """
-    if not user.strip() or len(user) > MAX_LABEL or not user.isprintable():
-        raise UserError(f"A user's name is 1 to {MAX_LABEL} printable characters.")
+    check_user_name(user)
     token, secret = Tokens(settings.folder).create(scope, user.strip())
     click.echo(f"Token {token.id} lets {token.user} {scope}. It is not shown again.", err=True)
     click.echo(secret)

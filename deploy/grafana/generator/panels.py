@@ -48,7 +48,7 @@ class _Target(Dataquery, Builder[Dataquery]):
 
 
 def pinned(sql: str) -> str:
-    """Each pooled connection has its own generation of files, so every query takes the newest."""
+    """Each pooled connection has its own snapshot of files, so every query takes the newest."""
     return f"{PIN}\n{sql}"
 
 

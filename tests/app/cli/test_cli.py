@@ -8,6 +8,7 @@ import pytest
 from buddyledger.app.settings import load
 from buddyledger.usage.errors import UserError
 from support.product import COMMAND
+from support.samples import line, write_transcript
 
 
 @pytest.fixture
@@ -78,6 +79,20 @@ def test_a_mistake_in_the_settings_is_named(settings_from, content, cause):
 )
 def test_a_mistake_on_the_command_line_is_named(product, args, cause):
     assert cause in product.refusal(*args)
+
+
+def test_an_option_of_the_default_command_may_have_a_commands_name_as_its_value(product):
+    write_transcript(product.home, [line("a", cwd="/srv/service")])
+    for before in ([], ["--timezone", "UTC"]):
+        assert len(product.json(*before, "--calls", "--project", "service")["rows"]) == 1
+    assert "Total" in product.run("--timezone", "UTC")
+
+
+def test_a_query_that_fails_republishes_nothing(product):
+    product.run("scan")
+    before = sorted((product.data / "published").iterdir())
+    product.refusal("sql", "SELECT error('no')")
+    assert sorted((product.data / "published").iterdir()) == before
 
 
 def test_sql_prints_numbers_as_numbers_and_any_type(product):

@@ -11,6 +11,7 @@ from buddyledger.app.ingest.importing import Importer
 from buddyledger.dedupe import reconcile
 from buddyledger.usage.errors import UserError
 from support import provider_mock as mock
+from support.local import READERS
 from support.samples import (
     START,
     export,
@@ -27,7 +28,7 @@ EXPORTS = [export(stream_span("a", 5, 1)), export(stream_span("b", 7, 2))]
 
 
 def imported(content):
-    importer = Importer("file", START, None, ())
+    importer = Importer("file", START, None, READERS)
     batches = list(importer.batches(io.BufferedReader(io.BytesIO(content))))
     calls = reconcile(o for batch in batches for o in batch.observations)
     problems = [(d.line, d.code) for batch in batches for d in batch.diagnostics]

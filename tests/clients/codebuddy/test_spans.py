@@ -7,12 +7,13 @@ import pytest
 from buddyledger.dedupe import reconcile
 from buddyledger.receiver.exports import Origin, read_export
 from buddyledger.usage import Counts
+from support.local import READERS
 from support.samples import START, attributes, export, long_id, span, stream_span
 
 
 def calls(*spans, resource=None):
     body = json.dumps(export(*spans, resource=resource)).encode()
-    batch = read_export(body, "json", Origin(), ["team"]).batch
+    batch = read_export(body, "json", Origin(), READERS).batch
     assert not batch.diagnostics
     return reconcile(batch.observations)
 

@@ -124,10 +124,10 @@ def test_a_subagent_at_any_depth_belongs_to_the_session_in_its_path(local):
     assert local.diagnostics() == []
 
 
-def test_credit_lines_stay_out_and_are_counted_in_one_diagnostic(local):
+def test_credit_lines_stay_out_and_are_each_a_diagnostic(local):
     credit = line("c", type="credit-usage", usage={"credit": 5})
     for count in (1, 3):
         write_transcript(local.home, [line("a", usage={"credit": 0}), *[credit] * count])
         local.scan()
     assert local.rows("SELECT credits FROM calls") == [(0,)]
-    assert local.rows("SELECT code, message[-3:] FROM diagnostics") == [("credit_usage", ": 3")]
+    assert local.rows("SELECT code FROM diagnostics") == [("credit_usage",)] * 3

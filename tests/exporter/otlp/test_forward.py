@@ -6,7 +6,6 @@ import threading
 import msgspec
 import pytest
 
-from buddyledger.app.sidecar.forwarding import resend_file
 from buddyledger.exporter.otlp import forwarder
 from buddyledger.usage import wire
 from buddyledger.usage.counts import Counts
@@ -143,7 +142,7 @@ def test_one_refused_record_holds_up_no_other_and_is_reported_until_a_resend(sto
     with store.forwarding(backend) as job:
         assert "refused 1 of the observations" in eventually(lambda: job.trouble)
         assert backend.requests == []
-        resend_file(store.settings).touch()
+        store.resend()
         eventually(lambda: job.trouble is None)
     assert inputs(backend.spans) == list(range(1, 21))
 

@@ -2,12 +2,12 @@
 
 import pytest
 
-from buddyledger.app.sidecar.forwarding import resend_file
 from buddyledger.exporter.otlp import queues
 from buddyledger.exporter.otlp.queues import Bookmark, CallQueue, Head
 from buddyledger.receiver.exports import Origin, read_export
 from buddyledger.usage.counts import Counts
 from support.forwarding import hurried_store, observed
+from support.local import READERS
 from support.otlp_backend import Reply, listening, spans_in
 from support.samples import START, long_id
 
@@ -66,7 +66,7 @@ def test_a_call_is_a_standard_genai_span(store, protocol):
     )
     assert span["times"] == (START * 10**6, (START + 900) * 10**6)
     assert span["resource"] == {"service.name": "codebuddy", "team": "core"}
-    read_back = read_export(backend.requests[0].body, "protobuf", Origin(), ())
+    read_back = read_export(backend.requests[0].body, "protobuf", Origin(), READERS)
     assert [o.counts for o in read_back.batch.observations] == [counts]
 
 
@@ -140,7 +140,7 @@ def test_a_repeat_has_the_same_ids(store, backend, forward):
     backend.answer = lambda body: Reply()
     store.take(observed("a", 1, source="span", session_id="s1"))
     assert len(forward()) == 2
-    resend_file(store.settings).touch()
+    store.resend()
     assert len(forward()) == 2
     ids = {frozenset(span["ids"] for span in spans_in(r.body)) for r in backend.requests}
     assert [len(distinct) for distinct in ids] == [2]

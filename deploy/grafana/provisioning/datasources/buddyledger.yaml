@@ -11,7 +11,7 @@ datasources:
       maxOpenConns: 4
       initSql: |
         -- Run this in any DuckDB, as in `duckdb -init views.sql`.
-        -- Queries see one generation of files. For the newest: SET VARIABLE files = latest();
+        -- Queries see one snapshot of files. For the newest: SET VARIABLE files = latest();
         CREATE OR REPLACE MACRO latest() AS (
           SELECT struct_pack(
             calls := ['/published/' || name FOR name IN json_extract_string(content, '$$.tables.calls[*]')],

@@ -4,6 +4,6 @@ from buddyledger.reports.totals import fetch
 from buddyledger.store.engine import Connection
 
 
-def generation_of(db: Connection) -> str:
+def snapshot_of(db: Connection) -> str:
     """Published files never change, so equal names mean equal answers."""
     return str(fetch(db, "SELECT md5(getvariable('files')::VARCHAR) AS names")[0]["names"])

@@ -1,0 +1,69 @@
+"""How a command reads: this machine's store, or the lake where the command can use one."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import click
+import duckdb
+
+from buddyledger.app.cli.progress import progress_line
+from buddyledger.app.ingest.access import Unwritable, Writer
+from buddyledger.app.ingest.requests import Request
+from buddyledger.app.settings import Settings
+from buddyledger.localsources.discovery import Listing
+from buddyledger.store.engine import Connection, first_line
+from buddyledger.store.manifest import MANIFEST
+from buddyledger.store.reader import DamagedFiles, check_files, open_published
+from buddyledger.usage.errors import UserError
+
+T = TypeVar("T")
+# A writer that shows no sign of life for this long does not hold up a reader.
+_READER_WAIT_SECONDS = 30
+
+
+def refresh(settings: Settings, *, scan: bool, listing: Listing | None = None) -> str | None:
+    """Bring the published files up to date for reading. If that fails, say so and go on.
+
+    Returns the store's stamp if nothing is left to do: no sidecar runs and no file was refused.
+    """
+    request = Request("scan", settings.roots()) if scan else Request("publish")
+    published = (settings.published / MANIFEST).exists()
+    try:
+        writer = Writer(settings, _READER_WAIT_SECONDS if published else float("inf"))
+        with progress_line() as show, writer:
+            answer = writer.ask(request, show, listing)
+        return None if answer.progress.diagnostics else writer.left_at
+    except Unwritable as error:
+        if not published:
+            raise
+        click.echo(f"{error}\nShowing what was last published, which may be behind.", err=True)
+        return None
+
+
+def read_local(settings: Settings, query: Callable[[Connection], T]) -> T:
+    """Run the query on the published files. If one is damaged, publish them again first."""
+    try:
+        return _read_published(settings, query)
+    except DamagedFiles:
+        with Writer(settings) as writer:
+            writer.ask(Request("repair"))
+        return _read_published(settings, query)
+
+
+def _read_published(settings: Settings, query: Callable[[Connection], T]) -> T:
+    with open_published(settings.published, settings.keep_attributes) as db:
+        try:
+            return query(db)
+        except duckdb.Error as error:
+            check_files(db)
+            raise UserError(first_line(error)) from None
+
+
+def read_lake_or_local(settings: Settings, query: Callable[[Connection], T], *, scan: bool) -> T:
+    """For queries that need no observations or paths. With a lake, the data folder is untouched."""
+    if settings.lake:
+        from buddyledger.app.sidecar import lake
+
+        return lake.read(settings, query)
+    refresh(settings, scan=scan)
+    return read_local(settings, query)

@@ -1,0 +1,39 @@
+"""The settings of a running sidecar, which follow their file."""
+
+import logging
+import os
+from collections.abc import Callable
+from contextlib import suppress
+
+import msgspec
+
+from buddyledger.app.settings import Settings
+from buddyledger.localsources.files import stamp_of
+from buddyledger.usage.errors import UserError
+
+log = logging.getLogger(__name__)
+
+
+class LiveSettings:
+    def __init__(self, settings: Settings, load: Callable[[], Settings]) -> None:
+        self.current, self.roots, self._load = settings, settings.roots(), load
+        self._stamp = self._read_stamp()
+
+    def reload(self) -> bool:
+        """Whether other settings are now in force. A file with a mistake changes nothing."""
+        stamp, before = self._read_stamp(), self._stamp
+        if stamp == before:
+            return False
+        self._stamp = stamp
+        try:
+            settings = msgspec.structs.replace(self._load(), data_dir=self.current.data_dir)
+            self.current, self.roots = settings, settings.roots()
+        except UserError as error:
+            log.error("Keeping the earlier settings. %s", error)
+            return False
+        return True
+
+    def _read_stamp(self) -> str | None:
+        with suppress(OSError):
+            return stamp_of(os.stat(self.current.config))
+        return None

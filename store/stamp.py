@@ -1,0 +1,12 @@
+"""Telling that a store has not changed, without opening it."""
+
+from pathlib import Path
+
+from buddyledger.usage.fields import key_of
+
+
+def store_stamp(folder: Path, published: Path) -> str:
+    """Differs after any commit, and after any change to a published file."""
+    files = sorted([*folder.glob("ledger.*"), *published.iterdir()])
+    found = ((file.name, file.stat()) for file in files)
+    return key_of(*((name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in found))

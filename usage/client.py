@@ -1,0 +1,107 @@
+"""What a client declares. Settings, the scan, the receiver and `doctor` know a client by this."""
+
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, Protocol
+
+import msgspec
+
+from buddyledger.usage.errors import InvalidRecord
+from buddyledger.usage.records import Observation, Source
+from buddyledger.usage.signals import Span
+
+Names = tuple[str, ...]  # A path below a format's folder, one name a level.
+Environment = Mapping[str, str]
+
+
+class Product(NamedTuple):
+    name: str  # As in `calls.product`.
+    title: str
+    credits: bool = False  # Whether it bills in credits.
+
+
+class RootKind(NamedTuple):
+    """A kind of folder that a client keeps. The setting `<name>_roots` adds more of them."""
+
+    name: str
+    product: str
+    help: str  # For that setting.
+    holds: str  # Completes "Set <name>_roots to ...".
+    usual: Callable[[Environment, Path], list[Path]]  # Given the variables and the home.
+    moved_by: str | None = None  # A variable that names the one folder to use instead.
+    variables: tuple[str, ...] = ()  # The folders' variables that `usual` reads.
+    check: Callable[[str], None] | None = None  # Raises UserError for a folder that cannot be one.
+
+
+class Root(msgspec.Struct, frozen=True):
+    """A folder that belongs to one product. `chosen` roots were named by the user."""
+
+    kind: str
+    product: str
+    path: str
+    chosen: bool = False
+
+
+class Reading(Protocol):
+    """One pass over one file, as its reader sees it."""
+
+    path: str
+    root: Root
+    names: Names
+    line: int | None  # The number of the line being read.
+
+    def keep(self, observation: Observation) -> None:
+        """Take an observation. Its client, format, machine and place are filled in here."""
+
+    def skip(self, error: InvalidRecord) -> None:
+        """Note a record that is left out, and go on. Raising the error ends the line instead."""
+
+
+class Reader(Protocol):
+    def take(self, text: bytes) -> None:
+        """Read one line, or the whole document."""
+
+
+class NoState(msgspec.Struct):
+    pass
+
+
+def _anything(_: object) -> bool:
+    return True
+
+
+class Format(NamedTuple):
+    """One kind of file. Other processes read files too, so its functions cannot be lambdas.
+
+    `reader` is called once a pass, with a `Reading` and the `state` as the last pass left it. The
+    state is saved after whole lines only, starts anew when a file of lines is rewritten, and must
+    hold no content.
+    """
+
+    name: str  # Two records of one client that have the same name here are never paired.
+    source: Source
+    noun: str  # What `doctor` calls one such file.
+    kinds: tuple[str, ...]  # Of the roots that have it.
+    folder: str  # Below the root.
+    wants: Callable[[Names], bool]
+    layout: Literal["lines", "document"]  # Appended to, or rewritten whole.
+    reader: Callable[[Reading, Any], Reader]
+    state: type[msgspec.Struct] = NoState
+    enters: Callable[[Names], bool] = _anything
+    may_follow: Callable[[str], bool] = _anything  # Given a link's target.
+
+
+class SpanReader(NamedTuple):
+    """The first client in the list that owns a span is the only one to read it."""
+
+    owns: Callable[[Span], bool]
+    read: Callable[[Span], Iterable[Observation | InvalidRecord]]
+
+
+class Client(NamedTuple):
+    name: str | None  # None stands for any program that no other client knows.
+    products: tuple[Product, ...] = ()
+    roots: tuple[RootKind, ...] = ()
+    formats: tuple[Format, ...] = ()
+    spans: SpanReader | None = None
+    remedies: Mapping[str, str] = {}  # What `doctor` advises for its own codes of diagnostics.
