@@ -2,9 +2,10 @@
 
 from buddyledger.reports.totals import Row, fetch
 from buddyledger.store.engine import Connection, literals
+from buddyledger.usage.errors import BAD_DETAIL
 
 # These are part of ordinary use, and leave nothing for the user to mend.
-HARMLESS = ("credit_usage", "unfinished", "cut_generation")
+HARMLESS = ("credit_usage", "unfinished", "cut_generation", BAD_DETAIL)
 
 
 def skipped_records(db: Connection) -> int:

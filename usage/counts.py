@@ -43,28 +43,66 @@ class Counts(msgspec.Struct, frozen=True, gc=False, array_like=True, omit_defaul
         """Input and output: what two sources must agree on."""
         return self.input_tokens, self.output_tokens
 
+    def __add__(self, other: "Counts") -> "Counts":
+        """Each count adds up what is known of it, as in a report."""
+        if not isinstance(other, Counts):
+            return NotImplemented
+        pairs = zip(msgspec.structs.astuple(self), msgspec.structs.astuple(other), strict=True)
+        return Counts(*(b if a is None else a + (b or 0) for a, b in pairs))
+
+    def __radd__(self, other: int) -> "Counts":
+        """`sum` starts with 0."""
+        return self if other == 0 else NotImplemented
+
+    def to_dict(self) -> dict[str, int | None]:
+        """Every count by name, with the two derived ones."""
+        derived = {"uncached_tokens": self.uncached_tokens, "total_tokens": self.total_tokens}
+        return msgspec.structs.asdict(self) | derived
+
 
 UNKNOWN = Counts()
 
 
 def contradiction(counts: Counts) -> str | None:
     """Why these counts cannot all be true, if they cannot."""
-    given, written = counts.input_tokens, counts.cache_write_tokens or 0
-    if given is not None:
-        if (counts.cache_read_tokens or 0) + written > given:
-            return "the cached tokens exceed the input"
-        if (counts.input_audio_tokens or 0) > given:
-            return "the audio tokens exceed the input"
+    found = _impossible_parts(counts)
+    return found[0] if found else None
+
+
+def _impossible_parts(counts: Counts) -> tuple[str, str, tuple[str, ...]] | None:
+    """The cause, the whole that is exceeded, and the parts that exceed it together."""
+    input_tokens, output_tokens = counts.input_tokens, counts.output_tokens
+    written = counts.cache_write_tokens or 0
+    if input_tokens is not None:
+        if (counts.cache_read_tokens or 0) + written > input_tokens:
+            parts = ("cache_read_tokens", "cache_write_tokens")
+            return "the cached tokens exceed the input", "input_tokens", parts
+        if (counts.input_audio_tokens or 0) > input_tokens:
+            return "the audio tokens exceed the input", "input_tokens", ("input_audio_tokens",)
     if (counts.cache_write_1h_tokens or 0) > written:
-        return "the one-hour cache writes exceed all cache writes"
-    made = counts.output_tokens
-    if made is not None and (
-        (counts.reasoning_tokens or 0) + (counts.output_audio_tokens or 0) > made
-        or (counts.accepted_prediction_tokens or 0) + (counts.rejected_prediction_tokens or 0)
-        > made
-    ):
-        return "the parts of the output exceed it"
-    return None
+        cause = "the one-hour cache writes exceed all cache writes"
+        return cause, "cache_write_tokens", ("cache_write_1h_tokens",)
+    if output_tokens is None:
+        return None
+    if (counts.reasoning_tokens or 0) + (counts.output_audio_tokens or 0) > output_tokens:
+        parts = ("reasoning_tokens", "output_audio_tokens")
+    elif (counts.accepted_prediction_tokens or 0) + (
+        counts.rejected_prediction_tokens or 0
+    ) > output_tokens:
+        parts = ("accepted_prediction_tokens", "rejected_prediction_tokens")
+    else:
+        return None
+    return "the parts of the output exceed it", "output_tokens", parts
+
+
+def without_impossible_parts(counts: Counts) -> Counts:
+    """A part that exceeds its whole becomes unknown, and so do parts that only do so together."""
+    while found := _impossible_parts(counts):
+        _, whole, parts = found
+        limit = getattr(counts, whole) or 0
+        too_large = [part for part in parts if (getattr(counts, part) or 0) > limit]
+        counts = msgspec.structs.replace(counts, **dict.fromkeys(too_large or parts))
+    return counts
 
 
 def check_counts(counts: Counts, reported_total: int | None) -> None:

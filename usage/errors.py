@@ -1,4 +1,6 @@
-"""The two kinds of failure that are not bugs."""
+"""The kinds of failure that are not bugs."""
+
+BAD_DETAIL = "bad_detail"
 
 
 class UserError(Exception):
@@ -11,3 +13,10 @@ class InvalidRecord(ValueError):
     def __init__(self, code: str, message: str) -> None:
         super().__init__(message)
         self.code = code
+
+
+class BadDetail(InvalidRecord):
+    """A call counts, but without one detail. It is passed on like a skip, and never raised."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(BAD_DETAIL, cause)

@@ -19,7 +19,7 @@ from buddyledger.clients import CLIENTS
 from buddyledger.localsources.discovery import discover
 from buddyledger.reports import Connection, health, totals
 from buddyledger.reports.selection import Selection
-from buddyledger.usage.errors import UserError
+from buddyledger.usage.errors import BAD_DETAIL, UserError
 
 _REPORT = "If the client wrote it so, report its version and this message as an issue."
 _REMEDIES = {
@@ -29,6 +29,7 @@ _REMEDIES = {
     "bad_file": "Import a complete copy. What was read already will not count twice.",
     "too_large": "Split the file, or make the sender use smaller batches.",
     "unfinished": "Nothing to do: a record counts once it is finished.",
+    BAD_DETAIL: "Nothing to do: these calls count, without the detail that is named.",
 } | {code: remedy for client in CLIENTS for code, remedy in client.remedies.items()}
 
 
