@@ -94,7 +94,8 @@ async def _read_body(
             if not inflater.eof:
                 raise zlib.error
     except TimeoutError:
-        raise Refusal("stalled", f"the body took more than {BODY_SECONDS} seconds") from None
+        # Not 408, after which an exporter drops its batch.
+        raise Refusal("unavailable", f"the body took more than {BODY_SECONDS} seconds") from None
     except zlib.error:
         raise Refusal("malformed", "the compressed body is damaged or cut short") from None
     except (OSError, HttpProcessingError, web.RequestPayloadError):

@@ -19,7 +19,7 @@ from buddyledger.usage.records import Batch
 
 T = TypeVar("T")
 Signal = Literal["traces", "metrics", "logs"]
-Reason = Literal["malformed", "unauthenticated", "forbidden", "too_large", "stalled", "unavailable"]
+Reason = Literal["malformed", "unauthenticated", "forbidden", "too_large", "unavailable"]
 
 RETRY_SECONDS = 2
 # Large bodies share this much memory, and small ones are served even when it is used up.
@@ -43,7 +43,6 @@ CODES: dict[Reason, Code] = {
     "malformed": Code(400, 3),
     "unauthenticated": Code(401, 16),
     "forbidden": Code(403, 7),
-    "stalled": Code(408, 4),
     "too_large": Code(413, 8),
     "unavailable": Code(503, 14),
 }

@@ -1,7 +1,6 @@
 """The sidecar's job that runs a round whenever the published files have changed."""
 
 import logging
-import random
 import subprocess
 import sys
 import threading
@@ -11,6 +10,7 @@ from pathlib import Path
 
 import msgspec
 
+from buddyledger.exporter.backoff import Backoff
 from buddyledger.exporter.lake import rounds, upkeep
 from buddyledger.exporter.lake.rounds import Outcome, RoundRequest
 from buddyledger.exporter.lake.sync import signatures
@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 STOP_SECONDS = 5
 HUNG_SECONDS = 1800
-FIRST_RETRY_SECONDS, LAST_RETRY_SECONDS = 1, 300
+_FIRST_ROUND_SECONDS = 1.0
 _POLL_SECONDS = 0.1
 
 
@@ -44,17 +44,14 @@ class Publisher:
         self._thread.join()
 
     def _run(self) -> None:
-        pause: float = min(self._interval, FIRST_RETRY_SECONDS)
-        retry = FIRST_RETRY_SECONDS
+        pause, backoff = min(self._interval, _FIRST_ROUND_SECONDS), Backoff()
         while not self._stopping.wait(pause):
             outcome = self._publish(self._request)
             if outcome.error:
-                # At random, so that hubs which failed together do not try again together.
-                pause = retry * random.uniform(0.5, 1)
-                retry = min(2 * retry, LAST_RETRY_SECONDS)
+                pause = backoff.next_pause()
             else:
                 pause = self._interval if outcome.complete else _POLL_SECONDS
-                retry = FIRST_RETRY_SECONDS
+                backoff.reset()
         if time.monotonic() < self._stop_by:
             self._publish(msgspec.structs.replace(self._request, upkeep=False))
 

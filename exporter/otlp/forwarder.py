@@ -1,7 +1,6 @@
 """The thread that empties a queue into a link, and waits longer after each failure."""
 
 import logging
-import random
 import threading
 import time
 from collections import Counter
@@ -13,8 +12,9 @@ import duckdb
 import msgspec
 from msgspec.structs import replace
 
+from buddyledger.exporter.backoff import Backoff
 from buddyledger.exporter.otlp.destination import Destination
-from buddyledger.exporter.otlp.link import ExportResult, Link
+from buddyledger.exporter.otlp.link import Link
 from buddyledger.exporter.otlp.queues import (
     Bookmark,
     CallQueue,
@@ -23,6 +23,7 @@ from buddyledger.exporter.otlp.queues import (
     ObservationQueue,
     Queue,
 )
+from buddyledger.exporter.otlp.result import ExportResult
 from buddyledger.exporter.otlp.spans import Stamp, call_span, observation_span
 from buddyledger.store import outbox
 from buddyledger.store.engine import first_line
@@ -35,14 +36,7 @@ log = logging.getLogger(__name__)
 
 BATCH_RECORDS = 500
 POLL_SECONDS = 1.0
-LONGEST_PAUSE_SECONDS = 60
 DRAIN_SECONDS = 5
-
-
-def pause_after(failures: int, asked_seconds: float = 0) -> float:
-    """Spread at random, so that a hub that comes back is not met by every sidecar at once."""
-    longest = min(2.0 ** min(failures - 1, 16), LONGEST_PAUSE_SECONDS)
-    return max(random.uniform(longest / 2, longest), min(asked_seconds, LONGEST_PAUSE_SECONDS))
 
 
 class Forwarder:
@@ -97,18 +91,17 @@ class Forwarder:
         self._link.close()
 
     def _run(self) -> None:
-        failures = 0
+        backoff = Backoff()
         while True:
             # Read first, so that the last step starts after the last batch was stored.
             stopping = self._stopping.is_set()
             answer = self._attempt()
             if answer and answer.taken:
-                failures = 0
+                backoff.reset()
             elif stopping:
                 return
             elif answer:
-                failures += 1
-                self._stopping.wait(pause_after(failures, answer.wait_seconds))
+                self._stopping.wait(backoff.next_pause(answer.wait_seconds))
             else:
                 self._stopping.wait(POLL_SECONDS)
 

@@ -11,7 +11,8 @@ from opentelemetry.sdk.metrics.export import PeriodicExportingMetricReader
 from opentelemetry.sdk.resources import Resource
 
 from buddyledger.exporter.otlp.destination import Destination
-from buddyledger.exporter.otlp.link import ListeningSession, fit_to_show
+from buddyledger.exporter.otlp.http import ListeningSession
+from buddyledger.exporter.otlp.result import fit_to_show
 
 INTERVAL_SECONDS = 30
 TIMEOUT_SECONDS = 3

@@ -144,7 +144,7 @@ def test_a_stalled_body_and_stalled_headers_are_cut_off(monkeypatch):
     async def collect():
         return [answer async for answer in answers()]
 
-    assert asyncio.run(collect()) == [b"HTTP/1.1 408", b"", b""]
+    assert asyncio.run(collect()) == [b"HTTP/1.1 503", b"", b""]
 
 
 def test_more_than_can_be_reconciled_is_refused_until_the_backlog_is_gone(local, monkeypatch):

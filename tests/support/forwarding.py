@@ -9,6 +9,7 @@ from buddyledger.app.ingest.requests import Request, carry_out
 from buddyledger.app.settings import Settings
 from buddyledger.app.sidecar import forwarding
 from buddyledger.app.sidecar.shared_ledger import SharedLedger
+from buddyledger.exporter import backoff
 from buddyledger.exporter.otlp import forwarder, queues
 from buddyledger.usage.counts import Counts
 from buddyledger.usage.fields import key_of, request_key
@@ -64,7 +65,7 @@ class Store:
 @contextmanager
 def hurried_store(tmp_path, monkeypatch):
     monkeypatch.setattr(forwarder, "POLL_SECONDS", 0.02)
-    monkeypatch.setattr(forwarder, "LONGEST_PAUSE_SECONDS", 0.05)
+    monkeypatch.setattr(backoff, "LONGEST_SECONDS", 0.05)
     monkeypatch.setattr(forwarder, "DRAIN_SECONDS", 60)
     monkeypatch.setattr(queues, "QUIET_SECONDS", 0)
     opened = Store(tmp_path / "store")

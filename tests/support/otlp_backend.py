@@ -89,7 +89,7 @@ def _http_server(backend):
                 body = gzip.decompress(body)
             headers = {name.lower(): value for name, value in self.headers.items()}
             reply = backend.take(self.path, headers, body)
-            self.send_response(reply.status)
+            self.send_response_only(reply.status)
             for name, value in (*reply.headers, ("Content-Length", len(reply.body))):
                 self.send_header(name, value)
             self.end_headers()
@@ -113,6 +113,7 @@ def _grpc_server(backend):
     def export(body, context):
         reply = backend.take("Export", dict(context.invocation_metadata()), body)
         if reply.status != 200:
+            context.set_trailing_metadata(reply.headers)
             context.abort(_GRPC_CODES[reply.status], "as scripted")
         return reply.body
 

@@ -6,6 +6,7 @@ import threading
 import msgspec
 import pytest
 
+from buddyledger.exporter.backoff import Backoff
 from buddyledger.exporter.otlp import forwarder
 from buddyledger.usage import wire
 from buddyledger.usage.counts import Counts
@@ -194,11 +195,13 @@ def test_proxy_variables_and_netrc_do_not_touch_loopback(store, backend, monkeyp
     assert backend.requests[0].headers["authorization"] == "Bearer bl_secret"
 
 
-def test_pauses_double_up_to_a_minute_and_respect_the_destination():
-    for failures, longest in [(1, 1), (2, 2), (6, 32), (7, 60), (10**6, 60)]:
-        assert longest / 2 <= forwarder.pause_after(failures) <= longest
-    assert forwarder.pause_after(1, 20) == 20
-    assert forwarder.pause_after(1, 10**9) == 60
+def test_the_forwarder_waits_as_long_as_it_is_asked_to(store, http, monkeypatch):
+    asked = []
+    monkeypatch.setattr(Backoff, "next_pause", lambda _, seconds: asked.append(seconds) or 60)
+    store.take(observed("a"))
+    http.answer = lambda body: Reply(429, headers=[("Retry-After", "120")])
+    with store.forwarding(http):
+        assert eventually(lambda: asked) == [120]
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,22 @@
+"""How long to wait before trying a destination again, be it a hub or the lake."""
+
+import random
+
+FIRST_SECONDS = 1.0
+LONGEST_SECONDS = 60.0
+# A destination may ask for more than our own longest pause, but cannot switch a sender off.
+LONGEST_ASKED_SECONDS = 3600.0
+
+
+class Backoff:
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self._ceiling = FIRST_SECONDS
+
+    def next_pause(self, asked_seconds: float = 0) -> float:
+        """Spread at random, so that a server that comes back is not met by every sender at once."""
+        ceiling = min(self._ceiling, LONGEST_SECONDS)
+        self._ceiling = 2 * ceiling
+        return max(random.uniform(ceiling / 2, ceiling), min(asked_seconds, LONGEST_ASKED_SECONDS))

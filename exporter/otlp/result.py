@@ -1,0 +1,30 @@
+"""What one attempt to export came to, over either protocol."""
+
+from typing import NamedTuple
+
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
+
+TIMEOUT_SECONDS = 30
+BAD_TOKEN = "forward_token is missing, revoked or not a sending token"
+UNTRUSTED = "TLS failed: check that it speaks TLS, its certificate's name, and forward_ca"
+_MAX_REASON = 200
+
+
+class ExportResult(NamedTuple):
+    """`taken` means that the batch must not be sent again, though `rejected` of it was dropped."""
+
+    taken: bool
+    reason: str = ""
+    rejected: int = 0
+    blames_batch: bool = False  # Another batch might be taken.
+    wait_seconds: float = 0
+
+
+def read_success(response: ExportTraceServiceResponse) -> ExportResult:
+    partial = response.partial_success
+    return ExportResult(True, partial.error_message, max(partial.rejected_spans, 0))
+
+
+def fit_to_show(reason: str) -> str:
+    """Another program's words, on their way to a log and a terminal."""
+    return "".join(c if c.isprintable() else " " for c in reason[:_MAX_REASON]).rstrip(". ")
