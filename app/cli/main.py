@@ -9,6 +9,7 @@ from importlib import import_module
 import click
 
 from buddyledger.app.cli import options
+from buddyledger.app.cli.escapes import without_escapes
 from buddyledger.usage.errors import UserError
 
 COMMANDS = {
@@ -80,7 +81,7 @@ def main() -> None:
     try:
         cli(prog_name="buddyledger")
     except (UserError, OSError) as error:
-        click.echo(f"Error: {error}", err=True)
+        click.echo(f"Error: {without_escapes(error)}", err=True)
         sys.exit(1)
     except UnicodeError:
         click.echo("Error: an argument or a variable is not valid text.", err=True)

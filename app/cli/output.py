@@ -10,6 +10,8 @@ from decimal import Decimal
 
 import click
 
+from buddyledger.app.cli.escapes import without_escapes
+
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "＝", "＋", "－", "＠")
 
 
@@ -41,7 +43,7 @@ def print_csv(names: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
 def _csv_cell(value: object) -> object:
     if isinstance(value, str):
         is_formula = value.startswith(_FORMULA_STARTS) or value.lstrip().startswith("=")
-        return f"'{value}" if is_formula else value
+        return without_escapes(f"'{value}" if is_formula else value)
     if isinstance(value, datetime):
         return value.isoformat(" ", "seconds")
     if isinstance(value, float):

@@ -6,6 +6,7 @@ from typing import TypeVar
 import click
 import duckdb
 
+from buddyledger.app.cli.escapes import without_escapes
 from buddyledger.app.cli.progress import progress_line
 from buddyledger.app.ingest.access import Unwritable, Writer
 from buddyledger.app.ingest.requests import Request
@@ -36,7 +37,8 @@ def refresh(settings: Settings, *, scan: bool, listing: Listing | None = None) -
     except Unwritable as error:
         if not published:
             raise
-        click.echo(f"{error}\nShowing what was last published, which may be behind.", err=True)
+        click.echo(without_escapes(error), err=True)
+        click.echo("Showing what was last published, which may be behind.", err=True)
         return None
 
 

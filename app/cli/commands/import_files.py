@@ -62,4 +62,4 @@ def _import(writer: Writer, settings: Settings, file: str, product: str | None) 
     if problem := importer.first_problem:
         place = f" at line {problem.line}" if problem.line else ""
         skipped = counted(importer.skipped, "record")
-        click.echo(f"  Skipped {skipped}, the first{place}: {problem.message}.", err=True)
+        click.echo(f"  Skipped {skipped}, the first{place}: {text(problem.message)}.", err=True)

@@ -5,6 +5,7 @@ import sys
 import click
 
 from buddyledger.app.cli import options
+from buddyledger.app.cli.escapes import LogFormatter
 from buddyledger.app.ingest.access import storage_trouble
 from buddyledger.app.settings import Settings, load
 from buddyledger.store.ledger import STORAGE_ERRORS
@@ -13,7 +14,7 @@ from buddyledger.usage.errors import UserError
 
 @click.command("serve")
 @options.with_settings(
-    *("host", "http_port", "grpc_port", "tls_cert", "tls_key"),
+    *("host", "http_port", "grpc_port", "tls_cert", "tls_key", "behind_tls_proxy"),
     *("forward", "forward_protocol", "forward_mode", "forward_ca", "lake", *options.ROOTS),
 )
 def command(settings: Settings) -> None:
@@ -30,7 +31,9 @@ def command(settings: Settings) -> None:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     from buddyledger.app.sidecar.server import Sidecar
 
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
+    handler = logging.StreamHandler()
+    handler.setFormatter(LogFormatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%d %H:%M:%S"))
+    logging.basicConfig(handlers=[handler])
     logging.getLogger("buddyledger").setLevel(logging.INFO)
     # It would quote the bytes of a malformed request, which may be a prompt or a token.
     logging.getLogger("aiohttp").setLevel(logging.CRITICAL)
