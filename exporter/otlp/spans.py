@@ -1,6 +1,5 @@
 """What leaves the machine: an observation for a hub, or a call as a standard GenAI span."""
 
-import re
 from collections.abc import Mapping
 from functools import lru_cache
 from importlib.metadata import version
@@ -12,6 +11,7 @@ from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import SpanContext, SpanKind, Status, StatusCode, TraceFlags
 
+from buddyledger.exporter.otlp.model_names import without_folders
 from buddyledger.usage import wire
 from buddyledger.usage.fields import key_of
 from buddyledger.usage.records import Call, Observation
@@ -20,13 +20,6 @@ R = TypeVar("R", Observation, Call)
 _NS_PER_MS = 1_000_000
 _SCOPE = InstrumentationScope("buddyledger", version("buddyledger"))
 _SIDECAR = Resource({"service.name": "buddyledger"})
-# Local model servers name a model by its file.
-_FOLDERS = re.compile(
-    r"^(custom-local:)?"
-    r"(?:[~.]*|[a-z]:|file:|.*[/\\]\.*(?=[/\\])|.*(?=[/\\].*\.(?:gguf|bin|safetensors|onnx)$))"
-    r"[/\\](?:.*[/\\])?",
-    re.IGNORECASE,
-)
 _OWN_LABELS = (
     *("call_id", "grain", "status", "sources", "credits"),
     *("host_app", "project", "turn_id", "purpose", "machine"),
@@ -52,13 +45,9 @@ class Stamp(NamedTuple):
             record,
             user_id=record.user_id or self.user,
             attributes=msgspec.json.encode(attributes).decode() if attributes else None,
-            model=_without_folders(record.model),
-            requested_model=_without_folders(record.requested_model),
+            model=without_folders(record.model),
+            requested_model=without_folders(record.requested_model),
         )
-
-
-def _without_folders(model: str | None) -> str | None:
-    return model and _FOLDERS.sub(r"\1", model)
 
 
 def observation_span(observation: Observation) -> ReadableSpan:
