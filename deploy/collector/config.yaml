@@ -17,15 +17,23 @@ processors:
   # in events, so a list of what to remove would miss some.
   transform/no_content:
     error_mode: propagate
+    # One group for each context. In a flat list, a statement about events would make all of them
+    # run once for each event, and so never for a span without events.
     trace_statements:
-      - keep_keys(resource.attributes, ["service.name", "service.version", "team"])
-      - >-
-        keep_keys(span.attributes, ["request.id", "model.id", "agent.name",
-        "codebuddy.session_id", "first_token_ms", "stream.status", "http.status_code",
-        "tool.name", "gen_ai.operation.name", "gen_ai.request.model", "gen_ai.response.model",
-        "gen_ai.usage.input_tokens", "gen_ai.usage.output_tokens"])
-      - set(span.status.message, "")
-      - keep_keys(spanevent.attributes, ["attempt", "duration_ms", "ttft_ms", "error_code"])
+      - context: resource
+        statements:
+          - keep_keys(resource.attributes, ["service.name", "service.version", "team"])
+      - context: span
+        statements:
+          - >-
+            keep_keys(span.attributes, ["request.id", "model.id", "agent.name",
+            "codebuddy.session_id", "first_token_ms", "stream.status", "http.status_code",
+            "tool.name", "gen_ai.operation.name", "gen_ai.request.model", "gen_ai.response.model",
+            "gen_ai.usage.input_tokens", "gen_ai.usage.output_tokens"])
+          - set(span.status.message, "")
+      - context: spanevent
+        statements:
+          - keep_keys(spanevent.attributes, ["attempt", "duration_ms", "ttft_ms", "error_code"])
 
 exporters:
   # Never sample or filter on the way here: a missing span is a missing call.
