@@ -72,6 +72,9 @@ class Settings(_Roots, frozen=True, forbid_unknown_fields=True, kw_only=True):
     grpc_port: Annotated[_Port, About("For OTLP/gRPC.")] = 4317
     tls_cert: Annotated[str | None, About("A PEM certificate chain for both ports.", "path")] = None
     tls_key: Annotated[str | None, About("That certificate's private key.", "path")] = None
+    behind_tls_proxy: Annotated[
+        bool, About("Whether a proxy in front ends TLS, so that tokens may arrive without it.")
+    ] = False
     keep_attributes: Annotated[
         tuple[str, ...], About("Resource attributes that become columns.", "names")
     ] = ("team",)
@@ -170,6 +173,12 @@ def load(flags: Mapping[str, str]) -> Settings:
     settings = Settings(**values)
     _check_together(settings)
     return settings
+
+
+def secrets_in_file(path: Path) -> list[str]:
+    """The names of the secrets in a settings file, even those that a variable overrides."""
+    values = _read_file(path)
+    return [name for name, about in ABOUT.items() if about.kind == "secret" and values.get(name)]
 
 
 def _read_file(path: Path) -> dict[str, Any]:

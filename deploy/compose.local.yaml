@@ -8,6 +8,7 @@ services:
     ports: !reset []
     environment:
       BUDDYLEDGER_HOST: 127.0.0.1
+      BUDDYLEDGER_BEHIND_TLS_PROXY: "false"
     # Not all of ~/.codebuddy, which holds keys. Docker would create a missing folder as root's.
     volumes:
       - type: bind

@@ -5,6 +5,7 @@ services:
       - 4317:4317
       - 4318:4318
     environment:
+      BUDDYLEDGER_BEHIND_TLS_PROXY: "false"
       BUDDYLEDGER_TLS_CERT: /run/secrets/cert
       BUDDYLEDGER_TLS_KEY: /run/secrets/key
     secrets: [cert, key]

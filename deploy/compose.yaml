@@ -15,6 +15,9 @@ services:
     environment:
       # Published ports arrive from outside the container, so it starts only once a token exists.
       BUDDYLEDGER_HOST: 0.0.0.0
+      # Tokens stay on this machine, because the ports below are on its loopback. To open them to
+      # the network, add compose.tls.yaml or a proxy with TLS.
+      BUDDYLEDGER_BEHIND_TLS_PROXY: "true"
     ports:
       - 127.0.0.1:4317:4317
       - 127.0.0.1:4318:4318

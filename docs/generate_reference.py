@@ -41,7 +41,7 @@ def _settings() -> Iterator[str]:
     defaults = Settings()
     for name, about in ABOUT.items():
         value = getattr(defaults, name)
-        default = f"`{msgspec.json.encode(value).decode()}`" if value else ""
+        default = f"`{msgspec.json.encode(value).decode()}`" if value or value is False else ""
         yield f"| `{name}` | {default} | {about.help} | {_FORMS.get(about.kind, '')} |"
 
 

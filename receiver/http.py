@@ -14,7 +14,7 @@ from google.rpc import status_pb2
 
 from buddyledger.receiver.exports import Encoding
 from buddyledger.receiver.service import CODES, RETRY_SECONDS, Refusal, Service, Signal
-from buddyledger.usage.addresses import is_loopback
+from buddyledger.usage.addresses import URL, is_loopback
 
 BODY_SECONDS = 30
 IDLE_SECONDS = 60
@@ -52,6 +52,8 @@ async def _handle(service: Service, signal: Signal, request: web.Request) -> web
     try:
         local = is_loopback(request.remote or "")
         origin = service.admit(request.headers.get("Authorization"), local)
+        if origin.user is None and _is_from_another_site(request):
+            raise Refusal("forbidden", "a page of another site may not send without a token")
         with service.room() as hold:
             body = await _read_body(request, _WINDOW_BITS.get(compression), hold)
             return _answer(200, await service.export(signal, body, encoding, origin), encoding)
@@ -62,6 +64,15 @@ async def _handle(service: Service, signal: Signal, request: web.Request) -> web
             "unauthenticated": {"WWW-Authenticate": "Bearer"},
         }.get(refusal.reason)
         return _error(*CODES[refusal.reason], str(refusal), encoding, headers)
+
+
+def _is_from_another_site(request: web.Request) -> bool:
+    """A site can point its own name at 127.0.0.1, but a browser names it in every POST.
+
+    Exporters send no Origin, so `Host` may be anything, such as a container's service name.
+    """
+    site = request.headers.get("Origin")
+    return site is not None and not ((url := URL.fullmatch(site)) and is_loopback(url[1]))
 
 
 async def _read_body(

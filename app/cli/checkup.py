@@ -2,9 +2,12 @@
 
 import json
 import os
+import shlex
+import stat
 from collections import Counter
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Literal
 
 import msgspec
@@ -14,7 +17,7 @@ from buddyledger.app.cli.tables import counted
 from buddyledger.app.ingest import access
 from buddyledger.app.ingest.progress import Progress
 from buddyledger.app.ingest.requests import Answer, Request
-from buddyledger.app.settings import ROOT_KINDS, Settings
+from buddyledger.app.settings import ROOT_KINDS, Settings, secrets_in_file
 from buddyledger.clients import CLIENTS
 from buddyledger.localsources.discovery import discover
 from buddyledger.reports import Connection, health, totals
@@ -42,7 +45,8 @@ class Finding(msgspec.Struct):
 
 def examine(settings: Settings, show: Callable[[Progress], None]) -> list[Finding]:
     present = "" if os.path.exists(settings.config) else " (no such file: the defaults apply)"
-    findings = [Finding("ok", f"Settings: {settings.config}{present}"), *_roots(settings)]
+    findings = [Finding("ok", f"Settings: {settings.config}{present}")]
+    findings += [*_exposed_secrets(settings), *_roots(settings)]
     try:
         with access.Writer(settings, wait_seconds=30) as writer:
             answer = writer.ask(Request("scan", settings.roots()), show)
@@ -52,6 +56,24 @@ def examine(settings: Settings, show: Callable[[Progress], None]) -> list[Findin
         remedy = "Free disk space, make the folder writable, or do as the message says."
         findings.append(Finding("problem", str(error), remedy))
     return findings
+
+
+def _exposed_secrets(settings: Settings) -> Iterator[Finding]:
+    if os.name == "nt":  # Modes say nothing there about who may read.
+        return
+
+    def has_mode(path: str, bits: int) -> bool:
+        return os.path.isfile(path) and bool(os.stat(path).st_mode & bits)
+
+    config, key = settings.config, settings.tls_key
+    if has_mode(config, stat.S_IRGRP | stat.S_IROTH) and (held := secrets_in_file(Path(config))):
+        message = f"Other users can read {config}, which holds {', '.join(held)}."
+        remedy = f"Run `chmod 600 {shlex.quote(config)}`, and replace what they may have read."
+        yield Finding("problem", message, remedy)
+    # A key is often shared with a group on purpose.
+    if key and has_mode(key, stat.S_IROTH):
+        remedy = f"Run `chmod o-rwx {shlex.quote(key)}`, and replace the key if it may be known."
+        yield Finding("problem", f"Every user can read the private key {key}.", remedy)
 
 
 def _roots(settings: Settings) -> Iterator[Finding]:

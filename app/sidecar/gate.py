@@ -21,14 +21,25 @@ class Gate:
 
     def __init__(self, settings: Settings) -> None:
         self._tokens = Tokens(settings.folder)
-        self._on_loopback = is_loopback(settings.host)
+        self._local_only = is_loopback(settings.host) and not settings.behind_tls_proxy
         self._own_user = settings.user
         self.machine: str | None = None
-        if not self._on_loopback and all(token.revoked for token in self._tokens.all()):
-            raise UserError(
-                f"Listening on {settings.host} would let anyone in. Make a token first: "
+        if self._local_only:
+            return
+        faults = []
+        if all(token.revoked for token in self._tokens.all()):
+            where = "behind a proxy" if settings.behind_tls_proxy else f"on {settings.host}"
+            faults.append(
+                f"Listening {where} would let anyone in. Make a token first: "
                 "`buddyledger token create --user NAME`."
             )
+        if not (settings.tls_cert or settings.behind_tls_proxy):
+            faults.append(
+                f"Tokens would reach {settings.host} in clear text. Set tls_cert and tls_key, or "
+                "behind_tls_proxy = true if only a proxy that ends TLS can reach these ports."
+            )
+        if faults:
+            raise UserError("\n".join(faults))
 
     def admit(self, authorization: str | None, over_loopback: bool) -> Origin:
         token = self._token(authorization, "send")
@@ -48,7 +59,7 @@ class Gate:
 
     def _token(self, authorization: str | None, scope: Scope) -> Token | None:
         try:
-            if self._on_loopback and not self._tokens.guard(scope):
+            if self._local_only and not self._tokens.guard(scope):
                 return None
             token = self._tokens.find(authorization)
         except UserError:

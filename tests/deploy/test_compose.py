@@ -14,8 +14,12 @@ import pytest
 import trustme
 import yaml
 
+from buddyledger.app.settings import PREFIX, load
+from buddyledger.app.sidecar.gate import Gate
+from buddyledger.usage.errors import UserError
 from support import samples
 from support.grafana import FOLDER, datasource, tool
+from support.hub import token_for
 from support.product import eventually, free_port
 
 DEPLOY = FOLDER.parent
@@ -67,6 +71,19 @@ def test_ports_are_on_loopback_unless_there_is_tls(services):
     assert local["buddyledger"]["environment"]["BUDDYLEDGER_HOST"] == "127.0.0.1"
     assert addresses(team["buddyledger"]) == {4317: None, 4318: None}
     assert all(addresses(s["grafana"]) == {3000: "127.0.0.1"} for s in (hub, local, team))
+
+
+def test_a_hub_on_loopback_ports_may_start_and_one_on_the_network_needs_tls(services, product):
+    def gate(*overlays):
+        environment = services(*overlays)["buddyledger"]["environment"]
+        flags = {name.removeprefix(PREFIX).lower(): text for name, text in environment.items()}
+        flags = {name: text for name, text in flags.items() if not name.startswith("tls_")}
+        return Gate(load(flags | {"config": str(product.config), "data_dir": str(product.data)}))
+
+    token = token_for(product, "dev-01")
+    assert gate().admit(f"Bearer {token}", over_loopback=False).user == "dev-01"
+    with pytest.raises(UserError, match="clear text"):
+        gate("tls")
 
 
 @pytest.mark.parametrize("variables", [{}, {"GRAFANA_PASSWORD": ""}])

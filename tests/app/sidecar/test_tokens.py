@@ -160,6 +160,38 @@ def test_without_tokens_the_page_answers_only_to_a_loopback_name(product):
         assert sidecar.post(export()).status == 401
 
 
+def test_a_page_of_another_site_cannot_send_but_an_exporter_may_use_any_name(product):
+    with product.serving() as sidecar:
+        for site in ("http://other.invalid:4318", "http://localhost.other.invalid", "null", ""):
+            headers = {"Host": "other.invalid:4318", "Origin": site, "Authorization": "Bearer x"}
+            reply = sidecar.post(export(stream_span("forged", 900, 90)), headers)
+            assert (reply.status, reply.json()["code"]) == (403, 7)
+        named = {"Host": "buddyledger:4318"}
+        assert sidecar.post(export(stream_span("real", 90, 10)), named).status == 200
+        assert sidecar.post(export(), {"Origin": "http://[::1]:3000"}).status == 200
+        token = token_for(product, "dev-01")
+        assert sidecar.post(export(), {"Origin": "https://hub.invalid"}, token).status == 200
+    assert product.rows("SELECT total_tokens FROM calls") == [(100,)]
+
+
+def test_tokens_cross_the_network_only_with_tls_here_or_at_a_proxy(tmp_path):
+    secret = Tokens(tmp_path).create("send", "dev-01")[1]
+    for host in ("0.0.0.0", "::", "hub.invalid"):
+        with pytest.raises(UserError, match=r"clear text.*behind_tls_proxy"):
+            Gate(Settings(data_dir=str(tmp_path), host=host))
+    for tls in ({"tls_cert": "cert.pem"}, {"behind_tls_proxy": True}):
+        gate = Gate(Settings(data_dir=str(tmp_path), host="0.0.0.0", **tls))
+        assert gate.admit(f"Bearer {secret}", over_loopback=False).user == "dev-01"
+
+
+def test_behind_a_proxy_loopback_needs_a_token_too(tmp_path):
+    settings = Settings(data_dir=str(tmp_path), behind_tls_proxy=True)
+    with pytest.raises(UserError, match="token create"):
+        Gate(settings)
+    Tokens(tmp_path).create("read", "lead")
+    assert refusal_of(Gate(settings)) == "unauthenticated"
+
+
 def refusal_of(gate, authorization=None):
     with pytest.raises(Refusal) as refusal:
         gate.admit(authorization, over_loopback=True)
@@ -176,7 +208,7 @@ def test_revoking_the_last_token_opens_no_door(tmp_path):
 
 def test_a_hub_whose_token_file_is_damaged_or_gone_lets_nobody_in(tmp_path):
     secret = Tokens(tmp_path).create("send", "dev-01")[1]
-    gate = Gate(Settings(data_dir=str(tmp_path), host="0.0.0.0"))
+    gate = Gate(Settings(data_dir=str(tmp_path), host="0.0.0.0", behind_tls_proxy=True))
     assert gate.admit(f"Bearer {secret}", over_loopback=False).sender == "dev-01"
     for damage in ("[{", "", '[{"id": 1}]'):
         (tmp_path / "tokens.json").write_text(damage)
