@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tomllib
 from pathlib import Path
+from posixpath import dirname
 
 import pytest
 import trustme
@@ -18,7 +19,7 @@ from buddyledger.app.settings import PREFIX, load
 from buddyledger.app.sidecar.gate import Gate
 from buddyledger.usage.errors import UserError
 from support import samples
-from support.grafana import FOLDER, datasource, tool
+from support.grafana import FOLDER, database_file, datasource, tool
 from support.hub import token_for
 from support.product import eventually, free_port
 
@@ -103,6 +104,8 @@ def test_grafana_gets_the_pinned_plugin_and_only_the_published_files(services):
     (shared,) = (volume for volume in grafana["volumes"] if volume["source"] in its_own)
     assert shared["source"] == mounts(sidecar)["/data/published"]["source"] and shared["read_only"]
     assert f"'{shared['target']}/manifest.json'" in datasource()["jsonData"]["initSql"]
+    assert shared["target"] == f"{database_file()}.tmp"
+    assert [mount.partition(":")[0] for mount in grafana["tmpfs"]] == [dirname(database_file())]
     assert grafana["group_add"] == re.findall(r"^USER \d+:(\d+)$", DOCKERFILE, re.M)
 
     provisioned = Path(mounts(grafana)["/etc/grafana/provisioning/dashboards"]["source"])

@@ -20,7 +20,6 @@ from support.grafana import (
     QueryFailed,
     datasource,
     expand,
-    init_sql,
     tool,
 )
 from support.product import Product, eventually
@@ -40,7 +39,7 @@ USAGE_COLUMNS = {
 
 
 def over(product):
-    return Grafana(init_sql(product.data / "published"))
+    return Grafana.over(product.data / "published")
 
 
 def column(rows, key, value):
@@ -248,15 +247,22 @@ def test_the_manuals_own_panel_runs(mixed):
     assert [row["Output"] for row in mixed.query(expand(sql, {"model": "'hy3'"}))] == [10]
 
 
-def test_a_viewers_sql_reaches_only_the_published_files(recorded, filled, tmp_path):
-    for sql in (
-        f"SELECT size FROM read_blob('{filled.data}/ledger.duckdb')",
-        f"SELECT size FROM read_blob('{filled.data}/published/../ledger.duckdb')",
-        f"COPY calls TO '{tmp_path}/calls.csv'",
-        "SET enable_external_access = true",
-    ):
-        with pytest.raises(QueryFailed, match=r"Permission Error|Cannot (enable|change)"):
-            recorded.query(sql)
+@pytest.mark.parametrize("health_checks", [0, 2])
+def test_a_viewers_sql_reaches_the_views_and_no_other_file(filled, tmp_path, health_checks):
+    with over(filled) as grafana:
+        for _ in range(health_checks):
+            grafana.check_health()
+        for sql in (
+            f"SELECT size FROM read_blob('{filled.data}/ledger.duckdb')",
+            f"SELECT size FROM read_blob('{filled.data}/published/../ledger.duckdb')",
+            f"COPY (SELECT 1) TO '{tmp_path}/calls.csv'",
+            f"SET temp_directory = '{tmp_path}'",
+            "SET enable_external_access = true",
+        ):
+            with pytest.raises(QueryFailed, match=r"Permission Error|Cannot (enable|change)"):
+                grafana.query(sql)
+        (totals,) = grafana.show("usage")["Totals"]
+    assert [(totals["Tokens"],)] == filled.rows("SELECT sum(total_tokens) FROM calls")
     assert not os.listdir(tmp_path)
 
 

@@ -1,6 +1,6 @@
 """Runs the dashboards' queries as Grafana and its DuckDB plugin (0.4.5) would.
 
-    with Grafana(init_sql(published)) as grafana:
+    with Grafana.over(published) as grafana:
         frames = grafana.show("usage", model=["hy3"])
         frames["Totals"][0]["Tokens"]
 
@@ -15,9 +15,12 @@ import queue
 import re
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from urllib.parse import parse_qsl
 
 import duckdb
 import pytest
@@ -33,6 +36,7 @@ ALWAYS = datetime(2020, 1, 1, tzinfo=UTC), datetime(2040, 1, 1, tzinfo=UTC)
 # The plugin turns other types into text, or fails on them.
 COLUMN_TYPES = {"DOUBLE", "BIGINT", "VARCHAR", "TIMESTAMP", "BOOLEAN"}
 TIME_SERIES = 0
+RECONNECT = "reconnect"
 _VARIABLE = re.compile(r"\$\{(\w+)(?::sqlstring)?\}|\$(\w+)")
 
 
@@ -54,11 +58,8 @@ def datasource():
     return source
 
 
-def init_sql(published):
-    """The provisioned `initSql`, as if `published` were the mounted folder."""
-    pieces = datasource()["jsonData"]["initSql"].split("$$")
-    assert "$" not in "".join(pieces), "Grafana would put an environment variable there"
-    return "$".join(pieces).replace("'/published/", f"'{published.as_posix()}/")
+def database_file():
+    return datasource()["jsonData"]["path"].partition("?")[0]
 
 
 def sqlstring(values):
@@ -86,19 +87,40 @@ def expand(sql, variables, period=ALWAYS, interval=timedelta(days=1)):
 class Grafana:
     """One data source. `python` and `env` say where its DuckDB runs, if not the usual place."""
 
-    def __init__(self, init_sql, python=sys.executable, env=None):
+    def __init__(self, init_sql, python=sys.executable, env=None, path=""):
         if env is None:
             env = os.environ | {"PYTHONPATH": os.environ.get("GRAFANA_DUCKDB", "")}
+        self._cleanup = ExitStack()
         self._process = subprocess.Popen(
             [python, "-P", __file__], env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE
         )
-        self._ask((init_sql, datasource()["jsonData"]["maxOpenConns"]))
+        self._ask((path, init_sql, datasource()["jsonData"]["maxOpenConns"]))
+
+    @classmethod
+    def over(cls, published, **options):
+        """The provisioned data source, with a link in place of the mount."""
+        folder, source = tempfile.TemporaryDirectory(), datasource()["jsonData"]
+        file = Path(folder.name, "views.duckdb").as_posix()
+        Path(f"{file}.tmp").symlink_to(published)
+        pieces = source["initSql"].split("$$")
+        assert "$" not in "".join(pieces), "Grafana would put an environment variable there"
+        init_sql, path = (
+            text.replace(database_file(), file) for text in ("$".join(pieces), source["path"])
+        )
+        grafana = cls(init_sql, path=path, **options)
+        grafana._cleanup.enter_context(folder)
+        return grafana
 
     def __enter__(self):
         return self
 
     def __exit__(self, *_):
-        self._process.communicate(timeout=60)
+        with self._cleanup:
+            self._process.communicate(timeout=60)
+
+    def check_health(self):
+        """What any viewer can ask for."""
+        self._ask(RECONNECT)
 
     def query(self, sql):
         ((_, rows),) = self._run([sql])
@@ -155,14 +177,24 @@ def _check_time_series(title, types, rows):
 
 
 class _Pool:
-    """The plugin's side. `initSql` runs on one connection only, and panels load at once."""
+    """The plugin's side. `initSql` runs once, on one connection, and panels load at once."""
 
-    def __init__(self, init_sql, size):
-        database = duckdb.connect(config={"autoinstall_known_extensions": False})
-        database.execute(init_sql)
-        self._threads, self._idle = ThreadPoolExecutor(size), queue.Queue()
-        for connection in (*(database.cursor() for _ in range(size - 1)), database):
+    def __init__(self, path, init_sql, size):
+        self._path, self._size, self._threads = path, size, ThreadPoolExecutor(size)
+        self._open().execute(init_sql)
+
+    def _open(self):
+        file, _, options = self._path.partition("?")
+        config = {"autoinstall_known_extensions": "false"} | dict(parse_qsl(options))
+        database, self._idle = duckdb.connect(file, config=config), queue.Queue()
+        for connection in (*(database.cursor() for _ in range(self._size - 1)), database):
             self._idle.put(connection)
+        return database
+
+    def reconnect(self):
+        while not self._idle.empty():
+            self._idle.get().close()
+        self._open()
 
     def run(self, queries):
         return list(self._threads.map(self._run_one, queries))
@@ -183,6 +215,8 @@ def _serve():
         try:
             if pool is None:
                 pool, reply = _Pool(*message), (None, None)
+            elif message == RECONNECT:
+                reply = None, pool.reconnect()
             else:
                 reply = None, pool.run(message)
         except duckdb.Error as error:

@@ -130,12 +130,13 @@ def test_every_dashboard_shows_the_lake_as_it_shows_the_store(full_lake, filled,
     init_sql = source["jsonData"].pop("initSql")
     usual = grafana.datasource()
     del usual["jsonData"]["initSql"]
+    usual["jsonData"]["path"] = ""
     assert source == usual and "$" not in text
 
     env = {"HOME": str(tmp_path / "grafana")}
     with (
         grafana.Grafana(init_sql, env=env) as of_lake,
-        grafana.Grafana(grafana.init_sql(filled.data / "published"), env=env) as of_store,
+        grafana.Grafana.over(filled.data / "published", env=env) as of_store,
     ):
         for dashboard in grafana.DASHBOARDS:
             shown, expected = of_lake.show(dashboard), of_store.show(dashboard)

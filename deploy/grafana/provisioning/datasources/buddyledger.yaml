@@ -7,18 +7,20 @@ datasources:
     access: proxy
     editable: false
     jsonData:
-      path: ""
+      # Any viewer can send SQL. With these options it reaches only this file and the folder
+      # /buddyledger/views.duckdb.tmp, where the published files must be mounted read-only.
+      path: "/buddyledger/views.duckdb?enable_external_access=false&autoinstall_known_extensions=false"
       maxOpenConns: 4
       initSql: |
         -- Run this in any DuckDB, as in `duckdb -init views.sql`.
         -- Queries see one snapshot of files. For the newest: SET VARIABLE files = latest();
         CREATE OR REPLACE MACRO latest() AS (
           SELECT struct_pack(
-            calls := ['/published/' || name FOR name IN json_extract_string(content, '$$.tables.calls[*]')],
-            observations := ['/published/' || name FOR name IN json_extract_string(content, '$$.tables.observations[*]')],
-            diagnostics := ['/published/' || name FOR name IN json_extract_string(content, '$$.tables.diagnostics[*]')],
-            rates := ['/published/' || name FOR name IN json_extract_string(content, '$$.tables.rates[*]')]
-          ) FROM read_text('/published/manifest.json')
+            calls := ['/buddyledger/views.duckdb.tmp/' || name FOR name IN json_extract_string(content, '$$.tables.calls[*]')],
+            observations := ['/buddyledger/views.duckdb.tmp/' || name FOR name IN json_extract_string(content, '$$.tables.observations[*]')],
+            diagnostics := ['/buddyledger/views.duckdb.tmp/' || name FOR name IN json_extract_string(content, '$$.tables.diagnostics[*]')],
+            rates := ['/buddyledger/views.duckdb.tmp/' || name FOR name IN json_extract_string(content, '$$.tables.rates[*]')]
+          ) FROM read_text('/buddyledger/views.duckdb.tmp/manifest.json')
         );
         SET VARIABLE files = latest();
         CREATE OR REPLACE VIEW calls AS
@@ -36,7 +38,3 @@ datasources:
         CREATE OR REPLACE VIEW observations AS FROM read_parquet(getvariable('files').observations, hive_partitioning = false);
         CREATE OR REPLACE VIEW diagnostics AS FROM read_parquet(getvariable('files').diagnostics, hive_partitioning = false);
         CREATE OR REPLACE VIEW rates AS FROM read_parquet(getvariable('files').rates, hive_partitioning = false);
-        SET temp_directory = '';
-        SET autoinstall_known_extensions = false;
-        SET allowed_directories = ['/published/'];
-        SET enable_external_access = false;
