@@ -18,6 +18,7 @@ from buddyledger.app.ingest.pipeline import machine_id
 from buddyledger.app.ingest.requests import SidecarStatus
 from buddyledger.app.settings import Settings
 from buddyledger.app.sidecar import forwarding, lake, telemetry
+from buddyledger.app.sidecar.address import announcing
 from buddyledger.app.sidecar.gate import Gate, tls_context
 from buddyledger.app.sidecar.intake import Intake
 from buddyledger.app.sidecar.shared_ledger import SharedLedger
@@ -73,7 +74,9 @@ class Sidecar:
             stack.callback(self._worker.join)
             stack.callback(self._worker.stopping.set)
             await self._listen_grpc(stack, service)
-            await self._listen_http(stack, service, gate, tls)
+            with announcing(settings) as listening:
+                await self._listen_http(stack, service, gate, tls)
+            stack.callback(listening.release)
             grpc_address = host_and_port(settings.host, settings.grpc_port)
             log.info("OTLP/HTTP and the page: %s  OTLP/gRPC: %s", self.url, grpc_address)
             log.info("Data: %s. `buddyledger env` points CodeBuddy here.", settings.folder)

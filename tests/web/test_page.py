@@ -406,7 +406,7 @@ def test_an_empty_store_explains_set_up_and_then_refreshes_by_itself(product, ne
         def in_time(text):
             eventually(lambda: page.clock.fast_forward(10_000) or text in page.inner_text("body"))
 
-        expect(page.locator("main")).to_contain_text('eval "$(buddyledger env)"')
+        expect(page.locator("main")).to_contain_text(f"env --endpoint '{sidecar.url}')")
         expect(page.locator("main")).to_contain_text("On a hub")
         sidecar.post(samples.export(samples.stream_span("first", 100, 10)))
         in_time("110 tokens")

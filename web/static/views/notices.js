@@ -5,10 +5,12 @@ import { h } from "../dom.js";
 import { t, wordFor } from "../language.js";
 import { link, withCode } from "../widgets.js";
 
+// The address is stated, because this sidecar may have another data folder than the shell's.
+const ENV = `buddyledger env --endpoint '${location.origin}'`;
 const SHELLS = {
-  "bash, zsh": 'eval "$(buddyledger env)"',
-  fish: "buddyledger env --shell fish | source",
-  PowerShell: "buddyledger env --shell powershell | Invoke-Expression",
+  "bash, zsh": `eval "$(${ENV})"`,
+  fish: `${ENV} | source`,
+  PowerShell: `${ENV} | Invoke-Expression`,
 };
 
 export function setUp() {

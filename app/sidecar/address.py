@@ -1,0 +1,96 @@
+"""Where this data folder's sidecar listens. Cheap to import and to ask: it needs no DuckDB.
+
+The address is in a file, and counts only while the `listening` lock is held, which the system
+releases when a sidecar is killed. Whoever tests that lock holds it for a moment, so all take turns.
+"""
+
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from buddyledger.app.ingest.locks import Lock
+from buddyledger.app.settings import Settings
+from buddyledger.store.disk import replace_file
+from buddyledger.usage.addresses import EVERY_ADDRESS, URL, host_and_port, is_loopback
+from buddyledger.usage.errors import UserError
+
+_FILE = "sidecar.url"
+_CONNECT_SECONDS = 0.2  # Windows takes two seconds to say that nothing listens.
+
+
+def running_url(folder: Path) -> str | None:
+    """The URL at which this machine reaches the running sidecar, or None if none runs."""
+    if not (folder / "sidecar.lock").exists():  # Asking must not make files where none ever ran.
+        return None
+    listening = Lock(folder, "listening")
+    with _turn(folder):
+        if not listening.acquire():
+            return _last_url(folder)
+        listening.release()
+    return None
+
+
+def expected_url(settings: Settings) -> str:
+    """Where clients should export: to the running sidecar, else to where it will start."""
+    if running := running_url(settings.folder):
+        return running
+    url = configured_url(settings)
+    if url == configured_url(Settings()):  # It may get its port from a flag, as a service can.
+        url = _last_url(settings.folder) or url
+    if not _is_taken(url):
+        return url
+    if running := running_url(settings.folder):  # It has started meanwhile.
+        return running
+    raise UserError(
+        f"No sidecar runs on {settings.folder}, and another program listens at {url}. "
+        "Start the sidecar on a free port, or name that program with --endpoint."
+    )
+
+
+def configured_url(settings: Settings) -> str:
+    host = EVERY_ADDRESS.get(settings.host, settings.host)
+    scheme = "https" if settings.tls_cert else "http"
+    return f"{scheme}://{host_and_port(host, settings.http_port)}"
+
+
+@contextmanager
+def announcing(settings: Settings) -> Iterator[Lock]:
+    """Start listening inside this. The address then counts until the yielded lock is released."""
+    url, listening = configured_url(settings), Lock(settings.folder, "listening")
+    with _turn(settings.folder):
+        yield listening
+        if url != _last_url(settings.folder):  # A restart must work on a full disk.
+            replace_file(settings.folder / _FILE, url.encode())
+        listening.acquire(-1)
+
+
+@contextmanager
+def _turn(folder: Path) -> Iterator[None]:
+    lock = Lock(folder, "address")
+    lock.acquire(-1)
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _last_url(folder: Path) -> str | None:
+    try:
+        url = (folder / _FILE).read_text(encoding="utf-8", errors="replace")
+    except FileNotFoundError:
+        return None
+    return url if URL.fullmatch(url) else None
+
+
+def _is_taken(url: str) -> bool:
+    """Only loopback gets prompts, so only loopback is tried."""
+    parts = urlsplit(url)
+    if not (parts.hostname and parts.port and is_loopback(parts.hostname)):
+        return False
+    try:
+        socket.create_connection((parts.hostname, parts.port), _CONNECT_SECONDS).close()
+    except OSError:
+        return False
+    return True
