@@ -43,6 +43,17 @@ class Dialect:
         self._outside = [(INPUT, part) for part in outside_input]
         self._outside += [(OUTPUT, part) for part in outside_output]
 
+    def plus(self, names: dict[str, int], nested: dict[str, dict[str, int]]) -> "Dialect":
+        """The same, with more names to fall back on."""
+        wider = Dialect(names, nested)
+        wider._places[:0], wider._outside = self._places, self._outside
+        return wider
+
+    def only_usage(self, body: Mapping[str, Any]) -> dict[str, Any]:
+        """What is read of a body that has its counts beside its content."""
+        keys = [k for key, names in self._places for k in ([key] if key else dict(names))]
+        return {key: body[key] for key in keys if body.get(key) is not None}
+
     def read(self, usage: Mapping[str, Any]) -> tuple[Counts, int | None]:
         """Strictly: the counts and the source's own total. Any contradiction raises."""
         figures = self._gather(usage, None)
@@ -178,9 +189,26 @@ OPENAI_CHAT = Dialect(
     },
     {"prompt_tokens_details": _INPUT_DETAILS, "completion_tokens_details": _OUTPUT_DETAILS},
 )
+# What Mistral, Databricks, Together, Alibaba and LiteLLM add.
+OPENAI_COMPATIBLE = OPENAI_CHAT.plus(
+    {"num_cached_tokens": READ, "reasoning_tokens": REASONING},
+    {
+        "prompt_token_details": _INPUT_DETAILS,
+        "prompt_tokens_details": {
+            "cache_creation_tokens": WRITE,
+            "cache_creation_input_tokens": WRITE,
+        },
+    },
+)
 OPENAI_RESPONSES = Dialect(
     {"input_tokens": INPUT, "output_tokens": OUTPUT, "total_tokens": TOTAL},
-    {"input_tokens_details": _INPUT_DETAILS, "output_tokens_details": _OUTPUT_DETAILS},
+    {
+        "input_tokens_details": _INPUT_DETAILS,
+        "output_tokens_details": _OUTPUT_DETAILS,
+        # Realtime and transcriptions.
+        "input_token_details": _INPUT_DETAILS,
+        "output_token_details": _OUTPUT_DETAILS,
+    },
 )
 _ANTHROPIC_NAMES = {
     "input_tokens": INPUT,
@@ -200,6 +228,7 @@ GEMINI = Dialect(
     {
         "promptTokenCount": INPUT,
         "candidatesTokenCount": OUTPUT,
+        "responseTokenCount": OUTPUT,
         "totalTokenCount": TOTAL,
         "cachedContentTokenCount": READ,
         "toolUsePromptTokenCount": TOOL_INPUT,
@@ -209,6 +238,52 @@ GEMINI = Dialect(
     outside_input=(TOOL_INPUT,),
     outside_output=(REASONING,),
 )
+GEMINI_INTERACTIONS = Dialect(
+    {
+        "total_input_tokens": INPUT,
+        "total_output_tokens": OUTPUT,
+        "total_tokens": TOTAL,
+        "total_cached_tokens": READ,
+        "total_tool_use_tokens": TOOL_INPUT,
+        "total_thought_tokens": REASONING,
+        "total_reasoning_tokens": REASONING,
+    },
+    {
+        "input_tokens_by_modality": {"audio": AUDIO_IN},
+        "output_tokens_by_modality": {"audio": AUDIO_OUT},
+    },
+    outside_input=(TOOL_INPUT,),
+    outside_output=(REASONING,),
+)
+# The names that end in Count are those of Nova's own bodies.
+BEDROCK_CONVERSE = Dialect(
+    {
+        "inputTokens": INPUT,
+        "outputTokens": OUTPUT,
+        "totalTokens": TOTAL,
+        "cacheReadInputTokens": READ,
+        "cacheReadInputTokenCount": READ,
+        "cacheWriteInputTokens": WRITE,
+        "cacheWriteInputTokenCount": WRITE,
+    },
+    {"cacheDetails": {"1h": WRITE_1H}},
+    outside_input=(READ, WRITE),
+)
+# Llama's and Titan's own bodies, which have no object for the usage.
+BEDROCK_INVOKE = Dialect(
+    {
+        "prompt_token_count": INPUT,
+        "generation_token_count": OUTPUT,
+        "inputTextTokenCount": INPUT,
+        "totalOutputTextTokenCount": OUTPUT,
+    },
+    {
+        "amazon-bedrock-invocationMetrics": {"inputTokenCount": INPUT, "outputTokenCount": OUTPUT},
+        "results": {"tokenCount": OUTPUT},
+    },
+)
+OLLAMA = Dialect({"prompt_eval_count": INPUT, "eval_count": OUTPUT})
+COHERE = Dialect({"input_tokens": INPUT, "output_tokens": OUTPUT, "cached_tokens": READ})
 
 # The client's own two restatements. The second has Anthropic's names but an inclusive input.
 CLIENT_USAGE = Dialect(
@@ -257,5 +332,19 @@ SPAN_COUNTS = {
     "gen_ai.usage.reasoning_tokens": REASONING,
     "llm.token_count.completion_details.reasoning": REASONING,
     "llm.token_count.completion_details.audio": AUDIO_OUT,
+    "gen_ai.usage.audio.input_tokens": AUDIO_IN,
+    "gen_ai.usage.audio.output_tokens": AUDIO_OUT,
+    # Vercel's AI SDK.
+    "ai.usage.inputTokens": INPUT,
+    "ai.usage.promptTokens": INPUT,
+    "ai.usage.tokens": INPUT,
+    "ai.usage.outputTokens": OUTPUT,
+    "ai.usage.completionTokens": OUTPUT,
+    "ai.usage.totalTokens": TOTAL,
+    "ai.usage.inputTokenDetails.cacheReadTokens": READ,
+    "ai.usage.cachedInputTokens": READ,
+    "ai.usage.inputTokenDetails.cacheWriteTokens": WRITE,
+    "ai.usage.outputTokenDetails.reasoningTokens": REASONING,
+    "ai.usage.reasoningTokens": REASONING,
 }
 SPAN = Dialect(SPAN_COUNTS)

@@ -1,18 +1,18 @@
 """Providers' responses, whole or streamed, as counts."""
 
-import re
-from collections.abc import Mapping
-from typing import Any
-
 import msgspec
+from msgspec.structs import replace
 
 from buddyledger.usage import dialects
-from buddyledger.usage.counts import UNKNOWN, Counts
+from buddyledger.usage.chunks import PROVIDERS, Json
+from buddyledger.usage.chunks import Chunk as Chunk
+from buddyledger.usage.chunks import read_chunk as read_chunk
+from buddyledger.usage.counts import UNKNOWN, Counts, read_credits
 from buddyledger.usage.errors import InvalidRecord
 from buddyledger.usage.fields import read_iso_time, read_label, read_time
+from buddyledger.usage.iterations import SideCall, Split, split_iterations
 from buddyledger.usage.records import Status
 
-Json = dict[str, Any]
 _OUTPUT_COUNTS = ("output_tokens", *Counts.__struct_fields__[dialects.REASONING :])
 _MILLISECONDS_FROM = 10**11  # As seconds, the year 5138.
 
@@ -26,19 +26,15 @@ class Response(msgspec.Struct, frozen=True):
     counts: Counts = UNKNOWN
     reported_total: int | None = None
     status: Status = "error"
+    provider: str | None = None
+    credits: float | None = None
+    side_calls: tuple[SideCall, ...] = ()
+    bad_detail: str | None = None  # Why a detail that it stated is left unknown.
 
-
-class Chunk(msgspec.Struct):
-    """A response or a piece of one, in terms common to all providers."""
-
-    dialect: dialects.Dialect
-    id: object = None
-    model: object = None
-    created_ms: int | None = None
-    usage: object = None
-    opens: bool = False
-    status: Status | None = None  # Set when nothing but usage can follow.
-    trails: bool = False  # It can only belong to the response before it.
+    @property
+    def billed_counts(self) -> Counts:
+        """Its own model's counts and those of its side calls."""
+        return sum((call.counts for call in self.side_calls), self.counts)
 
 
 class Accumulator:
@@ -47,6 +43,7 @@ class Accumulator:
     def __init__(self) -> None:
         self._response = Response()
         self._usage: Json = {}
+        self._bad_time: str | None = None
         self.finished = False
 
     def add(self, chunk: object) -> None:
@@ -55,169 +52,89 @@ class Accumulator:
             self.take(known)
 
     def take(self, chunk: Chunk) -> None:
-        before = self._response
-        counts, total = before.counts, before.reported_total
-        if chunk.usage is not None:
-            if not isinstance(chunk.usage, dict):
-                raise InvalidRecord("bad_shape", "the usage is not an object")
-            # Streams repeat running totals: a figure replaces the earlier one.
-            usage = self._usage | {k: v for k, v in chunk.usage.items() if v is not None}
-            counts, total = chunk.dialect.read(usage)
-            self._usage = usage
+        so_far = self._response
+        so_far = replace(
+            so_far,
+            # Where ids change, the one beside the final usage names the response.
+            id=read_label(chunk.id) or so_far.id,
+            model=read_label(chunk.model) or so_far.model,
+            created_ms=so_far.created_ms or self._read_created(chunk.created),
+            status=chunk.status or so_far.status,
+            provider=chunk.provider or so_far.provider,
+        )
+        self._response = so_far if chunk.usage is None else self._with_usage(so_far, chunk)
         self.finished |= chunk.status is not None
-        self._response = Response(
-            before.id or read_label(chunk.id),
-            read_label(chunk.model) or before.model,
-            before.created_ms or chunk.created_ms,
-            UNKNOWN if counts.totals == (0, 0) else counts,
-            total,
-            chunk.status or before.status,
+
+    def _read_created(self, value: object) -> int | None:
+        value = dialects.from_digits(value)
+        try:
+            if type(value) is str:
+                return read_iso_time(value, "its time") if value else None
+            if isinstance(value, int | float) and value < _MILLISECONDS_FROM:
+                value *= 1000
+            return read_time(value, "its time") if value else None
+        except InvalidRecord as error:
+            self._bad_time = str(error)
+            return None
+
+    def _with_usage(self, response: Response, chunk: Chunk) -> Response:
+        if not isinstance(chunk.usage, dict):
+            raise InvalidRecord("bad_shape", "the usage is not an object")
+        # Streams repeat running totals: a figure replaces the earlier one. Some gateways fill
+        # a later usage with zeros, which its lack of any input gives away.
+        padded = self._usage and not read_usage(chunk).reply.counts.input_tokens
+        usage = self._usage | {
+            name: value
+            for name, value in chunk.usage.items()
+            if value is not None and not (padded and value == 0 and name in self._usage)
+        }
+        split = read_usage(replace(chunk, usage=usage))
+        self._usage = usage
+        counts, total, found = split.reply
+        bad_detail, credits = str(found) if found else None, None
+        try:
+            credits = read_credits(usage.get("credit"))
+        except InvalidRecord as error:
+            bad_detail = bad_detail or str(error)
+        return replace(
+            response,
+            model=split.model or response.model,
+            counts=counts if any(counts.totals) else UNKNOWN,
+            reported_total=total,
+            credits=credits,
+            side_calls=split.side_calls,
+            bad_detail=bad_detail,
         )
 
     @property
     def response(self) -> Response:
         """The call so far. Until it has ended, only its input is known."""
+        response = self._response
+        if self._bad_time and not (response.created_ms or response.bad_detail):
+            response = replace(response, bad_detail=self._bad_time)
         if self.finished:
-            return self._response
-        counts = msgspec.structs.replace(self._response.counts, **dict.fromkeys(_OUTPUT_COUNTS))
-        return msgspec.structs.replace(self._response, counts=counts, reported_total=None)
+            return response
+        counts = replace(response.counts, **dict.fromkeys(_OUTPUT_COUNTS))
+        return replace(response, counts=counts, reported_total=None, credits=None)
 
     def end(self) -> None:
         """The stream has closed properly, so its last counts are final."""
         self.take(Chunk(dialects.OPENAI_CHAT, status="ok"))
 
 
+def read_usage(chunk: Chunk) -> Split:
+    """What this chunk alone says."""
+    usage = chunk.usage if isinstance(chunk.usage, dict) else {}
+    if chunk.dialect is dialects.ANTHROPIC:
+        return split_iterations(usage)
+    return Split(chunk.dialect.read_leniently(usage))
+
+
 def read_response(response: object) -> Response:
     """Read a whole response, given as a dict or an SDK object."""
     chunk = read_chunk(response)
     if chunk is None:
-        raise InvalidRecord("bad_shape", "not an OpenAI, DeepSeek, Anthropic or Gemini response")
+        raise InvalidRecord("bad_shape", f"not a response of {PROVIDERS}")
     accumulator = Accumulator()
     accumulator.take(chunk)
     return accumulator.response
-
-
-def read_chunk(value: object) -> Chunk | None:
-    if dump := getattr(value, "model_dump", None):
-        value = dump(mode="json", by_alias=True, warnings=False)
-    if not isinstance(value, Mapping):
-        return None
-    data = dict(value)
-    for reader in (_openai_chat, _openai_responses, _anthropic, _gemini):
-        if chunk := reader(data):
-            return chunk
-    return None
-
-
-def _object(value: object) -> Json:
-    return value if isinstance(value, dict) else {}
-
-
-def _objects(value: object) -> list[Json]:
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
-
-
-def _seconds(value: object) -> int | None:
-    if not value:
-        return None
-    if isinstance(value, int | float) and value < _MILLISECONDS_FROM:
-        value *= 1000
-    return read_time(value, "created")
-
-
-_CONTENT = ("content", "reasoning_content", "tool_calls")
-
-
-def _openai_chat(data: Json) -> Chunk | None:
-    if data.get("type") == "chunk":  # The SDK's stream helper wraps each chunk.
-        data = _object(data.get("chunk"))
-    choices = _objects(data.get("choices"))
-    # Moonshot puts a stream's usage in the choice.
-    usage = data.get("usage") or (choices[0].get("usage") if choices else None)
-    if "choices" not in data and "prompt_tokens" not in _object(usage):
-        return None
-    if data.get("object") == "list":  # Embeddings have no output.
-        usage = {"completion_tokens": 0} | _object(usage)
-    whole = any("message" in choice for choice in choices) or data.get("object") == "list"
-    done = whole or any(choice.get("finish_reason") for choice in choices)
-    # Some servers put running counts beside each piece of content.
-    deltas = [_object(choice.get("delta")) for choice in choices]
-    running = not done and any(delta.get(name) for delta in deltas for name in _CONTENT)
-    done = done or (bool(usage) and not running)
-    return Chunk(
-        dialects.OPENAI_CHAT,
-        data.get("id"),
-        data.get("model"),
-        _seconds(data.get("created")),
-        usage,
-        opens=whole,
-        status="ok" if done else None,
-        trails=not choices,
-    )
-
-
-_RESPONSE_STATUS: dict[str, Status | None] = {
-    "queued": None,
-    "in_progress": None,
-    "failed": "error",
-    "cancelled": "cancelled",
-}
-
-
-def _openai_responses(data: Json) -> Chunk | None:
-    whole = data.get("object") == "response"
-    if not whole and not str(data.get("type")).startswith("response."):
-        return None
-    response = data if whole else _object(data.get("response"))
-    return Chunk(
-        dialects.OPENAI_RESPONSES,
-        response.get("id"),
-        response.get("model"),
-        _seconds(response.get("created_at")),
-        response.get("usage"),
-        opens=whole or data["type"] == "response.created",
-        status=_RESPONSE_STATUS.get(str(response.get("status")), "ok") if response else None,
-    )
-
-
-def _anthropic(data: Json) -> Chunk | None:
-    kind = data.get("type")
-    if kind == "message_delta":
-        return Chunk(dialects.ANTHROPIC, usage=data.get("usage"), status="ok", trails=True)
-    if kind == "message" and "usage" in data:
-        name, model = data.get("id"), data.get("model")
-        return Chunk(dialects.ANTHROPIC, name, model, None, data["usage"], True, "ok")
-    if kind == "message_start":
-        message = _object(data.get("message"))
-        usage = message.get("usage")
-        return Chunk(dialects.ANTHROPIC, message.get("id"), message.get("model"), None, usage, True)
-    return None
-
-
-def _camel(data: Json) -> Json:
-    """Google's SDK saves in snake case what its API sends in camel case."""
-    return {re.sub("_(.)", lambda m: m[1].upper(), key): value for key, value in data.items()}
-
-
-def _gemini(data: Json) -> Chunk | None:
-    if not data.keys() & {"usageMetadata", "usage_metadata", "candidates"}:
-        return None
-    data = _camel(data)
-    candidates = list(map(_camel, _objects(data.get("candidates"))))
-    done = not candidates or any(candidate.get("finishReason") for candidate in candidates)
-    usage = None
-    # Earlier chunks hold running counts, which are not the call's.
-    if done and (given := _camel(_object(data.get("usageMetadata")))):
-        usage = given | {"candidatesTokenCount": given.get("candidatesTokenCount") or 0}
-        for name in ("promptTokensDetails", "candidatesTokensDetails"):
-            parts = map(_camel, _objects(given.get(name)))
-            usage[name] = {str(part.get("modality")): part.get("tokenCount") for part in parts}
-    created = data.get("createTime")
-    return Chunk(
-        dialects.GEMINI,
-        data.get("responseId"),
-        data.get("modelVersion"),
-        read_iso_time(created, "createTime") if created else None,
-        usage,
-        status="ok" if done else None,
-    )
