@@ -14,13 +14,13 @@ from msgspec import Meta
 from buddyledger.clients import CLIENTS
 from buddyledger.localsources.discovery import Place, find_places
 from buddyledger.localsources.roots import find_roots
-from buddyledger.reports.prices import Price, PriceBook
 from buddyledger.reports.selection import LABELS, PERIODS, Preferences
 from buddyledger.reports.totals import USAGE
 from buddyledger.usage.client import Root
 from buddyledger.usage.counts import Counts
 from buddyledger.usage.errors import UserError
 from buddyledger.usage.fields import MAX_LABEL, key_of
+from buddyledger.usage.prices import Price, PriceBook
 from buddyledger.usage.records import SOURCES, Call, Source
 
 PREFIX = "BUDDYLEDGER_"

@@ -77,6 +77,8 @@ def _calls(db: Connection, selection: Selection, rest: str) -> list[Row]:
     for row in rows:
         split = row["uncached_tokens"] is not None and row["input_tokens"]
         row["cache_hit_rate"] = (row["cache_read_tokens"] or 0) / split if split else None
+        known = [row[name] for name in ("input_tokens", "output_tokens") if row[name] is not None]
+        row["total_tokens"], row["partial"] = sum(known) if known else None, len(known) == 1
         add_money(row, selection.preferences)
     return rows
 
@@ -86,7 +88,7 @@ def rate_of(db: Connection, call: Row) -> Row | None:
     if call["cost_points"] is None:
         return None
     at = f"epoch_ms(TIMESTAMP {literal(call['started_at'])})"
-    size = 0 if call["grain"] == "turn" else call["input_tokens"]
+    size = 0 if call["grain"] == "turn" else call["input_tokens"] or 0
     provider = "NULL" if call["provider"] is None else literal(call["provider"])
     rows = fetch(
         db,

@@ -6,13 +6,17 @@ from typing import Any, NamedTuple
 
 from buddyledger.reports.selection import PERIODS, Preferences, Selection
 from buddyledger.store.engine import Connection, identifier
+from buddyledger.usage.costs import POINTS_PER_USD
 
 Row = dict[str, Any]
-POINTS_PER_USD = 1_000_000
 
 # A turn whose calls are all known has nothing left, and is not one more call.
 _CALLS = "count(*) FILTER (total_tokens IS DISTINCT FROM 0)"
-_WITHOUT_COUNTS = "count(*) - count(total_tokens)"
+# A partial call has no total of its own, but what is known of it counts, so that parts add up.
+KNOWN_TOKENS = "coalesce(total_tokens, input_tokens, output_tokens)"
+_WITHOUT_COUNTS = f"count(*) - count({KNOWN_TOKENS})"
+_PARTIAL = f"count({KNOWN_TOKENS}) - count(total_tokens)"
+_UNPRICED = f"{KNOWN_TOKENS} > 0 AND cost_points IS NULL"
 _SUMS = (
     *("input_tokens", "uncached_tokens", "cache_read_tokens", "cache_write_tokens"),
     *("output_tokens", "reasoning_tokens", "total_tokens", "credits", "cost_points"),
@@ -22,10 +26,14 @@ _SUMS = (
 USAGE = {
     "calls": _CALLS,
     **{name: f"sum({name})" for name in _SUMS},
+    "total_tokens": f"sum({KNOWN_TOKENS})",
     "unsplit_input_tokens": "sum(CASE WHEN uncached_tokens IS NULL THEN input_tokens ELSE 0 END)",
     "calls_without_counts": _WITHOUT_COUNTS,
     "calls_without_credits": "count(*) - count(credits)",
-    "calls_without_price": "count(*) FILTER (total_tokens > 0 AND cost_points IS NULL)",
+    "calls_without_price": f"count(*) FILTER ({_UNPRICED})",
+    "audio_calls_without_price": f"count(*) FILTER ({_UNPRICED}"
+    " AND greatest(input_audio_tokens, output_audio_tokens) > 0)",
+    "partial_calls": _PARTIAL,
 }
 SESSION_DETAILS = {
     "started_at": "min(started_at)",
@@ -36,8 +44,9 @@ COVERAGE = {
     "calls": _CALLS,
     "conflicts": "count(*) FILTER (conflict)",
     "calls_without_counts": _WITHOUT_COUNTS,
-    "claimed_tokens": "sum(claimed_tokens)",
-    "total_tokens": "sum(total_tokens)",
+    "claimed_tokens": f"sum(coalesce(claimed_tokens, {KNOWN_TOKENS}))",
+    "total_tokens": USAGE["total_tokens"],
+    "partial_calls": _PARTIAL,
 }
 _SPEED = {
     "calls": _CALLS,
@@ -112,12 +121,18 @@ def speed(
 
 
 def unpriced_models(db: Connection, selection: Selection) -> list[Row]:
-    return fetch(
+    """A model with unpriced audio also has `parts`: which of its audio needs a price."""
+    rows = fetch(
         db,
-        f"""SELECT model, count(*) AS calls FROM calls
-        WHERE {selection.where()} AND total_tokens > 0 AND cost_points IS NULL
+        f"""SELECT model, count(*) AS calls, max(input_audio_tokens) AS input_audio,
+            max(output_audio_tokens) AS output_audio
+        FROM calls WHERE {selection.where()} AND {_UNPRICED}
         GROUP BY model ORDER BY calls DESC, model""",
     )
+    for row in rows:
+        if parts := [part for part in ("input_audio", "output_audio") if row.pop(part)]:
+            row["parts"] = parts
+    return rows
 
 
 def add_up(

@@ -13,21 +13,25 @@ _KEPT = """
     reasoning_tokens, output_audio_tokens, accepted_prediction_tokens, rejected_prediction_tokens,
     credits, grain, sources, "match", conflict, claimed_tokens, call_key, generation_key, counted
 """
-# Tokens times USD per million tokens is points.
-_UNCACHED = "(missed - audio) * r.input + audio * r.input_audio"
+# Tokens times USD per million tokens is points. `usage.costs` has the same formulas in Python.
+# Audio may have no price, which matters only to a call that has some, and that joins no rate.
+_AUDIO_IN = "audio * coalesce(r.input_audio, r.input)"
+_AUDIO_OUT = "spoken * coalesce(r.output_audio, r.output)"
+_UNCACHED = f"(missed - audio) * r.input + {_AUDIO_IN}"
 _READ = "hit * r.cache_read"
 _WRITE = "(written - kept_long) * r.cache_write + kept_long * r.cache_write_1h"
-_OUTPUT = """(output_tokens - thought - spoken) * r.output
-    + thought * r.reasoning + spoken * r.output_audio"""
+_OUTPUT = f"(output_tokens - thought - spoken) * r.output + thought * r.reasoning + {_AUDIO_OUT}"
 _POINTS = {
-    "cost_points": f"{_UNCACHED} + {_READ} + {_WRITE} + {_OUTPUT} + r.request",
+    # A partial call costs what is known of it.
+    "cost_points": f"coalesce({_UNCACHED}, 0) + {_READ} + {_WRITE} + coalesce({_OUTPUT}, 0)"
+    " + r.request",
     "uncached_points": _UNCACHED,
     "cache_read_points": _READ,
     "cache_write_points": _WRITE,
     "output_points": _OUTPUT,
-    "input_audio_points": "audio * r.input_audio",
+    "input_audio_points": _AUDIO_IN,
     "reasoning_points": "thought * r.reasoning",
-    "output_audio_points": "spoken * r.output_audio",
+    "output_audio_points": _AUDIO_OUT,
     "saved_points": f"(hit + written) * r.input - ({_READ}) - ({_WRITE})",
 }
 
@@ -51,14 +55,16 @@ def priced_calls(condition: str = "true") -> str:
                 coalesce(output_audio_tokens, 0) AS spoken,
                 epoch_ms(started_at) // {DAY_MS} AS day_number,
                 epoch_ms(started_at) % {DAY_MS} // 1000 AS second_of_day,
-                CASE WHEN output_tokens IS NULL THEN NULL WHEN grain = 'turn' THEN 0
-                    ELSE input_tokens END AS tier_input
+                CASE WHEN coalesce(input_tokens, output_tokens) IS NULL THEN NULL
+                    WHEN grain = 'turn' THEN 0 ELSE coalesce(input_tokens, 0) END AS tier_input
             FROM calls WHERE {condition}
         ) AS c
         LEFT JOIN rates AS r ON c.model = r.model AND c.provider IS NOT DISTINCT FROM r.provider
             AND day_number >= r.from_day AND day_number < r.until_day
             AND second_of_day >= r.from_second AND second_of_day < r.until_second
             AND tier_input > r.above_input AND tier_input <= r.up_to_input
+            AND (audio = 0 OR r.input_audio IS NOT NULL)
+            AND (spoken = 0 OR r.output_audio IS NOT NULL)
     """
 
 

@@ -49,10 +49,19 @@ def test_examples_of_settings_load(name, tmp_path):
 
 
 def test_the_python_example_runs():
-    (example,) = blocks(text_of("docs/python.md"), "python")
+    reading, pricing, _ = blocks(text_of("docs/python.md"), "python")
     names = {}
-    exec(example, names)
+    exec(reading + pricing, names)
     assert names["stream"].response.status == "ok"
+
+
+def test_the_example_of_a_span_reaches_the_ledger(product):
+    reading, _, sending = blocks(text_of("docs/python.md"), "python")
+    with product.serving() as sidecar:
+        exec(reading + sending.replace("http://127.0.0.1:4318", sidecar.url), {})
+    assert product.rows("SELECT product, model, total_tokens, cache_read_tokens FROM calls") == [
+        ("helpdesk", "deepseek-chat", 930, 640)
+    ]
 
 
 def test_every_column_and_json_key_is_documented(filled):

@@ -1,10 +1,24 @@
-"""The vocabulary: counts, observations, calls and the providers' dialects.
+"""The vocabulary: counts, observations, calls, the providers' dialects and their prices.
 
-Nothing here does I/O or reads a clock. The names below are the public Python API (docs/python.md).
+Only `PriceBook` reads anything, the price list and the clock, and only once a price is asked for.
+The names below are the public Python API (docs/python.md).
 """
 
+from buddyledger.usage.costs import Cost
 from buddyledger.usage.counts import Counts
 from buddyledger.usage.errors import InvalidRecord
+from buddyledger.usage.iterations import SideCall
+from buddyledger.usage.prices import Price, PriceBook
 from buddyledger.usage.responses import Accumulator, Response, read_response
 
-__all__ = ["Accumulator", "Counts", "InvalidRecord", "Response", "read_response"]
+__all__ = [
+    "Accumulator",
+    "Cost",
+    "Counts",
+    "InvalidRecord",
+    "Price",
+    "PriceBook",
+    "Response",
+    "SideCall",
+    "read_response",
+]

@@ -140,7 +140,7 @@ def _context(question: Question) -> Row:
 
 def _summary(db: Connection, question: Question, total: Row, models: Totals | None = None) -> Row:
     """`models`, where they are at hand, save a pass over the calls."""
-    if models and models.groups == len(models.rows):
+    if models and models.groups == len(models.rows) and not total["audio_calls_without_price"]:
         counts = ({"model": r["model"], "calls": r["calls_without_price"]} for r in models.rows)
         unpriced = sorted((row for row in counts if row["calls"]), key=lambda row: -row["calls"])
     else:

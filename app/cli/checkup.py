@@ -139,14 +139,15 @@ def _data(db: Connection, settings: Settings) -> Iterator[Finding]:
             "2.171. For a hub, run a sidecar beside each client.",
         )
     yield from map(_diagnostics, health.diagnostics_by_cause(db))
-    if models := [row["model"] for row in totals.unpriced_models(db, everything) if row["model"]]:
+    if models := [row for row in totals.unpriced_models(db, everything) if row["model"]]:
         lines = [
             line
-            for model in models
+            for row in models
             for line in (
                 "[[prices]]",
-                f"model = {json.dumps(model, ensure_ascii=False)}",
+                f"model = {json.dumps(row['model'], ensure_ascii=False)}",
                 *(f"{part} = ..." for part in ("input", "cache_read", "output")),
+                *(f"{part} = ..." for part in row.get("parts", ())),
             )
         ]
         remedy = f"Add these lines to {settings.config}, with the USD for a million tokens."

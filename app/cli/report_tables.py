@@ -98,7 +98,12 @@ def print_calls(calls: Sequence[Row], unit: str, preferences: Preferences) -> No
     }
 
     def kind(call: Row) -> str:
-        marks = (call["purpose"], call["status"], call["grain"])
+        marks = (
+            call["purpose"],
+            call["status"],
+            call["grain"],
+            "partial" if call["partial"] else None,
+        )
         return " ".join(m for m in marks if m not in (None, "main", "ok", "call"))
 
     tables.print_table(
@@ -125,6 +130,11 @@ def print_notes(total: Row, unpriced: list[Row], unit: str, preferences: Prefere
         )
     if number := total["calls_without_counts"]:
         notes.append(f"Not in the total: {counted(number, 'call')} without counts.")
+    if (number := total["partial_calls"]) and unit != "credits":
+        notes.append(
+            f"In the total as far as known: {counted(number, 'partial call')}, "
+            "whose output or input was never reported."
+        )
     if (number := total["unsplit_input_tokens"]) and unit != "credits":
         notes.append(
             f"No cache split for {number:,} input tokens: in the total, priced as uncached."
@@ -133,7 +143,10 @@ def print_notes(total: Row, unpriced: list[Row], unit: str, preferences: Prefere
     if number and (unit == "credits" or (unit == "tokens" and total["credits"] is not None)):
         notes.append(f"Not in the credits: {counted(number, 'call')} that reported none.")
     if unpriced and unit != "credits":
-        models = ", ".join(text(row["model"] or "no model named") for row in unpriced[:10])
+        models = ", ".join(
+            text(row["model"] or "no model named") + (" with audio" if "parts" in row else "")
+            for row in unpriced[:10]
+        )
         notes.append(
             f"Not in the cost: {counted(total['calls_without_price'], 'call')} without a price "
             f"({models}{', ...' if unpriced[10:] else ''}). See `buddyledger doctor`."

@@ -6,13 +6,13 @@ import pytest
 from genai_prices.data_snapshot import get_snapshot
 from genai_prices.types import TieredPrices
 
-from buddyledger.reports.prices import Price, PriceBook
 from buddyledger.store.reader import open_published
-from buddyledger.usage import Counts
+from buddyledger.usage import Counts, Price, PriceBook, Response
 from buddyledger.usage.fields import DAY_MS, key_of
 from buddyledger.usage.records import Batch, Observation
+from support import provider_mock as mock
 from support.product import eventually
-from support.samples import START, line, write_transcript
+from support.samples import START, json_lines, line, long_id, write_transcript
 
 
 def costs(local, calls, columns="cost_points::DOUBLE"):
@@ -43,6 +43,8 @@ def test_costs_agree_with_genai_prices_across_tiers_dates_and_hours(local):
         usage |= {"cache_write_tokens": written, "cache_write_1h_tokens": written // 3}
         if model.get_prices(moment).input_mtok is None or not model.is_match(model.id):
             continue
+        if vars(model.get_prices(moment)).keys() & {"output_image_mtok", "output_video_mtok"}:
+            continue
         price = genai_prices.calc_price(
             genai_prices.Usage(**usage, output_reasoning_tokens=700),
             model.id,
@@ -68,7 +70,7 @@ def test_parts_add_up_and_the_saving_is_against_no_cache(local):
     assert costs(local, calls, columns) == [
         (1680, 1000, 300, 300, 80, 800),
         (2080, 2000, 0, 0, 80, 0),
-        (None,) * 6,
+        (2000, 2000, 0, 0, None, 0),
     ]
 
 
@@ -114,3 +116,69 @@ def test_a_changed_price_reprices_history_even_under_a_running_sidecar(product):
     with product.serving():
         product.configure("[[prices]]\nmodel = 'hy3'\ninput = 10\noutput = 20")
         eventually(lambda: published() == [(12_000,)])
+
+
+def test_python_prices_each_part_as_the_ledger_does(local):
+    rng = random.Random(7)
+    models = ["claude-sonnet-4-5", "gemini-3-pro-preview", "gpt-audio", "gpt-4o", "deepseek-chat"]
+
+    def part(most):
+        return rng.choice([None, 0, rng.randint(0, most)])
+
+    calls = []
+    for _ in range(300):
+        whole = rng.choice([None, 9000, 200_000, 200_001]), rng.choice([None, 900])
+        written = whole[0] and part(2000)
+        of_input = [whole[0] and part(5000), written, written and part(written)]
+        of_input.append(whole[0] and part(9000))
+        counts = Counts(*whole, *of_input, *(whole[1] and part(400) for _ in range(2)))
+        at = START - rng.randrange(400 * DAY_MS)
+        calls.append((rng.choice([*models, "unheard-of", "sonar"]), None, at, counts))
+    calls.append(("sonar", "perplexity", START, Counts(10, 10)))
+    names = [f"{n}_points" for n in ("cost", "uncached", "cache_read", "cache_write", "output")]
+    names += [f"{n}_points" for n in ("input_audio", "reasoning", "output_audio", "saved")]
+    book, stored = PriceBook(), costs(local, calls, ", ".join(f"{n}::DOUBLE" for n in names))
+    for (model, provider, at, counts), row in zip(calls, stored, strict=True):
+        cost = book.cost(Response(model=model, created_ms=at, counts=counts, provider=provider))
+        assert [getattr(cost, name) for name in names] == pytest.approx(row, abs=1e-5)
+    assert cost.request_points > 0
+    assert 100 < sum(row[0] is not None for row in stored) < 250
+
+
+@pytest.mark.parametrize(
+    ("model", "provider", "priced"),
+    [
+        ("deepseek-r1", None, True),
+        ("deepseek-r1", "ollama", False),
+        ("deepseek-r1:7b", None, False),
+        ("custom-local:deepseek-r1:latest", None, False),
+        ("DeepSeek-R1-Distill-Qwen-1.5B", "openai", False),
+        ("deepseek-r1-0528-qwen3-8b", None, False),
+        ("deepseek-r1-Q4_K_M.gguf", None, False),
+        ("gemini-2.5-flash-image", None, False),
+        ("llama-3.3-70b-versatile", "groq", True),
+        ("us.anthropic.claude-sonnet-4-5-20250929-v1:0", "aws.bedrock", True),
+        ("ft:gpt-4o-mini-2024-07-18:acme::a1b2", "openai", True),
+    ],
+)
+def test_a_list_price_is_taken_only_for_the_very_model(model, provider, priced):
+    assert (PriceBook().resolve(model, provider)[0].source is not None) == priced
+
+
+def test_a_local_model_takes_the_users_price_or_alias():
+    book = PriceBook([Price(model="*:7b", input=0, output=0)], {"r1:big": "deepseek-r1"})
+    assert book.resolve("deepseek-r1:7b", "ollama")[0].source == "your prices"
+    assert "deepseek/" in book.resolve("r1:big", "ollama")[0].source
+
+
+def test_audio_without_a_price_is_named_until_the_user_gives_one(product):
+    whole = mock.chat()[0] | {"model": "gpt-4o-audio-preview"}
+    text = whole | {"id": long_id(1), "usage": {"prompt_tokens": 100, "completion_tokens": 10}}
+    product.run("import", stdin=json_lines([whole, text]))
+    assert product.rows("SELECT cost_points FROM calls ORDER BY 1") == [(350,), (None,)]
+    assert "(gpt-4o-audio-preview with audio)" in " ".join(
+        product.run("--since", "2026-01-01").split()
+    )
+    assert "output_audio = ..." in product.run("doctor")
+    product.configure("[[prices]]\ninput = 0\noutput = 0\ninput_audio = 40\noutput_audio = 80")
+    assert product.rows("SELECT sum(cost_points) FROM calls") == [(100 * 40 + 30 * 80,)]

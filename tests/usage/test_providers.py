@@ -124,14 +124,15 @@ def test_a_real_instrumentation_exports_to_the_sidecar(url, product):
         finally:
             OpenAIInstrumentor().uninstrument()
     product.run("import", stdin=json.dumps(mock.chat()[0]).encode())  # The same call, as saved.
-    columns = "product, model, total_tokens, cache_read_tokens, reasoning_tokens, cost_usd > 0"
+    columns = "product, model, total_tokens, cache_read_tokens, reasoning_tokens"
     assert product.rows(f"SELECT {columns} FROM calls") == [
-        ("helpdesk", "gpt-4o-mini", 1857, 1024, 64, True)
+        ("helpdesk", "gpt-4o-mini", 1857, 1024, 64)
     ]
     assert not product.leaks()
 
 
-def test_importing_the_api_loads_neither_duckdb_nor_grpc(tmp_path):
-    code = "import sys, buddyledger.usage; print({'duckdb', 'grpc', 'msgspec'} & set(sys.modules))"
+def test_importing_the_api_loads_neither_duckdb_nor_grpc_nor_the_price_list(tmp_path):
+    heavy = "{'duckdb', 'grpc', 'genai_prices', 'msgspec'}"
+    code = f"import sys, buddyledger.usage as u; u.PriceBook(); print({heavy} & set(sys.modules))"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True, cwd=tmp_path)
     assert loaded.strip() == "{'msgspec'}"

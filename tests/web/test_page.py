@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 
 from support import browser as browsers
 from support import demo, samples
+from support import provider_mock as mock
 from support.browser import drawn, visit
 from support.product import Product, eventually
 from support.restrictions import need
@@ -396,6 +397,21 @@ def test_a_late_response_never_overwrites_a_newer_one(sidecar, new_page):
     expect(tile(drawn(page), "tokens")).to_contain_text("11,990 tokens")
     page.evaluate("() => { release(); return new Promise((done) => setTimeout(done)); }")
     assert "11,990 tokens" in page.inner_text("main")
+
+
+def test_a_partial_call_counts_its_input_and_unpriced_audio_is_named(product, new_page):
+    product.run("import", stdin=samples.json_lines([mock.chat()[0], mock.anthropic()[1][0]]))
+    ((call_id,),) = product.rows("SELECT call_id FROM calls WHERE output_tokens IS NULL")
+    with product.serving() as sidecar:
+        page = new_page(f"{sidecar.url}/?since=all")
+        expect(tile(page, "tokens")).to_contain_text("8,867 tokens")
+        expect(page.locator("main")).to_contain_text("as far as known: 1 partial call")
+        expect(page.locator("main")).to_contain_text("(gpt-4o-mini with audio)")
+        visit(page, f"{sidecar.url}/?since=all&call={call_id}")
+        figures = card_figures(page)
+        assert [figures[n] for n in ("total", "input", "output")] == ["7,010", "7,010", "unknown"]
+        expect(page.get_by_role("dialog")).to_contain_text("so only its input counts")
+        page.goto("about:blank")
 
 
 def test_an_empty_store_explains_set_up_and_then_refreshes_by_itself(product, new_page):

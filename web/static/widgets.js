@@ -125,7 +125,7 @@ export function pager({ page, pages }) {
 /** What sets a call apart from an ordinary one. */
 export function badges(call) {
   const marks = [call.purpose, call.status, call.grain, call.conflict ? "conflict" : null];
-  return marks
+  return [...marks, call.partial ? "partial" : null]
     .filter((mark) => ![null, "main", "ok", "call"].includes(mark))
     .map((mark) => h("span.badge", { "data-mark": mark }, wordFor("mark", mark)));
 }

@@ -140,6 +140,8 @@ def _print_cost(call: Row, rate: Row | None, preferences: Preferences) -> None:
     tables.print_table(header, rows, total=total + priced(call["cost_points"]))
     tier = f", for input above {rate['above_input']:,}" if rate["above_input"] > 0 else ""
     say(f"Rates: {rate['source']}{tier}.")
+    if call["partial"]:
+        say("It is a partial call: the total has only the side that was reported.")
     for part in ("cache_write_1h", "input_audio", "output_audio"):
-        if call[f"{part}_tokens"]:
+        if call[f"{part}_tokens"] and rate[part] is not None:
             say(f"Of these, {tokens[f'{part}_tokens']:,} are {part}, at {rate[part]:g}.")

@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from buddyledger.reports.selection import LABELS
-from buddyledger.reports.totals import COVERAGE, POINTS_PER_USD, USAGE
+from buddyledger.reports.totals import COVERAGE, USAGE
+from buddyledger.usage.costs import POINTS_PER_USD
 
 # In parentheses, which URL encoding never leaves in a real name.
 UNKNOWN = "(unknown)"
@@ -60,6 +61,7 @@ PARTS = (
     Measure("Other output", f"{OUTPUT.sql} - coalesce({USAGE['reasoning_tokens']}, 0)"),
 )
 NO_COUNTS = Measure("Calls without counts", USAGE["calls_without_counts"])
+PARTIAL = Measure("Partial calls", USAGE["partial_calls"])
 NO_CREDITS = Measure("Calls without credits", USAGE["calls_without_credits"])
 NO_PRICE = Measure("Calls without a price", USAGE["calls_without_price"])
 

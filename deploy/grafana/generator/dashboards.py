@@ -26,7 +26,7 @@ from .panels import (
 _Panels = Sequence[Builder[model.Panel]]
 _TAG = "buddyledger"
 _SPENDING = (c.TOKENS, c.CALLS, c.CREDITS, c.COST, c.CACHE_HIT_RATE)
-_LEFT_OUT = (c.NO_COUNTS, c.NO_CREDITS, c.NO_PRICE)
+_LEFT_OUT = (c.NO_COUNTS, c.PARTIAL, c.NO_CREDITS, c.NO_PRICE)
 _LIST_PRICE = "Tokens at list prices, in USD. It is not a bill, and not derived from credits."
 
 
@@ -44,7 +44,8 @@ def _usage() -> _Panels:
     return [
         figures("Totals", *_SPENDING, c.SAVED),
         figures("Left out of the totals", *_LEFT_OUT).description(
-            "Unknown is never counted as 0. These calls add nothing to tokens, credits or cost."
+            "Unknown is never counted as 0. These calls add nothing to tokens, credits or cost, "
+            "but a partial call adds its input or output, whichever is known."
         ),
         bars("Tokens by part", *c.PARTS, width=FULL - THIRD),
         shares("Parts in total", *c.PARTS, width=THIRD),
@@ -55,7 +56,7 @@ def _usage() -> _Panels:
         lines("Cache hit rate", c.CACHE_HIT_RATE, width=THIRD).description(
             "Cache reads as a share of the input of calls that reported a cache figure."
         ),
-        table_by(c.MODEL, *_SPENDING, c.INPUT, c.OUTPUT, c.NO_COUNTS, c.NO_PRICE),
+        table_by(c.MODEL, *_SPENDING, c.INPUT, c.OUTPUT, c.NO_COUNTS, c.PARTIAL, c.NO_PRICE),
         table_by(c.PROJECT, *_SPENDING, width=HALF),
         table_by(c.PURPOSE, *_SPENDING, width=HALF),
         rows("Top sessions", queries.top_sessions(_SPENDING), *_SPENDING),

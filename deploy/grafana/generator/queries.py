@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from buddyledger.reports.health import HARMLESS
+from buddyledger.reports.totals import KNOWN_TOKENS
 from buddyledger.store.engine import identifier, literals
 
 from .columns import MODEL, PRODUCT, PROJECT, SESSION, SOURCES, UNKNOWN, USER, Label, Measure
@@ -74,7 +75,8 @@ LIMIT {ROW_LIMIT}"""
 
 def latest_calls(condition: str) -> str:
     return f"""SELECT started_at AS "Started", call_id AS "Call", {MODEL.text} AS "Model",
-  {USER.text} AS "User", {SOURCES.text} AS "Sources", total_tokens::DOUBLE AS "Tokens"
+  {USER.text} AS "User", {SOURCES.text} AS "Sources",
+  {KNOWN_TOKENS}::DOUBLE AS "Tokens"
 {_selected()}
   AND {condition}
 ORDER BY started_at DESC, call_id

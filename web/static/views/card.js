@@ -112,12 +112,15 @@ function claims(rows) {
 
 function remarks({ call, parts, rate_source: source }, unit) {
   const counted = call.total_tokens != null;
+  const hasAudio = call.input_audio_tokens > 0 || call.output_audio_tokens > 0;
+  const noPrice = hasAudio ? "card.noAudioPrice" : "card.noPrice";
   const isUnsplit = parts.input.parts.some((part) => part.name === "unsplit");
   return [
     call.conflict && t(call.grain === "turn" ? "card.turnConflict" : "card.conflict"),
     call.grain === "turn" && t(call.match === "remainder" ? "card.remainder" : "card.turn"),
     !counted && t("card.noCounts"),
-    unit.priced && counted && (source ? t("card.rates", { source }) : t("card.noPrice")),
+    call.partial && t(call.output_tokens == null ? "card.noOutput" : "card.noInput"),
+    unit.priced && counted && (source ? t("card.rates", { source }) : t(noPrice)),
     unit.priced && source && isUnsplit && t("card.unsplit"),
     unit.name === "credits" && t(call.credits == null ? "card.noCredits" : "card.credits"),
   ].filter(Boolean);

@@ -24,6 +24,7 @@ export function headline(answer) {
       figure(total.total_tokens, tokens),
       stated(total.total_tokens, "exactly", format.exact),
       without("counts", total.calls_without_counts),
+      without("rest", total.partial_calls),
     ),
     tile("calls", t("calls"), format.exact(total.calls), stated(perCall, "perCall", format.short)),
     tile(
@@ -54,13 +55,17 @@ export function headline(answer) {
 }
 
 export function notes({ total, unpriced_models: unpriced, skipped_records: skipped }) {
-  const names = unpriced.slice(0, MOST_MODELS_NAMED).map((row) => row.model ?? t("unknown"));
+  const names = unpriced.slice(0, MOST_MODELS_NAMED).map((row) => {
+    const model = row.model ?? t("unknown");
+    return row.parts ? t("withAudio", { model }) : model;
+  });
   const models = [...names, ...(unpriced.length > names.length ? ["…"] : [])].join(", ");
   const note = (key, n) => n > 0 && h("li", withCode(t(`note.${key}`, { n })));
   return h(
     "ul.notes",
     h("li", t("note.units")),
     note("counts", total.calls_without_counts),
+    note("partial", total.partial_calls),
     note("split", total.unsplit_input_tokens),
     note("credits", total.calls_without_credits),
     names.length > 0 &&
@@ -74,7 +79,11 @@ export function omissions(row, unit) {
   const lacking =
     unit.name === "credits"
       ? { credits: row.calls_without_credits }
-      : { counts: row.calls_without_counts, price: unit.priced && row.calls_without_price };
+      : {
+          counts: row.calls_without_counts,
+          rest: row.partial_calls,
+          price: unit.priced && row.calls_without_price,
+        };
   return Object.entries(lacking)
     .filter(([, n]) => n > 0)
     .map(([key, n]) => t(`without.${key}`, { n }));
