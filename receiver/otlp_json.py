@@ -1,6 +1,8 @@
 """OTLP/JSON. Protobuf's own JSON parser would misread the hex ids as base64."""
 
+import base64
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -121,8 +123,8 @@ def _span(raw: msgspec.Raw, resource: Attributes, scope: str) -> Span:
     return Span(
         resource,
         scope,
-        (span.traceId or span.trace_id or "").lower(),
-        (span.spanId or span.span_id or "").lower(),
+        _hex_id(span.traceId or span.trace_id or ""),
+        _hex_id(span.spanId or span.span_id or ""),
         span.name or "",
         _integer(span.startTimeUnixNano or span.start_time_unix_nano),
         _integer(span.endTimeUnixNano or span.end_time_unix_nano),
@@ -137,6 +139,14 @@ def _span(raw: msgspec.Raw, resource: Attributes, scope: str) -> Span:
         ],
         span.status is not None and span.status.code in (2, "2", "STATUS_CODE_ERROR"),
     )
+
+
+def _hex_id(text: str) -> str:
+    """Protobuf's own JSON printer writes ids in base64, which for 8 or 16 bytes ends in padding."""
+    if text.endswith("="):
+        with suppress(ValueError):
+            return base64.urlsafe_b64decode(text).hex()
+    return text.lower()
 
 
 def _attributes(attributes: list[_Attribute] | None) -> Attributes:
