@@ -2,7 +2,7 @@
 
 import calendar
 import re
-from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 from functools import lru_cache
 
 from buddyledger.usage.errors import UserError
@@ -10,6 +10,8 @@ from buddyledger.usage.fields import EARLIEST_MS
 
 _RELATIVE = re.compile(r"(\d{1,5})([hdw])")
 _PROBE_SECONDS = 14 * 86_400
+# Windows knows its own zone only from 1970 to 3000.
+_SYSTEM_YEARS = range(1971, 3000)
 
 
 def find_zone(name: str | None) -> tzinfo | None:
@@ -24,8 +26,25 @@ def find_zone(name: str | None) -> tzinfo | None:
         raise UserError(f"{name!r} is not a time zone. Use a name such as Asia/Shanghai.") from None
 
 
+def local_date(moment: datetime, zone: tzinfo | None) -> date:
+    return moment.astimezone(zone or _system_zone(moment)).date()
+
+
 def midnight(day: date, zone: tzinfo | None) -> datetime:
-    return datetime.combine(day, time(), zone).astimezone(UTC)
+    return _in_utc(datetime.combine(day, time()), zone)
+
+
+def _in_utc(moment: datetime, zone: tzinfo | None) -> datetime:
+    return moment.replace(tzinfo=moment.tzinfo or zone or _system_zone(moment)).astimezone(UTC)
+
+
+def _system_zone(moment: datetime) -> timezone | None:
+    """None where every system can convert. Beyond that, the offset in the nearest such year."""
+    if moment.year in _SYSTEM_YEARS:
+        return None
+    year = min(max(moment.year, _SYSTEM_YEARS[0]), _SYSTEM_YEARS[-1])
+    nearest = datetime(year, moment.month, min(moment.day, 28), tzinfo=UTC).astimezone()
+    return timezone(nearest.utcoffset() or timedelta())
 
 
 def read_bound(text: str, zone: tzinfo | None, now: datetime, *, end: bool) -> datetime:
@@ -44,8 +63,7 @@ def read_bound(text: str, zone: tzinfo | None, now: datetime, *, end: bool) -> d
             text = str(today - timedelta(text == "yesterday"))
         if len(text) <= len("2026-01-31"):
             return midnight(date.fromisoformat(text) + timedelta(end), zone)
-        moment = datetime.fromisoformat(text)
-        return moment.replace(tzinfo=moment.tzinfo or zone).astimezone(UTC)
+        return _in_utc(datetime.fromisoformat(text), zone)
     except (ValueError, OverflowError, OSError):
         raise UserError(
             f"{text!r} is not a date. Use 2026-01-31, 2026-01, 2026-01-31T09:00, today, or a "

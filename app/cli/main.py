@@ -77,9 +77,11 @@ def main() -> None:
     gc.set_threshold(200_000)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="replace")
+            # On Windows a pipe would get the ANSI code page, which may have no Chinese.
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="replace")
     try:
-        cli(prog_name="buddyledger")
+        # Or on Windows click would expand %NAME%, $NAME and wildcards in every argument, SQL too.
+        cli(prog_name="buddyledger", windows_expand_args=False)
     except (UserError, OSError) as error:
         click.echo(f"Error: {without_escapes(error)}", err=True)
         sys.exit(1)

@@ -2,11 +2,13 @@
 
 import functools
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
 from buddyledger.app import settings as configuration
+from buddyledger.app.cli import output
 from buddyledger.app.settings import ABOUT, ROOT_SETTINGS, Settings, flag_of
 from buddyledger.reports.selection import Selection
 from buddyledger.usage.errors import UserError
@@ -16,12 +18,35 @@ ROOTS = (*ROOT_SETTINGS, "disabled_sources")
 _FILTERS = ("session", "project", "model", "product", "purpose", "user", "machine")
 _METAVARS = {"path": "PATH", "paths": "PATHS", "names": "NAMES", "toml": "TOML"}
 
-output_format, table_or_json = (
-    click.option(
-        "--format", "form", type=click.Choice(forms), default="table", help="How to print it."
-    )
-    for forms in (["table", "json", "csv"], ["table", "json"])
-)
+
+def _with_output(*forms: str) -> Callable[[F], F]:
+    """Add --format and --output, and pass on the `form` to print in."""
+
+    def decorate(function: F) -> F:
+        @functools.wraps(function)
+        def run(*args: Any, form: str | None, output_file: Path | None, **values: Any) -> Any:
+            if output_file is None:
+                return function(*args, form=form or "table", **values)
+            suffix = output_file.suffix.lower()[1:]
+            form = form or (suffix if suffix in forms else "table")
+            with output.redirected(output_file):
+                return function(*args, form=form, **values)
+
+        click.option(
+            "--output",
+            "output_file",
+            type=click.Path(dir_okay=False, readable=False, path_type=Path),
+            metavar="FILE",
+            help="Write to this file. Its extension chooses the default format.",
+        )(run)
+        click.option("--format", "form", type=click.Choice(forms), help="How to print it.")(run)
+        return run  # type: ignore[return-value]
+
+    return decorate
+
+
+output_format = _with_output("table", "json", "csv")
+table_or_json = _with_output("table", "json")
 
 
 def setting_options(shown: Sequence[str]) -> list[click.Option]:

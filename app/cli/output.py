@@ -1,16 +1,20 @@
-"""JSON and CSV on standard output."""
+"""JSON and CSV, on standard output or in a file."""
 
 import csv
 import io
 import json
 import math
-from collections.abc import Iterable, Sequence
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
 from datetime import datetime
 from decimal import Decimal
+from pathlib import Path
 
 import click
 
 from buddyledger.app.cli.escapes import without_escapes
+from buddyledger.usage.errors import UserError
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "＝", "＋", "－", "＠")
 
@@ -26,6 +30,27 @@ def plain(value: object) -> object:
     if isinstance(value, datetime):
         return value.isoformat(timespec="milliseconds") + "Z"
     return value if value is None or isinstance(value, str | int) else str(value)
+
+
+@contextmanager
+def redirected(path: Path) -> Iterator[None]:
+    """What is printed goes to the file. A command that fails leaves the file as it was."""
+    printed = io.BytesIO()
+    stream = io.TextIOWrapper(printed, "utf-8", "replace", write_through=True)
+    try:
+        with redirect_stdout(stream):
+            yield
+    except SystemExit:  # A verdict such as doctor's, after the whole output.
+        _save(path, printed.getvalue())
+        raise
+    _save(path, printed.getvalue())
+
+
+def _save(path: Path, content: bytes) -> None:
+    try:
+        Path(os.path.expanduser(path)).write_bytes(content)
+    except OSError as error:
+        raise UserError(f"{path} cannot be written: {error.strerror}.") from None
 
 
 def print_json(value: object) -> None:

@@ -1,3 +1,4 @@
+import glob
 import os
 import stat
 import sys
@@ -34,7 +35,7 @@ def command(settings: Settings, files: tuple[str, ...], product: str | None) -> 
         raise UserError("Name the files to import, or pipe one in.")
     refused = False
     with Writer(settings) as writer:
-        for file in files or ("-",):
+        for file in [path for name in files or ("-",) for path in _expand(name)]:
             try:
                 _import(writer, settings, file, read_label(product))
             except Unwritable:
@@ -45,6 +46,14 @@ def command(settings: Settings, files: tuple[str, ...], product: str | None) -> 
                 refused = True
         writer.ask(Request("publish"))
     sys.exit(refused)
+
+
+def _expand(name: str) -> list[str]:
+    """Windows' shells leave ~, * and ? to the program. Brackets are part of a name there."""
+    if os.path.lexists(name):
+        return [name]
+    pattern = os.path.expanduser(name).replace("[", "[[]")
+    return sorted(glob.glob(pattern, recursive=True)) or [name]
 
 
 def _import(writer: Writer, settings: Settings, file: str, product: str | None) -> None:
