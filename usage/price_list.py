@@ -1,9 +1,15 @@
 """genai-prices' list prices, where they are for the very model and part that is asked about."""
 
+import logging
+import os
 import re
 from collections.abc import Callable
 from datetime import UTC, datetime
+from functools import cache
+from importlib.util import find_spec
 from typing import Any, NamedTuple
+
+log = logging.getLogger(__name__)
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 Amounts = dict[str, Any]  # USD per million tokens, or None, by the names of a Rate.
@@ -63,7 +69,34 @@ def completed(amounts: Amounts) -> Amounts:
     return complete
 
 
+def list_stamp() -> str:
+    """Importing genai-prices takes longer than a whole report, so its files stand for it."""
+    spec = find_spec("genai_prices")
+    with os.scandir(os.path.dirname((spec and spec.origin) or "")) as entries:
+        files = [(e.name, e.stat().st_size, e.stat().st_mtime_ns) for e in entries if e.is_file()]
+    return str(sorted(files))
+
+
 def listed(name: str, provider_id: str | None) -> Schedule:
+    """Users upgrade genai-prices on their own. No release of it may stop calls being counted."""
+    try:
+        schedule = _read_list(name, provider_id)
+        schedule.at(datetime.now(UTC), 0)
+    except (ImportError, AttributeError, TypeError):
+        _warn_of_newer_list()
+        return unlisted()
+    return schedule
+
+
+@cache
+def _warn_of_newer_list() -> None:
+    log.warning(
+        "This genai-prices is too new for this buddyledger, so some models have no list price. "
+        "Upgrade buddyledger, or install the genai-prices that you had before."
+    )
+
+
+def _read_list(name: str, provider_id: str | None) -> Schedule:
     import genai_prices
     from genai_prices import data_snapshot, types
 

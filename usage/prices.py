@@ -1,12 +1,10 @@
 """Rates for a model: the user's own, then genai-prices' list prices, and never a guess."""
 
-import os
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, datetime, timedelta
 from fnmatch import fnmatchcase
 from functools import lru_cache
-from importlib.util import find_spec
 from itertools import pairwise, product
 from typing import Annotated
 
@@ -22,6 +20,7 @@ from buddyledger.usage.price_list import (
     Schedule,
     completed,
     is_self_hosted,
+    list_stamp,
     listed,
 )
 from buddyledger.usage.records import Pricing, Rate
@@ -100,12 +99,9 @@ class PriceBook:
         return sum(side_costs, one(model or response.model, response.counts))
 
     def pricing(self) -> Pricing:
-        # Importing genai-prices takes longer than a whole report, so its file stands for it.
-        spec = find_spec("genai_prices")
-        data = os.stat(os.path.join(os.path.dirname((spec and spec.origin) or ""), "data.py"))
         foreign = any(price.currency != "USD" for price in self._prices)
         own = msgspec.json.encode([self._prices, self._aliases, foreign and self._currency_rate])
-        return Pricing(key_of(_VERSION, data.st_size, data.st_mtime_ns, own), self.resolve)
+        return Pricing(key_of(_VERSION, list_stamp(), own), self.resolve)
 
     def names(self, model: str) -> list[str]:
         """The model's name, then what each alias in turn makes of it."""

@@ -182,3 +182,11 @@ def test_audio_without_a_price_is_named_until_the_user_gives_one(product):
     assert "output_audio = ..." in product.run("doctor")
     product.configure("[[prices]]\ninput = 0\noutput = 0\ninput_audio = 40\noutput_audio = 80")
     assert product.rows("SELECT sum(cost_points) FROM calls") == [(100 * 40 + 30 * 80,)]
+
+
+def test_a_genai_prices_that_cannot_be_read_costs_only_its_prices(local, monkeypatch, caplog):
+    monkeypatch.delattr("genai_prices.data_snapshot.get_snapshot")
+    local.restart(prices=(Price(model="house", input=2, output=0),))
+    calls = [(model, None, START, Counts(1000, 10)) for model in ("gpt-4o", "house")]
+    assert costs(local, calls) == [None, 2000]
+    assert caplog.text.count("genai-prices is too new") == 1
