@@ -156,10 +156,10 @@ def _days_of(question: Question) -> tuple[date | None, date]:
     """The range's first and last day on the user's calendar."""
     selection = question.selection
     since, until, zone = selection.since, selection.until, selection.preferences.zone
-    first = since.astimezone(zone).date() if since else None
+    first = periods.local_date(since, zone) if since else None
     if until is None:
         return first, max(question.today, first or question.today)
-    return first, (until - timedelta(milliseconds=1)).astimezone(zone).date()
+    return first, periods.local_date(until - timedelta(milliseconds=1), zone)
 
 
 def _calendar(db: Connection, question: Question, series: Totals) -> Row:

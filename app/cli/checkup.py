@@ -18,6 +18,7 @@ from buddyledger.app.ingest import access
 from buddyledger.app.ingest.progress import Progress
 from buddyledger.app.ingest.requests import Answer, Request
 from buddyledger.app.settings import ROOT_KINDS, Settings, secrets_in_file
+from buddyledger.app.sidecar import ports
 from buddyledger.clients import CLIENTS
 from buddyledger.localsources.discovery import discover
 from buddyledger.reports import Connection, health, totals
@@ -115,6 +116,8 @@ def _sidecar(answer: Answer) -> Iterator[Finding]:
     remedy = "Start CodeBuddy with the variables that `buddyledger env` prints."
     message = f"The sidecar is up at {answer.sidecar.url}. {heard}"
     yield Finding("ok", message) if answer.last_export_ms else Finding("note", message, remedy)
+    if not ports.has_grpc():
+        yield Finding("note", ports.NO_GRPC, "Have clients export over OTLP/HTTP.")
     for trouble in answer.sidecar.trouble:
         yield Finding("problem", trouble, "Mend the cause that this names. Nothing stored is lost.")
 

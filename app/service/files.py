@@ -26,14 +26,18 @@ def systemd_unit(launch: Launch) -> str:
         return '"' + re.sub(r'(["\\])', r"\\\1", text).replace("%", "%%") + '"'
 
     variables = "\n".join(f"Environment={quoted(f'{n}={v}')}" for n, v in launch.variables.items())
-    # The colon keeps a dollar sign in the path from being read as a variable.
+    # systemd refuses a program whose path has a quote or a backslash, so Python is an argument.
+    words = ("-c", 'exec "$0" "$@"', launch.python, *_MODULE, "serve")
+    arguments = " ".join(quoted(word).replace("$", "$$") for word in words)
+    # Nothing here is newer than systemd 239, which RHEL 8 has.
     return f"""[Unit]
 Description=buddyledger sidecar
 StartLimitIntervalSec=0
 
 [Service]
-Type=exec
-ExecStart={quoted(":" + launch.python)} {" ".join(_MODULE)} serve
+Type=simple
+ExecStart=/bin/sh {arguments}
+SyslogIdentifier=buddyledger
 {variables}
 Restart=on-failure
 RestartSec=5
@@ -64,8 +68,8 @@ def scheduled_task(launch: Launch, log: str, account: str) -> str:
     windowless = str(PurePath(launch.python).with_name("pythonw.exe"))
     if re.search(r"%[^%\\/]+%", windowless):
         raise UserError(f"Task Scheduler would read a variable in {windowless}. Install elsewhere.")
-    given = [log, *(f"{name}={value}" for name, value in launch.variables.items())]
-    arguments = subprocess.list2cmdline([*_MODULE, "service", "run", *map(shield, given)])
+    values = [log, *(f"{name}={value}" for name, value in launch.variables.items())]
+    arguments = subprocess.list2cmdline([*_MODULE, "service", "run", *map(shield, values)])
     # RestartOnFailure covers only a failure to start. After a crash it is the trigger that fires
     # every minute, and is ignored while the sidecar runs, that brings it back.
     return f"""<?xml version="1.0" encoding="UTF-16"?>
@@ -116,9 +120,9 @@ def scheduled_task(launch: Launch, log: str, account: str) -> str:
 def shield(argument: str) -> str:
     """Task Scheduler expands %NAME% and $(NAME), and has no escape for either.
 
-    On Windows click expands the wildcards too. So these travel as a caret and two hex digits.
+    So these travel as a caret and two hex digits.
     """
-    return re.sub(r"[%$^*?\[]", lambda found: f"^{ord(found[0]):02X}", argument)
+    return re.sub(r"[%$^]", lambda found: f"^{ord(found[0]):02X}", argument)
 
 
 def unshield(argument: str) -> str:

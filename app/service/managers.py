@@ -16,9 +16,9 @@ from buddyledger.usage.errors import UserError
 
 State = Literal["running", "stopped", "absent"]
 _UNIT = "buddyledger.service"
-_TASK_IS_RUNNING = (
-    '"267009"'  # SCHED_S_TASK_RUNNING. The status beside it is in the user's language.
-)
+# A task's status is in the user's language, so its last result has to tell. That is
+# SCHED_S_TASK_RUNNING until the trigger next fires, and then "refused", since it already runs.
+_TASK_IS_RUNNING = ('"267009"', '"-2147020576"', '"2147946720"')
 
 
 class Manager(Protocol):
@@ -117,7 +117,8 @@ class Launchd:
     def _unload(self) -> None:
         """`bootout` may return while the sidecar still drains, and `bootstrap` would then fail."""
         _run("launchctl", "bootout", f"{self._domain}/{LABEL}", check=False)
-        _wait_until(lambda: self._print().returncode != 0)
+        if not wait_until(lambda: self._print().returncode != 0, STOP_SECONDS + 5):
+            raise UserError("The running service does not stop. Try again in a moment.")
 
 
 class TaskScheduler:
@@ -142,7 +143,7 @@ class TaskScheduler:
         done = _run("schtasks", "/Query", *self._task, "/FO", "CSV", "/V", "/NH", check=False)
         if done.returncode:
             return "absent"
-        return "running" if _TASK_IS_RUNNING in done.stdout else "stopped"
+        return "running" if any(result in done.stdout for result in _TASK_IS_RUNNING) else "stopped"
 
     def remove(self) -> None:
         # Disabled first, or its trigger could start it again before it is deleted.
@@ -155,12 +156,13 @@ class TaskScheduler:
         _run("schtasks", "/End", *self._task, check=False)
 
 
-def _wait_until(stopped: Callable[[], bool]) -> None:
-    deadline = time.monotonic() + STOP_SECONDS + 5
-    while not stopped():
+def wait_until(condition: Callable[[], bool], seconds: float) -> bool:
+    deadline = time.monotonic() + seconds
+    while not condition():
         if time.monotonic() > deadline:
-            raise UserError("The running service does not stop. Try again in a moment.")
+            return False
         time.sleep(0.2)
+    return True
 
 
 MANAGERS: dict[str, Callable[[Path], Manager]] = {

@@ -3,6 +3,7 @@
 import msgspec
 
 from buddyledger.app.settings import Settings, check_user_name
+from buddyledger.app.sidecar import ports
 from buddyledger.app.sidecar.jobs import Job
 from buddyledger.app.sidecar.shared_ledger import SharedLedger
 from buddyledger.exporter.otlp.destination import Destination, read_destination, refuse_loop
@@ -28,6 +29,8 @@ def destination_of(settings: Settings) -> Destination | None:
     """Raises UserError for settings with which forwarding would be unsafe or could never work."""
     if not settings.forward:
         return None
+    if settings.forward_protocol == "grpc" and not ports.has_grpc():
+        raise UserError(f'{ports.NO_GRPC} Set forward_protocol to "http".')
     destination = read_destination(
         "forward",
         settings.forward,

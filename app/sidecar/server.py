@@ -2,29 +2,25 @@
 
 import asyncio
 import logging
-import os
 import signal
-import socket
 import ssl
 from collections.abc import Callable
 from contextlib import AsyncExitStack
 from pathlib import Path
 
-import grpc
 from aiohttp import web
 
 from buddyledger.app.ingest.locks import Lock, prepare_folder
 from buddyledger.app.ingest.pipeline import machine_id
 from buddyledger.app.ingest.requests import SidecarStatus
 from buddyledger.app.settings import Settings
-from buddyledger.app.sidecar import forwarding, lake, telemetry
+from buddyledger.app.sidecar import forwarding, lake, ports, telemetry
 from buddyledger.app.sidecar.address import announcing
 from buddyledger.app.sidecar.gate import Gate, tls_context
 from buddyledger.app.sidecar.intake import Intake
 from buddyledger.app.sidecar.shared_ledger import SharedLedger
 from buddyledger.app.sidecar.worker import Worker
 from buddyledger.clients import CLIENTS
-from buddyledger.receiver import grpc as otlp_grpc
 from buddyledger.receiver import http as otlp_http
 from buddyledger.receiver.exports import Readers
 from buddyledger.receiver.service import Service
@@ -73,12 +69,14 @@ class Sidecar:
             self._worker.start()
             stack.callback(self._worker.join)
             stack.callback(self._worker.stopping.set)
-            await self._listen_grpc(stack, service)
+            if ports.has_grpc():
+                await self._listen_grpc(stack, service)
             with announcing(settings) as listening:
                 await self._listen_http(stack, service, gate, tls)
             stack.callback(listening.release)
             grpc_address = host_and_port(settings.host, settings.grpc_port)
-            log.info("OTLP/HTTP and the page: %s  OTLP/gRPC: %s", self.url, grpc_address)
+            grpc_state = f"OTLP/gRPC: {grpc_address}" if ports.has_grpc() else ports.NO_GRPC
+            log.info("OTLP/HTTP and the page: %s  %s", self.url, grpc_state)
             log.info("Data: %s. `buddyledger env` points CodeBuddy here.", settings.folder)
             await self._until_stopped()
 
@@ -120,34 +118,27 @@ class Sidecar:
             )
             await site.start()
         except OSError as error:
-            raise self._cannot_listen("http", error) from None
+            raise ports.cannot_listen(settings, "http", error) from None
 
     async def _listen_grpc(self, stack: AsyncExitStack, service: Service) -> None:
+        import grpc
+
+        from buddyledger.receiver import grpc as otlp_grpc
+
         settings = self._settings
+        ports.check_free(settings, "grpc")  # gRPC does not say why it could not bind.
         server = otlp_grpc.create_server(service)
         address = host_and_port(settings.host, settings.grpc_port)
         try:
-            # gRPC does not say why it could not bind, so a plain socket tries first.
-            family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
-            socket.create_server((settings.host, settings.grpc_port), family=family).close()
             if settings.tls_cert and settings.tls_key:
                 pair = Path(settings.tls_key).read_bytes(), Path(settings.tls_cert).read_bytes()
                 server.add_secure_port(address, grpc.ssl_server_credentials([pair]))
             else:
                 server.add_insecure_port(address)
         except (OSError, RuntimeError) as error:
-            raise self._cannot_listen("grpc", error) from None
+            raise ports.cannot_listen(settings, "grpc", error) from None
         await server.start()
         stack.push_async_callback(server.stop, DRAIN_SECONDS)
-
-    def _cannot_listen(self, protocol: str, error: Exception) -> UserError:
-        address = host_and_port(self._settings.host, getattr(self._settings, f"{protocol}_port"))
-        number = getattr(error, "errno", None) or 0
-        cause = os.strerror(number) if number > 0 else "the address is not this machine's"
-        return UserError(
-            f"Cannot listen on {address}: {cause}. Stop what uses that port, or choose another "
-            f"with --{protocol}-port."
-        )
 
     async def _until_stopped(self) -> None:
         stopped = asyncio.ensure_future(self._stopping.wait())

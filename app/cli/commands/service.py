@@ -8,11 +8,12 @@ import click
 from buddyledger.app.cli import options
 from buddyledger.app.ingest.locks import prepare_folder
 from buddyledger.app.service.files import unshield
-from buddyledger.app.service.managers import MANAGERS, NATIVE
+from buddyledger.app.service.managers import MANAGERS, NATIVE, wait_until
 from buddyledger.app.settings import Settings
 from buddyledger.store.disk import replace_file
 from buddyledger.usage.errors import UserError
 
+START_SECONDS = 30
 _MAX_LOG_BYTES = 5 * 2**20
 _manager_option = click.option(
     "--manager",
@@ -39,6 +40,7 @@ def install(settings: Settings, manager_name: str, only_print: bool) -> None:
     Example: buddyledger service install --print
     """
     from buddyledger.app.service.launch import plan_launch
+    from buddyledger.app.sidecar.address import configured_url, running_url
 
     manager = MANAGERS[manager_name](settings.folder)
     description = manager.describe(plan_launch(settings, click.get_current_context().meta["flags"]))
@@ -46,6 +48,8 @@ def install(settings: Settings, manager_name: str, only_print: bool) -> None:
         click.echo(f"This would be {manager.path}:", err=True)
         click.echo(description, nl=False)
         return
+    if manager.state() != "running":  # Or it is the service itself that is in the way.
+        _refuse_obstacles(settings)
     prepare_folder(settings.folder)
     config = Path(settings.config)
     if not config.exists():  # The service is told where it is, and would miss it.
@@ -60,8 +64,25 @@ def install(settings: Settings, manager_name: str, only_print: bool) -> None:
         if not was_there:
             manager.path.unlink()
         raise
-    click.echo(f"Installed {manager.path}.\nSettings: {config}\nLog: {manager.log}")
+    url = configured_url(settings)
+    if not wait_until(lambda: running_url(settings.folder) == url, START_SECONDS):
+        raise UserError(
+            f"The sidecar has not answered in {START_SECONDS} seconds. {manager.path} stays, and "
+            f"the system keeps trying to start it. Its log says why: {manager.log}"
+        )
+    click.echo(f"Installed {manager.path}, and the sidecar answers at {url}.")
+    click.echo(f"Settings: {config}\nLog: {manager.log}")
     click.echo("`buddyledger env` points CodeBuddy at it, and `buddyledger doctor` checks it.")
+
+
+def _refuse_obstacles(settings: Settings) -> None:
+    from buddyledger.app.sidecar import address, ports
+
+    if url := address.running_url(settings.folder):
+        raise UserError(f"A sidecar that was started by hand runs at {url}. Stop it first.")
+    ports.check_free(settings, "http")
+    if ports.has_grpc():
+        ports.check_free(settings, "grpc")
 
 
 @command.command("status")

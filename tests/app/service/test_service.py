@@ -3,8 +3,10 @@
 import contextlib
 import os
 import plistlib
+import re
 import shlex
 import shutil
+import socket
 import subprocess
 import sys
 from unittest import mock
@@ -13,7 +15,7 @@ from xml.etree import ElementTree
 import pytest
 from click.testing import CliRunner
 
-from buddyledger.app.cli.commands.service import command as service_command
+from buddyledger.app.cli.commands import service as service_module
 from buddyledger.app.service import files as service_files
 from buddyledger.app.service.files import Launch, shield, unshield
 from buddyledger.usage.errors import UserError
@@ -36,7 +38,8 @@ case "$*" in
   *disable*|bootout*|/Delete*) echo absent > "$HOME/state";;
   *is-active*) [ "$state" = running ];;
   print*) [ "$state" != absent ] && echo "state = $state";;
-  /Query*) [ "$state" = running ] && echo '"正在运行","267009"'; [ "$state" != absent ];;
+  /Query*) [ "$state" = running ] && printf '"正在运行","%s"' "${RESULT:-267009}"
+    [ "$state" != absent ];;
 esac
 """
 
@@ -50,6 +53,7 @@ def product(tmp_path):
         samples.write(tmp_path / "bin" / name, STAND_IN.encode()).chmod(0o700)
     (product.home / "state").write_text("absent\n")
     product.env |= {"PATH": str(tmp_path / "bin"), "USERNAME": "dev-01", "USERDOMAIN": "R&D"}
+    product.env |= {f"BUDDYLEDGER_{name}_PORT": str(free_port()) for name in ("HTTP", "GRPC")}
     return product
 
 
@@ -58,7 +62,7 @@ def service(product, action, manager="systemd"):
     with mock.patch.dict(os.environ, product.env, clear=True), contextlib.chdir(product.root):
         try:
             done = CliRunner().invoke(
-                service_command, [action, "--manager", manager], catch_exceptions=False
+                service_module.command, [action, "--manager", manager], catch_exceptions=False
             )
         except UserError as error:
             return 1, str(error)
@@ -110,7 +114,8 @@ def task_command(text):
         ),
     ],
 )
-def test_install_status_and_uninstall(product, manager, file, expected):
+def test_install_status_and_uninstall(product, manager, file, expected, monkeypatch):
+    monkeypatch.setattr(service_module, "wait_until", lambda *_: True)
     assert service(product, "install", manager)[0] == 0
     written = (product.root / file).read_text("utf-16" if manager == "schtasks" else "utf-8")
     assert str(product.data) in written
@@ -131,6 +136,36 @@ def test_install_status_and_uninstall(product, manager, file, expected):
     assert all(part in call for part, call in zip(expected, changes, strict=True))
 
 
+@pytest.mark.parametrize(("result", "code"), [("-2147020576", 0), ("1", 1), ("267014", 1)])
+def test_a_task_still_runs_after_its_trigger_has_fired_again(product, result, code):
+    (product.home / "state").write_text("running\n")
+    product.env["RESULT"] = result
+    assert service(product, "status", "schtasks")[0] == code
+
+
+def test_install_succeeds_only_once_this_stores_sidecar_answers(product, monkeypatch):
+    monkeypatch.setattr(service_module, "START_SECONDS", 0)
+    code, said = service(product, "install")
+    assert code == 1 and "has not answered" in said and "journalctl" in said
+    with product.serving(http_port=int(product.env["BUDDYLEDGER_HTTP_PORT"])):
+        code, said = service(product, "install")
+        assert code == 0 and "the sidecar answers" in said
+        (product.home / "state").write_text("stopped\n")
+        assert "started by hand" in service(product, "install")[1]
+        (product.home / "state").write_text("running\n")
+        product.env["BUDDYLEDGER_DATA_DIR"] = str(product.root / "another")
+        assert "has not answered" in service(product, "install")[1]
+
+
+@pytest.mark.parametrize("protocol", ["http", "grpc"])
+def test_nothing_is_installed_on_a_busy_port(product, protocol):
+    port = int(product.env[f"BUDDYLEDGER_{protocol.upper()}_PORT"])
+    with socket.create_server(("127.0.0.1", port)):
+        code, said = service(product, "install")
+    assert code == 1 and "the port is in use" in said and f"--{protocol}-port" in said
+    assert not list(product.home.rglob("*.service"))
+
+
 def test_the_service_is_given_this_shells_settings_but_no_secret(product):
     product.configure('forward = "https://hub.invalid"\nforward_token = "bl_secret"')
     product.env |= {"BUDDYLEDGER_FORWARD_TOKEN": "bl_secret", "BUDDYLEDGER_USER": "dev-01"}
@@ -143,6 +178,7 @@ def test_the_service_is_given_this_shells_settings_but_no_secret(product):
         "BUDDYLEDGER_DATA_DIR": str(root / AWKWARD),
         "BUDDYLEDGER_WORKBUDDY_ROOTS": f"{root / 'a'}{os.pathsep}{root / 'b'}",
         "BUDDYLEDGER_HTTP_PORT": "5318",
+        "BUDDYLEDGER_GRPC_PORT": product.env["BUDDYLEDGER_GRPC_PORT"],
         "BUDDYLEDGER_USER": "dev-01",
         "CODEBUDDY_CONFIG_DIR": str(root / "moved"),
     }
@@ -178,12 +214,19 @@ def test_a_manager_that_fails_or_is_missing_is_reported_and_nothing_stays_instal
 
 
 def test_systemd_reads_the_unit_as_it_was_meant(tmp_path):
-    python = tmp_path / "我的 100%h $HOME" / "python"
-    samples.write(python, b"#!/bin/sh\n").chmod(0o700)
+    python = tmp_path / f"a=b {AWKWARD}" / "python"
+    samples.write(python, b'#!/bin/sh\nprintf %s "$0 $*"').chmod(0o700)
     unit = service_files.systemd_unit(Launch(str(python), {"BUDDYLEDGER_DATA_DIR": AWKWARD}))
     understood = verify_unit(tmp_path, unit)
     assert f"Environment: BUDDYLEDGER_DATA_DIR={AWKWARD}\n" in understood
     assert "Restart: on-failure" in understood
+    # systemd 239 has neither Type=exec nor the colon that switches variables off.
+    assert "Type=simple" in unit and "ExecStart=/" in unit
+    (line,) = re.findall("Command Line: (.*)", understood)
+    words = subprocess.check_output(["/bin/sh", "-c", f"printf '%s\\n' {line}"], env={}, text=True)
+    assert "$" not in words.replace("$$", "")
+    ran = subprocess.check_output(words.replace("$$", "$").splitlines(), env={}, text=True)
+    assert ran == f"{python} -P -m buddyledger serve"
 
 
 def test_the_task_has_no_window_no_time_limit_and_comes_back():
@@ -199,16 +242,15 @@ def test_the_task_has_no_window_no_time_limit_and_comes_back():
         "Settings/StopIfGoingOnBatteries": "false",
     }.items():
         assert task.findtext(path, None, TASK) == value
-    assert not set("%$*[") & set(task.findtext("Actions/Exec/Arguments", None, TASK))
+    assert not set("%$") & set(task.findtext("Actions/Exec/Arguments", None, TASK))
     assert unshield(shield(AWKWARD)) == AWKWARD
 
 
 def test_the_tasks_command_serves_without_variables_or_a_console(product):
-    del product.env["BUDDYLEDGER_CONFIG"]
     folder, port = product.root / AWKWARD.rstrip("\\"), free_port()
     flags = ["--data-dir", folder, "--http-port", port, "--grpc-port", free_port()]
-    product.run("service", "install", "--manager", "schtasks", *flags)
-    _, arguments = task_command((folder / "service.xml").read_text("utf-16"))
+    task = product.run("service", "install", "--print", "--manager", "schtasks", *flags)
+    _, arguments = task_command(task)
     # With these closed, Python's streams are None, as under pythonw.
     command = ["/bin/sh", "-c", 'exec "$@" <&- >&- 2>&-', "sh", sys.executable, *arguments]
     env = {"HOME": str(product.home), "PYTHONUTF8": "1"}
