@@ -36,6 +36,7 @@ class About(NamedTuple):
     kind: Literal["plain", "path", "paths", "names", "toml", "secret"] = "plain"
 
 
+PRODUCTS = {product.name: product for client in CLIENTS for product in client.products}
 ROOT_KINDS = {kind.name: kind for client in CLIENTS for kind in client.roots}
 ROOT_SETTINGS = {
     f"{name}_roots": Annotated[tuple[str, ...], About(kind.help, "paths")]

@@ -1,4 +1,4 @@
-"""Observations to calls.
+"""Observations to calls. It names no product, and does no I/O.
 
 `reconcile` is a pure function of the set of observations: their order and repeats change nothing.
 docs/reconciliation.md states the numbered rules.
@@ -8,33 +8,46 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from buddyledger.dedupe.evidence import Evidence, gather
+from buddyledger.dedupe.families import learn_from_families
 from buddyledger.dedupe.merge import merge
-from buddyledger.dedupe.pairing import pair_generations
+from buddyledger.dedupe.pairing import pair
 from buddyledger.dedupe.senders import settle_claims
 from buddyledger.dedupe.turns import cover_turns
+from buddyledger.usage.pairing import Candidate
 from buddyledger.usage.records import SOURCES, Call, Observation, Source
 
 # Raise this when a rule changes, and every store recomputes its calls.
-RULES_VERSION = 1
+RULES_VERSION = 2
 
 
 def reconcile(observations: Iterable[Observation], trust: Sequence[Source] = SOURCES) -> list[Call]:
     """The calls. Sources are trusted in the given order, and one that is not given is left out."""
-    return [call for call, _ in reconcile_with_evidence(observations, trust)]
+    return [call for call, _ in Joined(observations, trust).calls()]
 
 
-def reconcile_with_evidence(
-    observations: Iterable[Observation], trust: Sequence[Source] = SOURCES
-) -> list[tuple[Call, Evidence]]:
-    by_sender: dict[str | None, list[Observation]] = defaultdict(list)
-    for observation in observations:
-        if observation.source in trust:
-            by_sender[observation.sender].append(observation)
-    results = []
-    for sent in by_sender.values():
-        merged = [(merge(evidence, trust), evidence) for evidence in pair_generations(gather(sent))]
-        cover_turns([call for call, _ in merged])
-        results += merged
-    if len(by_sender) > 1:
-        settle_claims(results)
-    return results
+class Joined:
+    """Observations joined by id and paired. `candidates` says how, for the store to search by."""
+
+    def __init__(self, observations: Iterable[Observation], trust: Sequence[Source]) -> None:
+        by_sender: dict[str | None, list[Observation]] = defaultdict(list)
+        for observation in observations:
+            if observation.source in trust:
+                by_sender[observation.sender].append(observation)
+        self._trust = trust
+        self._evidence: list[list[Evidence]] = []
+        self.candidates: list[Candidate] = []
+        for sent in by_sender.values():
+            evidence, candidates = pair(gather(sent))
+            self._evidence.append(evidence)
+            self.candidates += candidates
+
+    def calls(self) -> list[tuple[Call, Evidence]]:
+        results = []
+        for found in self._evidence:
+            merged = [(merge(evidence, self._trust), evidence) for evidence in found]
+            learn_from_families(merged)
+            cover_turns([call for call, _ in merged])
+            results += merged
+        if len(self._evidence) > 1:
+            settle_claims(results)
+        return results

@@ -5,8 +5,11 @@ from collections.abc import Iterable
 
 import msgspec
 
+from buddyledger.dedupe.repeats import fold, position
 from buddyledger.usage.fields import key_of
-from buddyledger.usage.records import Observation
+from buddyledger.usage.records import SOURCES, TELEMETRY, Observation
+
+_RANKS = {source: rank for rank, source in enumerate(SOURCES)}
 
 
 class Evidence(msgspec.Struct, gc=False):
@@ -14,9 +17,13 @@ class Evidence(msgspec.Struct, gc=False):
 
     call_id: str
     standing: list[Observation]  # Best copy first within each source.
-    superseded: list[Observation]  # Revised by a later record of the same file.
-    pairing: str | None = None  # How a generation joined.
-    generation_key: str | None = None
+    superseded: list[Observation]  # Revised by a later version of the same record.
+    pairings: tuple[str, ...] = ()  # The rules by which records under other keys joined.
+
+
+def precedence(observation: Observation) -> tuple[bool, int]:
+    """Whose labels stand: the client knows its own call best, and only its files name a product."""
+    return observation.client is None, _RANKS[observation.source]
 
 
 def gather(observations: Iterable[Observation]) -> list[Evidence]:
@@ -28,27 +35,27 @@ def gather(observations: Iterable[Observation]) -> list[Evidence]:
         if len(named) == 1:
             found.append(Evidence(key, named, []))
             continue
-        distinct = list({observation.observation_id: observation for observation in named}.values())
-        for position, (product, own) in enumerate(_by_product(distinct)):
-            found.append(_rank(key_of(key, product) if position else key, own))
+        for number, (product, own) in enumerate(_by_product(fold(named))):
+            found.append(_rank(key_of(key, product) if number else key, own))
     return found
 
 
 def _by_product(named: list[Observation]) -> list[tuple[str, list[Observation]]]:
-    """Transcripts of different products stay apart. The rest joins the one it resembles most."""
+    """Files of different products stay apart. The rest joins the one that it resembles most."""
     local: dict[str, list[Observation]] = defaultdict(list)
     others: list[Observation] = []
     # A file has the product that it was last read as.
-    product_of = {o.file_key: o.product or "" for o in sorted(named, key=_position_in_file)}
+    product_of = {o.file_key: o.product or "" for o in sorted(named, key=position)}
     for observation in named:
-        is_local = observation.source == "transcript"
-        (local[product_of[observation.file_key]] if is_local else others).append(observation)
+        file_key = observation.file_key
+        (local[product_of[file_key]] if file_key else others).append(observation)
     products = sorted(local.items()) or [("", [])]
 
     def resemblance(own: list[Observation]) -> tuple[bool, bool]:
+        sessions, totals = {o.session_id for o in own}, {o.counts.totals for o in own}
         return (
-            any(a.session_id == b.session_id for a in own for b in others),
-            any(a.counts.totals == b.counts.totals for a in own for b in others),
+            any(o.session_id in sessions for o in others),
+            any(o.counts.totals in totals for o in others),
         )
 
     max((own for _, own in products), key=resemblance).extend(others)
@@ -56,15 +63,16 @@ def _by_product(named: list[Observation]) -> list[tuple[str, list[Observation]]]
 
 
 def _rank(call_id: str, named: list[Observation]) -> Evidence:
-    latest: dict[str, Observation] = {}
+    latest: dict[object, Observation] = {}
     superseded = []
-    for observation in sorted(named, key=_position_in_file):
-        place = observation.file_key or observation.observation_id
-        if earlier := latest.get(place):
+    for observation in sorted(named, key=position):
+        # Only a file has an order in which a record revises an earlier one.
+        record = observation.record if observation.file_key else observation.observation_id
+        if earlier := latest.get(record):
             superseded.append(earlier)
-        latest[place] = observation
+        latest[record] = observation
     outdated = {observation.counts.totals for observation in superseded}
-    traced = {o.session_id for o in named if o.source == "span"}
+    reported = {o.session_id for o in named if o.source in TELEMETRY}
 
     def merit(o: Observation) -> tuple[object, ...]:
         # Content only: file times and the order of arrival must never choose between copies.
@@ -72,8 +80,10 @@ def _rank(call_id: str, named: list[Observation]) -> Evidence:
             o.counts.total_tokens is None,
             o.counts.totals in outdated,
             -(o.counts.total_tokens or 0),
+            o.format != o.source,  # A source's main format knows more than one that repeats it.
             msgspec.structs.astuple(o.counts).count(None),
-            o.session_id not in traced,
+            o.copied_into is not None,
+            o.session_id not in reported,
             o.observed_at,
             o.session_id or "~",
             o.project or "~",
@@ -82,8 +92,3 @@ def _rank(call_id: str, named: list[Observation]) -> Evidence:
         )
 
     return Evidence(call_id, sorted(latest.values(), key=merit), superseded[::-1])
-
-
-def _position_in_file(o: Observation) -> tuple[bool, int, int, str]:
-    # A later record without counts does not take back the counts of an earlier one.
-    return o.counts.total_tokens is not None, o.revision, o.line or 0, o.observation_id

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import msgspec
 from msgspec.structs import astuple
 
-from buddyledger.dedupe.evidence import Evidence
+from buddyledger.dedupe.evidence import Evidence, precedence
 from buddyledger.usage.counts import Counts, contradiction
-from buddyledger.usage.records import SOURCES, Call, Observation, Source, Status
+from buddyledger.usage.fields import plain_model
+from buddyledger.usage.records import TELEMETRY, Call, Observation, Source, Status
 
 LABELS = (
     "request_id",
@@ -17,10 +18,13 @@ LABELS = (
     "requested_model",
     "provider",
     "session_id",
+    "thread_id",
     "turn_id",
     "agent",
     "purpose",
     "project",
+    "folder",
+    "tools",
     "user_id",
     "machine",
     "attributes",
@@ -30,59 +34,84 @@ LABELS = (
 def merge(evidence: Evidence, trust: Sequence[Source]) -> Call:
     """The best record as a call, and then what the others add to it."""
     ranked = for_labels(evidence)
-    call = _as_call(evidence.call_id, ranked[0])
+    call = _as_call(evidence, ranked[0])
     if len(ranked) > 1 or evidence.superseded:
         for other in ranked[1:]:
             for name in LABELS:
                 if getattr(call, name) is None:
                     setattr(call, name, getattr(other, name))
-        by_client = spans_first(ranked)
+        by_client = telemetry_first(ranked)
         call.user_id = next((o.user_id for o in by_client if o.user_id), None)
         call.attributes = _attributes(by_client)
         by_trust = for_counts(evidence, trust)
         call.counts, call.credits, call.conflict = _counts(by_trust, evidence.superseded)
         call.sources, call.match, call.claimed_tokens = _tally(evidence)
+        call.left_out = call.left_out if all(o.doubt for o in ranked) else None
     if timed := for_timing(ranked):
         call.started_at, call.duration_ms, call.first_token_ms, call.status = _timing(timed)
-    if evidence.generation_key:
-        call.generation_key = evidence.generation_key
-        call.call_key = next(o.call_key for o in ranked if o.source != "trace")
+    if evidence.pairings:
+        paired = [o for o in ranked if o.call_key != call.call_key]
+        call.paired_keys = " ".join(sorted({o.call_key for o in paired}))
+        call.generation_key = next((o.call_key for o in paired if o.source == "trace"), None)
     if model := call.model or call.requested_model:
-        call.model = model.removeprefix("custom-local:")
+        call.model = plain_model(model)
     call.product = call.product or "api"
-    # Rule 5: how WorkBuddy's trace files overlap its transcripts has never been checked.
-    call.counted = call.sources != "trace" or call.product != "workbuddy"
     return call
 
 
-def _as_call(call_id: str, o: Observation) -> Call:
-    # fmt: off
+def _as_call(evidence: Evidence, o: Observation) -> Call:
     return Call(
-        call_id, o.call_key, o.request_id, o.observed_at, None, None, o.status or "ok",
-        o.product, o.host_app, o.model, o.requested_model, o.provider, o.session_id, o.turn_id,
-        o.agent, o.purpose, o.project, o.user_id, o.machine, o.attributes, o.counts, o.credits,
-        "turn" if o.source == "ide" else "call", o.source, "single", False, o.counts.total_tokens,
+        call_id=evidence.call_id,
+        call_key=evidence.standing[0].call_key,
+        request_id=o.request_id,
+        started_at=o.observed_at,
+        duration_ms=None,
+        first_token_ms=None,
+        status=o.status or "ok",
+        product=o.product,
+        host_app=o.host_app,
+        model=o.model,
+        requested_model=o.requested_model,
+        provider=o.provider,
+        session_id=o.session_id,
+        thread_id=o.thread_id,
+        turn_id=o.turn_id,
+        agent=o.agent,
+        purpose=o.purpose,
+        project=o.project,
+        folder=o.folder,
+        tools=o.tools,
+        user_id=o.user_id,
+        machine=o.machine,
+        attributes=o.attributes,
+        counts=o.counts,
+        credits=o.credits,
+        grain=o.grain,
+        sources=o.source,
+        match="single",
+        conflict=False,
+        claimed_tokens=o.counts.total_tokens,
+        sender=o.sender,
+        left_out=o.doubt,
     )
-    # fmt: on
 
 
 def for_labels(evidence: Evidence) -> list[Observation]:
-    """Labels follow the default order whatever is trusted for counts: only files name a product."""
+    """Labels follow the default order, whatever is trusted for counts."""
     standing = evidence.standing
-    return (
-        sorted(standing, key=lambda o: SOURCES.index(o.source)) if len(standing) > 1 else standing
-    )
+    return sorted(standing, key=precedence) if len(standing) > 1 else standing
 
 
 def for_counts(evidence: Evidence, trust: Sequence[Source]) -> list[Observation]:
-    return sorted(
-        evidence.standing, key=lambda o: (o.counts.totals.count(None), trust.index(o.source))
-    )
+    def rank(o: Observation) -> tuple[int, bool, int]:
+        return o.counts.totals.count(None), o.doubt == "repeat", trust.index(o.source)
+
+    return sorted(evidence.standing, key=rank)
 
 
-def spans_first(ranked: list[Observation]) -> list[Observation]:
-    """A sidecar stamps a default user and attributes on what it forwards. Spans know better."""
-    return sorted(ranked, key=lambda o: o.source != "span")
+def telemetry_first(ranked: list[Observation]) -> list[Observation]:
+    """A sidecar stamps a default user and attributes on what it forwards. Clients know better."""
+    return sorted(ranked, key=lambda o: (o.client is None, o.source not in TELEMETRY))
 
 
 def _attributes(ranked: list[Observation]) -> str | None:
@@ -110,9 +139,12 @@ def _counts(
 
 
 def for_timing(ranked: list[Observation]) -> list[Observation]:
-    """The spans if any is timed, else the generation."""
+    """The timed records of one format: the client's telemetry, else its files, else another's."""
     timed = [o for o in ranked if o.started_at is not None]
-    return timed and ([o for o in timed if o.source == "span"] or timed)
+    if len(timed) < 2:
+        return timed
+    best = telemetry_first(timed)[0]
+    return [o for o in timed if (o.client, o.format) == (best.client, best.format)]
 
 
 def _timing(timed: list[Observation]) -> tuple[int, int | None, int | None, Status]:
@@ -127,11 +159,10 @@ def _timing(timed: list[Observation]) -> tuple[int, int | None, int | None, Stat
 def _tally(evidence: Evidence) -> tuple[str, str, int | None]:
     """Who saw the call, how they were joined, and what adding them up would claim."""
     standing = evidence.standing
-    named = [o for o in standing if o.call_key != evidence.generation_key]
-    joins = ["id"] if len(named) > 1 else []
-    joins += [evidence.pairing] if evidence.pairing else []
+    joins = ["id"] if len({o.call_key for o in standing}) < len(standing) else []
+    joins += evidence.pairings
     # A span that came by two routes is still one record.
-    totals = {o.file_key or o.span or o.observation_id: o.counts.total_tokens for o in standing}
+    totals = {(o.call_key, o.record): o.counts.total_tokens for o in reversed(standing)}
     known = [total for total in totals.values() if total is not None]
     sources = "+".join(sorted({o.source for o in standing}))
     return sources, "+".join(joins) or "single", sum(known) if known else None

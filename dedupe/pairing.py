@@ -1,106 +1,112 @@
-"""Rule 5: a trace file's generation shares no id with its call, so counts and times pair them."""
+"""Rule 5: records that no id can join are paired by their counts and times."""
 
-from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import lru_cache
+from operator import attrgetter
 
-from buddyledger.dedupe.evidence import Evidence
-from buddyledger.usage.counts import Counts
-from buddyledger.usage.records import Observation
+from buddyledger.dedupe.evidence import Evidence, precedence
+from buddyledger.dedupe.groups import Group, group_of, join
+from buddyledger.dedupe.matching import match
+from buddyledger.usage.fields import key_of
+from buddyledger.usage.pairing import RULES, Candidate, Kind, Rule, Standing
 
-# How long after a generation's end its call may be timed. A permission prompt delays the line.
-SAME_COUNTS_SLACK_MS = 600_000
-ONE_COUNT_SLACK_MS = 2_000
-PASSES = ("counts", "time", "one_count")
-
-# Pass, whether the call failed, distance, the generation's id, the call's id.
-_Candidate = tuple[int, bool, int, str, str]
-
-
-def pair_generations(found: list[Evidence]) -> list[Evidence]:
-    """Fold each generation into its call, one to one. The rest stay as they are."""
-    generations = {e.call_id: e for e in found if e.standing[0].source == "trace"}
-    if not generations:
-        return found
-    calls = {e.call_id: e for e in found if e.standing[0].source != "trace"}
-    index = _Index(calls)
-    candidates = [c for generation in generations.values() for c in index.candidates(generation)]
-    for number, _, _, generation_id, call_id in sorted(candidates):
-        call = calls[call_id]
-        if generation_id in generations and not call.pairing:
-            generation = generations.pop(generation_id)
-            call.standing += generation.standing
-            call.superseded += generation.superseded
-            call.pairing, call.generation_key = PASSES[number], generation_id
-    return [*calls.values(), *generations.values()]
+# The rule's number, the distance, and the slots of the pair.
+_FirstPairing = tuple[int, int, frozenset[str]]
 
 
-class _Index:
-    """The client's observations in time order, under each count that could pair them."""
-
-    def __init__(self, calls: dict[str, Evidence]) -> None:
-        self._shelves: dict[object, list[tuple[Observation, Evidence]]] = defaultdict(list)
-        entries = [(o, call) for call in calls.values() for o in call.standing if _from_client(o)]
-        for entry in sorted(entries, key=lambda entry: entry[0].observed_at):
-            given, made = entry[0].counts.totals
-            if given is not None:
-                self._shelves["input", given].append(entry)
-            if made is not None:
-                self._shelves["output", made].append(entry)
-            if given is None and made is None and entry[0].source == "span":
-                self._shelves[None].append(entry)
-
-    def candidates(self, generation: Evidence) -> Iterator[_Candidate]:
-        for copy in generation.standing:
-            start = copy.observed_at
-            end = copy.ended_at or start
-            for shelf, slack in (
-                (("input", copy.counts.input_tokens), SAME_COUNTS_SLACK_MS),
-                (("output", copy.counts.output_tokens), ONE_COUNT_SLACK_MS),
-                (None, 0),
-            ):
-                for other, call in self._between(shelf, start, end + slack):
-                    number = _pass(copy, other, call)
-                    if number is not None:
-                        failed = any(o.status in ("error", "cancelled") for o in call.standing)
-                        distance = other.observed_at - start
-                        yield number, failed, distance, generation.call_id, call.call_id
-
-    def _between(self, shelf: object, start: int, end: int) -> list[tuple[Observation, Evidence]]:
-        entries = self._shelves.get(shelf, [])
-        low, high = (
-            bisect_left(entries, at, key=lambda entry: entry[0].observed_at)
-            for at in (start, end + 1)
-        )
-        return entries[low:high]
+def pair(found: list[Evidence]) -> tuple[list[Evidence], list[Candidate]]:
+    """One sender's calls and turns, and how each of the given ones fared."""
+    alone = {e.call_id: group_of(e) for e in found}
+    turns: dict[str, list[Evidence]] = defaultdict(list)
+    groups: dict[str, Group] = {}
+    for key, group in alone.items():
+        if (evidence := group.members[0]).standing[0].grain == "turn":
+            turns[_same_turn(group)].append(evidence)
+        else:
+            groups[key] = group
+    first: dict[str, _FirstPairing] = {}
+    rules: dict[str, tuple[str, ...]] = defaultdict(tuple)
+    for number, rule in enumerate(RULES):
+        for a, b in list(_pairs(rule, groups)):
+            del groups[a.key], groups[b.key]
+            joined = join(a, b)
+            groups[joined.key] = joined
+            rules[joined.key] = (*rules[a.key], *rules[b.key], rule.name)
+            for member in joined.members:
+                how = number, abs(a.end_ms - b.end_ms), joined.kind.slots
+                first.setdefault(member.call_id, how)
+    results, candidates = [], []
+    calls = [(group.members, rules.get(key, ()), None) for key, group in groups.items()]
+    copies = [(tuple(same), ("same_turn",), family) for family, same in turns.items()]
+    for members, pairings, turn in (*calls, *copies):
+        results.append(evidence := _combine(members, pairings))
+        for member in members:
+            key = member.call_id
+            candidates.append(_candidate(alone[key], evidence, first.get(key), turn))
+    return results, candidates
 
 
-def _from_client(observation: Observation) -> bool:
-    return observation.source in ("transcript", "span") and observation.product in (
-        "codebuddy",
-        "workbuddy",
+def _same_turn(turn: Group) -> str:
+    """A tool may copy a turn under a new id. It keeps the start, to the millisecond, and usage."""
+    return key_of("turn", turn.start_ms, turn.input_tokens, turn.output_tokens)
+
+
+def _pairs(rule: Rule, groups: dict[str, Group]) -> Iterator[tuple[Group, Group]]:
+    partners = _partners(rule, frozenset([group.kind for group in groups.values()]))
+    if not partners:
+        return
+    counts_of = attrgetter(*rule.equal) if rule.equal else lambda _: ()
+    by_counts: dict[object, list[Group]] = defaultdict(list)
+    for group in groups.values():
+        if group.kind in partners:
+            by_counts[counts_of(group)].append(group)
+    by_counts.pop(None, None)
+    for equal in by_counts.values():
+        if len(equal) > 1:
+            yield from match(rule, equal, partners)
+
+
+@lru_cache(maxsize=256)
+def _partners(rule: Rule, kinds: frozenset[Kind]) -> dict[Kind, list[Kind]]:
+    return {a: others for a in kinds if (others := [b for b in kinds if rule.admits(a, b)])}
+
+
+def _combine(members: tuple[Evidence, ...], pairings: tuple[str, ...]) -> Evidence:
+    if len(members) == 1:
+        return members[0]
+    ordered = sorted(members, key=_claim_to_the_id)
+    return Evidence(
+        ordered[0].call_id,
+        [o for member in ordered for o in member.standing],
+        [o for member in ordered for o in member.superseded],
+        tuple(sorted(set(pairings))),
     )
 
 
-def _pass(generation: Observation, other: Observation, call: Evidence) -> int | None:
-    """The first pass in which these two may pair."""
-    if other.known_machine and generation.machine not in (None, other.known_machine):
-        return None
-    if any(o.source == "transcript" and o.product != generation.product for o in call.standing):
-        return None
-    counts = other.counts
-    if counts.totals == (None, None):
-        # The span gives the time. Another of the call's observations may give the counts.
-        known = [o.counts for o in call.standing if o.counts.totals != (None, None)]
-        if not known:
-            return 1
-        counts = max(known, key=lambda counts: _agreement(generation.counts, counts))
-    agreement = _agreement(generation.counts, counts)
-    if agreement == 2:
-        return 0
-    in_time = other.observed_at <= (generation.ended_at or 0) + ONE_COUNT_SLACK_MS
-    return 2 if agreement and in_time else None
+def _claim_to_the_id(evidence: Evidence) -> tuple[object, ...]:
+    claims = ((o.client is None, o.id_kind is None, precedence(o)) for o in evidence.standing)
+    return min(claims), evidence.call_id
 
 
-def _agreement(a: Counts, b: Counts) -> int:
-    return (a.input_tokens == b.input_tokens) + (a.output_tokens == b.output_tokens)
+def _candidate(
+    group: Group, call: Evidence, how: _FirstPairing | None, turn: str | None
+) -> Candidate:
+    standing = group.members[0].standing
+    best = standing[0]
+    rule, distance, slots = how or (None, None, group.kind.slots)
+    return Candidate(
+        best.call_key,
+        best.sender,
+        call.standing[0].call_key,
+        None if turn else Standing(group.kind, slots),
+        group.input_tokens,
+        group.output_tokens,
+        group.start_ms,
+        group.end_ms,
+        min(group.sessions) if len(group.sessions) == 1 else None,
+        group.machine,
+        turn or best.family or next((o.family for o in standing if o.family), None),
+        rule,
+        distance,
+    )

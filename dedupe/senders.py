@@ -15,28 +15,28 @@ def settle_claims(results: list[tuple[Call, Evidence]]) -> None:
     Only here does arrival matter: choosing by content would let a sender take another's row.
     """
     claims: dict[str, list[tuple[_Totals, str | None]]] = defaultdict(list)
-    copied_turns = set()
+    copied_turns: set[tuple[str, str | None]] = set()
     for call, evidence in sorted(results, key=_first_arrival):
-        sender = evidence.standing[0].sender
+        sender = call.sender
         # Not a turn's remainder, which depends on the calls that each sender knows.
         totals = (evidence.standing[0] if call.grain == "turn" else call).counts.totals
-        keys = [key for key in (call.call_key, call.generation_key) if key]
+        keys = [call.call_key, *call.partners]
         earlier = [other for key in keys for other, by in claims[key] if by != sender]
         if earlier:
             call.call_id = key_of(call.call_id, sender)
         if any(totals in ((None, None), other) for other in earlier):
-            call.counted, call.match = False, "copy"
-            copied_turns.add((call.call_key, sender))
+            call.left_out = call.match = "copy"
+            copied_turns.update((key, sender) for key in keys)
         elif call.counted:
             call.conflict |= any(None not in other for other in earlier)
             for key in keys:
                 claims[key].append((totals, sender))
     # The first sender's turn already covers the calls that only the copy's sender knows.
     senders = Counter(call.call_key for call, _ in results)
-    for call, evidence in results:
-        turn = call.turn_id and turn_key(call.turn_id), evidence.standing[0].sender
+    for call, _ in results:
+        turn = call.turn_id and turn_key(call.turn_id), call.sender
         if turn in copied_turns and senders[call.call_key] == 1:
-            call.counted, call.match = False, "copy"
+            call.left_out = call.match = "copy"
 
 
 def _first_arrival(result: tuple[Call, Evidence]) -> tuple[int, str]:

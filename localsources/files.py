@@ -47,22 +47,14 @@ class FilePass:
         self.line: int | None = None
         self.batch = Batch()
         self._file_key = key_of(machine, cursor.path)
-        self._kept: set[str] = set()
 
     def keep(self, observation: Observation) -> None:
+        observation.client = self.file.client
+        observation.format = observation.format or self.file.format.name
         observation.machine = self._machine
-        observation.file_key = self._file_key
-        observation.line = self.line
-        observation.revision = self.cursor.moves
-        if revision := self.cursor.revision:
-            is_turn = observation.source == "ide" and observation.model
-            if is_turn or observation.call_key in self._kept:
-                observation.revision = revision
-            self._kept.add(observation.call_key)
-        observation.seal()
-        observation.revision = revision
-        observation.path = self.cursor.path
-        self.batch.observations.append(observation)
+        observation.path, observation.file_key = self.cursor.path, self._file_key
+        observation.line, observation.revision = self.line, self.cursor.revision
+        self.batch.observations.append(observation.seal())
 
     def skip(self, error: InvalidRecord) -> None:
         diagnostics = self.batch.diagnostics

@@ -35,8 +35,7 @@ class Scan:
             if cursor is None:
                 self._tasks.append((file, Cursor(path, kind=file.root.kind)))
             elif cursor.kind != file.root.kind:  # The user has corrected the root's product.
-                anew = Cursor(path, revision=cursor.revision + 1, moves=cursor.moves + 1)
-                anew.kind = file.root.kind
+                anew = Cursor(path, revision=cursor.revision + 1, kind=file.root.kind)
                 self._tasks.append((file, anew))
             elif cursor.stamp != file.stamp:
                 self._tasks.append((file, cursor))

@@ -1,6 +1,6 @@
 """One export's bytes to a batch. HTTP, gRPC and `import` all come through here."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -12,7 +12,7 @@ from buddyledger.usage.client import Client
 from buddyledger.usage.errors import InvalidRecord
 from buddyledger.usage.fields import read_label
 from buddyledger.usage.records import Batch, Diagnostic, Observation
-from buddyledger.usage.signals import Span
+from buddyledger.usage.signals import Attributes, Span
 
 Encoding = Literal["json", "protobuf"]
 MAX_DIAGNOSTICS = 100
@@ -66,23 +66,27 @@ def _observe(span: Span, origin: Origin, readers: Readers) -> Iterator[Observati
         if span.name == wire.SPAN_NAME:
             yield _attribute(wire.from_attributes(span.attributes), origin)
             return
-        for found in _read(span, readers.clients):
+        client = next((c for c in readers.clients if c.spans and c.spans.owns(span)), None)
+        for found in client.spans.read(span) if client and client.spans else ():
             if isinstance(found, Observation):
-                found.machine = origin.machine
-                names = readers.keep_attributes
-                kept = {n: v for n in names if (v := _as_label(span.resource.get(n)))}
-                found.attributes = msgspec.json.encode(kept).decode() if kept else None
-                _attribute(found.seal(), origin)
+                found.client = client and client.name
+                _complete(found, span.resource, origin, readers.keep_attributes)
             yield found
     except InvalidRecord as error:
         yield error
 
 
-def _read(span: Span, clients: Sequence[Client]) -> Iterable[Observation | InvalidRecord]:
-    for client in clients:
-        if client.spans and client.spans.owns(span):
-            return client.spans.read(span)
-    return ()
+def _complete(
+    observation: Observation, resource: Attributes, origin: Origin, keep: Sequence[str]
+) -> None:
+    """Add what no client's reader knows."""
+    observation.format = observation.format or observation.source
+    observation.machine = origin.machine
+    if origin.sender:
+        observation.folder = None  # It stays on its machine.
+    kept = {name: value for name in keep if (value := _as_label(resource.get(name)))}
+    observation.attributes = msgspec.json.encode(kept).decode() if kept else None
+    _attribute(observation.seal(), origin)
 
 
 def _as_label(value: object) -> str | None:

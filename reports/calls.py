@@ -33,7 +33,7 @@ def call_by_id(db: Connection, selection: Selection, call_id: str) -> Row | None
 
 def claims_about(db: Connection, call: Row) -> list[Row]:
     """The different counts that the sources gave for a call."""
-    keys = filter(None, (call["call_key"], call["generation_key"]))
+    keys = [call["call_key"], *(call["paired_keys"] or "").split()]
     return fetch(
         db,
         f"""SELECT DISTINCT source, input_tokens, output_tokens FROM observations

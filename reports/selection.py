@@ -89,7 +89,10 @@ class Selection(msgspec.Struct, frozen=True):
         for name, values in self.filters.items():
             shown = self.shown(name, self.key(name))
             unknown = f" OR {shown} IS NULL" if "" in values else ""
-            terms.append(f"({shown} IN ({literals(values)}){unknown})")
+            # Projects that share a name are told apart by the folders above them.
+            ends = [f"/{value}" for value in values if value] if name == "project" else []
+            below = "".join(f" OR ends_with({shown}, {literal(end)})" for end in ends)
+            terms.append(f"({shown} IN ({literals(values)}){unknown}{below})")
         return " AND ".join(terms)
 
     def key(self, dimension: str) -> str:

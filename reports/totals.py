@@ -38,7 +38,7 @@ USAGE = {
 SESSION_DETAILS = {
     "started_at": "min(started_at)",
     "last_call_at": "max(started_at)",
-    "main_project": "min(project)",
+    "main_project": "min_by(project, started_at)",
 }
 COVERAGE = {
     "calls": _CALLS,
@@ -133,6 +133,16 @@ def unpriced_models(db: Connection, selection: Selection) -> list[Row]:
         if parts := [part for part in ("input_audio", "output_audio") if row.pop(part)]:
             row["parts"] = parts
     return rows
+
+
+def left_out(db: Connection, selection: Selection) -> list[Row]:
+    """What stays out of the totals although it may have been billed, by product and reason."""
+    return fetch(
+        db,
+        f"""SELECT product, left_out AS reason, count(*) AS records, sum(total_tokens) AS tokens
+        FROM uncounted WHERE {selection.where()} AND left_out IN ('unpaired', 'warm_up')
+        GROUP BY ALL ORDER BY ALL""",
+    )
 
 
 def add_up(

@@ -11,7 +11,8 @@ _KEPT = """
         AS uncached_tokens,
     cache_read_tokens, cache_write_tokens, cache_write_1h_tokens, input_audio_tokens,
     reasoning_tokens, output_audio_tokens, accepted_prediction_tokens, rejected_prediction_tokens,
-    credits, grain, sources, "match", conflict, claimed_tokens, call_key, generation_key, counted
+    credits, grain, sources, "match", conflict, claimed_tokens, call_key, generation_key, counted,
+    thread_id, folder, tools, paired_keys, left_out
 """
 # Tokens times USD per million tokens is points. `usage.costs` has the same formulas in Python.
 # Audio may have no price, which matters only to a call that has some, and that joins no rate.
@@ -36,8 +37,8 @@ _POINTS = {
 }
 
 
-def priced_calls(condition: str = "true") -> str:
-    """A query over the ledger's calls that meet the condition."""
+def priced_calls(calls: str) -> str:
+    """A query over `calls`, which is a query of the ledger's calls in brackets."""
     points = ", ".join(
         f"TRY_CAST({formula} AS DECIMAL(18, 6)) AS {name}" for name, formula in _POINTS.items()
     )
@@ -57,7 +58,7 @@ def priced_calls(condition: str = "true") -> str:
                 epoch_ms(started_at) % {DAY_MS} // 1000 AS second_of_day,
                 CASE WHEN coalesce(input_tokens, output_tokens) IS NULL THEN NULL
                     WHEN grain = 'turn' THEN 0 ELSE coalesce(input_tokens, 0) END AS tier_input
-            FROM calls WHERE {condition}
+            FROM {calls}
         ) AS c
         LEFT JOIN rates AS r ON c.model = r.model AND c.provider IS NOT DISTINCT FROM r.provider
             AND day_number >= r.from_day AND day_number < r.until_day

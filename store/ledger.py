@@ -9,7 +9,7 @@ from pathlib import Path
 
 import duckdb
 
-from buddyledger.store import rows, schema
+from buddyledger.store import rows, schema, sessions
 from buddyledger.store.engine import Connection, connect, first_line, literal, literals
 from buddyledger.usage.errors import UserError
 from buddyledger.usage.fields import DAY_MS
@@ -122,24 +122,36 @@ class Ledger:
         )
 
     def last_arrival(self) -> int:
-        """Observations are numbered from 1 in the order in which they were stored."""
-        query = "SELECT coalesce(sum(observations), 0) FROM days"
-        return int(self.db.execute(query).fetchall()[0][0])
+        """Observations are numbered in the order in which they were stored. No number returns."""
+        return int(self.db.execute("FROM last_arrival").fetchall()[0][0])
 
     def observations_after(self, arrival: int, count: int) -> list[Observation]:
+        """Those among the next `count` numbers that are still stored."""
         condition = f"arrival > {arrival} AND arrival <= {arrival + count} ORDER BY arrival"
         return rows.select_observations(self.db, condition)
 
     def add_observations(self, observations: Sequence[Observation]) -> None:
-        """Store new observations and number them."""
-        for arrival, observation in enumerate(observations, self.last_arrival() + 1):
-            observation.arrival = arrival
-        columns = rows.columns_of(observations)
-        columns["lookup"] = list(map(rows.lookup_of, columns["call_key"]))
-        turns = {turn: rows.turn_lookup_of(turn) for turn in set(columns["turn_id"])}
-        columns["turn_lookup"] = list(map(turns.get, columns["turn_id"]))
-        rows.insert(self.db, "observations", columns)
-        self._touch(Counter([at // DAY_MS for at in columns["observed_at"]]))
+        """Store observations, and number those that have no number."""
+        last = self.last_arrival()
+        for observation in observations:
+            if not observation.arrival:
+                observation.arrival = last = last + 1
+        self.db.execute(f"UPDATE last_arrival SET number = {last}")
+        rows.insert_observations(self.db, observations)
+        self._touch(Counter([o.observed_at // DAY_MS for o in observations]))
+        self.note_places(observations)
+
+    def note_places(self, observations: Sequence[Observation]) -> None:
+        sessions.note_folders(self.db, observations)
+        for first, last in set(sessions.note_sessions(self.db, observations)):
+            within = f"day BETWEEN {first} AND {last}"
+            self.db.execute(f"UPDATE days SET stamp = {literal(_stamp())} WHERE {within}")
+
+    def remove_observations(self, observations: Sequence[Observation]) -> None:
+        with rows.as_table(self.db, {"wanted": [o.arrival for o in observations]}):
+            self.db.execute("DELETE FROM observations WHERE arrival IN (FROM batch)")
+        days = Counter([o.observed_at // DAY_MS for o in observations])
+        self._touch({day: -count for day, count in days.items()})
 
     def replace_calls(self, keys: Collection[str], calls: Sequence[Call]) -> None:
         """Drop the calls under these keys, and add the given ones."""
@@ -156,11 +168,17 @@ class Ledger:
             columns = rows.columns_of(calls)
             columns["lookup"] = list(map(rows.lookup_of, columns["call_key"]))
             columns["revised"] = [self.last_arrival()] * len(calls)
+            columns["counted"] = [reason is None for reason in columns["left_out"]]
+            owners = columns["sender"], columns["session_id"]
+            columns["session_lookup"] = list(map(sessions.session_lookup, *owners))
             rows.insert(self.db, "calls", columns)
         self._touch(dict.fromkeys(days, 0))
 
     def drop_calls(self) -> None:
-        self.db.execute(f"DELETE FROM calls; UPDATE days SET stamp = {literal(_stamp())}")
+        """Drop all that is derived from the observations."""
+        for table in ("calls", "candidates", "standings", "sessions", "folders"):
+            self.db.execute(f"DELETE FROM {table}")
+        self.db.execute(f"UPDATE days SET stamp = {literal(_stamp())}")
 
     def _touch(self, added: dict[int, int]) -> None:
         """Give changed days a new stamp, by which the publisher knows what is out of date."""

@@ -47,25 +47,25 @@ def _within(horizon: Horizon) -> str:
 
 
 def unsent(db: Connection, route: int, calls: Sequence[Call]) -> list[Call]:
-    """A call has gone if its id has, or if its generation went as a call of its own."""
+    """A call has gone if its id has, or if a partner went as a call of its own."""
     known = _known(db, route, calls)
     return [
         call
         for call in calls
         if rows.lookup_of(call.call_id) not in known
-        and not (call.generation_key and known.get(rows.lookup_of(call.generation_key)))
+        and not any(known.get(rows.lookup_of(key)) for key in call.partners)
     ]
 
 
 def mark_sent(db: Connection, route: int, calls: Sequence[Call]) -> None:
-    """Remember both halves of each call, since a rebuild may part them. Needs a transaction.
+    """Remember every key of each call, since a rebuild may part them. Needs a transaction.
 
-    A generation that went alone excuses one call only, even if it is paired anew later.
+    A record that went alone excuses one call only, even if it is paired anew later.
     """
     known = _known(db, route, calls)
     marks = {own: True for call in calls if (own := rows.lookup_of(call.call_id)) not in known}
-    halves = (rows.lookup_of(call.generation_key) for call in calls if call.generation_key)
-    marks |= {half: False for half in halves if known.get(half, True)}
+    partners = (rows.lookup_of(key) for call in calls for key in call.partners)
+    marks |= {key: False for key in partners if known.get(key, True)}
     if marks:
         # Not one MERGE, which DuckDB 1.4.0 cannot plan with this condition.
         with rows.as_table(db, {"lookup": list(marks)}):
@@ -81,7 +81,7 @@ def start_again(db: Connection, route: int) -> None:
 
 
 def _known(db: Connection, route: int, calls: Sequence[Call]) -> dict[int, bool]:
-    keys = [key for call in calls for key in (call.call_id, call.generation_key) if key]
+    keys = [key for call in calls for key in (call.call_id, *call.partners)]
     if not keys:
         return {}
     with rows.as_table(db, {"wanted": list(map(rows.lookup_of, keys))}):

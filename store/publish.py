@@ -6,17 +6,15 @@ file differs from the manifest's, so it also repairs whatever a crash or damage 
 
 import secrets
 import time
-from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, suppress
-from datetime import date, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 
-from buddyledger.store import costs
+from buddyledger.store import costs, periods, sessions
 from buddyledger.store.disk import make_durable, replace_file
 from buddyledger.store.engine import literal
 from buddyledger.store.ledger import Ledger
@@ -26,12 +24,9 @@ from buddyledger.usage.fields import DAY_MS, key_of
 from buddyledger.usage.records import Pricing
 
 # Raise this when the published columns change, and every file is written again.
-FORMAT = 1
-# A change rewrites its whole file, so a busier month has a file a day.
-MONTH_FILE_OBSERVATIONS = 50_000
+FORMAT = 2
 # How long a reader may go on using a snapshot that has been replaced.
 GRACE_SECONDS = 180
-_EPOCH = date(1970, 1, 1)
 
 
 class _Part(NamedTuple):
@@ -80,25 +75,15 @@ def _read_manifest(folder: Path) -> Manifest:
 
 
 def _parts(ledger: Ledger, basis: str) -> dict[str, _Part]:
-    months: dict[str, list[tuple[int, str, int]]] = defaultdict(list)
-    for row in ledger.days():
-        months[str(_EPOCH + timedelta(row[0]))[:7]].append(row)
-    # Without any day there is still a file for each table, to give the views their columns.
-    periods = {} if months else {"none": [(0, "", 0)]}
-    for month, days in months.items():
-        if sum(count for _, _, count in days) <= MONTH_FILE_OBSERVATIONS:
-            periods[month] = days
-        else:
-            periods |= {str(_EPOCH + timedelta(row[0])): [row] for row in days}
+    names = sessions.distinct_names(ledger.db)
     stamp = ledger.facts().get("diagnostics")
     parts = {"diagnostics": _Part("diagnostics", key_of(FORMAT, stamp), "FROM diagnostics")}
-    for period, days in periods.items():
+    for period, days in periods.group_days(ledger.days()).items():
         start, end = days[0][0] * DAY_MS, (days[-1][0] + 1) * DAY_MS - 1
         within = f"BETWEEN epoch_ms({start}) AND epoch_ms({end})"
         calls = f"started_at {within}"
-        parts[f"calls-{period}"] = _Part(
-            "calls", key_of(FORMAT, basis, days), costs.priced_calls(calls), calls
-        )
+        priced = costs.priced_calls(sessions.placed_calls(days[0][0], days[-1][0], names))
+        parts[f"calls-{period}"] = _Part("calls", key_of(FORMAT, basis, days, names), priced, calls)
         parts[f"observations-{period}"] = _Part(
             "observations",
             key_of(FORMAT, days),

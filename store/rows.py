@@ -1,7 +1,8 @@
 """Records to DuckDB as Arrow columns, and back."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -9,7 +10,7 @@ from msgspec.structs import astuple
 
 from buddyledger.store.engine import Connection, identifier
 from buddyledger.usage.counts import Counts
-from buddyledger.usage.fields import turn_key
+from buddyledger.usage.fields import key_of, turn_key
 from buddyledger.usage.records import Observation
 
 Columns = dict[str, Sequence[Any]]
@@ -19,6 +20,12 @@ _COUNTS = Counts.__struct_fields__
 
 def lookup_of(key: str) -> int:
     return int(key[:15], 16)
+
+
+@lru_cache(maxsize=4096)
+def number_of(text: str | None) -> int | None:
+    """Stands for a name in the tables that are only searched."""
+    return None if text is None else lookup_of(key_of(text))
 
 
 def turn_lookup_of(turn_id: str | None) -> int | None:
@@ -34,6 +41,10 @@ def columns_of(records: Sequence[msgspec.Struct]) -> Columns:
     if counts := columns.pop("counts", None):
         columns |= columns_of(counts)
     return columns
+
+
+def transposed(names: Sequence[str], values: Sequence[Sequence[Any]]) -> Columns:
+    return dict(zip(names, map(list, zip(*values, strict=True)), strict=True))
 
 
 @contextmanager
@@ -65,14 +76,32 @@ def insert(db: Connection, table: str, columns: Columns) -> None:
         db.execute(f"INSERT INTO {table} BY NAME SELECT {', '.join(values)} FROM batch")
 
 
-def select_observations(db: Connection, condition: str) -> list[Observation]:
+def insert_observations(db: Connection, observations: Sequence[Observation]) -> None:
+    columns = columns_of(observations)
+    columns["lookup"] = list(map(lookup_of, columns["call_key"]))
+    turns = {turn: turn_lookup_of(turn) for turn in set(columns["turn_id"])}
+    columns["turn_lookup"] = list(map(turns.get, columns["turn_id"]))
+    insert(db, "observations", columns)
+
+
+def select_numbers(db: Connection, query: str, wanted: Collection[int]) -> set[int]:
+    """The query's one column. It finds the wanted numbers in the table `batch`."""
+    if not wanted:
+        return set()
+    with as_table(db, {"wanted": list(wanted)}):
+        return {number for (number,) in db.execute(query).fetchall()}
+
+
+def select_observations(
+    db: Connection, condition: str, table: str = "observations"
+) -> list[Observation]:
     """Works on the ledger and on the published files."""
     names = Observation.__struct_fields__
     split = names.index("counts")
     columns = [*names[:split], *names[split + 1 :], *_COUNTS]
     casts = {name: f"epoch_ms({name})" for name in TIMES} | {"credits": "credits::DOUBLE"}
     selected = ", ".join(casts.get(name, name) for name in columns)
-    rows = db.execute(f"SELECT {selected} FROM observations WHERE {condition}").fetchall()
+    rows = db.execute(f"SELECT {selected} FROM {table} WHERE {condition}").fetchall()
     end = len(names) - 1
     make: Any = Observation
     return [make(*row[:split], Counts(*row[end:]), *row[split:end]) for row in rows]

@@ -1,6 +1,9 @@
 """The ledger's tables. A released migration never changes: add another."""
 
-import duckdb
+from collections.abc import Callable
+
+from buddyledger.store import format2
+from buddyledger.store.engine import Connection
 
 _COUNTS = """
     input_tokens BIGINT, output_tokens BIGINT, cache_read_tokens BIGINT, cache_write_tokens BIGINT,
@@ -15,7 +18,7 @@ _LABELS = """
 
 # The large tables have no index, which would cost more memory than the whole sidecar. They are
 # searched by scanning `lookup`, the first 60 bits of the call key.
-MIGRATIONS = [
+MIGRATIONS: list[str | Callable[[Connection], None]] = [
     f"""
     CREATE TABLE facts (name VARCHAR, value VARCHAR);
     CREATE TABLE inbox (number BIGINT, batch VARCHAR);
@@ -46,18 +49,22 @@ MIGRATIONS = [
         input_audio DOUBLE, output DOUBLE, reasoning DOUBLE, output_audio DOUBLE, request DOUBLE
     );
     """,
+    format2.migrate,
 ]
 
 
-def stored_version(db: duckdb.DuckDBPyConnection) -> int:
+def stored_version(db: Connection) -> int:
     (version,) = db.execute("SELECT version FROM ledger.schema_version").fetchall()[0]
     return int(version)
 
 
-def migrate(db: duckdb.DuckDBPyConnection, version: int) -> None:
+def migrate(db: Connection, version: int) -> None:
     """Bring a ledger from `version` to the current one, wholly or not at all."""
     db.begin()
     for migration in MIGRATIONS[version:]:
-        db.execute(migration)
+        if callable(migration):
+            migration(db)
+        else:
+            db.execute(migration)
     db.execute(f"CREATE OR REPLACE TABLE schema_version AS SELECT {len(MIGRATIONS)} AS version")
     db.commit()

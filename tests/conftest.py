@@ -39,3 +39,4 @@ def local(tmp_path):
 def pytest_addoption(parser):
     parser.addoption("--kills", type=int, default=4, help="how often test_kills.py kills")
     parser.addoption("--seed", default="0", help="for the moments of those kills")
+    parser.addoption("--crowds", type=int, default=4, help="how many random stores to build")

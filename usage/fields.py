@@ -1,12 +1,16 @@
 """Reading the fields that every source has: labels, times and identities."""
 
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from functools import lru_cache
 from hashlib import blake2b
 
+import msgspec
+
 from buddyledger.usage.errors import InvalidRecord
 
 MAX_LABEL = 256
+MAX_TOOLS = 256
 # A shorter id may be a counter, so it identifies a call only within its session.
 GLOBAL_ID_LENGTH = 16
 # 2000 to 2100. Seconds or microseconds mistaken for milliseconds fall outside.
@@ -18,11 +22,15 @@ def read_label(value: object) -> str | None:
     return value[:MAX_LABEL] or None if type(value) is str else None
 
 
-def read_project(folder: object) -> str | None:
-    """The last name of a working folder, which may come from another operating system."""
-    if type(folder) is not str:
-        return None
-    return folder.replace("\\", "/").rstrip("/").rpartition("/")[2][:MAX_LABEL] or None
+def read_tools(names: Iterable[object]) -> str | None:
+    """The names of the tools that a call invoked, as `Observation.tools` holds them."""
+    known = [name for name in map(read_label, names) if name][:MAX_TOOLS]
+    return msgspec.json.encode(known).decode() if known else None
+
+
+def plain_model(name: str) -> str:
+    """A user's own model is asked for with a prefix that its answers lack."""
+    return name.removeprefix("custom-local:")
 
 
 def read_time(value: object, name: str) -> int:
@@ -55,6 +63,11 @@ def request_key(request_id: str, scope: str) -> str:
     if len(request_id) >= GLOBAL_ID_LENGTH:
         return digest(request_id.encode())
     return key_of("scoped", scope, request_id)
+
+
+def span_ids(key: str) -> str:
+    """The trace id and span id under which a record is forwarded. They begin with its key."""
+    return key + key_of("span", key)
 
 
 @lru_cache(maxsize=1024)

@@ -4,25 +4,37 @@ from collections.abc import Callable
 from typing import Literal, NamedTuple, get_args
 
 import msgspec
+from msgspec.structs import astuple
 
 from buddyledger.usage.counts import UNKNOWN, Counts
 from buddyledger.usage.errors import InvalidRecord
 from buddyledger.usage.fields import digest
 
 # In the default order of trust.
-Source = Literal["transcript", "response", "trace", "span", "ide"]
+Source = Literal["transcript", "response", "trace", "log", "span", "ide"]
 SOURCES: tuple[Source, ...] = get_args(Source)
+TELEMETRY: tuple[Source, ...] = ("log", "span")
 Status = Literal["ok", "error", "cancelled"]
 Purpose = Literal["main", "subagent", "compaction", "background"]
+Grain = Literal["call", "turn"]
+# Why a record does not count unless another record of its call does: how it overlaps the others
+# has never been checked, it is not known to be billed, or it repeats what its client reports.
+Doubt = Literal["unpaired", "warm_up", "repeat"]
+# Providers' response ids, which a client, a gateway and a saved response may all state.
+RESPONSE_IDS = "response"
+# The format of a call that a buddyledger sent on as a GenAI span.
+FORWARDED_CALL = "forwarded call"
+# These never leave the machine.
+LOCAL_FIELDS = ("path", "folder", "tools")
 
 
 class Observation(msgspec.Struct, gc=False, array_like=True, omit_defaults=True):
-    """What one source said about one call, or the IDE about one turn. This is the allow-list.
+    """What one record said about one call or one turn. This is the allow-list.
 
-    Ids and the inbox depend on the order of these fields and of the counts: add only at the end.
+    The inbox depends on the order of these fields and of the counts: add only at the end.
     """
 
-    source: Source
+    source: Source  # Its rank, and the name by which users switch it off.
     call_key: str  # Equal for records that name the same call.
     observed_at: int  # The record's own time.
     counts: Counts = UNKNOWN
@@ -34,7 +46,7 @@ class Observation(msgspec.Struct, gc=False, array_like=True, omit_defaults=True)
     model: str | None = None
     requested_model: str | None = None
     provider: str | None = None
-    session_id: str | None = None
+    session_id: str | None = None  # The root session.
     turn_id: str | None = None
     agent: str | None = None
     purpose: Purpose | None = None
@@ -47,24 +59,85 @@ class Observation(msgspec.Struct, gc=False, array_like=True, omit_defaults=True)
     first_token_ms: int | None = None
     status: Status | None = None
     span: str | None = None  # Trace id, span id and kind.
-    file_key: str | None = None  # Stands for a file in which later records revise earlier ones.
+    file_key: str | None = None  # Stands for the file that it was read from.
     line: int | None = None
     revision: int = 0  # How often that file had been rewritten.
-    path: str | None = None  # Never leaves this machine.
+    path: str | None = None
     observation_id: str = ""
     sender: str | None = None  # The user whose token delivered it.
     arrival: int = 0  # Its number in the store.
     forwarded: bool = False  # By another buddyledger.
+    client: str | None = None  # The coding agent that wrote it, unless another program did.
+    format: str = ""  # Two records of one client in one format are never paired.
+    id_kind: str | None = None  # Whose id made the key. Two ids of one kind are never paired.
+    grain: Grain = "call"
+    thread_id: str | None = None  # A subagent's own session.
+    copied_into: str | None = None  # The fork that holds this copy of another session's record.
+    family: str | None = None  # Equal for records of one trace, which share their session and turn.
+    doubt: Doubt | None = None
+    folder: str | None = None  # The session's working folder. `project` is its last name.
+    tools: str | None = None  # The names of the tools that the call invoked, as a JSON list.
 
     @property
     def known_machine(self) -> str | None:
         """A client on a hub's own machine may belong to a sidecar there, which has another id."""
-        return None if self.source == "span" and not self.forwarded else self.machine
+        return None if self.source in TELEMETRY and not self.forwarded else self.machine
+
+    @property
+    def record(self) -> tuple[str | None, ...]:
+        """Among one call's observations, equal for the versions of one record."""
+        return self.source, self.format, self.span or self.session_id, self.copied_into
 
     def seal(self) -> "Observation":
-        """Derive the id from the fields set so far. Fields set later make no new observation."""
-        self.observation_id = digest(_encode(self))
+        """Derive the id. Call this once the fields of `_Identity` are set."""
+        identity = _Identity(
+            self.source,
+            self.call_key,
+            self.machine,
+            self.span or self.session_id,
+            self.copied_into,
+            self.product,
+            self.model,
+            self.requested_model,
+            self.status,
+            self.started_at,
+            self.ended_at,
+            self.credits,
+            *astuple(self.counts),
+        )
+        self.observation_id = digest(_encode(identity))
         return self
+
+
+class _Identity(msgspec.Struct, gc=False, omit_defaults=True):
+    """What makes two observations differ. It is hashed by name, without what is unknown.
+
+    So a new field changes no stored id. The place where a record was read is no part of it, and
+    neither are the labels that a later reading may fill in or correct.
+    """
+
+    source: str
+    call_key: str
+    machine: str | None = None
+    scope: str | None = None
+    copied_into: str | None = None
+    product: str | None = None
+    model: str | None = None
+    requested_model: str | None = None
+    status: str | None = None
+    started_at: int | None = None
+    ended_at: int | None = None
+    credits: float | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cache_read_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    cache_write_1h_tokens: int | None = None
+    input_audio_tokens: int | None = None
+    reasoning_tokens: int | None = None
+    output_audio_tokens: int | None = None
+    accepted_prediction_tokens: int | None = None
+    rejected_prediction_tokens: int | None = None
 
 
 _encode = msgspec.msgpack.Encoder().encode
@@ -86,22 +159,35 @@ class Call(msgspec.Struct, gc=False):
     requested_model: str | None
     provider: str | None
     session_id: str | None
+    thread_id: str | None
     turn_id: str | None
     agent: str | None
     purpose: Purpose | None
     project: str | None
+    folder: str | None
+    tools: str | None
     user_id: str | None
     machine: str | None
     attributes: str | None
     counts: Counts
     credits: float | None
-    grain: Literal["call", "turn"]
+    grain: Grain
     sources: str
     match: str
     conflict: bool
     claimed_tokens: int | None  # What adding up its records would give.
-    generation_key: str | None = None  # The call key of the generation paired with it.
-    counted: bool = True
+    sender: str | None = None
+    paired_keys: str | None = None  # The keys of the records paired with it, with spaces between.
+    generation_key: str | None = None  # The one among them that is a trace file's.
+    left_out: Doubt | Literal["copy"] | None = None  # Why it is not counted.
+
+    @property
+    def counted(self) -> bool:
+        return self.left_out is None
+
+    @property
+    def partners(self) -> list[str]:
+        return self.paired_keys.split() if self.paired_keys else []
 
 
 class Diagnostic(msgspec.Struct, frozen=True, gc=False):
@@ -128,7 +214,6 @@ class Cursor(msgspec.Struct, gc=False):
     revision: int = 0
     memory: str = ""  # What the format's reader needs to go on.
     kind: str = ""  # Of the root that it was read under.
-    moves: int = 0  # How often that has changed.
 
 
 class Batch(msgspec.Struct, omit_defaults=True):

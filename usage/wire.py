@@ -6,15 +6,16 @@ from typing import Any
 
 import msgspec
 
+from buddyledger.usage import format1
 from buddyledger.usage.counts import Counts, check_counts, read_count, read_credits
 from buddyledger.usage.errors import InvalidRecord
 from buddyledger.usage.fields import MAX_LABEL, read_time
-from buddyledger.usage.records import Observation
+from buddyledger.usage.records import LOCAL_FIELDS, Observation
 
 SPAN_NAME = "buddyledger.observation"
 PREFIX = "buddyledger."
 MAX_ATTRIBUTES_TEXT = 8192
-_LOCAL = ("counts", "path", "sender", "arrival", "forwarded")
+_LOCAL = ("counts", "sender", "arrival", "forwarded", *LOCAL_FIELDS)
 _FIELDS = [name for name in Observation.__struct_fields__ if name not in _LOCAL]
 _TIMES = ("observed_at", "started_at", "ended_at")
 _KEY = re.compile("[0-9a-f]{24}")
@@ -29,10 +30,10 @@ def to_attributes(observation: Observation) -> dict[str, str | int | float]:
 def from_attributes(attributes: Mapping[str, object]) -> Observation:
     """The observation, held to the same rules as one read here."""
 
-    def given(names: tuple[str, ...] | list[str]) -> dict[str, object]:
+    def stated(names: tuple[str, ...] | list[str]) -> dict[str, object]:
         return {n: value for n in names if (value := attributes.get(PREFIX + n)) is not None}
 
-    values: dict[str, Any] = given(_FIELDS)
+    values: dict[str, Any] = stated(_FIELDS)
     for name, value in values.items():
         if name in _TIMES:
             read_time(value, name)
@@ -50,10 +51,12 @@ def from_attributes(attributes: Mapping[str, object]) -> Observation:
         msgspec.json.decode(observation.attributes or "{}", type=dict[str, str])
     except (msgspec.DecodeError, TypeError):
         raise InvalidRecord("bad_shape", "not an observation that this version knows") from None
-    if not (_KEY.fullmatch(observation.call_key) and _KEY.fullmatch(observation.observation_id)):
+    if not all(
+        map(_KEY.fullmatch, (observation.call_key, observation.family or observation.call_key))
+    ):
         raise InvalidRecord("bad_id", "the observation's keys are malformed")
-    counts = given(Counts.__struct_fields__)
+    counts = stated(Counts.__struct_fields__)
     observation.counts = Counts(**{name: read_count(n, name) for name, n in counts.items()})
     observation.forwarded = True
     check_counts(observation.counts, observation.reported_total)
-    return observation
+    return observation.seal() if observation.format else format1.upgrade(observation)

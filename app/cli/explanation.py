@@ -6,9 +6,9 @@ from typing import Any
 
 import msgspec
 
-from buddyledger.dedupe import reconcile_with_evidence
+from buddyledger.dedupe import Joined
 from buddyledger.dedupe.evidence import Evidence
-from buddyledger.dedupe.merge import LABELS, for_counts, for_labels, for_timing, spans_first
+from buddyledger.dedupe.merge import LABELS, for_counts, for_labels, for_timing, telemetry_first
 from buddyledger.reports import Connection, calls
 from buddyledger.reports.selection import Selection
 from buddyledger.reports.totals import Row
@@ -24,9 +24,9 @@ def explain(
     db: Connection, selection: Selection, call: Row, trust: Sequence[Source]
 ) -> dict[str, Any]:
     """`origins` maps each field to the number, from 1, of the observation that gave it."""
-    keys = filter(None, (call["call_key"], call["generation_key"]))
+    keys = [call["call_key"], *(call["paired_keys"] or "").split()]
     related = select_observations(db, f"call_key IN ({literals(keys)})")
-    results = reconcile_with_evidence(related, trust)
+    results = Joined(related, trust).calls()
     # The lake, or a sidecar with other settings, may have joined them in another way.
     evidence = next(
         (evidence for again, evidence in results if again.call_id == call["call_id"]),
@@ -42,7 +42,7 @@ def explain(
     orders = dict.fromkeys((*COUNTS, "credits"), counted + evidence.superseded)
     orders |= dict.fromkeys(("duration_ms", "first_token_ms", "status"), timed)
     orders |= dict.fromkeys(LABELS, ranked)
-    orders |= dict.fromkeys(("user_id", "attributes"), spans_first(ranked))
+    orders |= dict.fromkeys(("user_id", "attributes"), telemetry_first(ranked))
 
     def origin(name: str) -> int | None:
         # A model that nothing answered with is the requested one.

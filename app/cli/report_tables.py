@@ -6,10 +6,15 @@ import click
 
 from buddyledger.app.cli import tables
 from buddyledger.app.cli.tables import Cell, amount, count, counted, percent, say, text
+from buddyledger.app.settings import PRODUCTS
 from buddyledger.reports.selection import Preferences
 from buddyledger.reports.totals import Row, Totals, money
 
 Columns = dict[str, Callable[[Row], Cell]]
+_LEFT_OUT = {
+    "unpaired": ("generation", "which only a trace file has. See `buddyledger coverage`"),
+    "warm_up": ("warm-up", "which are not known to be billed"),
+}
 _SYMBOLS = {"USD": "$", "CNY": "¥"}
 _PARTS = {"Uncached": "uncached", "Cache rd": "cache_read", "Cache wr": "cache_write"}
 _PARTS["Output"] = "output"
@@ -153,6 +158,15 @@ def print_notes(total: Row, unpriced: list[Row], unit: str, preferences: Prefere
         )
     for note in notes:
         say(note, dim=True)
+
+
+def print_left_out(rows: Sequence[Row]) -> None:
+    for row in rows:
+        noun, reason = _LEFT_OUT[row["reason"]]
+        product = PRODUCTS.get(row["product"])
+        title = product.title if product else text(row["product"])
+        records = counted(row["records"], f"{title} {noun}")
+        say(f"Not in the total: {records} with {row['tokens'] or 0:,} tokens, {reason}.", dim=True)
 
 
 def print_allowance(cycle: Row) -> None:

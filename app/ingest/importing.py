@@ -14,7 +14,7 @@ from buddyledger.receiver.exports import Origin, Readers, read_export
 from buddyledger.usage.errors import InvalidRecord, UserError
 from buddyledger.usage.fields import EARLIEST_MS, GLOBAL_ID_LENGTH, LATEST_MS, key_of, request_key
 from buddyledger.usage.jsontext import decode
-from buddyledger.usage.records import Batch, Diagnostic, Observation
+from buddyledger.usage.records import RESPONSE_IDS, Batch, Diagnostic, Observation
 from buddyledger.usage.responses import Accumulator, Chunk, read_chunk
 
 KINDS = (
@@ -154,16 +154,16 @@ class Importer:
         observation = Observation(
             "response",
             call_key,
-            response.created_ms or 0,
+            response.created_ms or self._fallback_ms,
             response.counts,
             response.reported_total,
             request_id=response.id,
             product=self._product,
             model=response.model,
             status=response.status,
+            format="response",
+            id_kind=None if key is None else RESPONSE_IDS,
         ).seal()
-        # After the seal, so that the file's name and time are no part of its identity.
-        observation.observed_at = response.created_ms or self._fallback_ms
         observation.path, observation.line = self._name, stream.line
         self._batch.observations.append(observation)
 

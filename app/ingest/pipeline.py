@@ -6,9 +6,10 @@ from collections import Counter
 from collections.abc import Generator
 from pathlib import Path
 
+from buddyledger.app.ingest import reconciling
 from buddyledger.app.ingest.progress import Progress
 from buddyledger.app.settings import Settings
-from buddyledger.dedupe import RULES_VERSION, pairing, reconcile
+from buddyledger.dedupe import RULES_VERSION
 from buddyledger.localsources.discovery import Listing, discover
 from buddyledger.localsources.files import printable
 from buddyledger.localsources.scan import Scan
@@ -16,14 +17,12 @@ from buddyledger.store import changes, inbox
 from buddyledger.store.disk import replace_file
 from buddyledger.store.ledger import Ledger
 from buddyledger.store.publish import publish
-from buddyledger.store.related import Slack, find_related
+from buddyledger.store.related import Related
 from buddyledger.usage.client import Root
-from buddyledger.usage.records import Batch, Cursor, Observation
+from buddyledger.usage.records import Batch, Cursor
 
 BATCH_RECORDS = 10_000
 BATCH_SECONDS = 1.0
-_INBOX_BYTES = 8 * 2**20
-_SLACK = Slack(pairing.SAME_COUNTS_SLACK_MS, pairing.ONE_COUNT_SLACK_MS)
 _ACCESS_CODES = ("unreadable", "not_listed")
 _SPARE_CURSORS = 1000
 
@@ -57,40 +56,20 @@ class Pipeline:
         self.unpublished = True
         self.ledger.save_progress(batch)
         sources = self.settings.sources
-        given = [o for o in batch.observations if o.source in sources]
-        related = find_related(self.ledger.db, given, _SLACK)
-        # The first reading of a repeat stands, so a time taken from a file is taken once.
-        fresh = {(o.observation_id, o.sender): o for o in reversed(given)}
-        for stored in related:
-            fresh.pop((stored.observation_id, stored.sender), None)
-        new = list(fresh.values())[::-1]
-        if new:
-            self.ledger.add_observations(new)
-            self._reconcile(related, new)
-            self.counts.update([("stored", o.source) for o in new])
+        enabled = [o for o in batch.observations if o.source in sources]
+        new = reconciling.take(self.ledger, enabled, sources)
+        self.counts.update([("stored", o.source) for o in new])
         return len(new)
-
-    def _reconcile(self, stored: list[Observation], new: list[Observation]) -> None:
-        calls = reconcile(stored + new, self.settings.sources)
-        self.ledger.replace_calls({o.call_key for o in stored}, calls)
-
-    def _settle(self) -> None:
-        """Reconcile the oldest acknowledged exports."""
-        entries = inbox.oldest(self.ledger.db, _INBOX_BYTES)
-        batch = Batch()
-        for _, entry in entries:
-            batch.extend(entry)
-        with self.ledger.transaction():
-            self._take(batch)
-            inbox.remove(self.ledger.db, entries[-1][0])
 
     def catch_up(self) -> None:
         """Finish what a crash, an upgrade or a change of the settings has left to do."""
         if self.ledger.facts().get("policy") != self._policy():
             self.rebuild()
         last = inbox.last_number(self.ledger.db)
-        while last and inbox.holds(self.ledger.db, last):
-            self._settle()
+        while last and (oldest := inbox.oldest(self.ledger.db, last, BATCH_RECORDS)):
+            with self.ledger.transaction():
+                self._take(oldest[1])
+                inbox.remove(self.ledger.db, oldest[0])
 
     def _policy(self) -> str:
         return " ".join((str(RULES_VERSION), *self.settings.sources))
@@ -104,7 +83,10 @@ class Pipeline:
             ledger.drop_calls()
             for arrival in range(0, ledger.last_arrival(), BATCH_RECORDS):
                 some = ledger.observations_after(arrival, BATCH_RECORDS)
-                self._reconcile(find_related(ledger.db, some, _SLACK), [])
+                ledger.note_places(some)
+                related = Related(ledger.db)
+                related.add_linked_to(some)
+                reconciling.recompute(ledger, related, self.settings.sources)
             ledger.set_fact("policy", self._policy())
             return changes.compare_calls(ledger.db)
 

@@ -69,11 +69,11 @@ class Intake:
 
     def _put(self, batch: Batch) -> str | None:
         started = time.perf_counter()
-        self._number += 1
         try:
             with self._shared.use() as ledger:
-                inbox.put(ledger.db, self._number, batch)
+                self._number = inbox.put(ledger.db, self._number, batch)
         except (OSError, duckdb.Error) as error:
+            self._number += len(batch)  # Past any rows that it did add.
             self.failure = self.failure or error
             return "the store cannot be written"
         self.committed += len(batch)

@@ -13,7 +13,7 @@ CLIENT = Client(
     formats=(transcripts.FORMAT, *traces.FORMATS, ide.FORMAT),
     spans=SpanReader(spans.owns, spans.read),
     remedies={
-        "credit_usage": "Nothing to do: these lines may repeat credits that are already counted.",
+        "credit_usage": "Nothing to do: such a line names no call, so it may repeat one.",
         "cut_generation": "A long reply is cut there. It counts if a transcript or span has it.",
     },
 )

@@ -134,6 +134,7 @@ def _observe(reading: Reading, request: _Request) -> Observation | None:
         agent=request.type,
         purpose="main",
         status=status,
+        grain="turn",
     )
 
 

@@ -5,6 +5,8 @@ from pathlib import Path
 from buddyledger.usage.client import Environment, RootKind
 from buddyledger.usage.errors import UserError
 
+# The engine's request ids, which its transcripts and its spans both state.
+REQUEST_IDS = "codebuddy"
 ENGINE_KINDS = ("codebuddy", "workbuddy")
 _DATA_VARIABLES = ("LOCALAPPDATA", "XDG_DATA_HOME")
 _HOLDS_PROJECTS = "the folder that holds `projects`"

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 
+from buddyledger.clients.codebuddy.paths import REQUEST_IDS
+from buddyledger.localsources.folders import read_workplace
 from buddyledger.receiver import reading
 from buddyledger.receiver.reading import first_label
 from buddyledger.usage.errors import InvalidRecord
-from buddyledger.usage.fields import key_of, read_project, request_key
+from buddyledger.usage.fields import key_of, request_key
 from buddyledger.usage.records import Observation, Purpose, Status
 from buddyledger.usage.signals import Attributes, Event, Span
 
@@ -93,6 +95,7 @@ def _labelled(span: Span, request_id: str | None, at: int, kind: str) -> Observa
         raise InvalidRecord("bad_id", "the model call has no request id")
     own_session = first_label(attributes, "workbuddy.session_id", "conversation.id")
     session = first_label(attributes, "codebuddy.session_id") or own_session
+    folder, project = read_workplace(resource.get("workspacePath"))
     return Observation(
         "span",
         request_key(request_id, own_session or session or key_of(span.trace_id)),
@@ -103,9 +106,12 @@ def _labelled(span: Span, request_id: str | None, at: int, kind: str) -> Observa
         host_app=first_label(resource, "ideType"),
         session_id=session,
         turn_id=first_label(attributes, "conversation.request.id"),
-        project=read_project(resource.get("workspacePath")),
+        project=project,
+        folder=folder,
         user_id=first_label(resource, "userId"),
         span=f"{place} {kind}",
+        id_kind=REQUEST_IDS,
+        thread_id=None if own_session == session else own_session,
     )
 
 

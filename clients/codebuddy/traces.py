@@ -4,8 +4,9 @@ from typing import Any
 
 import msgspec
 
+from buddyledger.clients.codebuddy.generations import Reply, read_reply
 from buddyledger.clients.codebuddy.paths import ENGINE_KINDS
-from buddyledger.clients.codebuddy.transcripts import without_false_zero
+from buddyledger.clients.codebuddy.usage import without_false_zero
 from buddyledger.usage import dialects
 from buddyledger.usage.client import Format, Names, Reading
 from buddyledger.usage.errors import InvalidRecord
@@ -33,10 +34,19 @@ class _Span(msgspec.Struct, rename="camel", gc=False):
     started_at: Any = None
     ended_at: Any = None
     tool_output: msgspec.Raw = msgspec.Raw()
+    model: Any = None
+    input_tokens: Any = None
+    output_tokens: Any = None
+
+
+class _Agent(msgspec.Struct, rename="camel"):
+    session_id: Any = None
+    parent_session_id: Any = None
 
 
 class _Header(msgspec.Struct, rename="camel"):
     session_id: Any = None
+    agent: _Agent | str | None = None
     category: Any = None
 
 
@@ -50,13 +60,9 @@ class _Record(msgspec.Struct):
     spans: list[msgspec.Raw] = []
 
 
-class _Reply(msgspec.Struct):
-    model: Any = None
-    usage: dict[str, Any] | None = None
-
-
 class _Memory(msgspec.Struct, omit_defaults=True):
     session_id: str | None = None
+    thread_id: str | None = None
     # The agent and purpose under each span that has not ended.
     open: dict[str, tuple[str | None, Purpose | None]] = {}
     unconfirmed: list[Observation] = []
@@ -64,8 +70,10 @@ class _Memory(msgspec.Struct, omit_defaults=True):
 
 _RECORD = msgspec.json.Decoder(_Record)
 _SPAN = msgspec.json.Decoder(_Span)
-_TEXT: msgspec.json.Decoder[str | None] = msgspec.json.Decoder(str | None)
-_REPLIES: msgspec.json.Decoder[list[_Reply] | _Reply] = msgspec.json.Decoder(list[_Reply] | _Reply)
+
+
+def _enters(names: Names) -> bool:
+    return names[-1] != "payloads"
 
 
 def _wants_events(names: Names) -> bool:
@@ -86,7 +94,7 @@ class _Reader:
     def _take_document(self, text: bytes) -> None:
         self.memory = _Memory()  # Nothing carries over to the next version of a document.
         record = decode(_RECORD, text)
-        self.memory.session_id = read_label(record.trace and record.trace.session_id)
+        self._begin(record.trace or _Header())
         auxiliary = _is_auxiliary(record)
         for number, raw in enumerate(record.spans, 1):
             try:
@@ -101,7 +109,7 @@ class _Reader:
     def _take_event(self, text: bytes) -> None:
         record, memory = decode(_RECORD, text), self.memory
         if record.type == "trace_start" and record.trace:
-            memory.session_id = read_label(record.trace.session_id)
+            self._begin(record.trace)
         elif record.type == "span_start" and record.span:
             self._open(record.span)
         elif record.type == "span_end" and record.span:
@@ -117,33 +125,32 @@ class _Reader:
                 self._reading.keep(generation)
             memory.unconfirmed = []
 
+    def _begin(self, trace: _Header) -> None:
+        agent = trace.agent if isinstance(trace.agent, _Agent) else _Agent()
+        own, parent = read_label(agent.session_id), read_label(agent.parent_session_id)
+        self.memory.session_id = parent or own or read_label(trace.session_id)
+        self.memory.thread_id = own if parent else None
+
     def _open(self, span: _Span) -> None:
         spans, span_id = self.memory.open, read_label(span.span_id)
         if span_id is None or span.type == "generation":
             return
         agent, purpose = spans.get(str(span.parent_id), (None, None))
         if span.type == "agent":
+            # From 2.191.1 the main agent has a parent span too, but no agent above it.
+            is_nested = purpose is not None or self.memory.thread_id is not None
             agent = read_label(span.agent_name)
-            purpose = _PURPOSES.get(agent) or ("subagent" if span.parent_id else "main")
+            purpose = _PURPOSES.get(agent) or ("subagent" if is_nested else "main")
         # A document is in memory anyway, but the events' open spans are kept in the cursor.
         if len(spans) < _MAX_OPEN_SPANS or span.type == "agent":
             spans[span_id] = agent, purpose
 
     def _observe(self, span: _Span) -> Observation | None:
-        if span.type != "generation" or not span.tool_output:
+        if span.type != "generation":
             return None
-        output = decode(_TEXT, span.tool_output)
-        if not output:
-            return None
-        try:
-            replies = decode(_REPLIES, output.encode())
-        except InvalidRecord:
-            raise InvalidRecord("cut_generation", "the generation's output is cut short") from None
-        replies = replies if isinstance(replies, list) else [replies]
-        reply = next((reply for reply in reversed(replies) if reply.usage), None)
-        if not reply or not reply.usage:
-            return None
-        counts, total = dialects.OPENAI_CHAT.read(reply.usage)
+        stated = {"prompt_tokens": span.input_tokens, "completion_tokens": span.output_tokens}
+        reply = read_reply(span.tool_output, self._reading.path, Reply(span.model, stated))
+        counts, total = dialects.OPENAI_CHAT.read(reply.usage or {})
         if not counts.total_tokens:
             return None
         if span.status == "running":
@@ -163,6 +170,7 @@ class _Reader:
             total,
             product=self._reading.root.product,
             requested_model=read_label(reply.model),
+            thread_id=self.memory.thread_id,
             session_id=self.memory.session_id,
             agent=agent,
             purpose=purpose,
@@ -170,6 +178,9 @@ class _Reader:
             ended_at=ended,
             status=span.status if span.status in ("error", "cancelled") else "ok",
             span=read_label(f"{span.trace_id}/{span.span_id} generation"),
+            family=key_of("trace", span.trace_id),
+            # How WorkBuddy's trace files overlap its transcripts has never been checked.
+            doubt="unpaired" if self._reading.root.product == "workbuddy" else None,
         )
 
 
@@ -178,6 +189,15 @@ def _is_auxiliary(record: _Record) -> bool:
 
 
 _EVENTS = Format(
-    "trace", "trace", "trace file", ENGINE_KINDS, "traces", _wants_events, "lines", _Reader, _Memory
+    name="trace",
+    source="trace",
+    noun="trace file",
+    kinds=ENGINE_KINDS,
+    folder="traces",
+    wants=_wants_events,
+    layout="lines",
+    reader=_Reader,
+    state=_Memory,
+    enters=_enters,
 )
 FORMATS = _EVENTS, _EVENTS._replace(wants=_wants_document, layout="document")

@@ -1,19 +1,33 @@
 """Transcripts: `projects/<slug>/<session>.jsonl`, and subagents' under `<session>/subagents/`."""
 
+import os
+from contextlib import suppress
 from typing import Any
 
 import msgspec
 
-from buddyledger.clients.codebuddy.paths import ENGINE_KINDS
+from buddyledger.clients.codebuddy.paths import ENGINE_KINDS, REQUEST_IDS
+from buddyledger.clients.codebuddy.usage import richest_usage
+from buddyledger.localsources.folders import read_workplace
 from buddyledger.usage import dialects
 from buddyledger.usage.client import Format, Names, Reading
 from buddyledger.usage.counts import UNKNOWN, Counts, read_credits
 from buddyledger.usage.errors import InvalidRecord
-from buddyledger.usage.fields import key_of, read_label, read_project, read_time, request_key
+from buddyledger.usage.fields import (
+    MAX_TOOLS,
+    key_of,
+    read_label,
+    read_time,
+    read_tools,
+    request_key,
+)
 from buddyledger.usage.jsontext import decode
 from buddyledger.usage.records import Observation, Purpose
 
 _ABSENT = msgspec.Raw()
+_BILLED_TYPES = ("function_call", "message", "model-usage")
+_SUBAGENT_STAGE = "team:"
+_TAIL_BYTES = 2**20
 
 
 class _ProviderData(msgspec.Struct, rename="camel", gc=False):
@@ -36,6 +50,7 @@ class _Line(msgspec.Struct, rename="camel", gc=False):
 
     type: Any = None
     id: Any = None
+    name: Any = None
     timestamp: Any = None
     status: Any = None
     role: Any = None
@@ -45,10 +60,29 @@ class _Line(msgspec.Struct, rename="camel", gc=False):
     message: _Message | str | None = None
 
 
+class _Billing(msgspec.Struct, rename="camel"):
+    stage_id: Any = None
+    billing_usage: dict[str, Any] | None = None
+    credit: Any = None
+    model: Any = None
+    member_name: Any = None
+
+
+class _CreditLine(msgspec.Struct, rename="camel"):
+    provider_data: _Billing = msgspec.field(default_factory=_Billing)
+
+
+class _State(msgspec.Struct, omit_defaults=True):
+    session: str | None = None  # The file's own.
+    first_folder: str | None = None
+    # With parallel tools, only the last of a call's lines has the usage.
+    request_id: str | None = None
+    tools: list[str] = []
+
+
 _LINE = msgspec.json.Decoder(_Line)
-_USAGE: msgspec.json.Decoder[dict[str, Any] | None] = msgspec.json.Decoder(dict[str, Any] | None)
+_CREDIT_LINE = msgspec.json.Decoder(_CreditLine)
 _NO_DATA = _ProviderData()
-_BILLED_TYPES = ("function_call", "message", "model-usage")
 
 
 def _wants(names: Names) -> bool:
@@ -56,25 +90,37 @@ def _wants(names: Names) -> bool:
 
 
 class _Reader:
-    def __init__(self, reading: Reading, _: object) -> None:
-        self._reading = reading
-        names = reading.names
-        self._file_session = names[-1].removesuffix(".jsonl")
-        self._root_session = names[1] if len(names) > 3 else None
-        self._product = reading.root.product
-        self._written_labels: object = None
-        self._labels: tuple[Any, ...] = ()
+    def __init__(self, reading: Reading, state: _State) -> None:
+        self._reading, self._state = reading, state
+        self._file_name = reading.names[-1].removesuffix(".jsonl")
+        self._root_session = reading.names[1] if len(reading.names) > 3 else None
 
     def take(self, text: bytes) -> None:
-        line = decode(_LINE, text)
+        line, state = decode(_LINE, text), self._state
         data = line.provider_data or _NO_DATA
+        if state.first_folder is None:
+            state.first_folder = read_workplace(line.cwd).folder
+        if line.type == "function_call":
+            self._note_tool(read_label(data.message_id), read_label(line.name))
         if line.type == "credit-usage":
-            raise InvalidRecord("credit_usage", "a credit-usage line is left out of the totals")
-        if data.raw_usage or data.usage or line.message:
+            self._take_credit(line, decode(_CREDIT_LINE, text).provider_data)
+        elif data.raw_usage or data.usage or line.message:
             # Another type of line counts only under an id that keeps it from counting twice.
             billed = line.type in _BILLED_TYPES or (data.message_id and data.raw_usage)
-            if billed and line.role != "user" and (usage := _richest_usage(line, data)):
+            brief = line.message.usage if type(line.message) is _Message else _ABSENT
+            if (
+                billed
+                and line.role != "user"
+                and (usage := richest_usage(data.raw_usage, data.usage, brief))
+            ):
                 self._reading.keep(self._observe(line, data, *usage))
+
+    def _note_tool(self, request_id: str | None, name: str | None) -> None:
+        state = self._state
+        if request_id is None or request_id != state.request_id:
+            state.request_id, state.tools = request_id, []
+        if name and len(state.tools) < MAX_TOOLS:
+            state.tools.append(name)
 
     def _observe(
         self, line: _Line, data: _ProviderData, counts: Counts, total: int | None
@@ -82,12 +128,19 @@ class _Reader:
         if line.status is not None and line.status != "completed":
             raise InvalidRecord("unfinished", "the reply is not completed")
         at = read_time(line.timestamp, "timestamp")
-        session, *labels = self._read_labels(line, data)
-        if request_id := read_label(data.message_id):
+        stated = read_label(line.session_id)
+        own = self._own_session(stated)
+        session, state = stated or own, self._state
+        request_id = read_label(data.message_id)
+        has_tools = line.type == "function_call" or (request_id and request_id == state.request_id)
+        if request_id:
             key = request_key(request_id, session)
         else:
             request_id = read_label(line.id)
             key = key_of("line", session, request_id or (at, counts.totals))
+        is_subagent = self._root_session or data.is_sub_agent
+        purpose: Purpose = "subagent" if is_subagent else "main"
+        folder, project = read_workplace(line.cwd, state.first_folder)
         return Observation(
             "transcript",
             key,
@@ -97,68 +150,82 @@ class _Reader:
             total,
             read_credits(data.raw_usage.get("credit")) if data.raw_usage else None,
             request_id,
-            *labels,
+            self._reading.root.product,
+            model=read_label(data.model),
+            requested_model=read_label(data.request_model_id),
+            session_id=self._root_session or session,
+            thread_id=session if self._root_session and stated else None,
+            copied_into=None if self._root_session or session == own else own,
+            turn_id=read_label(data.conversation_request_id),
+            agent=read_label(data.agent),
+            purpose="compaction" if data.agent == "compact" else purpose,
+            project=project,
+            folder=folder,
+            tools=read_tools(state.tools) if has_tools else None,
+            id_kind=REQUEST_IDS,
         )
 
-    def _read_labels(self, line: _Line, data: _ProviderData) -> tuple[Any, ...]:
-        """The line's own session, then an observation's fields from the product to the project."""
-        written: tuple[Any, ...] = (
-            line.session_id,
-            data.model,
-            data.request_model_id,
-            data.agent,
-            line.cwd,
+    def _own_session(self, stated: str | None) -> str:
+        """The file's name, unless it was renamed. A fork begins with another session's lines."""
+        state = self._state
+        if state.session is None:
+            is_named = self._root_session or stated == self._file_name
+            found = None if is_named else _last_session(self._reading.path)
+            state.session = found or self._file_name
+        return state.session
+
+    def _take_credit(self, line: _Line, billing: _Billing) -> None:
+        """Such a line repeats one call of a subagent, whose id is in the stage."""
+        stage, usage = read_label(billing.stage_id) or "", billing.billing_usage or {}
+        credits = read_credits(usage.get("credit", billing.credit))
+        if not stage.startswith(_SUBAGENT_STAGE):
+            if credits or usage:
+                raise InvalidRecord("credit_usage", "a credit-usage line names no call")
+            return
+        request_id = stage.removeprefix(_SUBAGENT_STAGE)
+        counts, total = dialects.OPENAI_CHAT.read(usage)
+        session = self._root_session or self._own_session(read_label(line.session_id))
+        folder, project = read_workplace(line.cwd, self._state.first_folder)
+        observation = Observation(
+            "transcript",
+            request_key(request_id, session),
+            read_time(line.timestamp, "timestamp"),
+            counts if counts.input_tokens or counts.output_tokens else UNKNOWN,
+            total,
+            credits,
+            request_id,
+            self._reading.root.product,
+            model=read_label(billing.model),
+            session_id=session,
+            agent=read_label(billing.member_name),
+            purpose="subagent",
+            project=project,
+            folder=folder,
+            format="credit line",
+            id_kind=REQUEST_IDS,
         )
-        written += (data.conversation_request_id, data.is_sub_agent)
-        if written != self._written_labels:  # They rarely change within a turn.
-            session = read_label(line.session_id) or self._file_session
-            purpose: Purpose = "main"
-            if data.agent == "compact":
-                purpose = "compaction"
-            elif self._root_session or data.is_sub_agent:
-                purpose = "subagent"
-            self._written_labels = written
-            self._labels = (
-                *(session, self._product, None),
-                *(read_label(data.model), read_label(data.request_model_id), None),
-                *(self._root_session or session, read_label(data.conversation_request_id)),
-                *(read_label(data.agent), purpose, read_project(line.cwd)),
-            )
-        return self._labels
+        self._reading.keep(observation)
 
 
-def _richest_usage(line: _Line, data: _ProviderData) -> tuple[Counts, int | None] | None:
-    """A line states its usage up to three times. They are never added."""
-    raw = data.raw_usage
-    if raw and ("prompt_tokens" in raw or "completion_tokens" in raw):
-        return dialects.OPENAI_CHAT.read(raw)
-    restated = decode(_USAGE, data.usage) if data.usage else None
-    message = line.message
-    brief = decode(_USAGE, message.usage) if type(message) is _Message and message.usage else None
-    readings = [
-        dialect.read(usage)
-        for dialect, usage in (
-            (dialects.CLIENT_USAGE, raw),
-            (dialects.CLIENT_USAGE, restated),
-            (dialects.CLIENT_MESSAGE, brief),
-        )
-        if usage
-    ]
-    if not readings:
-        return None
-    counts, total = max(
-        readings, key=lambda r: (bool(r[0].total_tokens), bool(r[0].cache_read_tokens))
-    )
-    return without_false_zero(counts), total
-
-
-def without_false_zero(counts: Counts) -> Counts:
-    """In its restatements the client writes a cache read of 0 where it did not understand one."""
-    if counts.cache_read_tokens == 0:
-        return msgspec.structs.replace(counts, cache_read_tokens=None)
-    return counts
+def _last_session(path: str) -> str | None:
+    with open(path, "rb") as stream:
+        stream.seek(max(os.fstat(stream.fileno()).st_size - _TAIL_BYTES, 0))
+        lines = stream.read(_TAIL_BYTES).split(b"\n")
+    for text in reversed(lines):
+        with suppress(InvalidRecord):
+            if session := read_label(decode(_LINE, text).session_id):
+                return session
+    return None
 
 
 FORMAT = Format(
-    "transcript", "transcript", "transcript", ENGINE_KINDS, "projects", _wants, "lines", _Reader
+    name="transcript",
+    source="transcript",
+    noun="transcript",
+    kinds=ENGINE_KINDS,
+    folder="projects",
+    wants=_wants,
+    layout="lines",
+    reader=_Reader,
+    state=_State,
 )

@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import msgspec
 
 from buddyledger.receiver import reading
 from buddyledger.receiver.reading import first_label
 from buddyledger.usage.errors import InvalidRecord
-from buddyledger.usage.fields import GLOBAL_ID_LENGTH, key_of, request_key
+from buddyledger.usage.fields import GLOBAL_ID_LENGTH, MAX_LABEL, key_of, request_key, span_ids
 from buddyledger.usage.jsontext import decode
-from buddyledger.usage.records import Observation
+from buddyledger.usage.records import FORWARDED_CALL, RESPONSE_IDS, Observation
 from buddyledger.usage.signals import Attributes, Span
 
 _INFERENCE = ("chat", "text_completion", "completion", "generate_content", "responses", "llm")
@@ -58,6 +59,28 @@ def _id_in_output(attributes: Attributes) -> str | None:
     return named.id if named and _RESPONSE_ID.fullmatch(named.id or "") else None
 
 
+class _Identity(NamedTuple):
+    key: str
+    format: str
+    id_kind: str | None = None
+
+
+def _identify(
+    span: Span, service: str | None, response_id: str | None, session: str | None
+) -> _Identity:
+    # The ids alone show this, so it holds also where a Collector has dropped attributes.
+    if span.trace_id + span.span_id == span_ids(call_id := span.trace_id[:24]):
+        return _Identity(call_id, FORWARDED_CALL, FORWARDED_CALL)
+    # Two instrumentations in one program may each report a call.
+    form = f"span {service} {span.scope}".rstrip()[:MAX_LABEL]
+    if response_id and len(response_id) >= GLOBAL_ID_LENGTH:
+        return _Identity(request_key(response_id, ""), form, RESPONSE_IDS)
+    # Some servers number their responses, and such a number says nothing without a session.
+    if response_id and session:
+        return _Identity(request_key(response_id, session), form)
+    return _Identity(key_of("span", reading.required_place(span)), form)
+
+
 def read(span: Span) -> Iterator[Observation]:
     """Nothing for agent, workflow, chain and tool spans, which repeat their children's totals."""
     attributes = span.attributes
@@ -71,20 +94,17 @@ def read(span: Span) -> Iterator[Observation]:
         counts = msgspec.structs.replace(counts, output_tokens=0)
     session = first_label(attributes, "gen_ai.conversation.id", "session.id", "gen_ai.session.id")
     response_id = first_label(attributes, "gen_ai.response.id") or _id_in_output(attributes)
-    # Some servers number their responses, and such a number says nothing without a session.
-    if response_id and (session or len(response_id) >= GLOBAL_ID_LENGTH):
-        key = request_key(response_id, session or "")
-    else:
-        key = key_of("span", place)
+    service = first_label(span.resource, "service.name")
+    identity = _identify(span, service, response_id, session)
     first_chunk = attributes.get("gen_ai.response.time_to_first_chunk")
     yield Observation(
         "span",
-        key,
+        identity.key,
         start,
         counts,
         total,
         request_id=response_id,
-        product=first_label(span.resource, "service.name"),
+        product=service,
         model=first_label(
             attributes, "gen_ai.response.model", "llm.model_name", "embedding.model_name"
         ),
@@ -101,4 +121,6 @@ def read(span: Span) -> Iterator[Observation]:
         first_token_ms=reading.read_duration(first_chunk, 1000),
         status="error" if span.failed or attributes.get("error.type") else "ok",
         span=f"{place} inference",
+        format=identity.format,
+        id_kind=identity.id_kind,
     )

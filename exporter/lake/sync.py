@@ -6,10 +6,11 @@ rows that differ are written.
 
 import glob
 import time
-from datetime import date, timedelta
+from datetime import timedelta
 from pathlib import Path
 
 from buddyledger.exporter.lake import schema
+from buddyledger.store import periods
 from buddyledger.store.engine import Connection, literal, literals
 from buddyledger.store.manifest import Manifest
 
@@ -65,7 +66,7 @@ def _pattern(published: Path, name: str) -> str:
 
 
 def _sync_calls(db: Connection, hub: str, period: str, file: str, observations: list[str]) -> None:
-    start, end = _bounds(period)
+    start, end = periods.bounds(period)
     within = f"started_at >= '{start}' AND started_at < '{end}'"
     calls = schema.fingerprinted(file)
     db.execute(f"""
@@ -111,15 +112,6 @@ def _slices(db: Connection, which: str) -> list[str]:
         f"AND fingerprint IN (SELECT fingerprint FROM differences WHERE {which})"
         for first, last in stretches
     ]
-
-
-def _bounds(period: str) -> tuple[date, date]:
-    """Of a day such as 2026-09-29, or of a month such as 2026-09. The end is exclusive."""
-    if period.count("-") == 2:
-        day = date.fromisoformat(period)
-        return day, day + timedelta(1)
-    first = date.fromisoformat(f"{period}-01")
-    return first, (first + timedelta(31)).replace(day=1)
 
 
 def _sync_diagnostics(db: Connection, hub: str, file: str) -> None:

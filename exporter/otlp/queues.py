@@ -56,7 +56,7 @@ class Queue(Protocol):
 
 
 class ObservationQueue:
-    """Observations are only ever added, and a hub ignores a repeat: one number is enough."""
+    """A new or changed observation gets the next number, and a hub ignores a repeat."""
 
     def peek(self, ledger: Ledger, head: Head, bookmark: Bookmark, count: int) -> Delivery | None:
         enabled = set(head.policy.split())
@@ -64,11 +64,17 @@ class ObservationQueue:
             return Delivery([], Bookmark())
         if head.arrival <= bookmark.arrival:
             return None
-        found = ledger.observations_after(bookmark.arrival, count)
+        found = ledger.observations_after(
+            bookmark.arrival, min(count, head.arrival - bookmark.arrival)
+        )
         passed_over = bookmark.passed_over | ({o.source for o in found} - enabled)
         return Delivery(
             [o for o in found if o.source in enabled],
-            replace(bookmark, arrival=found[-1].arrival, passed_over=passed_over),
+            replace(
+                bookmark,
+                arrival=min(bookmark.arrival + count, head.arrival),
+                passed_over=passed_over,
+            ),
         )
 
     def remove(self, ledger: Ledger, delivery: Delivery) -> None:

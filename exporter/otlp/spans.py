@@ -13,7 +13,7 @@ from opentelemetry.trace import SpanContext, SpanKind, Status, StatusCode, Trace
 
 from buddyledger.exporter.otlp.model_names import without_folders
 from buddyledger.usage import wire
-from buddyledger.usage.fields import key_of
+from buddyledger.usage.fields import span_ids
 from buddyledger.usage.records import Call, Observation
 
 R = TypeVar("R", Observation, Call)
@@ -101,7 +101,7 @@ def _resource(product: str, attributes: str | None) -> Resource:
 
 def _context(key: str) -> SpanContext:
     """Ids made of the key alone, so that a repeat has the same ones whatever else has changed."""
-    digits = key + key_of("span", key)
+    digits = span_ids(key)
     return SpanContext(
         int(digits[:32], 16), int(digits[32:], 16), False, TraceFlags(TraceFlags.SAMPLED)
     )

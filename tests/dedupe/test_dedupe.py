@@ -6,23 +6,31 @@ import pytest
 
 from buddyledger.dedupe import reconcile
 from buddyledger.usage import Counts
-from buddyledger.usage.fields import key_of, request_key, turn_key
+from buddyledger.usage.fields import DAY_MS, key_of, request_key, turn_key
 from buddyledger.usage.records import Observation
 from support.samples import START, long_id
 
 
-def seen(source, name, given=None, made=None, *, at=0, read=None, **fields):
-    fields = {"product": "codebuddy", "machine": "m", "request_id": name} | fields
+def seen(source, name, input_tokens=None, output_tokens=None, *, at=0, read=None, **fields):
+    own = {"client": "codebuddy", "format": source, "id_kind": "codebuddy"}
+    fields = own | {"product": "codebuddy", "machine": "m", "request_id": name} | fields
     key = request_key(long_id(name), "")
     if source == "transcript":
         fields = {"file_key": "file", "line": 1} | fields
     elif source == "ide":
-        key, fields = turn_key(name), fields | {"turn_id": name}
+        key, fields = turn_key(name), fields | {"turn_id": name, "grain": "turn", "id_kind": None}
     else:
         fields = {"started_at": START + at, "ended_at": START + at + 1000, "status": "ok"} | fields
     if source == "trace":
-        key, fields = key_of(name), fields | {"request_id": None}
-    return Observation(source, key, START + at, Counts(given, made, read), **fields).seal()
+        key, fields = key_of(name), fields | {"request_id": None, "id_kind": None}
+        fields = {"file_key": "trace file", "span": name} | fields
+    counts = Counts(input_tokens, output_tokens, read)
+    return Observation(source, key, START + at, counts, **fields).seal()
+
+
+def gateway(name, *counts, service="gateway", id_kind="response", **fields):
+    own = {"client": None, "format": service, "id_kind": id_kind, "product": service}
+    return seen("span", name, *counts, **own, **fields)
 
 
 def calls(*observations, **options):
@@ -49,7 +57,9 @@ def test_equal_counts_never_merge_two_ids():
 def test_the_later_line_revises_and_a_copy_of_the_earlier_does_not_undo_it():
     lines = seen("transcript", "a", 500, 90), seen("transcript", "a", 500, 40, line=2)
     assert not calls(*lines)[0].conflict
-    assert totals(*lines, seen("transcript", "a", 500, 90, file_key="fork")) == [("a", 500, 40)]
+    assert totals(*lines, seen("transcript", "a", 500, 90, file_key="f", copied_into="fork")) == [
+        ("a", 500, 40)
+    ]
 
 
 def test_a_later_line_without_counts_takes_nothing_back():
@@ -107,18 +117,93 @@ def test_generations_pair_one_to_one_even_with_equal_counts():
     ]
 
 
-def test_equal_counts_pair_up_to_ten_minutes_after_the_end():
-    for at, rows in ((-1, 2), (0, 1), (601_000, 1), (601_001, 2)):
-        assert len(calls(seen("trace", "g", 9, 1), seen("transcript", "a", 9, 1, at=at))) == rows
+@pytest.mark.parametrize(
+    ("after_the_end", "rows"),
+    [(-3000, 1), (660_000, 1), (7 * DAY_MS, 1), (-7 * DAY_MS, 1), (7 * DAY_MS + 1, 2)],
+)
+def test_equal_counts_pair_up_to_a_week_apart_either_way(after_the_end, rows):
+    line = seen("transcript", "a", 9, 5, at=1000 + after_the_end)
+    assert len(calls(seen("trace", "g", 9, 5), line)) == rows
 
 
-def test_a_generation_gives_its_counts_to_a_span_that_starts_within_it():
+def test_nothing_pairs_across_two_known_sessions_but_a_copied_call_has_several():
+    generation = seen("trace", "g", 9, 5, session_id="s1")
+    line = seen("transcript", "a", 9, 5, session_id="s2")
+    assert len(calls(generation, line)) == 2
+    assert len(calls(generation, line, seen("transcript", "a", 9, 5, session_id="s1"))) == 1
+    assert len(calls(generation, seen("span", "a", session_id="s2"))) == 2
+
+
+def test_a_gateway_and_a_client_report_one_call_and_the_client_names_it():
+    line, generation = seen("transcript", "a", 9, 5, at=1100), seen("trace", "g", 9, 5)
+    (call,) = calls(line, generation, gateway("b", 9, 5, at=20, read=4))
+    assert (call.call_id, call.product, call.request_id) == (line.call_key, "codebuddy", "a")
+    assert (call.counts, call.started_at, call.claimed_tokens) == (Counts(9, 5, 4), START, 42)
+    assert len(calls(line, gateway("b", 9, 5, at=60_000))) == 2
+
+
+def test_three_programs_report_one_call_but_two_response_ids_are_two():
+    own = gateway("c", 9, 5, service="app", id_kind=None)
+    assert len(calls(seen("span", "a", 9, 5), gateway("b", 9, 5), own)) == 1
+    assert len(calls(gateway("b", 9, 5), gateway("c", 9, 5, service="app"))) == 2
+    assert len(calls(own, gateway("d", 9, 5, service="app", id_kind=None))) == 2
+
+
+def test_two_coding_agents_never_make_the_same_call():
+    other = seen("log", "b", 9, 5, client="other", id_kind=None)
+    assert len(calls(seen("span", "a", 9, 5), other)) == 2
+
+
+def test_a_record_without_counts_never_joins_two_calls():
+    found = calls(seen("span", "a"), seen("trace", "g", 9, 5), gateway("b", 70, 8))
+    assert sorted(call.counts.totals for call in found) == [(9, 5), (70, 8)]
+
+
+def test_a_record_without_counts_pairs_only_if_nothing_stated_disagrees():
+    generation = seen("trace", "g", 9, 5, requested_model="hy3")
+    for model, rows in (("custom-local:hy3", 1), (None, 1), ("kimi", 2)):
+        assert len(calls(generation, seen("span", "a", requested_model=model))) == rows
+
+
+def test_a_first_chunks_output_is_a_placeholder():
+    assert totals(seen("trace", "g", 9, 50), seen("span", "a", 9, 1)) == [("a", 9, 50)]
+    assert len(calls(seen("trace", "g", 9, 50), seen("span", "a", 8, 1))) == 2
+
+
+def test_an_unpaired_generation_takes_what_the_paired_ones_of_its_trace_agree_on():
+    def paired(name, input_tokens, **labels):
+        generation = seen("trace", f"g{name}", input_tokens, 5, family=key_of("trace"))
+        return generation, seen("transcript", name, input_tokens, 5, **labels)
+
+    alone = seen("trace", "alone", 7, 7, family=key_of("trace"))
+    first = paired("a", 10, session_id="s", turn_id="t1", project="shop", folder="~/shop")
+    *_, call = calls(alone, *first, *paired("b", 20, session_id="s", turn_id="t2"))
+    assert (call.session_id, call.turn_id, call.folder) == ("s", None, "~/shop")
+
+
+def test_a_repeat_counts_only_until_its_client_reports_that_session():
+    def repeat(name, *counts):
+        return gateway(name, *counts, family=key_of("s"), doubt="repeat")
+
+    both = repeat("x", 9, 5), repeat("y", 70, 8)
+    assert len(calls(*both)) == 2
+    assert totals(*both, seen("transcript", "a", 9, 5)) == [("a", 9, 5)]
+
+
+def test_a_turn_copied_under_a_new_id_is_the_same_turn():
+    copies = [seen("ide", name, 1000, 100) for name in ("t1", "t2", "t3")]
+    found = calls(*copies, seen("transcript", "a", 300, 30, turn_id="t2"))
+    assert sorted(call.counts.totals for call in found) == [(300, 30), (700, 70)]
+    assert len(calls(copies[0], seen("ide", "t2", 1000, 100, at=1))) == 2
+
+
+def test_a_generation_gives_its_counts_to_a_span_that_lies_within_it():
     refused = seen("span", "b", at=10, status="error")
     assert totals(seen("trace", "g", 9, 1), seen("span", "a", at=50), refused) == [
         ("a", 9, 1),
         ("b", None, None),
     ]
-    assert len(calls(seen("trace", "g", 9, 1), seen("span", "a", at=1001))) == 2
+    assert len(calls(seen("trace", "g", 9, 1), seen("span", "a", at=2001))) == 2
 
 
 def test_a_span_times_a_call_whose_counts_came_in_an_event():
@@ -126,10 +211,12 @@ def test_a_span_times_a_call_whose_counts_came_in_an_event():
     assert totals(seen("trace", "g", 9, 1), seen("span", "a", at=50), event) == [("a", 9, 1)]
 
 
-def test_one_equal_count_pairs_within_two_seconds_as_a_conflict():
-    (call,) = calls(seen("trace", "g", 9, 2), seen("transcript", "a", 9, 1, at=3000))
-    assert (call.counts.totals, call.match, call.conflict) == ((9, 1), "one_count", True)
-    assert len(calls(seen("trace", "g", 9, 2), seen("transcript", "a", 9, 1, at=3001))) == 2
+def test_one_equal_count_pairs_only_within_one_known_session_and_as_a_conflict():
+    line = seen("transcript", "a", 9, 5, at=3000, session_id="s")
+    (call,) = calls(seen("trace", "g", 9, 2, session_id="s"), line)
+    assert (call.counts.totals, call.match, call.conflict) == ((9, 5), "one_count", True)
+    assert len(calls(seen("trace", "g", 9, 2, session_id="s", at=-1), line)) == 2
+    assert len(calls(seen("trace", "g", 800, 5), line)) == 2
 
 
 def test_a_generation_pairs_only_on_its_own_or_an_unknown_machine():
@@ -165,7 +252,7 @@ def test_a_turn_that_two_users_send_counts_once_whoever_knows_its_calls(whole_fi
 
 
 def test_an_unpaired_workbuddy_generation_stays_out_of_the_totals():
-    alone = seen("trace", "g", 9, 1, product="workbuddy")
+    alone = seen("trace", "g", 9, 1, product="workbuddy", doubt="unpaired")
     assert [call.counted for call in reconcile([alone])] == [False]
     assert [call.product for call in calls(alone, seen("span", "a", 9, 1))] == ["workbuddy"]
 

@@ -7,8 +7,9 @@ from buddyledger.deploy.grafana.generator import columns
 from buddyledger.receiver.exports import Origin, read_export
 from buddyledger.usage import Counts
 from support import provider_mock as mock
-from support.forwarding import hurried_store, observed
+from support.forwarding import hurried_store
 from support.local import READERS
+from support.observations import observed
 from support.otlp_backend import listening
 from support.product import Product
 from support.samples import json_lines, long_id

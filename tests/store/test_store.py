@@ -2,13 +2,16 @@ import os
 import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 
 import duckdb
 import pytest
 
-from buddyledger.store import publish, schema
+from buddyledger.store import periods, publish, schema
 from buddyledger.store.reader import open_published
 from buddyledger.usage.fields import DAY_MS
+from buddyledger.usage.records import Batch
+from support.observations import observed
 from support.product import Product
 from support.samples import line, write_transcript
 
@@ -94,15 +97,15 @@ def test_a_backup_restores_anywhere_even_under_an_odd_name(stored, tmp_path):
 
 
 def test_only_changed_periods_are_published_and_old_files_go_later(local, monkeypatch):
-    monkeypatch.setattr(publish, "MONTH_FILE_OBSERVATIONS", 2)
+    monkeypatch.setattr(periods, "MOST_OBSERVATIONS", {2: 0, 3: 0, 4: 0, 7: 2})
     lines = [line("old", at=-60 * DAY_MS), line("a"), line("b", at=-DAY_MS)]
-    generations = []
+    snapshots = []
     for more in ([], [line("c")]):
         write_transcript(local.home, lines + more)
         local.scan()
         local.pipeline.publish()
-        generations.append(files(local))
-    first, second = generations
+        snapshots.append(files(local))
+    first, second = snapshots
     assert [name.split(".")[0] for name in first & second] == ["calls-2026-07"]
     assert {name.split(".")[0] for name in second - first} == {
         "calls-2026-09-28",
@@ -114,7 +117,31 @@ def test_only_changed_periods_are_published_and_old_files_go_later(local, monkey
     assert {path.name for path in local.settings.published.glob("calls-*")} == second
 
 
-def test_readers_see_whole_generations_while_the_writer_publishes(local):
+def test_calls_with_stray_dates_share_one_file(local):
+    month = 30 * DAY_MS
+    local.pipeline.take(Batch([observed(n, at=(n - 320) * month) for n in range(1200)]))
+    local.pipeline.publish()
+    assert len(list(local.settings.published.glob("*.parquet"))) == 4
+    with open_published(local.settings.published) as db:
+        query = "SELECT count(*), year(min(started_at)), year(max(started_at)) FROM calls"
+        assert db.execute(query).fetchall() == [(1200, 2000, 2098)]
+
+
+@pytest.mark.parametrize("period", ["20", "202", "2028", "2028-02", "2028-02-29"])
+def test_a_periods_bounds_hold_exactly_the_dates_that_begin_with_its_name(period):
+    start, end = periods.bounds(period)
+    days = start - timedelta(1), start, end - timedelta(1), end
+    assert [str(day).startswith(period) for day in days] == [False, True, True, False]
+
+
+def test_no_arrival_number_returns_after_a_deletion(local):
+    local.pipeline.take(Batch([observed("a"), observed("b")]))
+    local.ledger.remove_observations(local.ledger.observations_after(1, 1))
+    local.pipeline.take(Batch([observed("c")]))
+    assert local.rows("SELECT arrival FROM observations ORDER BY 1") == [(1,), (3,)]
+
+
+def test_readers_see_whole_snapshots_while_the_writer_publishes(local):
     local.pipeline.publish()
     seen, done = [], threading.Event()
 

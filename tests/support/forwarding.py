@@ -11,19 +11,7 @@ from buddyledger.app.sidecar import forwarding
 from buddyledger.app.sidecar.shared_ledger import SharedLedger
 from buddyledger.exporter import backoff
 from buddyledger.exporter.otlp import forwarder, queues
-from buddyledger.usage.counts import Counts
-from buddyledger.usage.fields import key_of, request_key
-from buddyledger.usage.records import Batch, Observation
-from support.samples import START, long_id
-
-
-def observed(name, given=100, made=10, *, source="transcript", at=0, **fields):
-    fields = {"product": "codebuddy", "model": "hy3", "counts": Counts(given, made)} | fields
-    if source == "trace":
-        times = {"started_at": START + at, "ended_at": START + at + 1000, "status": "ok"}
-        return Observation(source, key_of(name), START + at, **times, **fields).seal()
-    key = request_key(long_id(name), "")
-    return Observation(source, key, START + at, request_id=long_id(name), **fields).seal()
+from buddyledger.usage.records import Batch
 
 
 class Store:

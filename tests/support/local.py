@@ -22,7 +22,7 @@ class LocalLedger:
     def __init__(self, root, **settings):
         self.home = root / "home"
         self.settings = Settings(data_dir=str(root / "data"), **settings)
-        self.settings.folder.mkdir(parents=True)
+        self.settings.folder.mkdir(parents=True, exist_ok=True)
         self._open()
 
     def _open(self):

@@ -1,4 +1,4 @@
-"""39 runs of the real CodeBuddy CLI against a scripted model server.
+"""Runs of the real CodeBuddy CLI against a scripted model server.
 
 Each holds the client's files, its OTLP exports, and `ledger.jsonl`: what the server billed.
 """
@@ -9,11 +9,11 @@ import tarfile
 from collections import Counter
 from pathlib import Path
 
-ARCHIVE = Path(__file__).parent.parent / "data" / "recordings.tar.xz"
+DATA = Path(__file__).parent.parent / "data"
 
 
-def unpack(folder):
-    with tarfile.open(ARCHIVE) as archive:
+def unpack(folder, name="recordings"):
+    with tarfile.open(DATA / f"{name}.tar.xz") as archive:
         archive.extractall(folder, filter="data")
     return sorted(path.parent for path in folder.rglob("ledger.jsonl"))
 

@@ -14,9 +14,10 @@ from buddyledger.usage.errors import UserError
 _JOINS = {
     "single": "One record saw it.",
     "id": "Rule 2 joined the records that have the same id.",
-    "counts": "Rule 5 paired the generation by its counts and time.",
-    "time": "Rule 5 paired the generation with a span that has no counts and starts within it.",
-    "one_count": "Rule 5 paired the generation by its time and one of its counts.",
+    "counts": "Rule 5 paired records that share no id by their counts and time.",
+    "time": "Rule 5 paired a record that lacks counts with the one in whose time it lies.",
+    "one_count": "Rule 5 paired two records of one session by their time and one count.",
+    "same_turn": "Rule 5 joined copies of a turn by their start and usage.",
     "remainder": "Rule 6 left of this turn what its known calls do not cover.",
 }
 _PRICED = {"uncached": "input", "cache_read": "cache_read", "cache_write": "cache_write"}

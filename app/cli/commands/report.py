@@ -110,6 +110,7 @@ def _query(db: Connection, question: _Question, now: datetime) -> dict[str, Any]
     unpriced = found.total.get("calls_without_price")
     return found._asdict() | {
         "unpriced_models": totals.unpriced_models(db, selection) if unpriced else [],
+        "left_out": totals.left_out(db, selection),
         "allowance": allowance(db, selection.preferences, now),
         "skipped_records": skipped_records(db),
     }
@@ -130,6 +131,7 @@ def _print_table(settings: Settings, question: _Question, figures: dict[str, Any
         else:
             report_tables.print_usage(found, question.by, unit, preferences)
         report_tables.print_notes(found.total, figures["unpriced_models"], unit, preferences)
+    report_tables.print_left_out(figures["left_out"])
     if skipped := figures["skipped_records"]:
         say(f"Skipped while reading: {counted(skipped, 'record')}. See `buddyledger doctor`.")
     if figures["allowance"]:

@@ -64,7 +64,8 @@ ORDER BY 1, 2"""
 
 
 def top_sessions(measures: Sequence[Measure]) -> str:
-    return f"""SELECT {SESSION.text} AS "Session", coalesce(min(project), '{UNKNOWN}') AS "Project",
+    return f"""SELECT {SESSION.text} AS "Session",
+  coalesce(min_by(project, started_at), '{UNKNOWN}') AS "Project",
   min(started_at) AS "Started",
   {_columns(measures)}
 {_selected()}

@@ -17,8 +17,8 @@ from buddyledger.exporter.otlp.destination import read_destination
 from buddyledger.exporter.otlp.link import Link
 from buddyledger.receiver.service import Refusal
 from buddyledger.usage.errors import UserError
-from support.forwarding import observed
 from support.hub import Certificate, grpc_status, token_for
+from support.observations import observed
 from support.product import Product, free_port
 from support.samples import export, line, stream_span, write_transcript
 

@@ -36,6 +36,28 @@ def test_details_are_exact_where_a_transcript_has_them_and_never_wrong(filled, r
             assert row["session_id"] == call["session_id"]
 
 
+def test_2_191_1_gives_the_bill_from_its_files_alone(local, tmp_path):
+    recordings = recorded.unpack(tmp_path, "recordings-2.191.1")
+    recorded.copy_files(recordings, local.home)
+    local.scan()
+    billed = [
+        (call["input_tokens"], call["output_tokens"], PURPOSES.get(call["purpose"], "subagent"))
+        for call in recorded.billed(recordings)
+    ]
+    assert local.rows("SELECT input_tokens, output_tokens, purpose FROM calls ORDER BY ALL") == sorted(billed)
+    assert local.rows("SELECT count(*) FROM calls WHERE session_id IS NULL") == [(0,)]
+    assert local.diagnostics() == []
+
+
+def test_an_automatic_compaction_is_in_its_session_and_project_without_telemetry(local, recordings):
+    chosen = [r for r in recordings if r.parts[-2:] == ("2.163.0-default", "autocompact")]
+    recorded.copy_files(chosen, local.home)
+    local.scan()
+    (session,) = {call["session_id"] for call in recorded.billed(chosen)}
+    query = "SELECT session_id, project FROM calls WHERE purpose = 'compaction'"
+    assert local.rows(query) == [(session, "demo-app")]
+
+
 def test_no_content_is_stored(filled):
     assert not filled.leaks()
 

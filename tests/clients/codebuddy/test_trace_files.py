@@ -54,3 +54,28 @@ def test_an_unpaired_workbuddy_generation_shows_only_in_coverage(product):
     assert coverage["total"]["total_tokens"] == 110
     assert [row["total_tokens"] for row in coverage["uncounted"]] == [202]
     assert "Outside the totals: 1 record" in product.run("coverage")
+
+
+def test_a_long_reply_is_read_from_its_payload_or_else_from_the_span(local):
+    usage = {"prompt_tokens": 900, "completion_tokens": 9, "cached_tokens": 400}
+    name, gone = "a" * 64, "b" * 64
+    stated = {"inputTokens": 700, "outputTokens": 7}
+    path = write_trace(
+        local.home,
+        [
+            generation("g1", toolOutput=f"__WBTPREF1__:{name}:5000"),
+            generation("g2", toolOutput=f"__WBTPREF1__:{gone}:5000", **stated),
+            generation("g3", toolOutput="__WBTPREF1__:../../secret:5000"),
+        ],
+    )
+    write(path.with_name("payloads") / name, json.dumps(json.dumps([{"usage": usage}])).encode())
+    local.scan()
+    query = "SELECT input_tokens, cache_read_tokens FROM calls ORDER BY 1"
+    assert local.rows(query) == [(700, None), (900, 400)]
+    assert local.diagnostics() == [(3, "cut_generation")]
+
+
+def test_a_report_names_the_workbuddy_generations_that_it_leaves_out(product):
+    write_trace(product.home, [generation("g", 1200, 34)], root=".workbuddy")
+    write_transcript(product.home, [line("a")], root=".workbuddy")
+    assert "1 WorkBuddy generation with 1,234 tokens" in " ".join(product.run().split())

@@ -4,7 +4,7 @@ import json
 import pytest
 
 from support.product import CANARY
-from support.samples import SESSION, json_lines, line, write, write_transcript
+from support.samples import SESSION, json_lines, line, long_id, write, write_transcript
 
 PARTS = "SELECT input_tokens, cache_read_tokens, cache_write_tokens, reasoning_tokens FROM calls"
 HIT, MISS, WRITE = (f"prompt_cache_{name}_tokens" for name in ("hit", "miss", "write"))
@@ -124,10 +124,26 @@ def test_a_subagent_at_any_depth_belongs_to_the_session_in_its_path(local):
     assert local.diagnostics() == []
 
 
-def test_credit_lines_stay_out_and_are_each_a_diagnostic(local):
-    credit = line("c", type="credit-usage", usage={"credit": 5})
-    for count in (1, 3):
-        write_transcript(local.home, [line("a", usage={"credit": 0}), *[credit] * count])
-        local.scan()
-    assert local.rows("SELECT credits FROM calls") == [(0,)]
-    assert local.rows("SELECT code FROM diagnostics") == [("credit_usage",)] * 3
+def credit_line(stage, **billing):
+    data = {"messageId": long_id("parent"), "stageId": stage, "memberName": "explorer"} | billing
+    return line("credit", type="credit-usage") | {"providerData": data}
+
+
+@pytest.mark.parametrize("has_own_file", [True, False])
+def test_a_credit_line_joins_the_subagents_call_that_it_repeats(local, has_own_file):
+    usage = {"prompt_tokens": 700, "completion_tokens": 70, "credit": 2.5}
+    repeat = credit_line(f"team:{long_id('sub')}", billingUsage=usage)
+    path = write_transcript(local.home, [line("parent", usage={"credit": 1}), repeat])
+    if has_own_file:
+        own = line("sub", 700, 70, usage={"credit": 2.5}, sessionId="own")
+        write(path.with_suffix("") / "subagents" / "agent-1.jsonl", json_lines([own]))
+    local.scan()
+    query = "SELECT input_tokens, credits, purpose, conflict FROM calls ORDER BY 1"
+    assert local.rows(query) == [(100, 1, "main", False), (700, 2.5, "subagent", False)]
+    assert local.diagnostics() == []
+
+
+def test_a_credit_line_that_names_no_call_is_reported_only_if_it_has_an_amount(local):
+    write_transcript(local.home, [credit_line("image"), credit_line("image", credit=5)])
+    local.scan()
+    assert (local.counts(), local.diagnostics()) == ([], [(2, "credit_usage")])

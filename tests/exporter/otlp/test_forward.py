@@ -11,7 +11,8 @@ from buddyledger.exporter.otlp import forwarder
 from buddyledger.usage import wire
 from buddyledger.usage.counts import Counts
 from buddyledger.usage.errors import InvalidRecord
-from support.forwarding import hurried_store, observed
+from support.forwarding import hurried_store
+from support.observations import observed
 from support.otlp_backend import Reply, listening, rejecting, spans_in
 from support.product import eventually
 

@@ -6,8 +6,9 @@ from buddyledger.exporter.otlp import queues
 from buddyledger.exporter.otlp.queues import Bookmark, CallQueue, Head
 from buddyledger.receiver.exports import Origin, read_export
 from buddyledger.usage.counts import Counts
-from support.forwarding import hurried_store, observed
+from support.forwarding import hurried_store
 from support.local import READERS
+from support.observations import observed
 from support.otlp_backend import Reply, listening, spans_in
 from support.samples import START, long_id
 

@@ -1,7 +1,7 @@
 import pytest
 
 from buddyledger.exporter.otlp.spans import Stamp
-from support.forwarding import observed
+from support.observations import observed
 
 
 def sent(model):

@@ -1,0 +1,120 @@
+"""Reconciles new observations with as little of the store as gives the right calls."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+
+from msgspec.structs import replace
+
+from buddyledger.dedupe import Joined
+from buddyledger.dedupe.repeats import fold, revise
+from buddyledger.store.candidates import Row
+from buddyledger.store.ledger import Ledger
+from buddyledger.store.related import Related
+from buddyledger.store.rows import lookup_of
+from buddyledger.usage.records import FORWARDED_CALL, LOCAL_FIELDS, Observation, Source
+
+# Nearly every search ends within these. A new pairing that keeps undoing the next one does not,
+# so later rounds load all that lies within a margin, which covers any store after six more.
+_EXACT_ROUNDS = 3
+_FIRST_MARGIN_MS = 60_000
+_MARGIN_GROWTH = 64
+
+
+def take(
+    ledger: Ledger, observations: Sequence[Observation], trust: Sequence[Source]
+) -> list[Observation]:
+    """Store the observations and their calls. Returns those that were not known."""
+    if not observations:
+        return []
+    related = Related(ledger.db)
+    related.add_linked_to(observations)
+    new, revisions = _sort_out(fold(observations), related.observations)
+    if revisions:
+        ledger.remove_observations([stored for stored, _ in revisions])
+        outdated = {stored.arrival for stored, _ in revisions}
+        related.observations = [o for o in related.observations if o.arrival not in outdated]
+    if written := new + [_renumbered(*revision) for revision in revisions]:
+        ledger.add_observations(written)
+        related.observations += written
+        recompute(ledger, related, trust, {lookup_of(o.call_key) for o in written})
+    return new
+
+
+def _sort_out(
+    observations: list[Observation], stored: list[Observation]
+) -> tuple[list[Observation], list[tuple[Observation, Observation]]]:
+    """The new ones, and the stored ones that a repeat changes, each with what it becomes."""
+    if not stored:
+        return observations, []
+    by_key: dict[str, list[Observation]] = defaultdict(list)
+    for observation in stored:
+        by_key[observation.call_key].append(observation)
+    known = {(o.observation_id, o.sender): o for o in stored}
+    new, repeats = [], []
+    for observation in observations:
+        if first := known.get((observation.observation_id, observation.sender)):
+            repeats.append((first, observation))
+        elif not _came_back(observation, by_key.get(observation.call_key, [])):
+            new.append(observation)
+    for observation in new:
+        by_key[observation.call_key].append(observation)
+    revised = (
+        (
+            first,
+            revise(first, repeat, [o for o in by_key[first.call_key] if o.sender == first.sender]),
+        )
+        for first, repeat in repeats
+    )
+    return new, [(first, second) for first, second in revised if first is not second]
+
+
+def _came_back(observation: Observation, named: list[Observation]) -> bool:
+    """Whether it is a call that this store has sent on as a span, and a Collector passed back."""
+    return observation.format == FORWARDED_CALL and any(
+        o.format != FORWARDED_CALL or o.counts.totals == observation.counts.totals for o in named
+    )
+
+
+def _renumbered(stored: Observation, revised: Observation) -> Observation:
+    """A new number forwards it again. On a hub the number says who was first, so it stays."""
+    local = {name: getattr(stored, name) for name in LOCAL_FIELDS}
+    is_news = stored.sender is None and replace(revised, **local) != stored
+    return replace(revised, arrival=0) if is_news else revised
+
+
+def recompute(
+    ledger: Ledger, related: Related, trust: Sequence[Source], written: Collection[int] = ()
+) -> None:
+    """Replace the calls of what is loaded, after loading whatever else they could change."""
+    asked: set[int] = set()
+    rounds = 0
+    while True:
+        joined = Joined(related.observations, trust)
+        rows = related.candidates.rows_of(joined.candidates)
+        probes = _in_changed_calls(rows, related.rows, written)
+        wanted = related.candidates.rivals(probes, related.lookups)
+        if wanted and (rounds := rounds + 1) > _EXACT_ROUNDS:
+            margin_ms = _FIRST_MARGIN_MS * _MARGIN_GROWTH ** min(rounds - _EXACT_ROUNDS - 1, 5)
+            wanted |= related.candidates.rivals(probes, related.lookups, margin_ms)
+        if not wanted:
+            unpaired = {row.family for row in rows if row.family and row.rule is None} - asked
+            families = {row.family for row in rows if row.family} - asked
+            wanted = related.candidates.in_families(families, unpaired) - related.lookups
+            asked |= unpaired
+        if not wanted:
+            break
+        related.add(wanted)
+    related.candidates.replace(related.rows, rows)
+    keys = {o.call_key for o in related.observations} if related.rows else set()
+    ledger.replace_calls(keys, [call for call, _ in joined.calls()])
+
+
+def _in_changed_calls(rows: list[Row], stored: set[Row], written: Collection[int]) -> list[Row]:
+    """A call that is as it was stored cannot want another partner."""
+    if not stored:
+        return rows
+    changed = {row.lead for row in stored.symmetric_difference(rows)}
+    changed |= {row.lead for row in rows if row.lookup in written}
+    lookups = {row.lookup for row in stored if row.lead in changed}
+    changed |= {row.lead for row in rows if row.lookup in lookups}
+    return [row for row in rows if row.lead in changed]

@@ -1,0 +1,41 @@
+"""A call's counts as the engine states them: the provider's own, and two restatements."""
+
+from typing import Any
+
+import msgspec
+
+from buddyledger.usage import dialects
+from buddyledger.usage.counts import Counts
+from buddyledger.usage.jsontext import decode
+
+_USAGE: msgspec.json.Decoder[dict[str, Any] | None] = msgspec.json.Decoder(dict[str, Any] | None)
+
+
+def richest_usage(
+    raw: dict[str, Any] | None, restated: msgspec.Raw, brief: msgspec.Raw
+) -> tuple[Counts, int | None] | None:
+    """A line states its usage up to three times. They are never added."""
+    if raw and ("prompt_tokens" in raw or "completion_tokens" in raw):
+        return dialects.OPENAI_CHAT.read(raw)
+    readings = [
+        dialect.read(usage)
+        for dialect, usage in (
+            (dialects.CLIENT_USAGE, raw),
+            (dialects.CLIENT_USAGE, decode(_USAGE, restated) if restated else None),
+            (dialects.CLIENT_MESSAGE, decode(_USAGE, brief) if brief else None),
+        )
+        if usage
+    ]
+    if not readings:
+        return None
+    counts, total = max(
+        readings, key=lambda r: (bool(r[0].total_tokens), bool(r[0].cache_read_tokens))
+    )
+    return without_false_zero(counts), total
+
+
+def without_false_zero(counts: Counts) -> Counts:
+    """In its restatements the client writes a cache read of 0 where it did not understand one."""
+    if counts.cache_read_tokens == 0:
+        return msgspec.structs.replace(counts, cache_read_tokens=None)
+    return counts
