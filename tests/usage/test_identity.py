@@ -24,7 +24,10 @@ def test_ids_have_these_values():
     assert LINE.call_key == "7c8771c375ae9ae36c83bdf3"
     assert turn_key("AB-CD") == "68d9b9068574a844a4165ae9"
     assert replace(LINE).seal().observation_id == "8cc9157802112fc60b061659"
-    assert Observation("span", key_of("a"), 1, span="t/s stream").seal().observation_id == "8a6e3654fc275501c3bd6d8c"
+    assert (
+        Observation("span", key_of("a"), 1, span="t/s stream").seal().observation_id
+        == "8a6e3654fc275501c3bd6d8c"
+    )
 
 
 @pytest.mark.parametrize(

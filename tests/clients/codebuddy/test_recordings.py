@@ -44,7 +44,9 @@ def test_2_191_1_gives_the_bill_from_its_files_alone(local, tmp_path):
         (call["input_tokens"], call["output_tokens"], PURPOSES.get(call["purpose"], "subagent"))
         for call in recorded.billed(recordings)
     ]
-    assert local.rows("SELECT input_tokens, output_tokens, purpose FROM calls ORDER BY ALL") == sorted(billed)
+    assert local.rows(
+        "SELECT input_tokens, output_tokens, purpose FROM calls ORDER BY ALL"
+    ) == sorted(billed)
     assert local.rows("SELECT count(*) FROM calls WHERE session_id IS NULL") == [(0,)]
     assert local.diagnostics() == []
 
