@@ -1,6 +1,6 @@
 """The same record read again. It adds no observation, but may know more than the first reading."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
@@ -33,18 +33,26 @@ def fold(observations: Iterable[Observation]) -> list[Observation]:
     return list(distinct.values())
 
 
-def revise(stored: Observation, repeat: Observation, named: Iterable[Observation]) -> Observation:
-    """The stored observation as its repeat leaves it. `named` are all those with its key."""
+def revise(
+    stored: Observation,
+    repeat: Observation,
+    others: Sequence[Observation],
+    repeats: Sequence[Observation],
+) -> Observation:
+    """The stored observation as its repeat leaves it.
+
+    `others` are all observations with its key, and `repeats` those of them that were read again.
+    """
     if repeat.forwarded and not stored.forwarded:
         return stored  # This store's own, passed back with a stamp.
     revised = _with_labels(stored, repeat)
-    versions = [
-        position(o)
-        for o in named
-        if o.record == repeat.record and o.observation_id != repeat.observation_id
-    ]
+
+    def is_last(version: Observation, among: Iterable[Observation]) -> bool:
+        same = (o for o in among if (o.record, o.sender) == (version.record, version.sender))
+        return all(position(o) <= position(version) for o in same)
+
     # A file that is rewritten may go back to what it said before.
-    overtakes = versions and position(stored) < max(versions) < position(repeat)
+    overtakes = not is_last(stored, others) and is_last(repeat, (*others, *repeats))
     if overtakes or (position(stored) < position(repeat) and repeat.purpose != stored.purpose):
         return _as_of(revised, repeat)
     return revised

@@ -50,22 +50,22 @@ def _sort_out(
     for observation in stored:
         by_key[observation.call_key].append(observation)
     known = {(o.observation_id, o.sender): o for o in stored}
-    new, repeats = [], []
+    new: list[Observation] = []
+    repeats: dict[str, list[Observation]] = defaultdict(list)
     for observation in observations:
-        if first := known.get((observation.observation_id, observation.sender)):
-            repeats.append((first, observation))
+        if (observation.observation_id, observation.sender) in known:
+            repeats[observation.call_key].append(observation)
         elif not _came_back(observation, by_key.get(observation.call_key, [])):
             new.append(observation)
     for observation in new:
         by_key[observation.call_key].append(observation)
-    revised = (
-        (
-            first,
-            revise(first, repeat, [o for o in by_key[first.call_key] if o.sender == first.sender]),
-        )
-        for first, repeat in repeats
-    )
-    return new, [(first, second) for first, second in revised if first is not second]
+    revisions = []
+    for key, again in repeats.items():
+        for repeat in again:
+            first = known[repeat.observation_id, repeat.sender]
+            if (revised := revise(first, repeat, by_key[key], again)) is not first:
+                revisions.append((first, revised))
+    return new, revisions
 
 
 def _came_back(observation: Observation, named: list[Observation]) -> bool:

@@ -15,7 +15,8 @@ from support.hub import Certificate, token_for
 from support.otlp_backend import listening
 from support.product import CANARY, Product, eventually
 
-_CALLS = "SELECT * EXCLUDE (machine, user_id, attributes, team, claimed_tokens, match) FROM calls"
+_DIFFERING = "machine, user_id, attributes, team, claimed_tokens, match, folder, tools"
+_CALLS = f"SELECT * EXCLUDE ({_DIFFERING}) FROM calls"
 
 
 def published(product, query):
@@ -112,7 +113,7 @@ def test_a_hub_matches_the_bills_after_it_and_a_sidecar_were_killed(tmp_path, re
         on_the_hub = published(hub, f"{_CALLS} WHERE user_id = '{product.user}'")
         assert Counter(on_the_hub) == Counter(published(product, _CALLS))
     assert published(hub, "SELECT count(*) FROM diagnostics") == [(0,)]
-    assert published(hub, "SELECT count(path) FROM observations") == [(0,)]
+    assert published(hub, "SELECT count(coalesce(path, folder, tools)) FROM observations") == [(0,)]
     for sidecar in (*sidecars, central):
         assert "Traceback" not in sidecar.log and "bl_" not in sidecar.log
 

@@ -120,7 +120,7 @@ def test_a_generation_that_is_paired_anew_hides_no_call(store, forward):
 
 
 def test_a_row_that_is_not_counted_never_goes(store, forward):
-    store.take(observed("g", 7, source="trace", product="workbuddy"))
+    store.take(observed("g", 7, source="trace", product="workbuddy", doubt="unpaired"))
     assert forward() == []
     store.take(observed("a", 7, at=900, product="workbuddy"))
     assert forward() == [7]
