@@ -35,6 +35,7 @@ def test_coverage_sets_the_plain_sum_beside_the_total(disputed):
     found = disputed.json("coverage", "--by", "session")
     assert {row["sources"] for row in found["rows"]} == {"span+trace+transcript", "span"}
     assert found["total"] == {
+        "partial_calls": 0,
         "calls": 2,
         "conflicts": 1,
         "calls_without_counts": 1,

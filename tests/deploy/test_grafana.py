@@ -92,7 +92,10 @@ def mixed(tmp_path_factory):
     samples.write_transcript(product.home, lines)
     samples.write_trace(product.home, [samples.generation("alone", 70, 7)], root=".workbuddy")
     exports = [
-        samples.export(samples.stream_span(name, given, 0), resource=resource)
+        samples.export(
+            samples.stream_span(name, given, 0, values={"codebuddy.session_id": name}),
+            resource=resource,
+        )
         for name, given, resource in [
             ("disputed", 999, {"userId": "dev-01", "team": "payments"}),
             ("second", 300, {"userId": "dev-02", "team": "payments"}),
