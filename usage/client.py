@@ -12,6 +12,7 @@ from buddyledger.usage.signals import Span
 
 Names = tuple[str, ...]  # A path below a format's folder, one name a level.
 Environment = Mapping[str, str]
+Variables = Mapping[str, str | None]  # None removes one.
 
 
 class Product(NamedTuple):
@@ -98,10 +99,19 @@ class SpanReader(NamedTuple):
     read: Callable[[Span], Iterable[Observation | InvalidRecord]]
 
 
+class ShellTelemetry(NamedTuple):
+    """For a client that takes its telemetry settings only from its environment."""
+
+    commands: tuple[str, ...]  # Every name that it is installed under.
+    switch: str  # The variable that is "1" where it exports.
+    variables: Callable[[str, bool], Variables]  # Given the endpoint and whether it is on loopback.
+
+
 class Client(NamedTuple):
     name: str | None  # None stands for any program that no other client knows.
     products: tuple[Product, ...] = ()
     roots: tuple[RootKind, ...] = ()
     formats: tuple[Format, ...] = ()
     spans: SpanReader | None = None
+    shell_telemetry: ShellTelemetry | None = None
     remedies: Mapping[str, str] = {}  # What `doctor` advises for its own codes of diagnostics.

@@ -105,7 +105,8 @@ def _sidecar(answer: Answer) -> Iterator[Finding]:
         heard = f"It last heard from a client at {when:%Y-%m-%d %H:%M:%S}."
     if answer.sidecar is None:
         # The client drops its spans when nothing listens.
-        exporting = os.environ.get("CODEBUDDY_CODE_ENABLE_TELEMETRY") == "1"
+        switches = (client.shell_telemetry.switch for client in CLIENTS if client.shell_telemetry)
+        exporting = any(os.environ.get(name) == "1" for name in switches)
         yield Finding(
             "problem" if exporting else "note",
             f"The sidecar is not running. {heard}",
@@ -113,7 +114,7 @@ def _sidecar(answer: Answer) -> Iterator[Finding]:
             "`buddyledger service install` to keep it running.",
         )
         return
-    remedy = "Start CodeBuddy with the variables that `buddyledger env` prints."
+    remedy = "Start CodeBuddy from a shell that `buddyledger env` has set up."
     message = f"The sidecar is up at {answer.sidecar.url}. {heard}"
     yield Finding("ok", message) if answer.last_export_ms else Finding("note", message, remedy)
     if not ports.has_grpc():
@@ -138,7 +139,7 @@ def _data(db: Connection, settings: Settings) -> Iterator[Finding]:
             "problem" if spans["lost"] else "note",
             f"{counted(spans['without_counts'], 'recent span')} arrived without counts. "
             f"For {spans['lost']:,} of them no file had the counts either.",
-            "Start CodeBuddy with the variables that `buddyledger env` prints, or upgrade it to "
+            "Start CodeBuddy from a shell that `buddyledger env` has set up, or upgrade it to "
             "2.171. For a hub, run a sidecar beside each client.",
         )
     yield from map(_diagnostics, health.diagnostics_by_cause(db))

@@ -1,6 +1,7 @@
 """CodeBuddy's command line, its IDE, and WorkBuddy, which share one engine."""
 
 from buddyledger.clients.codebuddy import ide, paths, spans, traces, transcripts
+from buddyledger.clients.codebuddy.telemetry import SHELL_TELEMETRY
 from buddyledger.usage.client import Client, Product, SpanReader
 
 CLIENT = Client(
@@ -12,6 +13,7 @@ CLIENT = Client(
     roots=paths.ROOTS,
     formats=(transcripts.FORMAT, *traces.FORMATS, ide.FORMAT),
     spans=SpanReader(spans.owns, spans.read),
+    shell_telemetry=SHELL_TELEMETRY,
     remedies={
         "credit_usage": "Nothing to do: such a line names no call, so it may repeat one.",
         "cut_generation": "A long reply is cut there. It counts if a transcript or span has it.",

@@ -7,6 +7,7 @@ import kubernetes_validate
 import pytest
 import yaml
 
+from buddyledger.app.settings import Settings
 from support import samples
 from support.product import Product
 
@@ -29,7 +30,8 @@ def test_the_manifest_fits_the_schemas(version):
 
 
 def test_the_client_has_the_variables_of_the_env_command(product):
-    lines = map(shlex.split, product.run("env", "--shell", "bash").splitlines())
+    script = product.run("env", "--shell", "bash", "--plain", "--http-port", Settings().http_port)
+    lines = map(shlex.split, script.splitlines())
     printed = dict(words[1].split("=", 1) for words in lines if words[0] == "export")
     folder = {"CODEBUDDY_CONFIG_DIR": environment(SIDECAR)["CODEBUDDY_CONFIG_DIR"]}
     assert environment(CLIENT) == printed | folder

@@ -80,22 +80,23 @@ def main(root):
     env |= {"CODEBUDDY_API_KEY": "none", "CODEBUDDY_BASE_URL": url}
     env |= {"CODEBUDDY_REMOTE_CONFIG_DISABLED": "1", "CODEBUDDY_SKIP_BUILTIN_MARKETPLACE": "1"}
     client = Path(find_spec("codebuddy_agent_sdk").origin).parent / "bin" / "codebuddy-headless"
+    env["PATH"] += f":{client.parent}"
     read = "Read", {"file_path": str(project / "notes.txt")}
     delegate = (
         "Agent",
         {"description": "Look", "prompt": CANARY, "subagent_type": "general-purpose"},
     )
 
-    with product.serving() as sidecar:
-        variables = product.run("env", "--shell", "bash", "--endpoint", sidecar.url)
+    with product.serving():
+        functions = product.run("env", "--shell", "bash")
         for server.script, flags in (
             ([delegate, read], ["-y"]),
             ([], ["--continue", "--fork-session"]),
             ([read], ["--no-session-persistence"]),
         ):
-            command = shlex.join([str(client), "-p", CANARY, *flags, "--model", MODEL])
+            command = shlex.join([client.name, "-p", CANARY, *flags, "--model", MODEL])
             subprocess.run(
-                ["bash", "-c", f"{variables}\n{command}"],
+                ["bash", "-c", f"{functions}\n{command}"],
                 env=env,
                 cwd=project,
                 input=b"",

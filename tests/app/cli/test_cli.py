@@ -104,21 +104,10 @@ def test_sql_prints_numbers_as_numbers_and_any_type(product):
     assert "call_id" in product.run("sql", "DESCRIBE calls")
 
 
-@pytest.mark.parametrize("shell", ["bash", "fish", "powershell"])
-def test_env_asks_for_counts_only_over_loopback(product, shell):
-    local = product.run("env", "--shell", shell, "--http-port", 5000)
-    for part in ("agentlens", "OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT", "http://127.0.0.1:5000"):
-        assert part in local
-    remote = product.run("env", "--shell", shell, "--endpoint", "https://localhost.example.com")
-    assert "agentlens" not in remote
-
-
 @pytest.mark.skipif(not shutil.which("bash") or os.name == "nt", reason="needs bash")
-def test_in_bash_a_remote_endpoint_undoes_agentlens_and_completion_works(product):
+def test_in_bash_completion_works(product):
     script = f"""
         PATH='{os.path.dirname(COMMAND)}':$PATH
-        eval "$(buddyledger env)"; echo "$OTEL_SEMCONV"
-        eval "$(buddyledger env --endpoint https://hub.example.com)"; echo "${{OTEL_SEMCONV-off}}"
         eval "$(buddyledger completion bash)"
         for words in "cov" "report --unit po"; do
             COMP_WORDS=(buddyledger $words); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1)); COMPREPLY=()
@@ -126,4 +115,4 @@ def test_in_bash_a_remote_endpoint_undoes_agentlens_and_completion_works(product
         done
     """
     shown = subprocess.check_output(["bash", "-c", script], env=product.env, text=True)
-    assert shown.split() == ["agentlens", "off", "coverage", "points"]
+    assert shown.split() == ["coverage", "points"]
