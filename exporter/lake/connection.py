@@ -3,12 +3,13 @@
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 import duckdb
 import msgspec
 
+from buddyledger.exporter.lake.format import explain_refusal, writing_options
 from buddyledger.store.engine import Connection, connect, literal
 from buddyledger.usage.errors import UserError
 
@@ -129,9 +130,22 @@ def _attach(db: Connection, location: Location, writing: bool) -> None:
     options = dict(parse_qsl(catalog.query))
     options |= {"connect_timeout": str(_WAIT_SECONDS), "application_name": "buddyledger"}
     quoted = {name: re.sub(r"(['\\])", r"\\\1", value) for name, value in options.items()}
-    path = "ducklake:postgres:" + " ".join(f"{name}='{value}'" for name, value in quoted.items())
-    mode = "" if writing else ", READ_ONLY, CREATE_IF_NOT_EXISTS false"
-    db.execute(
-        f"ATTACH {literal(path)} AS lake "
-        f"(META_SECRET 'catalog', DATA_PATH {literal(location.folder)}{mode})"
-    )
+    dsn = " ".join(f"{name}='{value}'" for name, value in quoted.items())
+    mode = writing_options(db) if writing else ", READ_ONLY, CREATE_IF_NOT_EXISTS false"
+    try:
+        db.execute(
+            f"ATTACH {literal('ducklake:postgres:' + dsn)} AS lake "
+            f"(META_SECRET 'catalog', DATA_PATH {literal(location.folder)}{mode})"
+        )
+    except (duckdb.InvalidInputException, duckdb.NotImplementedException):
+        if (stored := _stored_format(db, dsn)) and (refusal := explain_refusal(db, stored)):
+            raise refusal from None
+        raise
+
+
+def _stored_format(db: Connection, dsn: str) -> str | None:
+    with suppress(duckdb.Error, IndexError):
+        db.execute(f"ATTACH {literal(dsn)} AS catalog (TYPE postgres, SECRET catalog, READ_ONLY)")
+        query = "SELECT value FROM catalog.public.ducklake_metadata WHERE key = 'version'"
+        return str(db.execute(query).fetchall()[0][0])
+    return None

@@ -1,18 +1,27 @@
 """The readers' side of the lake: the same views as over the published files."""
 
+import glob
 import json
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, cast
 
 import duckdb
 
+from buddyledger.exporter.lake import views
 from buddyledger.exporter.lake.connection import EMPTY, Location, attached
-from buddyledger.exporter.lake.schema import views
-from buddyledger.store.engine import Connection, literal
+from buddyledger.exporter.lake.schema import columns_of
+from buddyledger.store.engine import Connection, identifier, literal
+from buddyledger.store.ledger import Ledger
+from buddyledger.store.manifest import Manifest
+from buddyledger.store.publish import publish
 from buddyledger.store.views import call_views
 from buddyledger.usage.errors import UserError
+from buddyledger.usage.records import Pricing
 
+_SCRATCH_MB = 64
 # The extensions' own table functions delete files, run statements in PostgreSQL and list keys.
 _HARMLESS = frozenset(
     ("range", "generate_series", "unnest", "json_each", "json_tree", "duckdb_columns")
@@ -23,10 +32,10 @@ _HARMLESS = frozenset(
 def open_lake(location: Location, attributes: Sequence[str] = ()) -> Iterator[Connection]:
     """A connection that sees one snapshot of the lake, and can read nothing else."""
     with attached(location, writing=False) as db:
-        if not views(db):
+        if not views.definitions(db):
             raise UserError(EMPTY)
         db.execute(f"""
-            {call_views("lake.reconciled", attributes)}
+            {call_views(_rows(db), attributes)}
             CREATE VIEW diagnostics AS FROM lake.diagnostics;
             CREATE VIEW hubs AS FROM lake.hubs;
             CREATE MACRO latest() AS NULL;
@@ -35,6 +44,28 @@ def open_lake(location: Location, attributes: Sequence[str] = ()) -> Iterator[Co
             BEGIN
         """)
         yield cast(Connection, _Guarded(db))
+
+
+def _rows(db: Connection) -> str:
+    """A reader may be upgraded before any hub is. The columns that it expects are then NULL."""
+    if not views.are_outdated(db):
+        return "lake.reconciled"
+    held = columns_of(db, "FROM lake.reconciled")
+    missing = "".join(
+        f", NULL::{kind} AS {identifier(name)}"
+        for name, kind in _published_columns().items()
+        if name not in held
+    )
+    return f"(SELECT *{missing} FROM lake.reconciled)"
+
+
+def _published_columns() -> dict[str, str]:
+    """Those of an empty store's calls, so that no second list has to be kept."""
+    with TemporaryDirectory() as name, closing(Ledger.open(Path(name), _SCRATCH_MB)) as ledger:
+        folder = Path(name, "published")
+        publish(ledger, folder, Pricing("", lambda model, provider: []), ())
+        file = glob.escape((folder / Manifest.read(folder).tables["calls"][0]).as_posix())
+        return columns_of(ledger.db, f"FROM read_parquet({literal(file)})")
 
 
 class _Guarded:

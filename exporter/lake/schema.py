@@ -1,14 +1,13 @@
-"""The lake's tables, and the views that make one row of a call that several hubs hold.
+"""A hub's tables in the lake, which have the columns that it publishes.
 
 Each hub has a schema of its own: in one table, DuckLake takes one hub's insert and another's delete
-for a conflict. Which row stands for a call is decided when reading, whoever wrote first.
+for a conflict.
 """
 
-import re
 from collections.abc import Sequence
 
-from buddyledger.store.engine import Connection, literal
-from buddyledger.store.views import call_views
+from buddyledger.exporter.lake import views
+from buddyledger.store.engine import Connection, identifier, literal, literals
 from buddyledger.usage.fields import key_of
 
 # The larger, the better the evidence. From the top bit down, in the manner of rules 4 and 6.
@@ -23,28 +22,10 @@ _MERIT = """
     + (list_count([
         duration_ms, first_token_ms, cache_read_tokens, cache_write_tokens, reasoning_tokens,
         sign(credits), sign(cost_points), len(user_id), len(project), len(attributes),
-        len(generation_key)
+        len(generation_key), len(paired_keys)
     ]) << 22)
     + (fingerprint & 4194303)
 """
-# Every query reads these narrow columns of the whole lake, and the others only for its range.
-_RECONCILED = """
-    SELECT own.* EXCLUDE (fingerprint, merit, position, identity, generation)
-    FROM lake.main.hub_calls AS own ANTI JOIN (
-        SELECT identity, merit, position FROM lake.main.hub_calls
-        UNION ALL
-        SELECT generation, 1::BIGINT << 62, 0
-        FROM lake.main.hub_calls WHERE generation IS NOT NULL
-    ) AS rival ON own.identity = rival.identity
-        AND (own.merit, own.position) < (rival.merit, rival.position)
-"""
-# Each of these views joins one query of every hub. `position` tells equal rows apart.
-_UNIONS = {
-    "hub_calls": "SELECT *, rowid + ({number}::BIGINT << 44) AS position FROM {schema}.own_calls",
-    "diagnostics": """SELECT code, NULL::VARCHAR AS path, NULL::BIGINT AS line, message, hub
-        FROM (SELECT *, unnest(range(times)) FROM {schema}.own_diagnostics)""",
-    "hubs": "SELECT hub, max(synced_at) AS synced_at FROM {schema}.syncs GROUP BY hub",
-}
 
 
 def schema_of(hub: str) -> str:
@@ -53,17 +34,25 @@ def schema_of(hub: str) -> str:
 
 def fingerprinted(file: str) -> str:
     """A published file's calls, each with a number that changes whenever any column does."""
-    calls = f"read_parquet({literal(file)}, hive_partitioning = false)"
+    calls = f"""(
+        SELECT COLUMNS(lambda name: name NOT IN ({literals(views.LOCAL_COLUMNS)}))
+        FROM read_parquet({literal(file)}, hive_partitioning = false)
+    )"""
     return f"SELECT *, (hash(*COLUMNS(*)) >> 1)::BIGINT AS fingerprint FROM {calls}"
 
 
 def lake_rows(calls: str, hub: str) -> str:
     """Fingerprinted calls as rows of `own_calls`."""
+    # Just after an upgrade the files may still be those of the first release, without paired_keys.
     return f"""
         SELECT *, {literal(hub)} AS hub, ({_MERIT})::BIGINT AS merit,
             md5(call_id)::UUID AS identity,
-            CASE WHEN counted THEN md5(generation_key)::UUID END AS generation
-        FROM ({calls})
+            CASE WHEN counted THEN md5(generation_key)::UUID END AS generation,
+            CASE WHEN counted AND paired_keys <> coalesce(generation_key, '') THEN [
+                md5(key)::UUID FOR key IN string_split(paired_keys, ' ')
+                IF key IS DISTINCT FROM generation_key
+            ] END AS paired
+        FROM ({calls} UNION ALL BY NAME SELECT NULL::VARCHAR AS paired_keys WHERE false)
     """
 
 
@@ -73,15 +62,15 @@ def prepare(db: Connection, hub: str, sample: str, attributes: Sequence[str]) ->
     if schema_of(hub) not in _schemas(db):
         _create_tables(db, schema_of(hub), sample)
     db.begin()
-    _update_views(db, attributes)
+    _add_columns(db, schema_of(hub), sample)
+    views.update(db, _schemas(db), attributes)
     db.commit()
     db.execute(f"USE lake.{schema_of(hub)}")
 
 
-def views(db: Connection) -> dict[str, str]:
-    """Their SQL by name. There are none until a hub has published."""
-    query = "SELECT view_name, sql FROM duckdb_views() WHERE database_name = 'lake'"
-    return dict(db.execute(query).fetchall())
+def columns_of(db: Connection, query: str) -> dict[str, str]:
+    """Their types by name."""
+    return {name: kind for name, kind, *_ in db.execute(f"DESCRIBE {query}").fetchall()}
 
 
 def _schemas(db: Connection) -> list[str]:
@@ -107,17 +96,9 @@ def _create_tables(db: Connection, schema: str, sample: str) -> None:
     """)
 
 
-def _update_views(db: Connection, attributes: Sequence[str]) -> None:
-    schemas, existing = _schemas(db), views(db)
-    kept = []
-    if "calls" in existing:
-        # Hubs may keep different attributes, and none takes away another's column.
-        kept = re.findall(r"json_extract_string\(\W?attributes\W?, '/(.+?)'\)", existing["calls"])
-    added = [name for name in attributes if name.lower() not in map(str.lower, kept)]
-    if re.findall(r"hub_[0-9a-f]{12}", existing.get("hub_calls", "")) == schemas and not added:
-        return
-    for name, query in _UNIONS.items():
-        parts = (query.format(number=n, schema=f"lake.{s}") for n, s in enumerate(schemas))
-        db.execute(f"CREATE OR REPLACE VIEW {name} AS {' UNION ALL BY NAME '.join(parts)}")
-    db.execute(f"CREATE OR REPLACE VIEW reconciled AS {_RECONCILED}")
-    db.execute(call_views("lake.main.reconciled", kept + added))
+def _add_columns(db: Connection, schema: str, sample: str) -> None:
+    """No column is ever dropped: a hub may go back to an older release, and leave it NULL."""
+    held = columns_of(db, f"FROM {schema}.own_calls")
+    for name, kind in columns_of(db, lake_rows(fingerprinted(sample), "")).items():
+        if name not in held:
+            db.execute(f"ALTER TABLE {schema}.own_calls ADD COLUMN {identifier(name)} {kind}")

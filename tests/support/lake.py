@@ -5,15 +5,13 @@ import os
 import secrets
 import shutil
 import subprocess
+import sys
 import tempfile
 import urllib.error
 import urllib.request
 from contextlib import contextmanager
-from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
-
-import duckdb
 
 from buddyledger.app.ingest.pipeline import machine_id
 from buddyledger.app.settings import Settings
@@ -22,10 +20,12 @@ from buddyledger.exporter.lake.connection import attached
 from buddyledger.exporter.lake.reader import open_lake
 from buddyledger.exporter.lake.rounds import Outcome, RoundRequest, run
 from buddyledger.exporter.lake.schema import schema_of
+from support import samples
 from support.product import Product, eventually, free_port
 
 DEPLOY = Path(__file__).parents[2] / "deploy" / "lake"
 SERVERS = Path(__file__).parents[2] / "build" / "lake" / "servers"
+OLDER_DUCKDB = SERVERS.with_name("duckdb-1.4.4")
 # With the characters that need quoting in SQL, in a URL and in a libpq connection string.
 PASSWORD = "pg-SECRET '\\ @/:$x"
 KEY_ID, SECRET_KEY = "WRITERKEYID7", "s3-SECRET-writer"
@@ -142,13 +142,26 @@ def _status(url, method):
         return None
 
 
+_INSTALL = """
+import duckdb, importlib.util, pathlib
+for name in ("ducklake", "postgres_scanner", "httpfs"):
+    package = pathlib.Path(importlib.util.find_spec(f"duckdb_extension_{name}").origin).parent
+    (file,) = package.rglob(f"v{duckdb.__version__}/{name}.duckdb_extension")
+    duckdb.execute(f"INSTALL '{file}'")
+"""
+
+
 def install_extensions(home):
     """DuckDB's signed builds, from their packages in place of its download site."""
-    with duckdb.connect(config={"home_directory": str(home)}) as db:
-        for name in ("ducklake", "postgres_scanner", "httpfs"):
-            package = Path(find_spec(f"duckdb_extension_{name}").origin).parent
-            (file,) = package.rglob(f"v{duckdb.__version__}/{name}.duckdb_extension")
-            db.execute(f"INSTALL '{file}'")
+    for path in ("", str(OLDER_DUCKDB)):
+        env = {"HOME": str(home), "PYTHONPATH": path}
+        subprocess.run([sys.executable, "-P", "-c", _INSTALL], env=env, check=True)
+
+
+def scanned(hub, *lines):
+    samples.write_transcript(hub.home, lines)
+    hub.run("scan")
+    return hub
 
 
 class Servers(NamedTuple):

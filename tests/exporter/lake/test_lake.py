@@ -16,10 +16,12 @@ from buddyledger.exporter.lake import publisher as lake_publisher
 from buddyledger.exporter.lake import sync as lake_sync
 from buddyledger.exporter.lake import upkeep as lake_upkeep
 from buddyledger.exporter.lake.rounds import Outcome, run
+from buddyledger.exporter.lake.views import LOCAL_COLUMNS
 from buddyledger.usage.errors import UserError
 from support import lake as support
 from support import recordings as recorded
 from support import samples
+from support.lake import scanned
 from support.product import eventually, free_port
 
 pytestmark = pytest.mark.lake
@@ -30,29 +32,11 @@ DAY = 86_400_000
 
 
 @pytest.fixture(scope="module")
-def servers():
-    with support.running_servers() as running, pytest.MonkeyPatch.context() as patch:
-        patch.setenv("HOME", str(running.home))
-        yield running
-
-
-@pytest.fixture
-def lake(servers, tmp_path):
-    return support.Lake(servers, tmp_path)
-
-
-@pytest.fixture(scope="module")
 def full_lake(servers, filled, tmp_path_factory):
     """Every recording, from one hub. Tests that use it only read."""
     lake = support.Lake(servers, tmp_path_factory.mktemp("full"))
     lake.publish(filled)
     return lake
-
-
-def scanned(hub, *lines):
-    samples.write_transcript(hub.home, lines)
-    hub.run("scan")
-    return hub
 
 
 def counts_in(lake):
@@ -96,7 +80,8 @@ def test_reports_of_the_lake_equal_those_of_the_store(full_lake, filled):
     reader = full_lake.product("reader", "reader")
     for command in (["report", "--by", "day,model,team"], ["report", "--speed"], ["coverage"]):
         assert reader.json(*command) == filled.json(*command)
-    everything = "SELECT COLUMNS(name -> name <> 'hub') FROM calls ORDER BY call_id"
+    shared = [name for name, *_ in filled.rows("DESCRIBE calls") if name not in LOCAL_COLUMNS]
+    everything = f"SELECT COLUMNS({shared}) FROM calls ORDER BY call_id"
     assert reader.sql(everything) == filled.sql(everything)
 
 
@@ -114,28 +99,30 @@ def test_every_dashboard_shows_the_lake_as_it_shows_the_store(full_lake, filled,
         "READER_PASSWORD": support.PASSWORD.replace("'", "''"),
         "READER_KEY_ID": support.READER_KEY_ID,
         "READER_SECRET_KEY": support.READER_SECRET_KEY,
+        "sslmode=verify-full": "sslmode=disable",
+        "/var/lib/grafana": str(tmp_path / "grafana"),
         "INSTALL ": "LOAD ",  # They are there already, and a test must not download.
     }
     script = (support.DEPLOY / "secrets.sql").read_text()
     for placeholder, value in filled_in.items():
         assert placeholder in script
         script = script.replace(placeholder, value)
-    stored = tmp_path / "grafana" / ".duckdb" / "stored_secrets"
-    with duckdb.connect(config={"secret_directory": str(stored)}) as db:
+    with duckdb.connect() as db:
         db.execute(script)
 
     text = (support.DEPLOY / "provisioning" / "datasources" / "buddyledger.yaml").read_text()
     text = text.replace("${BUDDYLEDGER_LAKE_DATA}", settings["lake_data"])
+    text = text.replace("/var/lib/grafana", str(tmp_path / "grafana"))
     (source,) = yaml.safe_load(text)["datasources"]
     init_sql = source["jsonData"].pop("initSql")
     usual = grafana.datasource()
     del usual["jsonData"]["initSql"]
-    usual["jsonData"]["path"] = ""
+    path = usual["jsonData"]["path"] = source["jsonData"]["path"]
     assert source == usual and "$" not in text
 
-    env = {"HOME": str(tmp_path / "grafana")}
+    env = {}  # As Grafana 12.4 starts a plugin.
     with (
-        grafana.Grafana(init_sql, env=env) as of_lake,
+        grafana.Grafana(init_sql, env=env, path=path) as of_lake,
         grafana.Grafana.over(filled.data / "published", env=env) as of_store,
     ):
         for dashboard in grafana.DASHBOARDS:

@@ -8,7 +8,8 @@ datasources:
     access: proxy
     editable: false
     jsonData:
-      path: ""
+      # In memory. The folders are those of secrets.sql, since the plugin may not know HOME.
+      path: ":memory:?extension_directory=/var/lib/grafana/.duckdb/extensions&secret_directory=/var/lib/grafana/.duckdb/stored_secrets"
       maxOpenConns: 4
       initSql: |
         SET autoinstall_known_extensions = false;
