@@ -2,12 +2,12 @@
 
 from buddyledger.usage.errors import InvalidRecord
 
-MAX_SPANS = 200_000
-MAX_ATTRIBUTES = 50_000  # In one span, with those of its events.
+MAX_ITEMS = 200_000  # Spans or log records.
+MAX_ATTRIBUTES = 50_000  # In one of them, with those of a span's events.
 
 
-def too_many_spans() -> InvalidRecord:
-    return InvalidRecord("too_large", f"more than {MAX_SPANS:,} spans")
+def too_many_items() -> InvalidRecord:
+    return InvalidRecord("too_large", f"more than {MAX_ITEMS:,} spans or log records")
 
 
 def too_many_attributes() -> InvalidRecord:

@@ -1,24 +1,25 @@
 """OTLP/JSON. Protobuf's own JSON parser would misread the hex ids as base64."""
 
 import base64
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
 from buddyledger.receiver.limits import (
     MAX_ATTRIBUTES,
-    MAX_SPANS,
+    MAX_ITEMS,
     too_many_attributes,
-    too_many_spans,
+    too_many_items,
 )
 from buddyledger.usage.errors import InvalidRecord
 from buddyledger.usage.jsontext import decode
-from buddyledger.usage.signals import Attributes, Event, Span
+from buddyledger.usage.signals import Attributes, Event, LogRecord, Span
 
 # Each element of a list takes a comma, so this bounds what decoding can allocate.
 MAX_COMMAS = 3_000_000
+T = TypeVar("T")
 _Number = int | float | str | None
 
 
@@ -65,6 +66,21 @@ class _Span(msgspec.Struct, gc=False):
     status: _Status | None = None
 
 
+class _LogRecord(msgspec.Struct, gc=False):
+    timeUnixNano: _Number = None
+    time_unix_nano: _Number = None
+    observedTimeUnixNano: _Number = None
+    observed_time_unix_nano: _Number = None
+    eventName: str | None = None
+    event_name: str | None = None
+    body: _Value | None = None
+    attributes: list[_Attribute] | None = None
+    traceId: str | None = None
+    trace_id: str | None = None
+    spanId: str | None = None
+    span_id: str | None = None
+
+
 class _Resource(msgspec.Struct, gc=False):
     attributes: list[_Attribute] | None = None
 
@@ -73,24 +89,31 @@ class _Scope(msgspec.Struct, gc=False):
     name: str | None = None
 
 
-class _ScopeSpans(msgspec.Struct, gc=False):
+class _ScopeItems(msgspec.Struct, gc=False):
     scope: _Scope | None = None
     spans: list[msgspec.Raw] | None = None
+    logRecords: list[msgspec.Raw] | None = None
+    log_records: list[msgspec.Raw] | None = None
 
 
-class _ResourceSpans(msgspec.Struct, gc=False):
+class _ResourceItems(msgspec.Struct, gc=False):
     resource: _Resource | None = None
-    scopeSpans: list[_ScopeSpans] | None = None
-    scope_spans: list[_ScopeSpans] | None = None
+    scopeSpans: list[_ScopeItems] | None = None
+    scope_spans: list[_ScopeItems] | None = None
+    scopeLogs: list[_ScopeItems] | None = None
+    scope_logs: list[_ScopeItems] | None = None
 
 
 class _Export(msgspec.Struct):
-    resourceSpans: list[_ResourceSpans] | None = None
-    resource_spans: list[_ResourceSpans] | None = None
+    resourceSpans: list[_ResourceItems] | None = None
+    resource_spans: list[_ResourceItems] | None = None
+    resourceLogs: list[_ResourceItems] | None = None
+    resource_logs: list[_ResourceItems] | None = None
 
 
 _EXPORT = msgspec.json.Decoder(_Export)
 _SPAN = msgspec.json.Decoder(_Span)
+_LOG_RECORD = msgspec.json.Decoder(_LogRecord)
 ANY: msgspec.json.Decoder[Any] = msgspec.json.Decoder()
 
 
@@ -100,25 +123,58 @@ def check_size(body: bytes) -> None:
 
 
 def decode_spans(body: bytes) -> Iterator[Span | InvalidRecord]:
-    """Yields an error in place of each bad span, and raises one if the whole export is bad."""
+    export = _export(body)
+    return _items(export.resourceSpans or export.resource_spans or [], _span)
+
+
+def decode_logs(body: bytes) -> Iterator[LogRecord | InvalidRecord]:
+    export = _export(body)
+    return _items(export.resourceLogs or export.resource_logs or [], _log_record)
+
+
+def _export(body: bytes) -> _Export:
     check_size(body)
-    export, count = decode(_EXPORT, body or b"{}"), 0
-    for group in export.resourceSpans or export.resource_spans or ():
+    return decode(_EXPORT, body or b"{}")
+
+
+def _items(
+    groups: list[_ResourceItems], read: Callable[[msgspec.Raw, Attributes, str], T]
+) -> Iterator[T | InvalidRecord]:
+    """Yields an error in place of each bad item, and raises one if the whole export is bad."""
+    count = 0
+    for group in groups:
         resource = _attributes(group.resource.attributes if group.resource else None)
-        for scope in group.scopeSpans or group.scope_spans or ():
-            count += len(scope.spans or ())
-            if count > MAX_SPANS:
-                raise too_many_spans()
-            for raw in scope.spans or ():
+        scopes = group.scopeSpans or group.scope_spans or group.scopeLogs or group.scope_logs
+        for scope in scopes or ():
+            items = scope.spans or scope.logRecords or scope.log_records or ()
+            count += len(items)
+            if count > MAX_ITEMS:
+                raise too_many_items()
+            for raw in items:
                 try:
-                    yield _span(raw, resource, (scope.scope and scope.scope.name) or "")
+                    if len(raw) > MAX_ATTRIBUTES and bytes(raw).count(b'"key"') > MAX_ATTRIBUTES:
+                        raise too_many_attributes()
+                    yield read(raw, resource, (scope.scope and scope.scope.name) or "")
                 except InvalidRecord as error:
                     yield error
 
 
+def _log_record(raw: msgspec.Raw, resource: Attributes, scope: str) -> LogRecord:
+    record = decode(_LOG_RECORD, raw)
+    return LogRecord(
+        resource,
+        scope,
+        _integer(record.timeUnixNano or record.time_unix_nano),
+        _integer(record.observedTimeUnixNano or record.observed_time_unix_nano),
+        record.eventName or record.event_name or "",
+        record.body and _other_value(record.body),
+        _attributes(record.attributes),
+        _hex_id(record.traceId or record.trace_id or ""),
+        _hex_id(record.spanId or record.span_id or ""),
+    )
+
+
 def _span(raw: msgspec.Raw, resource: Attributes, scope: str) -> Span:
-    if len(raw) > MAX_ATTRIBUTES and bytes(raw).count(b'"key"') > MAX_ATTRIBUTES:
-        raise too_many_attributes()
     span = decode(_SPAN, raw)
     return Span(
         resource,

@@ -1,32 +1,43 @@
-"""OTLP/protobuf, parsed one span at a time.
+"""OTLP/protobuf, parsed one span or log record at a time.
 
 Two bytes on the wire can become a message of a hundred in memory, so the outer levels are split
-here without parsing, and a large span has its fields counted first.
+here without parsing, and a large item has its fields counted first.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 from google.protobuf.descriptor import Descriptor
 from google.protobuf.message import DecodeError, Message
-from opentelemetry.proto.common.v1.common_pb2 import InstrumentationScope, KeyValue
+from opentelemetry.proto.common.v1.common_pb2 import AnyValue, InstrumentationScope, KeyValue
+from opentelemetry.proto.logs.v1 import logs_pb2
 from opentelemetry.proto.resource.v1.resource_pb2 import Resource
 from opentelemetry.proto.trace.v1 import trace_pb2
 
 from buddyledger.receiver.limits import (
     MAX_ATTRIBUTES,
-    MAX_SPANS,
+    MAX_ITEMS,
     too_many_attributes,
-    too_many_spans,
+    too_many_items,
 )
 from buddyledger.usage.errors import InvalidRecord
-from buddyledger.usage.signals import Attributes, Event, Span
+from buddyledger.usage.signals import Attributes, Event, LogRecord, Signal, Span
 
 M = TypeVar("M", bound=Message)
+T = TypeVar("T")
 _SCALARS = ("string_value", "int_value", "double_value", "bool_value")
 _SMALL_MESSAGE_BYTES = 2**18
 _SMALL_FIELD_BYTES = 256
 _MAX_DEPTH = 32
+# Tags that only one signal's items have, as a field's number and wire type.
+_MARKS: dict[tuple[int, int], Signal] = {
+    (7, 1): "traces",  # The start and the end.
+    (8, 1): "traces",
+    (1, 1): "logs",  # The time, the observed time and the attributes.
+    (11, 1): "logs",
+    (6, 2): "logs",
+    (7, 2): "metrics",  # A sum.
+}
 
 
 class Splitter:
@@ -36,23 +47,27 @@ class Splitter:
         self._budget, self._refusal = budget, refusal
 
     def fields(self, data: memoryview) -> Iterator[tuple[int, memoryview]]:
+        return ((number, value) for number, kind, value in self.all_fields(data) if kind == 2)
+
+    def all_fields(self, data: memoryview) -> Iterator[tuple[int, int, memoryview]]:
+        """Each field's number, wire type and bytes."""
         position = 0
         while position < len(data):
             self.spend(1)
             tag, position = _varint(data, position)
+            start = position
             if tag & 7 == 0:
                 _, position = _varint(data, position)
             elif tag & 7 == 2:
                 length, start = _varint(data, position)
                 position = start + length
-                if position <= len(data):
-                    yield tag >> 3, data[start:position]
             elif tag & 7 in (1, 5):
                 position += 8 if tag & 7 == 1 else 4
             else:
                 raise _malformed()
             if position > len(data) or tag < 8:
                 raise _malformed()
+            yield tag >> 3, tag & 7, data[start:position]
 
     def under(self, data: memoryview, number: int) -> Iterator[memoryview]:
         return (value for field, value in self.fields(data) if field == number)
@@ -77,8 +92,36 @@ def _malformed() -> InvalidRecord:
 
 
 def decode_spans(body: bytes) -> Iterator[Span | InvalidRecord]:
-    """Yields an error in place of each bad span, and raises one if the whole export is bad."""
-    splitter = Splitter(MAX_SPANS + 1000, too_many_spans())
+    return _items(body, trace_pb2.Span, _span)
+
+
+def decode_logs(body: bytes) -> Iterator[LogRecord | InvalidRecord]:
+    return _items(body, logs_pb2.LogRecord, _log_record)
+
+
+def signal_of(body: bytes) -> Signal:
+    """A saved message does not name its signal, and the three differ only in their items."""
+    splitter = Splitter(MAX_ITEMS + 1000, too_many_items())
+    signal: Signal = "traces"
+    for group in splitter.under(memoryview(body), 1):
+        for scope in splitter.under(group, 2):
+            for item in splitter.under(scope, 2):
+                lengths = {}
+                for number, kind, value in splitter.all_fields(item):
+                    if (number, kind) in _MARKS:
+                        return _MARKS[number, kind]
+                    lengths[number, kind] = len(value)
+                # A span begins with its two ids, and a metric with its name.
+                if (lengths.get((1, 2)), lengths.get((2, 2))) != (16, 8):
+                    signal = "metrics" if (1, 2) in lengths else "logs"
+    return signal
+
+
+def _items(
+    body: bytes, kind: type[M], read: Callable[[M, Attributes, str], T]
+) -> Iterator[T | InvalidRecord]:
+    """Yields an error in place of each bad item, and raises one if the whole export is bad."""
+    splitter = Splitter(MAX_ITEMS + 1000, too_many_items())
     found = []
     for group in splitter.under(memoryview(body), 1):
         parts = list(splitter.fields(group))
@@ -91,7 +134,7 @@ def decode_spans(body: bytes) -> Iterator[Span | InvalidRecord]:
             found += [(resource, name, data) for number, data in members if number == 2]
     for resource, name, data in found:
         try:
-            yield _span(_parse(trace_pb2.Span, data), resource, name)
+            yield read(_parse(kind, data), resource, name)
         except InvalidRecord as error:
             yield error
 
@@ -132,9 +175,26 @@ def _span(span: trace_pb2.Span, resource: Attributes, scope: str) -> Span:
     )
 
 
+def _log_record(record: logs_pb2.LogRecord, resource: Attributes, scope: str) -> LogRecord:
+    if len(record.attributes) > MAX_ATTRIBUTES:
+        raise too_many_attributes()
+    return LogRecord(
+        resource,
+        scope,
+        record.time_unix_nano,
+        record.observed_time_unix_nano,
+        record.event_name,
+        _scalar(record.body),
+        _attributes(record.attributes),
+        record.trace_id.hex(),
+        record.span_id.hex(),
+    )
+
+
 def _attributes(attributes: Iterable[KeyValue]) -> Attributes:
-    values = {}
-    for attribute in attributes:
-        kind = attribute.value.WhichOneof("value")
-        values[attribute.key] = getattr(attribute.value, kind) if kind in _SCALARS else None
-    return values
+    return {attribute.key: _scalar(attribute.value) for attribute in attributes}
+
+
+def _scalar(value: AnyValue) -> object:
+    kind = value.WhichOneof("value")
+    return getattr(value, kind) if kind in _SCALARS else None

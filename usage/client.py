@@ -1,6 +1,6 @@
 """What a client declares. Settings, the scan, the receiver and `doctor` know a client by this."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol
 
@@ -8,7 +8,7 @@ import msgspec
 
 from buddyledger.usage.errors import InvalidRecord
 from buddyledger.usage.records import Observation, Source
-from buddyledger.usage.signals import Span
+from buddyledger.usage.signals import LogRecord, Span
 
 Names = tuple[str, ...]  # A path below a format's folder, one name a level.
 Environment = Mapping[str, str]
@@ -107,11 +107,23 @@ class ShellTelemetry(NamedTuple):
     variables: Callable[[str, bool], Variables]  # Given the endpoint and whether it is on loopback.
 
 
+class LogReader(NamedTuple):
+    """The first client that owns a record reads it, and a record that nobody owns is dropped.
+
+    `read` gets all that it owns of one export and one resource, in order, because one call may
+    take two records. It yields an error for a bad record: raising one loses those after it.
+    """
+
+    owns: Callable[[LogRecord], bool]
+    read: Callable[[Sequence[LogRecord]], Iterable[Observation | InvalidRecord]]
+
+
 class Client(NamedTuple):
     name: str | None  # None stands for any program that no other client knows.
     products: tuple[Product, ...] = ()
     roots: tuple[RootKind, ...] = ()
     formats: tuple[Format, ...] = ()
     spans: SpanReader | None = None
+    logs: LogReader | None = None
     shell_telemetry: ShellTelemetry | None = None
     remedies: Mapping[str, str] = {}  # What `doctor` advises for its own codes of diagnostics.
