@@ -12,6 +12,7 @@ _SHARED = (("session_id",), ("turn_id",), ("project", "folder"))
 def learn_from_families(results: list[tuple[Call, Evidence]]) -> None:
     joined: dict[str, list[Call]] = defaultdict(list)
     unpaired: list[tuple[Call, str]] = []
+    stated_turns: set[tuple[str, str | None]] = set()
     for call, evidence in results:
         families = [o.family for o in evidence.standing if o.family]
         if not families or call.grain == "turn":
@@ -19,12 +20,15 @@ def learn_from_families(results: list[tuple[Call, Evidence]]) -> None:
         if len(families) < len(evidence.standing) or evidence.pairings:
             for family in set(families):
                 joined[family].append(call)
+            stated_turns.update((o.family, o.turn_id) for o in evidence.standing if o.family)
         else:
             unpaired.append((call, families[0]))
     shared = {family: _agreed(joined[family]) for family in {family for _, family in unpaired}}
     for call, family in unpaired:
+        # Two sources may each have their own name for a turn. It takes the one that prevailed.
+        is_renamed = (family, call.turn_id) in stated_turns
         for names, values in shared[family]:
-            if getattr(call, names[0]) is None:
+            if getattr(call, names[0]) is None or (is_renamed and names == ("turn_id",)):
                 for name, value in zip(names, values, strict=True):
                     setattr(call, name, value)
         if call.left_out == "repeat" and not joined[family]:

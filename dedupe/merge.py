@@ -56,6 +56,8 @@ def merge(evidence: Evidence, trust: Sequence[Source]) -> Call:
     if model := call.model or call.requested_model:
         call.model = plain_model(model)
     call.product = call.product or "api"
+    # A copy that does not say whose it is counts in its fork until the original is seen.
+    call.session_id = call.session_id or ranked[0].copied_into
     return call
 
 

@@ -1,0 +1,20 @@
+"""Gemini CLI. No id joins its chats to its log records, so they pair by session and counts."""
+
+from buddyledger.clients.gemini_cli import chats, logs, paths
+from buddyledger.usage.client import Client, LogReader, Product, SpanReader
+from buddyledger.usage.signals import Span
+
+
+def _owns(span: Span) -> bool:
+    return span.scope == paths.NAME
+
+
+CLIENT = Client(
+    paths.NAME,
+    products=(Product(paths.NAME, "Gemini CLI"),),
+    roots=(paths.ROOT,),
+    formats=chats.FORMATS,
+    # Its spans repeat its log records, without the thoughts, the tools' input and the cache.
+    spans=SpanReader(_owns, lambda span: ()),
+    logs=LogReader(logs.owns, logs.read),
+)

@@ -1,0 +1,19 @@
+"""Qwen Code. The provider's response id joins its chats to its log records."""
+
+from buddyledger.clients.qwen_code import chats, logs, paths, usage_files
+from buddyledger.usage.client import Client, LogReader, Product, SpanReader
+from buddyledger.usage.signals import Span
+
+
+def _owns(span: Span) -> bool:
+    return span.scope == paths.NAME or span.name.startswith("qwen-code.")
+
+
+CLIENT = Client(
+    paths.NAME,
+    products=(Product(paths.NAME, "Qwen Code"),),
+    roots=(paths.ROOT,),
+    formats=(chats.FORMAT, usage_files.FORMAT),
+    spans=SpanReader(_owns, lambda span: ()),  # They repeat its log records.
+    logs=LogReader(logs.owns, logs.read),
+)

@@ -1,0 +1,77 @@
+"""A model call as the client's event states it. Its chats and its log records hold the same one."""
+
+from collections.abc import Mapping
+
+from buddyledger.clients.qwen_code.paths import NAME
+from buddyledger.receiver.reading import read_duration
+from buddyledger.usage.counts import UNKNOWN
+from buddyledger.usage.dialects import INPUT, OUTPUT, READ, REASONING, TOTAL, Dialect
+from buddyledger.usage.errors import BadDetail
+from buddyledger.usage.fields import GLOBAL_ID_LENGTH, read_label, request_key
+from buddyledger.usage.records import RESPONSE_IDS, Observation, Purpose, Source
+
+RESPONSE, ERROR = "qwen-code.api_response", "qwen-code.api_error"
+_BACKGROUND_PROMPTS = ("forked_query", "prompt_suggestion", "speculation", "side-query:")
+
+# Gemini's names with OpenAI's meanings. A total shows where a provider's output lacks the thoughts.
+_COUNTS = Dialect(
+    {
+        "input_token_count": INPUT,
+        "output_token_count": OUTPUT,
+        "cached_content_token_count": READ,
+        "thoughts_token_count": REASONING,
+        "total_token_count": TOTAL,
+    }
+)
+
+
+def read_event(
+    source: Source, event: Mapping[str, object], session: str | None, at: int, own_key: str
+) -> tuple[Observation, BadDetail | None]:
+    """`own_key` serves where the provider gave no id, or a short one, which can recur."""
+    counts, total, bad_detail = _COUNTS.read_leniently(event)
+    response_id = read_label(event.get("response_id")) or ""
+    is_global = len(response_id) >= GLOBAL_ID_LENGTH
+    prompt_id = read_label(event.get("prompt_id")) or ""
+    agent = read_label(event.get("subagent_name"))
+    purpose, subagent = _purpose(agent, prompt_id), subagent_of(prompt_id)
+    duration = read_duration(event.get("duration_ms"))
+    observation = Observation(
+        source,
+        request_key(response_id, "") if is_global else own_key,
+        at,
+        # The client writes zeros when the provider sent no usage.
+        counts if counts.input_tokens or counts.output_tokens else UNKNOWN,
+        total,
+        request_id=response_id or None,
+        product=NAME,
+        model=read_label(event.get("model")),
+        session_id=session,
+        agent=agent,
+        purpose=purpose,
+        started_at=None if duration is None else at - duration,
+        ended_at=None if duration is None else at,
+        first_token_ms=read_duration(event.get("ttft_ms")),
+        status="error" if event.get("event.name") == ERROR else "ok",
+        id_kind=RESPONSE_IDS if is_global else None,
+    )
+    if purpose == "main":
+        observation.turn_id = prompt_id or None
+    elif purpose == "subagent":
+        observation.thread_id = read_label(event.get("subagent_id")) or subagent
+        observation.turn_id = observation.thread_id
+    return observation, bad_detail
+
+
+def subagent_of(prompt_id: str) -> str | None:
+    """A prompt id is `<session>#<subagent>#<round>`, or else `<session>########<turn>`."""
+    return prompt_id.partition("#")[2].rpartition("#")[0].strip("#") or None
+
+
+def _purpose(agent: str | None, prompt_id: str) -> Purpose:
+    # The client's own agents, which extract memories and skills, have such names.
+    if prompt_id.startswith(_BACKGROUND_PROMPTS) or (agent or "").startswith("managed-"):
+        return "background"
+    if prompt_id.startswith("compress-"):
+        return "compaction"
+    return "subagent" if agent else "main"
