@@ -159,6 +159,10 @@ def check_user_name(name: str) -> None:
         raise UserError(f"A user's name is 1 to {MAX_LABEL} printable characters.")
 
 
+def default_data_dir() -> str:
+    return platformdirs.user_data_dir("buddyledger", appauthor=False)
+
+
 def load(flags: Mapping[str, str]) -> Settings:
     texts = {n: (PREFIX + n.upper(), t) for n in ABOUT if (t := os.environ.get(PREFIX + n.upper()))}
     texts |= {name: (flag_of(name), text) for name, text in flags.items()}
@@ -170,7 +174,7 @@ def load(flags: Mapping[str, str]) -> Settings:
     if "config" in values or path.exists():
         values = _checked(_read_file(path), str(path), path.parent) | values
     values["config"] = str(path)
-    values.setdefault("data_dir", platformdirs.user_data_dir("buddyledger", appauthor=False))
+    values.setdefault("data_dir", default_data_dir())
     settings = Settings(**values)
     _check_together(settings)
     return settings

@@ -3,7 +3,7 @@
 import time
 from pathlib import Path
 
-from buddyledger.app.ingest.locks import prepare_folder
+from buddyledger.app.ingest.data_folder import prepare_folder
 from buddyledger.app.ingest.pipeline import Pipeline
 from buddyledger.app.settings import Settings
 from buddyledger.store.engine import literals

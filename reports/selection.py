@@ -58,6 +58,8 @@ class Selection(msgspec.Struct, frozen=True):
     since: datetime | None = None
     until: datetime | None = None
     filters: Mapping[str, Sequence[str]] = {}
+    # Where a range that has only a start ends. Calls dated later come from a wrong clock.
+    horizon: datetime | None = None
 
     @classmethod
     def parse(
@@ -72,7 +74,14 @@ class Selection(msgspec.Struct, frozen=True):
         end = periods.read_bound(until, zone, now, end=True) if until else None
         if start and end and start >= end:
             raise UserError(f"The range from {since} to {until} is empty.")
-        selection = cls(preferences, start, end, {k: v for k, v in (filters or {}).items() if v})
+        horizon = periods.read_bound("today", zone, now, end=True)
+        selection = cls(
+            preferences,
+            start,
+            end,
+            {name: values for name, values in (filters or {}).items() if values},
+            horizon if start and start < horizon else None,
+        )
         selection.check(list(selection.filters))
         return selection
 
@@ -83,7 +92,7 @@ class Selection(msgspec.Struct, frozen=True):
 
     def where(self) -> str:
         terms = ["true"]
-        for sign, bound in ((">=", self.since), ("<", self.until)):
+        for sign, bound in ((">=", self.since), ("<", self.until or self.horizon)):
             if bound:
                 terms.append(f"started_at {sign} epoch_ms({round(bound.timestamp() * 1000)})")
         for name, values in self.filters.items():

@@ -1,6 +1,5 @@
 """The writer's side of `ledger.duckdb`. The caller holds the data folder's lock."""
 
-import os
 import secrets
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
@@ -9,70 +8,16 @@ from pathlib import Path
 
 import duckdb
 
-from buddyledger.store import rows, schema, sessions
-from buddyledger.store.engine import Connection, connect, first_line, literal, literals
-from buddyledger.usage.errors import UserError
+from buddyledger.store import rows, sessions
+from buddyledger.store.engine import Connection, literal, literals
+from buddyledger.store.opening import FILE_NAME, open_database
 from buddyledger.usage.fields import DAY_MS
 from buddyledger.usage.records import Batch, Call, Cursor, Diagnostic, Observation, Rate
 
-FILE_NAME = "ledger.duckdb"
 MAX_DIAGNOSTICS = 100_000
-_HELD_OPEN = ("Could not set lock", "used by another process", "already open in")
 _LARGE_LOG_BYTES = 2**20
 # What DuckDB or the system raises when the disk is full, read-only or failing, or memory is short.
 STORAGE_ERRORS = (OSError, duckdb.OperationalError, duckdb.FatalException)
-
-
-class DamagedLedger(UserError):
-    def __init__(self, path: Path, error: Exception) -> None:
-        super().__init__(
-            f"{path} cannot be opened and was left as it is ({first_line(error)}). "
-            "If it is damaged, restore it from a backup, or move it away to start again."
-        )
-
-
-def open_database(folder: Path, memory_mb: int) -> Connection:
-    path = folder / FILE_NAME
-    db = connect(memory_mb)
-    try:
-        db.execute(f"SET temp_directory = {literal(folder / 'spill')}")
-        if not path.exists():
-            _create(db, path)
-        # Read-only first: opening for writing would already change a newer store.
-        try:
-            db.execute(f"ATTACH {literal(path)} AS ledger (READ_ONLY, TYPE duckdb)")
-            version = schema.stored_version(db)
-        except (duckdb.Error, IndexError, UnicodeDecodeError) as error:
-            if any(phrase in str(error) for phrase in _HELD_OPEN):
-                raise UserError(
-                    f"Another program has {path} open. Close it, and query through "
-                    "`buddyledger sql` or published/views.sql."
-                ) from None
-            raise DamagedLedger(path, error) from None
-        if version > len(schema.MIGRATIONS):
-            raise UserError(
-                f"{path} was written by a newer buddyledger (format {version}; this one knows "
-                f"{len(schema.MIGRATIONS)}). It was left as it is. Upgrade buddyledger."
-            )
-        db.execute(f"DETACH ledger; ATTACH {literal(path)} AS ledger; USE ledger")
-        if version < len(schema.MIGRATIONS):
-            schema.migrate(db, version)
-    except BaseException:
-        db.close()
-        raise
-    return db
-
-
-def _create(db: Connection, path: Path) -> None:
-    """Under another name first, so that a crash never leaves half a ledger."""
-    draft = path.with_name("new.duckdb")
-    for leftover in (draft, draft.with_suffix(".duckdb.wal")):
-        leftover.unlink(missing_ok=True)
-    # Without the storage version, older DuckDBs could not open the file.
-    db.execute(f"ATTACH {literal(draft)} AS draft (STORAGE_VERSION 'v1.4.0'); USE draft")
-    schema.migrate(db, 0)
-    db.execute("CHECKPOINT draft; USE memory; DETACH draft")
-    os.replace(draft, path)
 
 
 class Ledger:

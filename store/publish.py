@@ -4,6 +4,7 @@ Each part has a signature of what it should hold. Publishing writes the parts wh
 file differs from the manifest's, so it also repairs whatever a crash or damage left behind.
 """
 
+import re
 import secrets
 import time
 from collections.abc import Sequence
@@ -12,14 +13,16 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+import duckdb
 import msgspec
 
 from buddyledger.store import costs, periods, sessions
 from buddyledger.store.disk import make_durable, replace_file
-from buddyledger.store.engine import literal
+from buddyledger.store.engine import first_line, literal
 from buddyledger.store.ledger import Ledger
 from buddyledger.store.manifest import MANIFEST, Manifest, PublishedFile
 from buddyledger.store.views import TABLES, views_sql
+from buddyledger.usage.errors import UserError
 from buddyledger.usage.fields import DAY_MS, key_of
 from buddyledger.usage.records import Pricing
 
@@ -27,6 +30,11 @@ from buddyledger.usage.records import Pricing
 FORMAT = 2
 # How long a reader may go on using a snapshot that has been replaced.
 GRACE_SECONDS = 180
+_OWN_NAME = re.compile(f"({'|'.join(TABLES)})" + r"(-[\d-]+|-none)?\.[0-9a-f]{8}\.parquet")
+
+
+class NotPublished(UserError):
+    """The ledger is unharmed, and readers go on seeing the last snapshot."""
 
 
 class _Part(NamedTuple):
@@ -38,6 +46,17 @@ class _Part(NamedTuple):
 
 def publish(
     ledger: Ledger, folder: Path, pricing: Pricing, attributes: Sequence[str], *, anew: bool = False
+) -> None:
+    try:
+        _publish(ledger, folder, pricing, attributes, anew)
+    except (OSError, duckdb.OperationalError) as error:
+        raise NotPublished(
+            f"The files in {folder} cannot be written: {first_line(error)}"
+        ) from None
+
+
+def _publish(
+    ledger: Ledger, folder: Path, pricing: Pricing, attributes: Sequence[str], anew: bool
 ) -> None:
     folder.mkdir(mode=0o700, exist_ok=True)
     # Whoever was given the folder to read may read its files.
@@ -63,7 +82,11 @@ def publish(
     tables = {t: sorted(files[k].name for k, p in parts.items() if p.table == t) for t in TABLES}
     after = Manifest(tables, files, _retire(folder, before, files))
     views = views_sql(folder, attributes).encode()
-    _write_if_changed(folder / MANIFEST, msgspec.json.encode(after, order="sorted"), mode)
+    try:
+        _write_if_changed(folder / MANIFEST, msgspec.json.encode(after, order="sorted"), mode)
+    except OSError:
+        writing.discard()
+        raise
     _write_if_changed(folder / "views.sql", views, mode)
 
 
@@ -130,8 +153,12 @@ class _Writing:
 
     def __exit__(self, failure: object, *_: object) -> None:
         self._pool.shutdown(cancel_futures=True)
-        # On a full disk, each attempt would otherwise keep what room it found.
-        for path, _file in self._started.values() if failure else ():
+        if failure:
+            self.discard()
+
+    def discard(self) -> None:
+        """Each failed attempt would otherwise keep what room it found."""
+        for path, _ in self._started.values():
             path.unlink(missing_ok=True)
 
     def start(self, parts: dict[str, _Part]) -> None:
@@ -157,7 +184,7 @@ def _retire(folder: Path, before: Manifest, files: dict[str, PublishedFile]) -> 
     now, retired = time.time(), {}
     current = {file.name for file in files.values()}
     for path in folder.glob("*.parquet"):
-        if path.name not in current:
+        if path.name not in current and _OWN_NAME.fullmatch(path.name):
             since = retired[path.name] = before.retired.get(path.name, now)
             if abs(now - since) > GRACE_SECONDS:
                 with suppress(PermissionError):  # Windows, while a reader has it open.

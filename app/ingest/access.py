@@ -7,7 +7,8 @@ from contextlib import suppress
 import click
 import duckdb
 
-from buddyledger.app.ingest.locks import Lock, prepare_folder
+from buddyledger.app.ingest.data_folder import prepare_folder
+from buddyledger.app.ingest.locks import Lock
 from buddyledger.app.ingest.pipeline import Pipeline
 from buddyledger.app.ingest.progress import Progress
 from buddyledger.app.ingest.requests import Answer, Request, RequestFile, carry_out
@@ -15,6 +16,7 @@ from buddyledger.app.settings import Settings
 from buddyledger.localsources.discovery import Listing
 from buddyledger.store.engine import first_line
 from buddyledger.store.ledger import STORAGE_ERRORS, Ledger
+from buddyledger.store.publish import NotPublished
 from buddyledger.store.stamp import store_stamp
 from buddyledger.usage.errors import UserError
 
@@ -64,6 +66,8 @@ class Writer:
                 )
             for answer in carry_out(self._pipeline, request, listing):
                 show(answer.progress)
+        except NotPublished as error:
+            raise Unwritable(str(error)) from None
         except STORAGE_ERRORS as error:
             raise Unwritable(storage_trouble(settings, error)) from None
         assert answer

@@ -5,6 +5,7 @@ Every request is safe to repeat, so a command may redo one that a dying sidecar 
 """
 
 import os
+import re
 import secrets
 import time
 from collections.abc import Iterator
@@ -24,6 +25,7 @@ from buddyledger.usage.client import Root
 from buddyledger.usage.records import Batch
 
 _ABANDONED_SECONDS = 86_400
+_OWN_NAME = re.compile(r"[0-9a-f]{16}\.(request|answer)(\.new)?")
 
 
 class Request(msgspec.Struct):
@@ -88,7 +90,8 @@ class RequestFile:
     @classmethod
     def waiting(cls, folder: Path) -> list["RequestFile"]:
         box = os.path.join(folder, "requests")  # Asked ten times a second, so without pathlib.
-        return [cls(Path(box, name)) for name in os.listdir(box) if name.endswith(".request")]
+        names = filter(_OWN_NAME.fullmatch, os.listdir(box))
+        return [cls(Path(box, name)) for name in names if name.endswith(".request")]
 
     def request(self) -> Request:
         return msgspec.json.decode(self._request.read_bytes(), type=Request)
@@ -114,7 +117,8 @@ class RequestFile:
 def clear_abandoned(folder: Path) -> None:
     for path in _box(folder).iterdir():
         with suppress(OSError):
-            if time.time() - path.stat().st_mtime > _ABANDONED_SECONDS:
+            is_ours = _OWN_NAME.fullmatch(path.name)
+            if is_ours and time.time() - path.stat().st_mtime > _ABANDONED_SECONDS:
                 path.unlink()
 
 

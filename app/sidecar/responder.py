@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 
 from buddyledger.app.ingest.requests import Answer, Request, RequestFile, SidecarStatus
+from buddyledger.store.publish import NotPublished
 
 
 class Responder:
@@ -38,12 +39,12 @@ class Responder:
                 posted.reply(Answer(finished=True, error="Restart the sidecar: it is older."))
                 continue
             if request.action != "scan":
-                self._reply(posted, next(self._begin(request)))
+                self._reply(posted, _next_answer(self._begin(request)))
             elif not self._scan:
                 self._scan = posted, self._begin(request)
         if self._scan:
             posted, answers = self._scan
-            answer = next(answers)
+            answer = _next_answer(answers)
             self._reply(posted, answer)
             self._scan = None if answer.finished else self._scan
 
@@ -55,4 +56,13 @@ class Responder:
 
     def _reply(self, posted: RequestFile, answer: Answer) -> None:
         answer.sidecar = self._status()
-        posted.reply(answer)
+        # On Windows a program may hold the last answer open. The request then stays, and is redone.
+        with suppress(PermissionError):
+            posted.reply(answer)
+
+
+def _next_answer(answers: Iterator[Answer]) -> Answer:
+    try:
+        return next(answers)
+    except NotPublished as error:
+        return Answer(finished=True, error=str(error))

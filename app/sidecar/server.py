@@ -10,7 +10,8 @@ from pathlib import Path
 
 from aiohttp import web
 
-from buddyledger.app.ingest.locks import Lock, prepare_folder
+from buddyledger.app.ingest.data_folder import prepare_folder
+from buddyledger.app.ingest.locks import Lock
 from buddyledger.app.ingest.pipeline import machine_id
 from buddyledger.app.ingest.requests import SidecarStatus
 from buddyledger.app.settings import Settings

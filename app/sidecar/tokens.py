@@ -12,7 +12,8 @@ from typing import Literal
 
 import msgspec
 
-from buddyledger.app.ingest.locks import Lock, prepare_folder
+from buddyledger.app.ingest.data_folder import prepare_folder
+from buddyledger.app.ingest.locks import Lock
 from buddyledger.localsources.files import stamp_of
 from buddyledger.store.disk import replace_file
 from buddyledger.usage.errors import UserError

@@ -23,6 +23,7 @@ from buddyledger.app.sidecar.pace import Pace
 from buddyledger.app.sidecar.recovery import FAILURES, Recovery
 from buddyledger.app.sidecar.responder import Responder
 from buddyledger.app.sidecar.shared_ledger import SharedLedger
+from buddyledger.store.publish import NotPublished
 
 log = logging.getLogger(__name__)
 
@@ -48,6 +49,7 @@ class Worker(threading.Thread):
         self._responder = Responder(settings.folder, self._begin, status)
         self._recovery = Recovery(self._live, shared, intake, self._responder)
         self._saved_export_ms: int | None = None
+        self._publishing_trouble: str | None = None
         self._chores, self._reconciling = Pace(2, 1), Pace(0.25, 0.1, 1.5)
         self._publishing, self._checking = Pace(0.5, 0.1), Pace(10, 0.0005)
         self._start_pipeline()
@@ -58,14 +60,14 @@ class Worker(threading.Thread):
 
     @property
     def trouble(self) -> str | None:
-        return self._recovery.trouble
+        return self._recovery.trouble or self._publishing_trouble
 
     def _start_pipeline(self) -> None:
         self._pipeline = Pipeline(self.settings, self._shared.main)
         clear_abandoned(self.settings.folder)
         self._pipeline.counts = self.counts
         self._reconcile_exports()
-        self._pipeline.publish()
+        self._publish()
 
     def run(self) -> None:
         try:
@@ -93,14 +95,25 @@ class Worker(threading.Thread):
         if not self._responder.busy:
             self._follower.step(self._pipeline)
         if self._pipeline.unpublished and self._publishing.due():
-            self._publishing.run(self._pipeline.publish)
+            self._publishing.run(self._publish)
             self._checking.ran(0)
         elif self._checking.due():
             self._checking.run(self._check)
 
+    def _publish(self) -> None:
+        """A failure here leaves the ledger as it is, so it is no reason to refuse exports."""
+        try:
+            self._pipeline.publish()
+        except NotPublished as error:
+            if self._publishing_trouble is None:
+                log.warning("%s Reports are behind until that is over.", error)
+            self._publishing_trouble = str(error)
+        else:
+            self._publishing_trouble = None
+
     def _check(self) -> None:
         """In a quiet spell. Publishing also repairs damaged files and deletes retired ones."""
-        self._pipeline.publish()
+        self._publish()
         self._pipeline.ledger.checkpoint_if_large(self.settings.folder)
 
     def _reconcile_exports(self) -> None:

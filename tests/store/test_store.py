@@ -1,19 +1,24 @@
 import os
 import shutil
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import duckdb
 import pytest
 
+from buddyledger.app.ingest.data_folder import prepare_folder
+from buddyledger.app.ingest.requests import RequestFile, clear_abandoned
+from buddyledger.reports import totals
+from buddyledger.reports.selection import Preferences, Selection
 from buddyledger.store import periods, publish, schema
 from buddyledger.store.reader import open_published
 from buddyledger.usage.fields import DAY_MS
 from buddyledger.usage.records import Batch
 from support.observations import observed
-from support.product import Product
-from support.samples import line, write_transcript
+from support.product import Product, eventually
+from support.samples import START, export, line, stream_span, write, write_transcript
 
 TOTAL = "SELECT sum(total_tokens) FROM calls"
 
@@ -38,6 +43,83 @@ def test_the_data_folder_is_private_even_if_it_was_not(product):
     product.data.mkdir(mode=0o755)
     product.run()
     assert not any(p.stat().st_mode & 0o077 for p in [product.data, *product.data.rglob("*")])
+
+
+USERS_FILES = ("new.duckdb", "requests/old.txt", "requests/a.request", "published/sales.parquet")
+
+
+def fill_with_users_files(folder):
+    for name in USERS_FILES:
+        os.utime(write(folder / name, b"mine"), (0, 0))
+    folder.chmod(0o755)
+
+
+def test_a_folder_with_other_files_is_refused_and_left_as_it_is(product):
+    fill_with_users_files(product.data)
+    before = sorted(product.data.rglob("*")), product.data.stat().st_mode
+    for command in (["report"], ["serve"], ["token", "create", "--user", "a"]):
+        assert "did not make" in product.refusal(*command)
+    assert (sorted(product.data.rglob("*")), product.data.stat().st_mode) == before
+
+
+def test_files_of_the_users_beside_a_store_are_never_deleted(local, monkeypatch):
+    fill_with_users_files(local.settings.folder)
+    mode = local.settings.folder.stat().st_mode
+    monkeypatch.setattr(publish, "GRACE_SECONDS", -1)
+    prepare_folder(local.settings.folder)
+    local.pipeline.publish()
+    clear_abandoned(local.settings.folder)
+    local.close()
+    (local.settings.folder / "ledger.duckdb").unlink()
+    local.restart()
+    assert RequestFile.waiting(local.settings.folder) == []
+    assert [(local.settings.folder / name).read_bytes() for name in USERS_FILES] == [b"mine"] * 4
+    assert local.settings.folder.stat().st_mode == mode
+
+
+@pytest.mark.parametrize(("recovery", "total"), [("moved", None), ("restored", 110)])
+def test_after_a_kill_a_log_that_no_longer_fits_is_set_aside(stored, recovery, total):
+    ledger, backup = stored.data / "ledger.duckdb", stored.root / "backup"
+    shutil.copy(ledger, backup)
+    write_transcript(stored.home, [line("b")])
+    stored.run("scan")
+    shutil.rmtree(stored.home / ".codebuddy")
+    sidecar = stored.start()
+    assert sidecar.post(export(stream_span("c", 7, 3))).status == 200
+    sidecar.kill()
+    log = (stored.data / "ledger.duckdb.wal").read_bytes()
+    ledger.rename(stored.data / "broken") if recovery == "moved" else shutil.copy(backup, ledger)
+    assert "set aside" in stored.attempt("scan").stderr
+    assert stored.rows(TOTAL) == [(total,)]
+    assert [path.read_bytes() for path in stored.data.glob("*.aside")] == [log]
+
+
+def test_exports_are_taken_while_the_manifest_cannot_be_replaced(product):
+    # As on Windows while another program has it open.
+    obstacle = product.data / "published" / "manifest.json.new"
+    with product.serving() as sidecar:
+        obstacle.mkdir()
+        assert sidecar.post(export(stream_span("a", 7, 3))).status == 200
+        eventually(lambda: "Reports are behind" in sidecar.log)
+        assert "may be behind" in product.attempt().stderr
+        assert sidecar.post(export(stream_span("b", 70, 30))).status == 200
+        assert sidecar.request("GET", "/readyz").status == 200
+        obstacle.rmdir()
+        assert product.rows(TOTAL) == [(110,)]
+    assert "Refusing" not in sidecar.log
+
+
+def test_calls_from_the_future_are_in_no_range_up_to_now(local):
+    now = int(time.time() * 1000) - START
+    local.pipeline.take(
+        Batch([observed("now", at=now), observed("later", 7, at=now + 400 * DAY_MS)])
+    )
+    local.pipeline.publish()
+    next_week = str(datetime.now(UTC).date() + timedelta(7))
+    with open_published(local.settings.published) as db:
+        for since, tokens in (("7d", 110), ("12h", 110), (None, 127), (next_week, 17)):
+            selection = Selection.parse(Preferences(), since)
+            assert totals.usage(db, selection, []).total["total_tokens"] == tokens
 
 
 def test_a_newer_store_is_refused_untouched(stored):

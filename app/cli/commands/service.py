@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from buddyledger.app.cli import options
-from buddyledger.app.ingest.locks import prepare_folder
+from buddyledger.app.ingest.data_folder import prepare_folder
 from buddyledger.app.service.files import unshield
 from buddyledger.app.service.managers import MANAGERS, NATIVE, wait_until
 from buddyledger.app.settings import Settings

@@ -1,0 +1,111 @@
+"""Opening `ledger.duckdb`: creating, recovering and migrating it, or leaving it as it is."""
+
+import logging
+import os
+import time
+from pathlib import Path
+
+import duckdb
+
+from buddyledger.store import schema
+from buddyledger.store.engine import Connection, connect, first_line, literal
+from buddyledger.usage.errors import UserError
+
+log = logging.getLogger(__name__)
+
+FILE_NAME = "ledger.duckdb"
+# Replaying the log and migrating happen once, and must succeed whatever was acknowledged before.
+_OPENING_MEMORY_MB = 1024
+# DuckDB has no type for this error.
+_HELD_OPEN = ("Could not set lock", "used by another process", "already open in")
+_UNREADABLE = (duckdb.Error, IndexError, UnicodeDecodeError)
+
+
+class DamagedLedger(UserError):
+    def __init__(self, path: Path, error: Exception) -> None:
+        super().__init__(
+            f"{path} cannot be opened and was left as it is ({first_line(error)}). "
+            "If it is damaged, restore it from a backup, or move it away to start again."
+        )
+
+
+def open_database(folder: Path, memory_mb: int) -> Connection:
+    path = folder / FILE_NAME
+    db = connect(memory_mb)
+    try:
+        db.execute(f"SET temp_directory = {literal(folder / 'spill')}")
+        if not path.exists():
+            _create(db, path)
+        has_log = _log_of(path).exists()
+        db.execute(f"SET memory_limit = '{max(memory_mb, _OPENING_MEMORY_MB)}MiB'")
+        version = _version(db, path)
+        if version > len(schema.MIGRATIONS):
+            raise UserError(
+                f"{path} was written by a newer buddyledger (format {version}; this one knows "
+                f"{len(schema.MIGRATIONS)}). It was left as it is. Upgrade buddyledger."
+            )
+        db.execute(f"DETACH ledger; ATTACH {literal(path)} AS ledger; USE ledger")
+        if version < len(schema.MIGRATIONS):
+            schema.migrate(db, version)
+        if has_log or version < len(schema.MIGRATIONS):
+            db.execute("CHECKPOINT ledger")
+        db.execute(f"SET memory_limit = '{memory_mb}MiB'")
+    except BaseException:
+        db.close()
+        raise
+    return db
+
+
+def _version(db: Connection, path: Path) -> int:
+    try:
+        return _attach_read_only(db, path)
+    except _UNREADABLE as error:
+        if any(phrase in str(error) for phrase in _HELD_OPEN):
+            raise UserError(
+                f"Another program has {path} open. Close it, and query through "
+                "`buddyledger sql` or published/views.sql."
+            ) from None
+        if not isinstance(error, duckdb.IOException) or not os.access(_log_of(path), os.R_OK):
+            raise DamagedLedger(path, error) from None
+    # A backup that was copied over the ledger opens without the log of the ledger that it replaced.
+    aside = _set_log_aside(path)
+    try:
+        version = _attach_read_only(db, path)
+    except _UNREADABLE as error:
+        aside.rename(_log_of(path))
+        raise DamagedLedger(path, error) from None
+    _tell_of(aside)
+    return version
+
+
+def _attach_read_only(db: Connection, path: Path) -> int:
+    """Opening for writing would already change a store that is newer, or not ours."""
+    db.execute(f"ATTACH {literal(path)} AS ledger (READ_ONLY, TYPE duckdb)")
+    return schema.stored_version(db)
+
+
+def _log_of(path: Path) -> Path:
+    return path.with_name(f"{path.name}.wal")
+
+
+def _set_log_aside(path: Path) -> Path:
+    return _log_of(path).rename(path.with_name(f"{path.name}.wal.{time.time_ns()}.aside"))
+
+
+def _tell_of(aside: Path) -> None:
+    log.warning("A write-ahead log that does not fit the ledger was set aside as %s.", aside)
+
+
+def _create(db: Connection, path: Path) -> None:
+    """Under another name first, so that a crash never leaves half a ledger."""
+    if _log_of(path).exists():  # Of a ledger that was moved away.
+        _tell_of(_set_log_aside(path))
+    draft = path.with_name(f"{path.name}.new")
+    for leftover in (draft, _log_of(draft)):
+        leftover.unlink(missing_ok=True)
+    # Without the storage version, older DuckDBs could not open the file.
+    db.execute(f"ATTACH {literal(draft)} AS draft (TYPE duckdb, STORAGE_VERSION 'v1.4.0')")
+    db.execute("USE draft")
+    schema.migrate(db, 0)
+    db.execute("CHECKPOINT draft; USE memory; DETACH draft")
+    os.replace(draft, path)
