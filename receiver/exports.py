@@ -9,7 +9,7 @@ from buddyledger.receiver import otlp_json, otlp_protobuf
 from buddyledger.receiver.reading import place_of
 from buddyledger.usage import wire
 from buddyledger.usage.client import Client
-from buddyledger.usage.errors import InvalidRecord
+from buddyledger.usage.errors import BadDetail, InvalidRecord
 from buddyledger.usage.fields import read_label
 from buddyledger.usage.records import Batch, Diagnostic, Observation
 from buddyledger.usage.signals import Attributes, Span
@@ -38,6 +38,7 @@ class Export(msgspec.Struct):
     batch: Batch
     spans: int = 0
     rejected: int = 0
+    first_rejection: Diagnostic | None = None
 
 
 def read_export(body: bytes, encoding: Encoding, origin: Origin, readers: Readers) -> Export:
@@ -54,10 +55,14 @@ def read_export(body: bytes, encoding: Encoding, origin: Origin, readers: Reader
                 else:
                     export.batch.observations.append(found)
         if errors:
-            export.rejected += 1
             place = (isinstance(span, Span) and place_of(span)) or f"{export.spans} of an export"
             room = max(MAX_DIAGNOSTICS - len(diagnostics), 0)
             diagnostics += [Diagnostic.of(error, f"span {place}") for error in errors[:room]]
+            if cause := next((e for e in errors if not isinstance(e, BadDetail)), None):
+                export.rejected += 1
+                export.first_rejection = export.first_rejection or Diagnostic.of(
+                    cause, f"span {place}"
+                )
     return export
 
 

@@ -3,7 +3,7 @@
 import re
 
 from buddyledger.usage.counts import UNKNOWN, Counts
-from buddyledger.usage.dialects import SPAN, SPAN_COUNTS
+from buddyledger.usage.dialects import SPAN, Dialect, Usage, from_digits
 from buddyledger.usage.errors import InvalidRecord
 from buddyledger.usage.fields import DAY_MS, read_label, read_time
 from buddyledger.usage.signals import Attributes, Span
@@ -27,7 +27,7 @@ def place_of(span: Span) -> str | None:
 def required_place(span: Span) -> str:
     place = place_of(span)
     if place is None:
-        raise InvalidRecord("bad_id", "the trace id or span id is not valid hexadecimal")
+        raise InvalidRecord("bad_id", "the trace id or span id is neither hexadecimal nor base64")
     return place
 
 
@@ -51,13 +51,15 @@ def read_duration(value: object, milliseconds_each: int = 1) -> int | None:
     return None
 
 
-def read_counts(attributes: Attributes) -> tuple[Counts, int | None]:
-    given = {name: attributes[name] for name in attributes.keys() & SPAN_COUNTS.keys()}
-    if not given:
+def read_counts(attributes: Attributes, dialect: Dialect = SPAN) -> tuple[Counts, int | None]:
+    """Strictly."""
+    if not (stated := dialect.only_usage(attributes)):
         return UNKNOWN, None
-    for name, value in given.items():
-        # Some instrumentations write every attribute as text.
-        if type(value) is str and len(value) < 20 and value.isascii() and value.isdigit():
-            given[name] = int(value)
-    counts, total = SPAN.read(given)
-    return (counts if counts.input_tokens or counts.output_tokens else UNKNOWN), total
+    counts, total = dialect.read({name: from_digits(value) for name, value in stated.items()})
+    return (counts if any(counts.totals) else UNKNOWN), total
+
+
+def read_usage(attributes: Attributes, dialect: Dialect = SPAN) -> Usage:
+    """Leniently."""
+    usage = dialect.read_leniently(dialect.only_usage(attributes))
+    return usage if any(usage.counts.totals) else usage._replace(counts=UNKNOWN)

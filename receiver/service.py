@@ -98,9 +98,8 @@ class Service:
         await self._consume(export.batch)
         self.count("accepted", export.spans - export.rejected)
         response = trace_service_pb2.ExportTraceServiceResponse()
-        if export.rejected:
+        if first := export.first_rejection:
             self.count("skipped", export.rejected)
-            first = export.batch.diagnostics[0]
             response.partial_success.rejected_spans = export.rejected
             response.partial_success.error_message = f"{first.path}: {first.message}"
         return response

@@ -1,6 +1,7 @@
 """Where each provider puts its counts. docs/sources.md says how each table is known."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from buddyledger.usage.counts import (
@@ -51,8 +52,11 @@ class Dialect:
 
     def only_usage(self, body: Mapping[str, Any]) -> dict[str, Any]:
         """What is read of a body that has its counts beside its content."""
-        keys = [k for key, names in self._places for k in ([key] if key else dict(names))]
-        return {key: body[key] for key in keys if body.get(key) is not None}
+        return {key: body[key] for key in body.keys() & self._keys if body[key] is not None}
+
+    @cached_property
+    def _keys(self) -> set[str]:
+        return {k for key, names in self._places for k in ([key] if key else dict(names))}
 
     def read(self, usage: Mapping[str, Any]) -> tuple[Counts, int | None]:
         """Strictly: the counts and the source's own total. Any contradiction raises."""
@@ -165,13 +169,13 @@ def _apply_hit_and_miss(figures: list[Any]) -> bool:
     return input_tokens - miss in (figures[READ], figures[READ] + written, hit)
 
 
-_OUTPUT_DETAILS = {
+OUTPUT_DETAILS = {
     "reasoning_tokens": REASONING,
     "audio_tokens": AUDIO_OUT,
     "accepted_prediction_tokens": ACCEPTED,
     "rejected_prediction_tokens": REJECTED,
 }
-_INPUT_DETAILS = {"cached_tokens": READ, "cache_write_tokens": WRITE, "audio_tokens": AUDIO_IN}
+INPUT_DETAILS = {"cached_tokens": READ, "cache_write_tokens": WRITE, "audio_tokens": AUDIO_IN}
 
 # Also DeepSeek and Tencent's backend, which add aliases to it.
 OPENAI_CHAT = Dialect(
@@ -187,13 +191,13 @@ OPENAI_CHAT = Dialect(
         "cache_creation_input_tokens": WRITE,
         "completion_thinking_tokens": REASONING,
     },
-    {"prompt_tokens_details": _INPUT_DETAILS, "completion_tokens_details": _OUTPUT_DETAILS},
+    {"prompt_tokens_details": INPUT_DETAILS, "completion_tokens_details": OUTPUT_DETAILS},
 )
 # What Mistral, Databricks, Together, Alibaba and LiteLLM add.
 OPENAI_COMPATIBLE = OPENAI_CHAT.plus(
     {"num_cached_tokens": READ, "reasoning_tokens": REASONING},
     {
-        "prompt_token_details": _INPUT_DETAILS,
+        "prompt_token_details": INPUT_DETAILS,
         "prompt_tokens_details": {
             "cache_creation_tokens": WRITE,
             "cache_creation_input_tokens": WRITE,
@@ -203,21 +207,21 @@ OPENAI_COMPATIBLE = OPENAI_CHAT.plus(
 OPENAI_RESPONSES = Dialect(
     {"input_tokens": INPUT, "output_tokens": OUTPUT, "total_tokens": TOTAL},
     {
-        "input_tokens_details": _INPUT_DETAILS,
-        "output_tokens_details": _OUTPUT_DETAILS,
+        "input_tokens_details": INPUT_DETAILS,
+        "output_tokens_details": OUTPUT_DETAILS,
         # Realtime and transcriptions.
-        "input_token_details": _INPUT_DETAILS,
-        "output_token_details": _OUTPUT_DETAILS,
+        "input_token_details": INPUT_DETAILS,
+        "output_token_details": OUTPUT_DETAILS,
     },
 )
-_ANTHROPIC_NAMES = {
+ANTHROPIC_NAMES = {
     "input_tokens": INPUT,
     "output_tokens": OUTPUT,
     "cache_read_input_tokens": READ,
     "cache_creation_input_tokens": WRITE,
 }
 ANTHROPIC = Dialect(
-    _ANTHROPIC_NAMES,
+    ANTHROPIC_NAMES,
     {
         "cache_creation": {"ephemeral_1h_input_tokens": WRITE_1H},
         "output_tokens_details": {"thinking_tokens": REASONING},
@@ -285,66 +289,47 @@ BEDROCK_INVOKE = Dialect(
 OLLAMA = Dialect({"prompt_eval_count": INPUT, "eval_count": OUTPUT})
 COHERE = Dialect({"input_tokens": INPUT, "output_tokens": OUTPUT, "cached_tokens": READ})
 
-# The client's own two restatements. The second has Anthropic's names but an inclusive input.
-CLIENT_USAGE = Dialect(
-    {"inputTokens": INPUT, "outputTokens": OUTPUT, "totalTokens": TOTAL},
-    {"inputTokensDetails": _INPUT_DETAILS, "outputTokensDetails": _OUTPUT_DETAILS},
-)
-CLIENT_MESSAGE = Dialect(_ANTHROPIC_NAMES | {"total_tokens": TOTAL})
-IDE_TURN = Dialect(
+# Attributes of spans: OpenTelemetry's names, old and new, and OpenInference's.
+SPAN = Dialect(
     {
-        "inputTokens": INPUT,
-        "outputTokens": OUTPUT,
-        "totalTokens": TOTAL,
-        "cacheTokens": READ,
-        "cachedWriteTokens": WRITE,
-        "cachedMissTokens": MISS,
+        "gen_ai.usage.input_tokens": INPUT,
+        "gen_ai.usage.prompt_tokens": INPUT,
+        "llm.token_count.prompt": INPUT,
+        "llm.usage.prompt_tokens": INPUT,
+        "gen_ai.usage.output_tokens": OUTPUT,
+        "gen_ai.usage.completion_tokens": OUTPUT,
+        "llm.token_count.completion": OUTPUT,
+        "llm.usage.completion_tokens": OUTPUT,
+        "gen_ai.usage.total_tokens": TOTAL,
+        "llm.token_count.total": TOTAL,
+        "llm.usage.total_tokens": TOTAL,
+        "gen_ai.usage.cache_read.input_tokens": READ,
+        "gen_ai.usage.cache_read_input_tokens": READ,
+        "llm.token_count.prompt_details.cache_read": READ,
+        "gen_ai.usage.cache_write.input_tokens": WRITE,
+        "gen_ai.usage.cache_write_input_tokens": WRITE,
+        "gen_ai.usage.cache_creation.input_tokens": WRITE,
+        "gen_ai.usage.cache_creation_input_tokens": WRITE,
+        "llm.token_count.prompt_details.cache_write": WRITE,
+        "llm.token_count.prompt_details.audio": AUDIO_IN,
+        "gen_ai.usage.reasoning.output_tokens": REASONING,
+        "gen_ai.usage.reasoning_output_tokens": REASONING,
+        "gen_ai.usage.reasoning_tokens": REASONING,
+        "llm.token_count.completion_details.reasoning": REASONING,
+        "llm.token_count.completion_details.audio": AUDIO_OUT,
+        "gen_ai.usage.audio.input_tokens": AUDIO_IN,
+        "gen_ai.usage.audio.output_tokens": AUDIO_OUT,
+        # Vercel's AI SDK.
+        "ai.usage.inputTokens": INPUT,
+        "ai.usage.promptTokens": INPUT,
+        "ai.usage.tokens": INPUT,
+        "ai.usage.outputTokens": OUTPUT,
+        "ai.usage.completionTokens": OUTPUT,
+        "ai.usage.totalTokens": TOTAL,
+        "ai.usage.inputTokenDetails.cacheReadTokens": READ,
+        "ai.usage.cachedInputTokens": READ,
+        "ai.usage.inputTokenDetails.cacheWriteTokens": WRITE,
+        "ai.usage.outputTokenDetails.reasoningTokens": REASONING,
+        "ai.usage.reasoningTokens": REASONING,
     }
 )
-
-# Attributes of spans and events: OpenTelemetry's names, old and new, OpenInference's, the client's.
-SPAN_COUNTS = {
-    "gen_ai.usage.input_tokens": INPUT,
-    "gen_ai.usage.prompt_tokens": INPUT,
-    "llm.token_count.prompt": INPUT,
-    "llm.usage.prompt_tokens": INPUT,
-    "codebuddy.stage.inputTokens": INPUT,
-    "gen_ai.usage.output_tokens": OUTPUT,
-    "gen_ai.usage.completion_tokens": OUTPUT,
-    "llm.token_count.completion": OUTPUT,
-    "llm.usage.completion_tokens": OUTPUT,
-    "codebuddy.stage.outputTokens": OUTPUT,
-    "gen_ai.usage.total_tokens": TOTAL,
-    "llm.token_count.total": TOTAL,
-    "llm.usage.total_tokens": TOTAL,
-    "codebuddy.stage.totalTokens": TOTAL,
-    "gen_ai.usage.cache_read.input_tokens": READ,
-    "gen_ai.usage.cache_read_input_tokens": READ,
-    "llm.token_count.prompt_details.cache_read": READ,
-    "gen_ai.usage.cache_write.input_tokens": WRITE,
-    "gen_ai.usage.cache_write_input_tokens": WRITE,
-    "gen_ai.usage.cache_creation.input_tokens": WRITE,
-    "gen_ai.usage.cache_creation_input_tokens": WRITE,
-    "llm.token_count.prompt_details.cache_write": WRITE,
-    "llm.token_count.prompt_details.audio": AUDIO_IN,
-    "gen_ai.usage.reasoning.output_tokens": REASONING,
-    "gen_ai.usage.reasoning_output_tokens": REASONING,
-    "gen_ai.usage.reasoning_tokens": REASONING,
-    "llm.token_count.completion_details.reasoning": REASONING,
-    "llm.token_count.completion_details.audio": AUDIO_OUT,
-    "gen_ai.usage.audio.input_tokens": AUDIO_IN,
-    "gen_ai.usage.audio.output_tokens": AUDIO_OUT,
-    # Vercel's AI SDK.
-    "ai.usage.inputTokens": INPUT,
-    "ai.usage.promptTokens": INPUT,
-    "ai.usage.tokens": INPUT,
-    "ai.usage.outputTokens": OUTPUT,
-    "ai.usage.completionTokens": OUTPUT,
-    "ai.usage.totalTokens": TOTAL,
-    "ai.usage.inputTokenDetails.cacheReadTokens": READ,
-    "ai.usage.cachedInputTokens": READ,
-    "ai.usage.inputTokenDetails.cacheWriteTokens": WRITE,
-    "ai.usage.outputTokenDetails.reasoningTokens": REASONING,
-    "ai.usage.reasoningTokens": REASONING,
-}
-SPAN = Dialect(SPAN_COUNTS)

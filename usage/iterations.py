@@ -3,7 +3,7 @@
 The top-level counts leave out compactions, advisors and attempts that a model declined.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import msgspec
@@ -17,8 +17,13 @@ from buddyledger.usage.counts import (
 from buddyledger.usage.dialects import ANTHROPIC, Usage
 from buddyledger.usage.errors import BadDetail, InvalidRecord
 from buddyledger.usage.fields import key_of, read_label
+from buddyledger.usage.records import Observation
 
 MAX_ITERATIONS = 1000
+_OF_THE_REPLY_ALONE = (
+    *("reported_total", "credits", "request_id", "requested_model", "tools"),
+    *("started_at", "ended_at", "first_token_ms"),
+)
 
 
 class SideCall(NamedTuple):
@@ -38,6 +43,21 @@ class Split(NamedTuple):
 def side_call_key(call_key: str, number: int) -> str:
     """The key of a response's side call, numbered from 0. Every source must derive the same."""
     return key_of("side call", call_key, number)
+
+
+def observe_side_calls(reply: Observation, side_calls: Iterable[SideCall]) -> list[Observation]:
+    """Each has the reply's time and labels, but not its timing, id or credits."""
+    return [
+        msgspec.structs.replace(
+            reply,
+            call_key=side_call_key(reply.call_key, number),
+            counts=call.counts,
+            model=call.model,
+            agent=call.agent,
+            **dict.fromkeys(_OF_THE_REPLY_ALONE),
+        )
+        for number, call in enumerate(side_calls)
+    ]
 
 
 def split_iterations(usage: Mapping[str, Any]) -> Split:

@@ -4,9 +4,7 @@ import msgspec
 from msgspec.structs import replace
 
 from buddyledger.usage import dialects
-from buddyledger.usage.chunks import PROVIDERS, Json
-from buddyledger.usage.chunks import Chunk as Chunk
-from buddyledger.usage.chunks import read_chunk as read_chunk
+from buddyledger.usage.chunks import PROVIDERS, Chunk, Json, read_chunk
 from buddyledger.usage.counts import UNKNOWN, Counts, read_credits
 from buddyledger.usage.errors import InvalidRecord
 from buddyledger.usage.fields import read_iso_time, read_label, read_time

@@ -1,7 +1,6 @@
 """A saved file's records to batches: OTLP exports and providers' responses."""
 
 import io
-from collections import Counter
 from collections.abc import Iterator
 
 import msgspec
@@ -11,17 +10,19 @@ from buddyledger.localsources import saved
 from buddyledger.localsources.files import MAX_DIAGNOSTICS
 from buddyledger.receiver import otlp_json
 from buddyledger.receiver.exports import Origin, Readers, read_export
-from buddyledger.usage.errors import InvalidRecord, UserError
-from buddyledger.usage.fields import EARLIEST_MS, GLOBAL_ID_LENGTH, LATEST_MS, key_of, request_key
+from buddyledger.usage.chunks import PROVIDERS, is_stream_event, read_chunk
+from buddyledger.usage.errors import BAD_DETAIL, InvalidRecord, UserError
+from buddyledger.usage.fields import EARLIEST_MS, LATEST_MS
+from buddyledger.usage.iterations import observe_side_calls
 from buddyledger.usage.jsontext import decode
 from buddyledger.usage.records import RESPONSE_IDS, Batch, Diagnostic, Observation
-from buddyledger.usage.responses import Accumulator, Chunk, read_chunk
+from buddyledger.usage.streams import Found, Streams
 
 KINDS = (
     "OTLP traces (a JSON document, JSON lines, or length-prefixed protobuf) and responses of "
-    "OpenAI, DeepSeek, Anthropic or Gemini (JSON, JSON lines, or server-sent events), in UTF-8, "
-    "plain or gzipped"
+    f"{PROVIDERS} (JSON, JSON lines, or server-sent events), in UTF-8, plain or gzipped"
 )
+_INTERLEAVED = "the streams are interleaved, and their last events do not say whose they are"
 # A file that shows nothing known in this many records is not read to its end.
 _PATIENCE = 1000
 _KEYS = msgspec.json.Decoder(dict[str, msgspec.Raw])
@@ -29,26 +30,28 @@ _TRACES = {"resourceSpans", "resource_spans"}
 _OTHER_SIGNALS = {"resourceMetrics", "resource_metrics", "resourceLogs", "resource_logs"}
 
 
-class _Stream:
-    """One response being put together."""
-
-    def __init__(self, line: int) -> None:
-        self.line, self.accumulator, self.content, self.bad = line, Accumulator(), "", False
+class Tally(msgspec.Struct):
+    count: int = 0
+    first: Diagnostic | None = None
 
 
 class Importer:
-    """`fallback_ms` is the time of responses that have none."""
+    """`fallback_ms` and `model` are for responses that have none."""
 
-    def __init__(self, name: str, fallback_ms: int, product: str | None, readers: Readers) -> None:
-        self._name, self._product, self._readers = name, product, readers
+    def __init__(
+        self,
+        name: str,
+        fallback_ms: int,
+        product: str | None,
+        readers: Readers,
+        model: str | None = None,
+    ) -> None:
+        self._name, self._product, self._readers, self._model = name, product, readers, model
         self._fallback_ms = min(max(fallback_ms, EARLIEST_MS), LATEST_MS - 1)
         self._batch = Batch(reread={name: 0})
-        self._streams: dict[str | None, _Stream] = {}
-        self._current: _Stream | None = None
-        self._repeats: Counter[str] = Counter()
+        self._streams = Streams()
         self._known = False
-        self.skipped = 0
-        self.first_problem: Diagnostic | None = None
+        self.skipped, self.bad_details = Tally(), Tally()
 
     def batches(self, file: io.BufferedReader) -> Iterator[Batch]:
         count = 0
@@ -56,28 +59,34 @@ class Importer:
             try:
                 self._take(record)
             except InvalidRecord as error:
-                self._skip(Diagnostic.of(error, self._name, record.number or None))
+                self._note(Diagnostic.of(error, self._name, record.number or None))
             if not self._known and count >= _PATIENCE:
                 break
+            for found in self._streams.pop(keep=BATCH_RECORDS):
+                self._observe(found)
             if len(self._batch) >= BATCH_RECORDS:
                 yield self._batch
                 self._batch = Batch()
         if count and not self._known:
-            cause = f" ({self.first_problem.message})" if self.first_problem else ""
+            cause = f" ({self.skipped.first.message})" if self.skipped.first else ""
             raise UserError(f"{self._name} is of no known kind{cause}. Accepted are {KINDS}.")
-        for key in list(self._streams):
-            self._close(key)
+        for found in self._streams.pop():
+            self._observe(found)
+        for line in (tangled := sorted(self._streams.tangled)):
+            self._note(Diagnostic("interleaved", _INTERLEAVED, self._name, line))
         yield self._batch
+        if tangled:
+            raise UserError(
+                f"{self._name}: {len(tangled):,} responses, from line {tangled[0]}, were left out: "
+                f"{_INTERLEAVED}. Save each in a file of its own. The rest was imported."
+            )
 
     def _take(self, record: saved.Record) -> None:
         data = record.data
         if isinstance(data, InvalidRecord):
             raise data
         if record.framing == "end_of_stream":
-            if self._current and not self._current.accumulator.finished:
-                self._current.accumulator.end()
-            self._close(None)
-            self._current = None
+            self._streams.end()
             return
         if record.framing == "json":
             otlp_json.check_size(data)
@@ -97,78 +106,43 @@ class Importer:
         self._batch.observations += export.batch.observations
         for found in export.batch.diagnostics:
             message = f"{found.path}: {found.message}"
-            self._skip(Diagnostic(found.code, message, self._name, record.number))
+            self._note(Diagnostic(found.code, message, self._name, record.number))
 
     def _take_chunk(self, line: int, data: bytes) -> None:
         value = decode(otlp_json.ANY, data)
-        chunk = read_chunk(value)
-        if chunk is None:
-            if self._current and "type" in value:
-                return  # Content, a ping or an error within a stream.
+        if chunk := read_chunk(value):
+            self._known = True
+            self._streams.add(line, chunk, value)
+        elif not (self._streams.within_stream and is_stream_event(value)):
             raise InvalidRecord("bad_shape", "neither an OTLP export nor a provider's response")
-        self._known = True
-        stream = self._stream_of(chunk, line)
-        if stream is None:
-            return
-        if stream is self._streams.get(None):
-            stream.content = key_of(stream.content, msgspec.json.encode(value, order="sorted"))
-        try:
-            stream.accumulator.take(chunk)
-        except InvalidRecord:
-            stream.bad = True
-            raise
 
-    def _stream_of(self, chunk: Chunk, line: int) -> _Stream | None:
-        """Streams with a proper id may interleave. Others follow one another, under None."""
-        name = chunk.id if isinstance(chunk.id, str) else None
-        current = self._current
-        if name and len(name) >= GLOBAL_ID_LENGTH:
-            self._close(None)
-            if len(self._streams) >= BATCH_RECORDS and name not in self._streams:
-                self._close(next(iter(self._streams)))
-            self._current = self._streams.setdefault(name, _Stream(line))
-        elif current is None or self._starts_another(current, chunk, name):
-            if not (name or chunk.model or chunk.usage):
-                return None  # Azure opens a stream with an empty chunk.
-            self._close(None)
-            self._current = self._streams[None] = _Stream(line)
-        return self._current
-
-    @staticmethod
-    def _starts_another(current: _Stream, chunk: Chunk, name: str | None) -> bool:
-        so_far = current.accumulator.response
-        complete = current.accumulator.finished and so_far.counts.total_tokens is not None
-        return chunk.opens or bool(name and name != so_far.id) or (complete and not chunk.trails)
-
-    def _close(self, key: str | None) -> None:
-        stream = self._streams.pop(key, None)
-        if stream is None or stream.bad:
-            return
-        response = stream.accumulator.response
-        if key is None:
-            # Its content is all that identifies it, and a file may hold the same one twice.
-            self._repeats[stream.content] += 1
-            call_key = key_of("response", stream.content, self._repeats[stream.content])
-        else:
-            call_key = request_key(response.id or key, "")
-        observation = Observation(
+    def _observe(self, found: Found) -> None:
+        response = found.response
+        reply = Observation(
             "response",
-            call_key,
+            found.call_key,
             response.created_ms or self._fallback_ms,
             response.counts,
             response.reported_total,
+            response.credits,
             request_id=response.id,
             product=self._product,
-            model=response.model,
+            model=response.model or self._model,
+            provider=response.provider,
             status=response.status,
+            line=found.line,
+            path=self._name,
             format="response",
-            id_kind=None if key is None else RESPONSE_IDS,
-        ).seal()
-        observation.path, observation.line = self._name, stream.line
-        self._batch.observations.append(observation)
+            id_kind=RESPONSE_IDS if found.has_long_id else None,
+        )
+        side_calls = observe_side_calls(reply, response.side_calls)
+        self._batch.observations += [observation.seal() for observation in (reply, *side_calls)]
+        if response.bad_detail:
+            self._note(Diagnostic(BAD_DETAIL, response.bad_detail, self._name, found.line))
 
-    def _skip(self, diagnostic: Diagnostic) -> None:
-        self.skipped += 1
-        self.first_problem = self.first_problem or diagnostic
-        if self.skipped <= MAX_DIAGNOSTICS:
+    def _note(self, diagnostic: Diagnostic) -> None:
+        tally = self.bad_details if diagnostic.code == BAD_DETAIL else self.skipped
+        tally.count += 1
+        tally.first = tally.first or diagnostic
+        if tally.count <= MAX_DIAGNOSTICS:
             self._batch.diagnostics.append(diagnostic)

@@ -19,6 +19,7 @@ from buddyledger.store.ledger import Ledger
 from buddyledger.store.publish import publish
 from buddyledger.store.related import Related
 from buddyledger.usage.client import Root
+from buddyledger.usage.errors import BAD_DETAIL
 from buddyledger.usage.records import Batch, Cursor
 
 BATCH_RECORDS = 10_000
@@ -132,7 +133,7 @@ class Pipeline:
         if batch:
             progress.observations += self.take(batch)
             progress.files += sum(bool(cursor.stamp) for cursor in batch.cursors)
-            self.counts["skipped", "file"] += len(batch.diagnostics)
+            self.counts["skipped", "file"] += sum(d.code != BAD_DETAIL for d in batch.diagnostics)
 
     def _drop_cursors(self, paths: set[str]) -> None:
         """Clients delete old files by the thousand. One that comes back is just read again."""

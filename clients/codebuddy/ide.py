@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from buddyledger.usage import dialects
+from buddyledger.clients.codebuddy import dialects
 from buddyledger.usage.client import Format, Names, Reading
 from buddyledger.usage.counts import Counts, read_credits
 from buddyledger.usage.errors import InvalidRecord

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from buddyledger.clients.codebuddy.dialects import SPAN
 from buddyledger.clients.codebuddy.paths import REQUEST_IDS
 from buddyledger.localsources.folders import read_workplace
 from buddyledger.receiver import reading
@@ -36,7 +37,7 @@ def read(span: Span) -> Iterator[Observation | InvalidRecord]:
 
 def _stream(span: Span) -> Observation:
     observation = _timed(span, "stream")
-    observation.counts, observation.reported_total = reading.read_counts(span.attributes)
+    observation.counts, observation.reported_total = reading.read_counts(span.attributes, SPAN)
     outcome = span.attributes.get("stream.status")
     status: Status = "error" if span.failed or outcome == "error" else "ok"
     observation.status = "cancelled" if outcome in _CANCELLED else status
@@ -79,7 +80,7 @@ def _usage_event(span: Span, event: Event, number: int) -> Observation:
     request_id = first_label(event.attributes, "codebuddy.stage.modelRequestId")
     at = reading.read_nanos(event.time_ns, "the event's time")
     observation = _labelled(span, request_id, at, f"event {number}")
-    observation.counts, observation.reported_total = reading.read_counts(event.attributes)
+    observation.counts, observation.reported_total = reading.read_counts(event.attributes, SPAN)
     observation.model = first_label(event.attributes, "codebuddy.stage.model")
     observation.turn_id = observation.turn_id or first_label(
         event.attributes, "codebuddy.request.id"

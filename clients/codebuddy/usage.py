@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 
+from buddyledger.clients.codebuddy.dialects import CLIENT_MESSAGE, CLIENT_USAGE
 from buddyledger.usage import dialects
 from buddyledger.usage.counts import Counts
 from buddyledger.usage.jsontext import decode
@@ -20,9 +21,9 @@ def richest_usage(
     readings = [
         dialect.read(usage)
         for dialect, usage in (
-            (dialects.CLIENT_USAGE, raw),
-            (dialects.CLIENT_USAGE, decode(_USAGE, restated) if restated else None),
-            (dialects.CLIENT_MESSAGE, decode(_USAGE, brief) if brief else None),
+            (CLIENT_USAGE, raw),
+            (CLIENT_USAGE, decode(_USAGE, restated) if restated else None),
+            (CLIENT_MESSAGE, decode(_USAGE, brief) if brief else None),
         )
         if usage
     ]

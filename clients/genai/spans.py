@@ -1,22 +1,35 @@
 """Inference spans of any program, by OpenTelemetry's GenAI conventions or OpenInference's."""
 
-import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 import msgspec
 
+from buddyledger.clients.genai.outputs import id_in_output, iterations_in_output
 from buddyledger.receiver import reading
 from buddyledger.receiver.reading import first_label
-from buddyledger.usage.errors import InvalidRecord
+from buddyledger.usage.errors import BadDetail, InvalidRecord
 from buddyledger.usage.fields import GLOBAL_ID_LENGTH, MAX_LABEL, key_of, request_key, span_ids
-from buddyledger.usage.jsontext import decode
+from buddyledger.usage.iterations import Split, observe_side_calls
 from buddyledger.usage.records import FORWARDED_CALL, RESPONSE_IDS, Observation
 from buddyledger.usage.signals import Attributes, Span
 
 _INFERENCE = ("chat", "text_completion", "completion", "generate_content", "responses", "llm")
 _EMBEDDING = ("embeddings", "embedding")
-_RESPONSE_ID = re.compile(r"[\w-]{1,128}", re.ASCII)
+# The AI SDK's other spans enclose these.
+_VERCEL_STEPS = {"doGenerate": "chat", "doStream": "chat", "doEmbed": "embeddings"}
+_MODELS = (
+    *("gen_ai.response.model", "llm.response.model_name", "llm.model_name"),
+    *("embedding.model_name", "ai.response.model"),
+)
+_PROVIDERS = (
+    "gen_ai.provider.name",
+    "gen_ai.system",
+    "llm.provider",
+    "llm.system",
+    "ai.model.provider",
+)
 _KINDS = (
     "openinference.span.kind",
     "traceloop.span.kind",
@@ -28,35 +41,11 @@ _KINDS = (
 def _operation(attributes: Attributes) -> str | None:
     if kind := first_label(attributes, *_KINDS):
         return kind.lower()
+    if step := first_label(attributes, "ai.operationId"):
+        return _VERCEL_STEPS.get(step.rpartition(".")[2])
     # Conventions older than the operation's name put a model on inference spans only.
     is_agent = any(name.startswith("gen_ai.agent.") for name in attributes)
     return "chat" if "gen_ai.request.model" in attributes and not is_agent else None
-
-
-class _Named(msgspec.Struct):
-    id: str | None = None
-
-
-class _Output(_Named):
-    """A provider's response, or LangChain's result, which holds it under `llm_output`."""
-
-    usage: msgspec.Raw = msgspec.Raw()
-    model: msgspec.Raw = msgspec.Raw()
-    llm_output: _Named | None = None
-
-
-_OUTPUT = msgspec.json.Decoder(_Output)
-
-
-def _id_in_output(attributes: Attributes) -> str | None:
-    """OpenInference has the response's id only there. Nothing else of it is read."""
-    try:
-        output = decode(_OUTPUT, str(attributes.get("output.value")).encode())
-    except InvalidRecord:
-        return None
-    # A reply that is itself JSON may have an `id` of its own, which is content.
-    named = output if output.usage and output.model else output.llm_output
-    return named.id if named and _RESPONSE_ID.fullmatch(named.id or "") else None
 
 
 class _Identity(NamedTuple):
@@ -81,23 +70,38 @@ def _identify(
     return _Identity(key_of("span", reading.required_place(span)), form)
 
 
-def read(span: Span) -> Iterator[Observation]:
+def _interval(span: Span) -> tuple[int, int | None, BadDetail | None]:
+    """One sound time is enough to count the call."""
+    try:
+        return *reading.read_interval(span), None
+    except InvalidRecord as error:
+        for moment in (span.start_ns, span.end_ns) if error.code == "bad_time" else ():
+            with suppress(InvalidRecord):
+                return reading.read_nanos(moment, ""), None, BadDetail(str(error))
+        raise
+
+
+def read(span: Span) -> Iterator[Observation | InvalidRecord]:
     """Nothing for agent, workflow, chain and tool spans, which repeat their children's totals."""
     attributes = span.attributes
     operation = _operation(attributes)
     if operation not in _INFERENCE and operation not in _EMBEDDING:
         return
     place = reading.required_place(span)
-    start, end = reading.read_interval(span)
-    counts, total = reading.read_counts(attributes)
+    start, end, bad_time = _interval(span)
+    split = iterations_in_output(attributes) or Split(reading.read_usage(attributes))
+    counts, total, bad_count = split.reply
     if operation in _EMBEDDING and counts.input_tokens and counts.output_tokens is None:
         counts = msgspec.structs.replace(counts, output_tokens=0)
     session = first_label(attributes, "gen_ai.conversation.id", "session.id", "gen_ai.session.id")
-    response_id = first_label(attributes, "gen_ai.response.id") or _id_in_output(attributes)
+    response_id = first_label(attributes, "gen_ai.response.id") or id_in_output(attributes)
     service = first_label(span.resource, "service.name")
     identity = _identify(span, service, response_id, session)
     first_chunk = attributes.get("gen_ai.response.time_to_first_chunk")
-    yield Observation(
+    first_token_ms = reading.read_duration(first_chunk, 1000)
+    if first_token_ms is None:
+        first_token_ms = reading.read_duration(attributes.get("ai.response.msToFirstChunk"))
+    reply = Observation(
         "span",
         identity.key,
         start,
@@ -105,22 +109,22 @@ def read(span: Span) -> Iterator[Observation]:
         total,
         request_id=response_id,
         product=service,
-        model=first_label(
-            attributes, "gen_ai.response.model", "llm.model_name", "embedding.model_name"
+        model=split.model or first_label(attributes, *_MODELS),
+        requested_model=first_label(
+            attributes, "gen_ai.request.model", "llm.request.model_name", "ai.model.id"
         ),
-        requested_model=first_label(attributes, "gen_ai.request.model"),
-        provider=first_label(
-            attributes, "gen_ai.provider.name", "gen_ai.system", "llm.provider", "llm.system"
-        ),
+        provider=first_label(attributes, *_PROVIDERS),
         session_id=session,
         agent=first_label(attributes, "gen_ai.agent.name"),
         user_id=first_label(attributes, "user.id", "enduser.id")
         or first_label(span.resource, "user.id", "enduser.id"),
         started_at=start,
         ended_at=end,
-        first_token_ms=reading.read_duration(first_chunk, 1000),
+        first_token_ms=first_token_ms,
         status="error" if span.failed or attributes.get("error.type") else "ok",
         span=f"{place} inference",
         format=identity.format,
         id_kind=identity.id_kind,
     )
+    yield from (reply, *observe_side_calls(reply, split.side_calls))
+    yield from filter(None, (bad_count, bad_time))

@@ -23,7 +23,10 @@ from buddyledger.usage.fields import read_label
 @options.with_settings()
 @click.argument("files", nargs=-1, type=click.Path(allow_dash=True, readable=False))
 @click.option("--product", metavar="NAME", help="The product that saved responses count under.")
-def command(settings: Settings, files: tuple[str, ...], product: str | None) -> None:
+@click.option("--model", metavar="NAME", help="For responses that name none, such as Bedrock's.")
+def command(
+    settings: Settings, files: tuple[str, ...], product: str | None, model: str | None
+) -> None:
     """Read saved OTLP exports and saved provider responses.
 
     Files may be gzipped, and - is standard input. Importing twice changes nothing.
@@ -37,7 +40,7 @@ def command(settings: Settings, files: tuple[str, ...], product: str | None) -> 
     with Writer(settings) as writer:
         for file in [path for name in files or ("-",) for path in _expand(name)]:
             try:
-                _import(writer, settings, file, read_label(product))
+                _import(writer, settings, file, read_label(product), read_label(model))
             except Unwritable:
                 raise
             except (UserError, OSError) as error:
@@ -56,19 +59,25 @@ def _expand(name: str) -> list[str]:
     return sorted(glob.glob(pattern, recursive=True)) or [name]
 
 
-def _import(writer: Writer, settings: Settings, file: str, product: str | None) -> None:
+def _import(
+    writer: Writer, settings: Settings, file: str, product: str | None, model: str | None
+) -> None:
     name = "standard input" if file == "-" else printable(os.path.abspath(file))
     with open(sys.stdin.fileno() if file == "-" else file, "rb", closefd=file != "-") as stream:
         status = os.fstat(stream.fileno())
         written = status.st_mtime if stat.S_ISREG(status.st_mode) else time.time()
         readers = Readers(CLIENTS, settings.keep_attributes)
-        importer = Importer(name, int(written * 1000), product, readers)
+        importer = Importer(name, int(written * 1000), product, readers, model)
         read = new = 0
         for batch in importer.batches(stream):
             read += len(batch.observations)
             new += writer.ask(Request("take", batch=batch)).progress.observations
     click.echo(f"{text(file)}: {counted(read, 'observation')}, {new:,} new.")
-    if problem := importer.first_problem:
-        place = f" at line {problem.line}" if problem.line else ""
-        skipped = counted(importer.skipped, "record")
-        click.echo(f"  Skipped {skipped}, the first{place}: {text(problem.message)}.", err=True)
+    for tally, noun, outcome in (
+        (importer.skipped, "record", "Skipped {}"),
+        (importer.bad_details, "call", "Counted {} without a detail"),
+    ):
+        if first := tally.first:
+            place = f" at line {first.line}" if first.line else ""
+            what = outcome.format(counted(tally.count, noun))
+            click.echo(f"  {what}, the first{place}: {text(first.message)}.", err=True)

@@ -1,0 +1,118 @@
+"""Telling apart the responses in one file."""
+
+import itertools
+
+import pytest
+
+from buddyledger.usage.chunks import read_chunk
+from buddyledger.usage.streams import Streams
+from support.provider_shapes import (
+    SHAPES,
+    event,
+    message_delta,
+    message_start,
+    openai_usage,
+    piece,
+    plain_usage,
+    run,
+    step,
+)
+from support.samples import long_id
+
+
+def told_apart(records):
+    """Each response's input and output, and the lines of the streams that were left out."""
+    streams = Streams()
+    for line, record in enumerate(records, 1):
+        if chunk := read_chunk(record):
+            streams.add(line, chunk, record)
+    totals = [found.response.billed_counts.totals for found in streams.pop()]
+    return sorted(totals, key=str), sorted(streams.tangled)
+
+
+def interleavings(first, second):
+    places = range(len(first) + len(second))
+    for chosen in itertools.combinations(places, len(first)):
+        a, b = iter(first), iter(second)
+        yield [next(a if place in chosen else b) for place in places]
+
+
+def anthropic(name, input_tokens, output_tokens, *, repeats_input=False):
+    stated = input_tokens if repeats_input else None
+    start = message_start(plain_usage(input_tokens, 1), id=name)
+    return [start, message_delta(**plain_usage(stated, output_tokens))]
+
+
+def chat(name, input_tokens, output_tokens):
+    usage = openai_usage(input_tokens, output_tokens)
+    return [piece(id=name), piece("stop", id=name), piece(id=name, choices=[], usage=usage)]
+
+
+def running(name, input_tokens, output_tokens):
+    pieces = [piece(id=name, usage=openai_usage(input_tokens, n)) for n in (1, 2)]
+    return [*pieces, piece("stop", id=name, usage=openai_usage(input_tokens, output_tokens))]
+
+
+def changing_ids(name, input_tokens, output_tokens):
+    usage = plain_usage(input_tokens, output_tokens)
+    events = [event("created"), event("in_progress"), event("completed", "completed", usage=usage)]
+    for number, one in enumerate(events):
+        one["response"]["id"] = long_id(f"{name} {number}")
+    return events
+
+
+def repeating_input(*arguments):
+    return anthropic(*arguments, repeats_input=True)
+
+
+BOTH = [(100, 10), (200, 20)]
+
+
+@pytest.mark.parametrize("name", SHAPES)
+def test_each_shape_is_one_response_also_among_others(name):
+    records, billed = SHAPES[name]
+    assert told_apart(records) == ([billed.totals], [])
+    among = [*chat(long_id(1), 100, 10), *records, *anthropic(long_id(2), 200, 20)]
+    assert told_apart(among) == (sorted([*BOTH, billed.totals], key=str), [])
+
+
+@pytest.mark.parametrize("name", [n for n in SHAPES if n.startswith(("bedrock", "ollama"))])
+def test_the_same_response_twice_without_an_id_counts_twice(name):
+    records, billed = SHAPES[name]
+    assert told_apart(records * 2) == ([billed.totals] * 2, [])
+
+
+@pytest.mark.parametrize("name", [long_id, str])
+@pytest.mark.parametrize("stream", [chat, running, changing_ids, repeating_input])
+def test_interleaved_streams_are_told_apart(stream, name):
+    for records in interleavings(stream(name(1), 100, 10), stream(name(2), 200, 20)):
+        assert told_apart(records) == (BOTH, [])
+
+
+def test_interleaved_chat_streams_without_ids_lose_no_usage():
+    for records in interleavings(chat(None, 100, 10), chat(None, 200, 20)):
+        assert [totals for totals in told_apart(records)[0] if any(totals)] == BOTH
+
+
+@pytest.mark.parametrize("name", [long_id, str])
+def test_streams_whose_ends_could_be_either_ones_are_left_out_and_the_others_kept(name):
+    (a, a_end), (b, b_end) = anthropic(name(1), 100, 10), anthropic(name(2), 200, 20)
+    before, after = anthropic(name(3), 300, 30), anthropic(name(4), 400, 40)
+    found = told_apart([*before, a, b, a_end, b_end, *after])
+    assert found == ([(300, 30), (400, 40)], [3, 4])
+
+
+def test_a_cut_stream_and_its_retry_are_not_interleaved():
+    cut = anthropic(long_id(0), 100, 0)[:1]
+    for stream in (anthropic, repeating_input):
+        records = [*cut, *stream(long_id(1), 100, 10), *stream(long_id(2), 200, 20)]
+        assert told_apart(records) == ([(100, 10), (100, None), (200, 20)], [])
+
+
+def test_a_cut_stream_is_not_taken_for_the_start_of_the_next():
+    records = [piece(id=long_id(0)), *chat(long_id(1), 100, 10)]
+    assert told_apart(records) == ([(100, 10), (None, None)], [])
+
+
+def test_a_run_that_has_not_ended_is_one_call_without_counts():
+    assert told_apart([run("queued"), step("a", openai_usage(9, 1))]) == ([(None, None)], [])
