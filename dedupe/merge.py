@@ -94,7 +94,7 @@ def _as_call(evidence: Evidence, o: Observation) -> Call:
         conflict=False,
         claimed_tokens=o.counts.total_tokens,
         sender=o.sender,
-        left_out=o.doubt,
+        left_out=None if o.doubt == "provisional" else o.doubt,
     )
 
 
@@ -106,7 +106,8 @@ def for_labels(evidence: Evidence) -> list[Observation]:
 
 def for_counts(evidence: Evidence, trust: Sequence[Source]) -> list[Observation]:
     def rank(o: Observation) -> tuple[int, bool, int]:
-        return o.counts.totals.count(None), o.doubt == "repeat", trust.index(o.source)
+        yields = o.doubt in ("repeat", "provisional")
+        return o.counts.totals.count(None), yields, trust.index(o.source)
 
     return sorted(evidence.standing, key=rank)
 

@@ -19,7 +19,9 @@ Purpose = Literal["main", "subagent", "compaction", "background"]
 Grain = Literal["call", "turn"]
 # Why a record does not count unless another record of its call does: how it overlaps the others
 # has never been checked, it is not known to be billed, or it repeats what its client reports.
-Doubt = Literal["unpaired", "warm_up", "repeat"]
+LeftOut = Literal["unpaired", "warm_up", "repeat"]
+# A provisional record counts, but was written before its stream ended, so others know better.
+Doubt = Literal[LeftOut, "provisional"]
 # Providers' response ids, which a client, a gateway and a saved response may all state.
 RESPONSE_IDS = "response"
 # The format of a call that a buddyledger sent on as a GenAI span.
@@ -179,7 +181,7 @@ class Call(msgspec.Struct, gc=False):
     sender: str | None = None
     paired_keys: str | None = None  # The keys of the records paired with it, with spaces between.
     generation_key: str | None = None  # The one among them that is a trace file's.
-    left_out: Doubt | Literal["copy"] | None = None  # Why it is not counted.
+    left_out: LeftOut | Literal["copy"] | None = None  # Why it is not counted.
 
     @property
     def counted(self) -> bool:

@@ -1,0 +1,41 @@
+"""Anthropic's usage as Claude Code writes it, which fills with zeros what it was not told."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from msgspec.structs import replace
+
+from buddyledger.usage.counts import UNKNOWN, Counts
+from buddyledger.usage.iterations import Split, split_iterations
+
+_OPENING_OUTPUT = 1  # What a stream's first event states.
+
+
+def read_usage(
+    usage: Mapping[str, Any], stop_reason: object = None, *, is_final: bool = False
+) -> Split:
+    """The counts that are known. A placeholder is not, so an output of 1 must be shown final."""
+    split = split_iterations(usage)
+    stated = counts = split.reply.counts
+    if counts.reasoning_tokens == 0:
+        counts = replace(counts, reasoning_tokens=None)
+    if counts.cache_write_tokens and counts.cache_write_1h_tokens == 0:
+        lifetimes = usage.get("cache_creation")
+        if type(lifetimes) is dict and not lifetimes.get("ephemeral_5m_input_tokens"):
+            counts = replace(counts, cache_write_1h_tokens=None)
+    # The client also sets a stop reason on a stream that was cut, but never this one.
+    is_final = is_final or stop_reason == "max_tokens"
+    if (counts.output_tokens or 0) <= _OPENING_OUTPUT and not is_final:
+        counts = unfinished(counts)
+    elif not any(counts.totals):
+        counts = UNKNOWN
+    return split if counts is stated else split._replace(reply=split.reply._replace(counts=counts))
+
+
+def unfinished(counts: Counts) -> Counts:
+    """What the start of a stream says about its call."""
+    if not counts.input_tokens:
+        return UNKNOWN
+    if counts.cache_read_tokens or counts.cache_write_tokens:
+        return replace(counts, output_tokens=None, reasoning_tokens=None)
+    return Counts(counts.input_tokens)  # Some gateways tell the cached part only at the end.

@@ -1,0 +1,103 @@
+"""The fields that are read of a line. Content is skipped and never becomes an object."""
+
+import os
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from buddyledger.usage.client import Reading
+from buddyledger.usage.errors import BadDetail, InvalidRecord
+from buddyledger.usage.fields import read_iso_time, read_label
+from buddyledger.usage.iterations import Split, side_call_key
+from buddyledger.usage.jsontext import decode
+from buddyledger.usage.records import Observation
+
+ABSENT = msgspec.Raw()
+
+
+class Message(msgspec.Struct, gc=False):
+    id: Any = None
+    model: Any = None
+    stop_reason: Any = None
+    usage: msgspec.Raw = ABSENT
+    content: msgspec.Raw = ABSENT
+
+
+class _Fork(msgspec.Struct, rename="camel", gc=False):
+    session_id: Any = None
+
+
+class Line(msgspec.Struct, rename="camel", gc=False):
+    type: Any = None
+    subtype: Any = None
+    uuid: Any = None
+    timestamp: Any = None
+    cwd: Any = None
+    session_id: Any = None
+    agent_id: Any = None
+    is_sidechain: Any = None
+    attribution_agent: Any = None
+    prompt_id: Any = None
+    turn_prompt_id: Any = None
+    request_id: Any = None
+    request_ref: Any = None
+    requested_model: Any = None
+    request_session_id: Any = None
+    forked_from: _Fork | None = None
+    message: Message | str | None = None
+    tool_use_result: msgspec.Raw = ABSENT
+
+    @property
+    def copied_from(self) -> str | None:
+        """The session that made the call, if this is a fork's copy and says so."""
+        fork = self.forked_from
+        session = self.request_session_id or (fork and fork.session_id)
+        return None if session == self.session_id else read_label(session)
+
+
+class _Block(msgspec.Struct, gc=False):
+    type: Any = None
+    name: Any = None
+
+
+LINE = msgspec.json.Decoder(Line)
+USAGE = msgspec.json.Decoder(dict[str, Any] | None)
+_BLOCKS = msgspec.json.Decoder(list[_Block])
+_TOOL_BLOCKS = ("tool_use", "server_tool_use", "mcp_tool_use")
+
+
+def tool_names(message: Message) -> list[str]:
+    with suppress(InvalidRecord):  # Content of another shape names no tool.
+        blocks = decode(_BLOCKS, message.content)
+        return [n for b in blocks if b.type in _TOOL_BLOCKS and (n := read_label(b.name))]
+    return []
+
+
+def read_line_time(timestamp: object, reading: Reading) -> int:
+    try:
+        return read_iso_time(timestamp, "timestamp")
+    except InvalidRecord as error:
+        reading.skip(BadDetail(str(error)))
+        return int(os.path.getmtime(reading.path) * 1000)
+
+
+def keep_call(call: Observation, split: Split, reading: Reading) -> None:
+    """The call, and what other models did for it, which is billed on top at their own prices."""
+    if split.reply.bad_detail:
+        reading.skip(split.reply.bad_detail)
+    for number, side in enumerate(split.side_calls):
+        reading.keep(
+            replace(
+                call,
+                call_key=side_call_key(call.call_key, number),
+                counts=side.counts,
+                model=side.model,
+                requested_model=None,
+                agent=side.agent,
+                purpose="background",
+                tools=None,
+            )
+        )
+    reading.keep(call)

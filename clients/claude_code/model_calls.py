@@ -1,0 +1,127 @@
+"""`<session>/subagents/model-calls/calls.jsonl.record`, the only file with a compaction's usage."""
+
+from typing import Any
+
+import msgspec
+
+from buddyledger.clients.claude_code import lines, transcripts
+from buddyledger.clients.claude_code.counts import read_usage
+from buddyledger.clients.claude_code.names import (
+    PRODUCT,
+    ROOT_KIND,
+    Identity,
+    holds_calls,
+    identify_request,
+    read_query_source,
+)
+from buddyledger.localsources.folders import read_workplace
+from buddyledger.usage.client import Format, Names, Reading
+from buddyledger.usage.fields import key_of, read_label
+from buddyledger.usage.jsontext import decode
+from buddyledger.usage.records import Observation
+
+_MAX_PENDING = 16
+
+
+class _Sent(msgspec.Struct, gc=False):
+    model: Any = None
+
+
+class _Came(msgspec.Struct, rename={"request_id": "requestId", "is_aborted": "isAborted"}):
+    request_id: Any = None
+    is_aborted: Any = None
+    stop_reason: Any = None
+    usage: dict[str, Any] | None = None
+
+
+class _Attachment(msgspec.Struct, gc=False):
+    source: Any = None
+    sent: _Sent | None = None
+    came: _Came | None = None
+
+
+class _Line(msgspec.Struct, rename="camel", gc=False):
+    uuid: Any = None
+    parent_uuid: Any = None
+    timestamp: Any = None
+    cwd: Any = None
+    session_id: Any = None
+    prompt_id: Any = None
+    attachment: _Attachment | None = None
+
+
+class _Request(msgspec.Struct):
+    model: str | None = None
+    turn_id: str | None = None
+
+
+class _State(msgspec.Struct, omit_defaults=True):
+    # By their latest line, which the next one names as its parent. Requests may overlap.
+    pending: dict[str, _Request] = {}
+
+
+_LINE = msgspec.json.Decoder(_Line)
+
+
+class _Reader:
+    def __init__(self, reading: Reading, state: _State) -> None:
+        self._reading, self._pending = reading, state.pending
+
+    def take(self, text: bytes) -> None:
+        line, pending = decode(_LINE, text), self._pending
+        attachment = line.attachment or _Attachment()
+        request = pending.pop(read_label(line.parent_uuid) or "", None) or _Request()
+        if attachment.sent:
+            request = _Request(read_label(attachment.sent.model))
+        request.turn_id = read_label(line.prompt_id) or request.turn_id
+        pending[read_label(line.uuid) or ""] = request
+        if len(pending) > _MAX_PENDING:
+            del pending[next(iter(pending))]
+        if attachment.came and attachment.came.usage:
+            self._take_answer(line, attachment.source, attachment.came, request)
+
+    def _take_answer(self, line: _Line, source: object, came: _Came, request: _Request) -> None:
+        split = read_usage(came.usage or {}, came.stop_reason)
+        identity = identify_request(came.request_id) or Identity(
+            key_of("claude-code line", read_label(line.uuid), line.timestamp)
+        )
+        purpose, agent = read_query_source(source)
+        folder, project = read_workplace(line.cwd)
+        call = Observation(
+            "transcript",
+            identity.key,
+            lines.read_line_time(line.timestamp, self._reading),
+            split.reply.counts,
+            request_id=read_label(came.request_id),
+            product=PRODUCT,
+            model=split.model,
+            requested_model=request.model,
+            session_id=read_label(line.session_id),
+            turn_id=request.turn_id,
+            agent=agent,
+            purpose=purpose,
+            project=project,
+            folder=folder,
+            status="cancelled" if came.is_aborted else None,
+            format=transcripts.FORMAT.name,  # No call is in both, so they must never pair.
+            id_kind=identity.id_kind,
+        )
+        lines.keep_call(call, split, self._reading)
+
+
+def _wants(names: Names) -> bool:
+    return names[-2:] == ("model-calls", "calls.jsonl.record")
+
+
+FORMAT = Format(
+    name="compaction record",
+    source="transcript",
+    noun="compaction record",
+    kinds=(ROOT_KIND,),
+    folder="projects",
+    wants=_wants,
+    layout="lines",
+    reader=_Reader,
+    state=_State,
+    enters=holds_calls,
+)

@@ -1,0 +1,53 @@
+"""Which lines of a transcript are one reply, and under which key it counts."""
+
+import re
+
+import msgspec
+
+from buddyledger.clients.claude_code.lines import Line
+from buddyledger.clients.claude_code.names import Identity, identify_request
+from buddyledger.usage.counts import UNKNOWN, Counts
+from buddyledger.usage.fields import key_of, read_label, request_key
+from buddyledger.usage.records import RESPONSE_IDS
+
+# Anthropic's own are unique. A proxy may give every response the same id.
+_ANTHROPIC_ID = re.compile(r"msg_(?:[a-z]+_)?01[0-9A-Za-z]{20,}")
+
+Ids = tuple[str | None, str | None, str | None]  # The client's own, the request's, the message's.
+
+
+class Reply(msgspec.Struct, gc=False, omit_defaults=True):
+    """The latest reply of a file. It takes one line for each block of its content."""
+
+    ids: Ids
+    key: str
+    id_kind: str | None
+    observed_at: int
+    counts: Counts = UNKNOWN
+    stop_reason: str | None = None
+    tools: list[str] = []
+    answered: bool = False  # Whether a user's line or a tool's result has come since.
+
+    def is_followed_by(self, counts: Counts, at: int) -> bool:
+        """Whether a line with this reply's message id, and no better id, is another call's."""
+        if at <= self.observed_at:
+            return False
+        known = self.counts.input_tokens
+        if known is not None and counts.input_tokens != known:
+            return self.answered or self.stop_reason is not None
+        # A tool may answer before the reply that invoked it has ended.
+        return self.answered and self.stop_reason not in (None, "tool_use")
+
+
+def identify(line: Line, ids: Ids, asked_at: str | None, is_reused: bool) -> Identity:
+    """Made only of what a fork's copy keeps. `asked_at` is the time of the last user's line."""
+    reference, request_id, message_id = ids
+    if identity := identify_request(request_id):
+        return identity
+    if reference:
+        return Identity(key_of("claude-code reference", reference))
+    if message_id is None or is_reused:
+        return Identity(key_of("claude-code line", read_label(line.uuid), line.timestamp))
+    if _ANTHROPIC_ID.fullmatch(message_id):
+        return Identity(request_key(message_id, ""), RESPONSE_IDS)
+    return Identity(key_of("claude-code message", message_id, asked_at))

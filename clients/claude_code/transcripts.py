@@ -1,0 +1,243 @@
+"""Transcripts: `projects/<slug>/<session>.jsonl`, and each subagent's `agent-<id>.jsonl`."""
+
+import os
+import re
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from buddyledger.clients.claude_code import lines
+from buddyledger.clients.claude_code.counts import read_usage
+from buddyledger.clients.claude_code.lines import Line, Message
+from buddyledger.clients.claude_code.names import PRODUCT, ROOT_KIND, holds_calls, identify_request
+from buddyledger.clients.claude_code.replies import Ids, Reply, identify
+from buddyledger.localsources.folders import read_workplace
+from buddyledger.usage.client import Format, Names, Reading
+from buddyledger.usage.counts import UNKNOWN, Counts
+from buddyledger.usage.errors import InvalidRecord
+from buddyledger.usage.fields import MAX_TOOLS, read_label, read_tools
+from buddyledger.usage.jsontext import MAX_RECORD_BYTES, decode
+from buddyledger.usage.records import Observation, Purpose
+
+_NOTICE = "<synthetic>"  # The model of the client's own messages.
+_WARM_UP = msgspec.Raw(b'"Warmup"')
+_AGENT_ID = re.compile(r"[\w-]{1,128}", re.ASCII)
+
+
+class _State(msgspec.Struct, omit_defaults=True):
+    first_folder: str | None = None
+    turn_id: str | None = None
+    original_turn_id: str | None = None  # A fork gives the lines that it copies a new one.
+    asked_at: str | None = None
+    compacted_at: str | None = None
+    is_warm_up: bool = False
+    reply: Reply | None = None
+
+
+class _AgentResult(msgspec.Struct, rename="camel"):
+    agent_id: str
+    usage: dict[str, Any]
+
+
+_AGENT_RESULT = msgspec.json.Decoder(_AgentResult)
+
+
+class _Reader:
+    def __init__(self, reading: Reading, state: _State) -> None:
+        self._reading, self._state = reading, state
+        # What this pass has kept of the latest reply, and the usage that it was read from.
+        self.kept: Observation | None = None
+        self._usage = lines.ABSENT
+
+    def take(self, text: bytes) -> None:
+        line, state = decode(lines.LINE, text), self._state
+        if state.first_folder is None and line.cwd:
+            state.first_folder = read_workplace(line.cwd).folder
+        if line.type == "assistant":
+            message = line.message
+            if type(message) is Message and message.usage and message.model != _NOTICE:
+                self._take_assistant(line, message)
+        elif line.type == "user":
+            self._take_user(line)
+        elif line.subtype == "compact_boundary":
+            state.compacted_at = read_label(line.timestamp)
+
+    def _take_user(self, line: Line) -> None:
+        state = self._state
+        if state.asked_at is None and line.is_sidechain and type(line.message) is Message:
+            state.is_warm_up = line.message.content == _WARM_UP
+        state.asked_at = read_label(line.timestamp)
+        if turn_id := read_label(line.prompt_id):
+            if line.turn_prompt_id or turn_id != state.turn_id:
+                state.original_turn_id = read_label(line.turn_prompt_id)
+            state.turn_id = turn_id
+        if reply := state.reply:
+            reply.answered = True
+            # The versions that write `requestRef` also write every call's final counts.
+            if line.tool_use_result and not reply.ids[0]:
+                self._take_agent_result(line)
+
+    def _take_assistant(self, line: Line, message: Message) -> None:
+        ids = read_label(line.request_ref), read_label(line.request_id), read_label(message.id)
+        reply, kept = self._state.reply, self.kept
+        if (
+            reply is None
+            or kept is None
+            or (ids, message.usage, message.stop_reason)
+            != (reply.ids, self._usage, reply.stop_reason)
+            or (reply.answered and not ids[0])
+            or not any(ids)
+        ):
+            self._take_usage(line, message, ids)
+        elif self._note_tools(reply, message):
+            kept.tools = read_tools(reply.tools)  # They are no part of its id.
+
+    def _take_usage(self, line: Line, message: Message, ids: Ids) -> None:
+        usage = decode(lines.USAGE, message.usage)
+        if usage is None or self._is_zeroed_copy(line, usage):
+            return
+        stop_reason = read_label(message.stop_reason)
+        split = read_usage(usage, stop_reason)
+        counts, earlier = split.reply.counts, self.kept
+        reply = self._reply_of(line, ids, counts)
+        self._note_tools(reply, message)
+        reply.counts, reply.stop_reason, self._usage = counts, stop_reason, message.usage
+        call = self._observe(line, reply, split.model or read_label(message.model))
+        if earlier and not split.side_calls and _gist(earlier) == _gist(call):
+            earlier.tools, earlier.doubt = call.tools, call.doubt
+        else:
+            self.kept = call
+            lines.keep_call(call, split, self._reading)
+
+    def _is_zeroed_copy(self, line: Line, usage: dict[str, Any]) -> bool:
+        """A fork repeats the last reply before a compaction after it, without its counts."""
+        if usage.get("input_tokens") != 0 or usage.get("output_tokens") != 0:
+            return False
+        return bool(line.copied_from) or str(line.timestamp) < (self._state.compacted_at or "")
+
+    def _reply_of(self, line: Line, ids: Ids, counts: Counts) -> Reply:
+        state, at = self._state, lines.read_line_time(line.timestamp, self._reading)
+        reply, is_reused = state.reply, False
+        if reply and reply.ids == ids and any(ids):
+            if ids[0] or identify_request(ids[1]) or not reply.is_followed_by(counts, at):
+                return reply
+            is_reused = True
+        state.reply = Reply(ids, *identify(line, ids, state.asked_at, is_reused), at)
+        return state.reply
+
+    def _note_tools(self, reply: Reply, message: Message) -> bool:
+        names = lines.tool_names(message)[: MAX_TOOLS - len(reply.tools)]
+        reply.tools += names
+        return bool(names)
+
+    def _observe(self, line: Line, reply: Reply, model: str | None) -> Observation:
+        state, original = self._state, line.copied_from
+        session, thread_id = read_label(line.session_id), read_label(line.agent_id)
+        purpose: Purpose = "subagent" if thread_id or line.is_sidechain else "main"
+        folder, project = read_workplace(line.cwd, state.first_folder)
+        is_provisional = reply.stop_reason is None and reply.counts.output_tokens is not None
+        return Observation(
+            "transcript",
+            reply.key,
+            reply.observed_at,
+            reply.counts,
+            request_id=reply.ids[1] or reply.ids[2],
+            product=PRODUCT,
+            model=model,
+            requested_model=read_label(line.requested_model),
+            session_id=original or session,
+            thread_id=thread_id,
+            copied_into=original and session,
+            turn_id=(original and state.original_turn_id) or state.turn_id,
+            agent="warmup" if state.is_warm_up else read_label(line.attribution_agent),
+            purpose="background" if state.is_warm_up else purpose,
+            project=project,
+            folder=folder,
+            tools=read_tools(reply.tools) if reply.tools else None,
+            id_kind=reply.id_kind,
+            doubt="provisional" if is_provisional else None,
+        )
+
+    def _take_agent_result(self, line: Line) -> None:
+        """It repeats a subagent's last call, whose own lines may lack the final counts.
+
+        It names no call, so the key is looked up in the subagent's file.
+        """
+        try:
+            result = decode(_AGENT_RESULT, line.tool_use_result)
+            counts = read_usage(result.usage).reply.counts
+        except InvalidRecord:
+            return  # Another tool's result.
+        if counts.output_tokens is None or not _AGENT_ID.fullmatch(result.agent_id):
+            return
+        call = _last_call(self._reading, result.agent_id, str(line.timestamp))
+        if call and _completes(counts, call):
+            self._reading.keep(replace(call, counts=counts, doubt=None, format="agent result"))
+
+
+def _gist(call: Observation) -> tuple[object, ...]:
+    return call.call_key, call.counts, call.model, call.session_id, call.copied_into
+
+
+def _completes(counts: Counts, call: Observation) -> bool:
+    stated = call.counts
+    if stated == UNKNOWN:
+        return call.tools is None  # Otherwise the file does not have the last reply yet.
+    is_open = stated.output_tokens is None or call.doubt is not None
+    has_more = (counts.output_tokens or 0) > (stated.output_tokens or 0)
+    return is_open and has_more and counts.input_tokens == stated.input_tokens
+
+
+class _Lookup:
+    """A `Reading` that keeps nothing: the file has its own pass."""
+
+    def __init__(self, parent: Reading, path: str) -> None:
+        self.path, self.root, self.names, self.line = path, parent.root, parent.names, parent.line
+
+    def keep(self, observation: Observation) -> None:
+        pass
+
+    def skip(self, error: InvalidRecord) -> None:
+        pass
+
+
+class _LookupReader(_Reader):
+    def _take_agent_result(self, line: Line) -> None:
+        pass
+
+
+def _last_call(parent: Reading, agent_id: str, until: str) -> Observation | None:
+    """A subagent that is resumed goes on in the same file, so later replies are left out."""
+    beside = os.path.dirname(parent.path)
+    for folder in (os.path.join(parent.path.removesuffix(".jsonl"), "subagents"), beside):
+        if os.path.isfile(path := os.path.join(folder, f"agent-{agent_id}.jsonl")):
+            state = _State()
+            reader = _LookupReader(_Lookup(parent, path), state)
+            with suppress(OSError), open(path, "rb") as stream:
+                while (state.asked_at or "") <= until and (
+                    text := stream.readline(MAX_RECORD_BYTES)
+                ):
+                    with suppress(InvalidRecord):
+                        reader.take(text)
+                return reader.kept
+    return None
+
+
+def _wants(names: Names) -> bool:
+    return names[-1].endswith(".jsonl") and (len(names) <= 2 or "subagents" in names)
+
+
+FORMAT = Format(
+    name="transcript",
+    source="transcript",
+    noun="transcript",
+    kinds=(ROOT_KIND,),
+    folder="projects",
+    wants=_wants,
+    layout="lines",
+    reader=_Reader,
+    state=_State,
+    enters=holds_calls,
+)
