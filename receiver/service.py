@@ -11,14 +11,13 @@ from opentelemetry.proto.collector.logs.v1 import logs_service_pb2
 from opentelemetry.proto.collector.metrics.v1 import metrics_service_pb2
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2
 
-from buddyledger.receiver import other_signals
-from buddyledger.receiver.exports import Encoding, Origin, Readers, read_export
+from buddyledger.receiver.exports import Encoding, Export, Origin, Readers, read_export
 from buddyledger.usage.errors import InvalidRecord
 from buddyledger.usage.jsontext import MAX_RECORD_BYTES
 from buddyledger.usage.records import Batch
+from buddyledger.usage.signals import Signal
 
 T = TypeVar("T")
-Signal = Literal["traces", "metrics", "logs"]
 Reason = Literal["malformed", "unauthenticated", "forbidden", "too_large", "unavailable"]
 
 RETRY_SECONDS = 2
@@ -91,18 +90,14 @@ class Service:
     async def export(
         self, signal: Signal, body: bytes, encoding: Encoding, origin: Origin
     ) -> Message:
-        if signal != "traces":
-            items = await self._decode(other_signals.count_items, body, encoding, signal)
-            return _rejecting(signal, items)
-        export = await self._decode(read_export, body, encoding, origin, self._readers)
+        if signal == "metrics":
+            return metrics_service_pb2.ExportMetricsServiceResponse()
+        export = await self._decode(read_export, body, encoding, origin, self._readers, signal)
         await self._consume(export.batch)
-        self.count("accepted", export.spans - export.rejected)
-        response = trace_service_pb2.ExportTraceServiceResponse()
-        if first := export.first_rejection:
+        self.count("accepted", max(export.items - export.rejected, 0))
+        if export.rejected:
             self.count("skipped", export.rejected)
-            response.partial_success.rejected_spans = export.rejected
-            response.partial_success.error_message = f"{first.path}: {first.message}"
-        return response
+        return _answer(signal, export)
 
     async def _decode(self, decoder: Callable[..., T], body: bytes, *more: Any) -> T:
         try:
@@ -115,16 +110,18 @@ class Service:
             raise Refusal(reason, f"the export was refused: {error}") from None
 
 
-def _rejecting(signal: Signal, items: int) -> Message:
-    message = "buddyledger takes traces only"
+def _answer(signal: Signal, export: Export) -> Message:
+    """Only a bad item is rejected. A client would print a warning for one of no interest."""
+    first = export.first_rejection
+    message = f"{first.path}: {first.message}" if first else ""
     if signal == "logs":
         logs = logs_service_pb2.ExportLogsServiceResponse()
-        if items:
-            logs.partial_success.rejected_log_records = items
+        if first:
+            logs.partial_success.rejected_log_records = export.rejected
             logs.partial_success.error_message = message
         return logs
-    metrics = metrics_service_pb2.ExportMetricsServiceResponse()
-    if items:
-        metrics.partial_success.rejected_data_points = items
-        metrics.partial_success.error_message = message
-    return metrics
+    traces = trace_service_pb2.ExportTraceServiceResponse()
+    if first:
+        traces.partial_success.rejected_spans = export.rejected
+        traces.partial_success.error_message = message
+    return traces

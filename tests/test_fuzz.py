@@ -13,7 +13,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 from buddyledger.app.ingest.importing import Importer
 from buddyledger.localsources.scan import Scan
 from buddyledger.receiver.exports import Origin, read_export
-from buddyledger.receiver.other_signals import count_items
+from buddyledger.receiver.otlp_protobuf import signal_of
 from buddyledger.store import inbox
 from buddyledger.usage import wire
 from buddyledger.usage.errors import InvalidRecord, UserError
@@ -167,7 +167,9 @@ def test_whole_exports(found, body):
         with suppress(InvalidRecord):
             found.extend(received(body, encoding))
         with suppress(InvalidRecord):
-            assert count_items(body, encoding, "metrics") >= 0
+            found.extend(read_export(body, encoding, Origin(), READERS, "logs").batch.observations)
+    with suppress(InvalidRecord):
+        assert signal_of(body) in ("traces", "logs", "metrics")
 
 
 PROVIDERS = (mock.chat, mock.responses, mock.anthropic, mock.gemini)

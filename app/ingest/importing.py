@@ -8,26 +8,34 @@ import msgspec
 from buddyledger.app.ingest.pipeline import BATCH_RECORDS
 from buddyledger.localsources import saved
 from buddyledger.localsources.files import MAX_DIAGNOSTICS
-from buddyledger.receiver import otlp_json
-from buddyledger.receiver.exports import Origin, Readers, read_export
+from buddyledger.receiver import otlp_json, otlp_protobuf
+from buddyledger.receiver.exports import Encoding, Origin, Readers, read_export
 from buddyledger.usage.chunks import PROVIDERS, is_stream_event, read_chunk
 from buddyledger.usage.errors import BAD_DETAIL, InvalidRecord, UserError
 from buddyledger.usage.fields import EARLIEST_MS, LATEST_MS
 from buddyledger.usage.iterations import observe_side_calls
 from buddyledger.usage.jsontext import decode
 from buddyledger.usage.records import RESPONSE_IDS, Batch, Diagnostic, Observation
+from buddyledger.usage.signals import Signal
 from buddyledger.usage.streams import Found, Streams
 
 KINDS = (
-    "OTLP traces (a JSON document, JSON lines, or length-prefixed protobuf) and responses of "
-    f"{PROVIDERS} (JSON, JSON lines, or server-sent events), in UTF-8, plain or gzipped"
+    "OTLP traces and logs (a JSON document, JSON lines, or length-prefixed protobuf) and "
+    f"responses of {PROVIDERS} (JSON, JSON lines, or server-sent events), "
+    "in UTF-8, plain or gzipped"
 )
 _INTERLEAVED = "the streams are interleaved, and their last events do not say whose they are"
 # A file that shows nothing known in this many records is not read to its end.
 _PATIENCE = 1000
 _KEYS = msgspec.json.Decoder(dict[str, msgspec.Raw])
-_TRACES = {"resourceSpans", "resource_spans"}
-_OTHER_SIGNALS = {"resourceMetrics", "resource_metrics", "resourceLogs", "resource_logs"}
+_SIGNALS: dict[str, Signal] = {
+    "resourceSpans": "traces",
+    "resource_spans": "traces",
+    "resourceLogs": "logs",
+    "resource_logs": "logs",
+    "resourceMetrics": "metrics",
+    "resource_metrics": "metrics",
+}
 
 
 class Tally(msgspec.Struct):
@@ -88,25 +96,28 @@ class Importer:
         if record.framing == "end_of_stream":
             self._streams.end()
             return
-        if record.framing == "json":
-            otlp_json.check_size(data)
-            keys = decode(_KEYS, data).keys()
-            if not keys or keys & _OTHER_SIGNALS:
-                self._known |= bool(keys)
-                return
-            if not keys & _TRACES:
-                self._take_chunk(record.number, data)
-                return
-        export = read_export(data, record.framing, Origin(), self._readers)
+        if record.framing == "protobuf":
+            self._take_export(record.number, data, "protobuf", otlp_protobuf.signal_of(data))
+            return
+        otlp_json.check_size(data)
+        keys = decode(_KEYS, data).keys()
+        signals = dict.fromkeys(signal for key, signal in _SIGNALS.items() if key in keys)
+        for signal in signals:
+            self._take_export(record.number, data, "json", signal)
+        if keys and not signals:
+            self._take_chunk(record.number, data)
+
+    def _take_export(self, line: int, data: bytes, encoding: Encoding, signal: Signal) -> None:
+        export = read_export(data, encoding, Origin(), self._readers, signal)
         self._known = True
         for observation in export.batch.observations:
             observation.path = self._name
             if observation.file_key is None:  # A forwarded one keeps its line in its own file.
-                observation.line = record.number
+                observation.line = line
         self._batch.observations += export.batch.observations
         for found in export.batch.diagnostics:
             message = f"{found.path}: {found.message}"
-            self._note(Diagnostic(found.code, message, self._name, record.number))
+            self._note(Diagnostic(found.code, message, self._name, line))
 
     def _take_chunk(self, line: int, data: bytes) -> None:
         value = decode(otlp_json.ANY, data)

@@ -115,22 +115,22 @@ def test_each_request_gets_its_status_in_its_own_type(served, method, body, head
         assert Status.FromString(reply.body).message if binary else reply.json()["message"]
 
 
-def test_metrics_and_logs_are_answered_with_every_item_rejected(served):
+def test_metrics_and_logs_of_no_interest_succeed_without_a_warning(served):
     _, sidecar = served
     metrics = metrics_service_pb2.ExportMetricsServiceRequest()
     points = metrics.resource_metrics.add().scope_metrics.add().metrics.add().sum.data_points
     points.add(as_int=1), points.add(as_int=2)
     reply = sidecar.request("POST", "/v1/metrics", metrics.SerializeToString(), PROTOBUF)
     answer = metrics_service_pb2.ExportMetricsServiceResponse.FromString(reply.body)
-    assert answer.partial_success.rejected_data_points == 2
+    assert reply.status == 200 and not answer.HasField("partial_success")
     body = json.dumps({"resourceLogs": [{"scopeLogs": [{"logRecords": [{}, {}, {}]}]}]})
     reply = sidecar.request("POST", "/v1/logs", body, {"Content-Type": "application/json"})
-    assert reply.json()["partialSuccess"]["rejectedLogRecords"] == "3"
+    assert (reply.status, reply.json()) == (200, {})
     logs = logs_service_pb2.ExportLogsServiceRequest()
     logs.resource_logs.add().scope_logs.add().log_records.add()
     with grpc.insecure_channel(f"127.0.0.1:{sidecar.grpc_port}") as channel:
         answer = logs_service_pb2_grpc.LogsServiceStub(channel).Export(logs)
-        assert answer.partial_success.rejected_log_records == 1
+        assert not answer.HasField("partial_success")
         method = "/opentelemetry.proto.collector.trace.v1.TraceService/Export"
         with pytest.raises(grpc.RpcError) as refusal:
             channel.unary_unary(method)(b"\x0a\xff")
