@@ -11,7 +11,9 @@ sys.path.append(str(Path(__file__).parent.parent / "tests"))
 
 import exports
 import files
+import flood
 import page
+import pairing
 
 from support.recordings import unpack
 
@@ -21,6 +23,8 @@ BENCHMARKS = {
     "idle": files.idle,
     "exports": exports.throughput,
     "large": exports.large_store,
+    "flood": lambda root, recording: flood.measure(root),
+    "pairing": lambda root, recording: pairing.measure(root),
     "page": lambda root, recording: page.measure(root),
 }
 
@@ -36,7 +40,7 @@ def main() -> None:
             recording = root / "recordings" / "2.163.0-agentlens" / "retry"
             for figure, value in BENCHMARKS[name](root / name, recording).items():
                 shown = f"{value:,.2f}" if isinstance(value, float) else value
-                print(f"{name:<8} {figure:<32} {shown}", flush=True)
+                print(f"{name:<8} {figure:<40} {shown}", flush=True)
 
 
 if __name__ == "__main__":

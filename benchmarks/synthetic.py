@@ -6,9 +6,13 @@ from pathlib import Path
 from buddyledger.app.ingest.data_folder import prepare_folder
 from buddyledger.app.ingest.pipeline import Pipeline
 from buddyledger.app.settings import Settings
+from buddyledger.dedupe import Joined
+from buddyledger.store.candidates import Candidates
 from buddyledger.store.engine import literals
 from buddyledger.store.ledger import Ledger
 from buddyledger.usage.fields import DAY_MS
+from buddyledger.usage.records import SOURCES
+from support.observations import observed
 
 DAYS = 180
 MODELS = ("deepseek-v4-flash", "kimi-k2.5", "glm-5.1", "hy3", "claude-sonnet-4-5")
@@ -24,12 +28,22 @@ def fill(data_dir: Path, calls: int) -> None:
     ledger = Ledger.open(data_dir, 4096)
     pipeline = Pipeline(Settings(data_dir=str(data_dir)), ledger)
     pipeline.catch_up()
+    # One real call, for the kind that the others are stored under.
+    with ledger.transaction():
+        both = [observed("a"), observed("a", source="span")]
+        candidates = Candidates(ledger.db)
+        candidates.replace([], candidates.rows_of(Joined(both, SOURCES).candidates))
+        ledger.db.execute("DELETE FROM candidates")
     first = int(time.time() * 1000) - DAYS * DAY_MS
     for start in range(0, calls, _STEP):
         ledger.db.execute(_rows(start, min(start + _STEP, calls), first, DAYS * DAY_MS / calls))
     ledger.db.execute(f"""
         INSERT INTO days SELECT epoch_ms(observed_at) // {DAY_MS}, 'made', count(*)
-        FROM observations GROUP BY 1
+        FROM observations GROUP BY 1;
+        UPDATE last_arrival SET number = {2 * calls};
+        INSERT INTO sessions SELECT session_lookup, epoch_ms(min(started_at)) // {DAY_MS} - 1,
+            epoch_ms(max(started_at)) // {DAY_MS} + 1, epoch_ms(min(started_at)), min(project), ''
+        FROM calls GROUP BY 1
     """)
     pipeline.publish()
     ledger.close()
@@ -60,7 +74,13 @@ def _rows(start: int, end: int, first_ms: int, spacing_ms: float) -> str:
         INSERT INTO calls BY NAME SELECT * EXCLUDE (n, session), call_key AS call_id,
             'ok' AS status, 'call' AS grain, 'span+transcript' AS sources, 'id' AS "match",
             false AS conflict, 2 * (input_tokens + output_tokens) AS claimed_tokens,
-            true AS counted, 2 * n + 2 AS revised
+            true AS counted, 2 * n + 2 AS revised,
+            ('0x' || session_id[:15])::BIGINT AS session_lookup
+        FROM made;
+
+        INSERT INTO candidates BY NAME SELECT lookup, 0 AS sender, lookup AS lead,
+            (SELECT id FROM standings) AS standing, input_tokens, output_tokens,
+            epoch_ms(started_at) AS start_ms, start_ms + duration_ms AS end_ms, session
         FROM made;
 
         INSERT INTO observations BY NAME FROM (
@@ -77,7 +97,8 @@ def _rows(start: int, end: int, first_ms: int, spacing_ms: float) -> str:
                 output_tokens, started_at AS observed_at
             FROM made
         ) SELECT *, md5('observation' || arrival)[:24] AS observation_id, 0 AS revision,
-            false AS forwarded,
+            false AS forwarded, 'codebuddy' AS client, source AS format, 'codebuddy' AS id_kind,
+            'call' AS grain,
             ('0x' || turn_id[:15])::BIGINT AS turn_lookup
         ORDER BY arrival
     """
