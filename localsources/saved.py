@@ -10,6 +10,7 @@ from typing import IO, Literal, NamedTuple
 
 import msgspec
 
+from buddyledger.localsources.compressed import UntilDamaged
 from buddyledger.usage.errors import InvalidRecord
 from buddyledger.usage.jsontext import MAX_RECORD_BYTES, TOO_LARGE, decode
 
@@ -29,10 +30,10 @@ class Record(NamedTuple):
 
 
 def records(file: io.BufferedReader) -> Iterator[Record]:
-    stream: IO[bytes] | gzip.GzipFile = file
+    stream: io.BufferedIOBase = file
     if file.peek(2).startswith(_GZIP):
         stream = gzip.GzipFile(fileobj=file)
-    reader = _UntilDamaged(stream)
+    reader = UntilDamaged(stream, gzip.BadGzipFile, zlib.error)
     buffered = io.BufferedReader(reader, 2**20)
     # A length within the limit starts with a byte that no text starts with, and then comes field 1.
     head = buffered.peek(5)
@@ -42,25 +43,6 @@ def records(file: io.BufferedReader) -> Iterator[Record]:
         yield from _text(buffered)
     if reader.damaged:
         yield Record(0, "json", InvalidRecord("bad_file", "the gzip data is damaged or cut short"))
-
-
-class _UntilDamaged(io.RawIOBase):
-    """Ends where a gzip file breaks off, so that the records before that still count."""
-
-    def __init__(self, stream: IO[bytes] | gzip.GzipFile) -> None:
-        self._stream = stream
-        self.damaged = False
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
-        try:
-            data = b"" if self.damaged else self._stream.read1(len(buffer))  # type: ignore[union-attr]
-        except (EOFError, gzip.BadGzipFile, zlib.error):
-            data, self.damaged = b"", True
-        buffer[: len(data)] = data
-        return len(data)
 
 
 def _messages(stream: IO[bytes]) -> Iterator[Record]:

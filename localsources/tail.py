@@ -1,10 +1,14 @@
-"""Reads a file from its cursor: as lines that are appended, or as a document that is rewritten."""
+"""Reads a file from its cursor: as lines that are appended, or as a document that is rewritten.
+
+A file of lines whose name ends in `.zst` is unpacked as it is read.
+"""
 
 import os
 from typing import BinaryIO
 
 import msgspec
 
+from buddyledger.localsources import compressed
 from buddyledger.localsources.files import FilePass
 from buddyledger.usage.errors import InvalidRecord
 from buddyledger.usage.fields import key_of
@@ -19,7 +23,12 @@ _BUFFER_BYTES = 2**18
 
 def read(reading: FilePass) -> None:
     with open(reading.path, "rb", buffering=_BUFFER_BYTES) as stream:
-        (_read_lines if reading.file.format.layout == "lines" else _read_document)(reading, stream)
+        if reading.file.format.layout == "document":
+            _read_document(reading, stream)
+        elif reading.path.endswith(compressed.ZSTD_SUFFIX):
+            _read_compressed(reading, stream)
+        else:
+            _read_appended(reading, stream)
 
 
 def _load_state(reading: FilePass) -> msgspec.Struct:
@@ -30,15 +39,46 @@ def _save_state(reading: FilePass, state: msgspec.Struct) -> None:
     reading.cursor.memory = msgspec.json.encode(state).decode()
 
 
-def _read_lines(reading: FilePass, stream: BinaryIO) -> None:
+def _start_anew(cursor: Cursor) -> None:
+    cursor.position, cursor.line, cursor.memory = 0, 0, ""
+    cursor.revision += 1
+
+
+def _read_appended(reading: FilePass, stream: BinaryIO) -> None:
     cursor = reading.cursor
     if cursor.fingerprint and _was_rewritten(stream, reading):
-        cursor.position, cursor.line, cursor.memory = 0, 0, ""
-        cursor.revision += 1
+        _start_anew(cursor)
+    stream.seek(cursor.position)
+    _read_lines(reading, stream)
+    cursor.fingerprint = _fingerprint(stream, cursor)
+
+
+def _read_compressed(reading: FilePass, stream: BinaryIO) -> None:
+    """Its cursor counts unpacked bytes, and holds only while the file is unchanged."""
+    cursor = reading.cursor
+    if cursor.fingerprint not in ("", reading.file.stamp):
+        _start_anew(cursor)
+    cursor.fingerprint = reading.file.stamp
+    try:
+        if not cursor.position:
+            compressed.check_size(stream)
+    except InvalidRecord as error:
+        reading.batch.reread[cursor.path], cursor.stamp = 0, reading.file.stamp
+        reading.skip(error)
+        return
+    content = compressed.unpack(stream, cursor.position)
+    _read_lines(reading, content)
+    if content.raw.damaged:
+        reading.line = None
+        reading.skip(InvalidRecord("bad_file", "the Zstandard data is damaged or cut short"))
+
+
+def _read_lines(reading: FilePass, stream: BinaryIO) -> None:
+    """The stream stands at the cursor."""
+    cursor = reading.cursor
     reading.batch.reread[cursor.path] = cursor.line
     state = _load_state(reading)
     take = reading.file.format.reader(reading, state).take
-    stream.seek(cursor.position)
     position, number, complete = cursor.position, cursor.line, True
     stop, readline = position + PASS_BYTES, stream.readline
     while complete and position < stop and (line := readline(MAX_RECORD_BYTES + 1)):
@@ -61,7 +101,6 @@ def _read_lines(reading: FilePass, stream: BinaryIO) -> None:
     if complete:
         _save_state(reading, state)
     cursor.position, cursor.line = position, number
-    cursor.fingerprint = _fingerprint(stream, cursor)
     cursor.stamp = reading.file.stamp if position < stop else ""
 
 

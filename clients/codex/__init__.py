@@ -1,0 +1,13 @@
+"""OpenAI's Codex: its command line, and the editors and apps that run it."""
+
+from buddyledger.clients.codex import logs, paths, rollouts, spans
+from buddyledger.usage.client import Client, Product
+
+CLIENT = Client(
+    "codex",
+    products=(Product(paths.PRODUCT, "Codex"),),
+    roots=(paths.ROOT,),
+    formats=rollouts.FORMATS,
+    spans=spans.READER,
+    logs=logs.READER,
+)

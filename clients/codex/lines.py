@@ -1,0 +1,73 @@
+"""The fields of a rollout's lines that are read. The decoder skips all content."""
+
+from typing import Any
+
+import msgspec
+
+from buddyledger.usage import dialects
+
+USAGE = dialects.Dialect(
+    {
+        "input_tokens": dialects.INPUT,
+        "output_tokens": dialects.OUTPUT,
+        "cached_input_tokens": dialects.READ,
+        "cache_write_input_tokens": dialects.WRITE,
+        "reasoning_output_tokens": dialects.REASONING,
+        "total_tokens": dialects.TOTAL,
+    }
+)
+
+
+class Payload(msgspec.Struct, gc=False):
+    """Of every type of line at once, so that a line is decoded only once."""
+
+    type: Any = None
+    # session_meta
+    id: Any = None
+    session_id: Any = None
+    parent_thread_id: Any = None
+    forked_from_id: Any = None
+    history_base: Any = None
+    cli_version: Any = None
+    originator: Any = None
+    model_provider: Any = None
+    source: Any = None
+    # turn_context and task_started
+    turn_id: Any = None
+    root_turn_id: Any = None
+    cwd: Any = None
+    model: Any = None
+    # response_item and item_completed
+    role: Any = None
+    name: Any = None
+    item: msgspec.Raw = msgspec.Raw()
+    started_at_ms: Any = None
+    # token_usage_record, token_count and raw_response_completed
+    thread_id: Any = None
+    response_id: Any = None
+    usage: Any = None
+    turn_token_usage: Any = None
+    info: Any = None
+    token_usage: Any = None
+    guardian: Any = None
+    # compacted
+    compaction_response_id: Any = None
+    message: msgspec.Raw = msgspec.Raw()
+
+
+class Line(msgspec.Struct, gc=False):
+    timestamp: Any = None
+    type: Any = None
+    payload: Payload | None = None
+
+
+class Item(msgspec.Struct, gc=False):
+    type: Any = None
+
+
+LINE = msgspec.json.Decoder(Line)
+ITEM: msgspec.json.Decoder[Item | None] = msgspec.json.Decoder(Item | None)
+
+
+def member(holder: object, name: str) -> Any:
+    return holder.get(name) if type(holder) is dict else None

@@ -1,0 +1,71 @@
+"""Log records. None names a response, so they pair with a rollout's calls by thread and counts."""
+
+from collections.abc import Iterator, Sequence
+
+from buddyledger.clients.codex.paths import PRODUCT
+from buddyledger.clients.codex.totals import has_tokens
+from buddyledger.receiver.log_records import read_event_time
+from buddyledger.receiver.reading import first_label
+from buddyledger.usage import dialects
+from buddyledger.usage.client import LogReader
+from buddyledger.usage.counts import UNKNOWN
+from buddyledger.usage.errors import InvalidRecord
+from buddyledger.usage.fields import key_of
+from buddyledger.usage.records import Observation
+from buddyledger.usage.signals import Attributes, LogRecord
+
+_USAGE = dialects.Dialect(
+    {
+        "input_token_count": dialects.INPUT,
+        "output_token_count": dialects.OUTPUT,
+        "cached_token_count": dialects.READ,
+        "cache_write_token_count": dialects.WRITE,
+        "reasoning_token_count": dialects.REASONING,
+        "tool_token_count": dialects.TOTAL,  # Despite its name.
+    }
+)
+
+
+def _owns(record: LogRecord) -> bool:
+    event = record.attributes
+    name, failed = event.get("event.name"), "error.message" in event
+    if name == "codex.sse_event":
+        # Over HTTP every call has a second record of this kind, with neither.
+        ends_a_request = failed or "input_token_count" in event
+        return ends_a_request and event.get("event.kind") == "response.completed"
+    if name == "codex.api_request":
+        return failed and (first_label(event, "endpoint") or "/responses").startswith("/responses")
+    return False
+
+
+def _read(records: Sequence[LogRecord]) -> Iterator[Observation | InvalidRecord]:
+    for record in records:
+        try:
+            yield from _read_event(record.attributes, read_event_time(record))
+        except InvalidRecord as error:
+            yield error
+
+
+def _read_event(event: Attributes, at: int) -> Iterator[Observation | InvalidRecord]:
+    counts, total, bad_detail = _USAGE.read_leniently(event)
+    if bad_detail:
+        yield bad_detail
+    thread = first_label(event, "conversation.id")
+    is_warm_up = counts.output_tokens == 0 and not event.get("model_reasoning_effort")
+    # Even a failure has no interval here: it would replace that of the retry's rollout line.
+    yield Observation(
+        "log",
+        key_of(PRODUCT, event["event.name"], thread, at, *counts.totals),
+        at,
+        counts if has_tokens(counts) else UNKNOWN,
+        total,
+        product=PRODUCT,
+        host_app=first_label(event, "originator"),
+        model=first_label(event, "model"),
+        session_id=thread,
+        status=None if "input_token_count" in event else "error",
+        doubt="warm_up" if is_warm_up else None,
+    )
+
+
+READER = LogReader(_owns, _read)

@@ -1,0 +1,24 @@
+"""Codex's spans repeat the calls of its log records, and its turns' totals. None is read."""
+
+from buddyledger.usage.client import SpanReader
+from buddyledger.usage.signals import Span
+
+# `service.name` follows the front end, so a span with counts is known by these.
+_ATTRIBUTES = frozenset(
+    (
+        "codex.usage.total_tokens",
+        "codex.request.reasoning_effort",
+        "codex.turn.token_usage.total_tokens",
+    )
+)
+
+
+def _owns(span: Span) -> bool:
+    return not _ATTRIBUTES.isdisjoint(span.attributes)
+
+
+def _read(_: Span) -> tuple[()]:
+    return ()
+
+
+READER = SpanReader(_owns, _read)

@@ -1,0 +1,69 @@
+"""Calls from `token_count` events, which state a thread's running total and have no id.
+
+They are all that older clients write. Newer ones write them after each `token_usage_record`.
+"""
+
+from typing import Any
+
+import msgspec
+
+from buddyledger.clients.codex.lines import USAGE
+from buddyledger.usage.counts import Counts, read_count
+from buddyledger.usage.dialects import Usage, from_digits
+from buddyledger.usage.errors import InvalidRecord
+
+_NAMES = ("input_tokens", "output_tokens", "cached_input_tokens", "reasoning_output_tokens")
+_Figures = dict[str, int]
+
+
+class RunningTotal(msgspec.Struct, omit_defaults=True):
+    total: _Figures = {}
+    last: tuple[int | None, int | None] | None = None  # The input and output last stated.
+    # Of a call that had its own record, and that the total does not hold yet.
+    recorded: tuple[int | None, int | None] | None = None
+
+    @property
+    def mark(self) -> list[int | None]:
+        """What tells equal calls apart. A newer client's copy adds a figure, which is not in it."""
+        return [self.total.get(name) for name in _NAMES]
+
+    def advance(self, info: dict[str, Any]) -> Usage | None:
+        """The call that this event adds, if any."""
+        stated, last_usage = info.get("total_token_usage"), info.get("last_token_usage")
+        if type(stated) is not dict:
+            raise InvalidRecord("bad_shape", "token_count has no total_token_usage")
+        total = _figures(stated)
+        last = _read_call(last_usage) if type(last_usage) is dict else None
+        before, previous = self.total, self.last
+        self.total, self.last = total, last.counts.totals if last else None
+        growth = {name: figure - before.get(name, 0) for name, figure in total.items()}
+        added = growth["input_tokens"], growth["output_tokens"]
+        if added == (0, 0):
+            return None
+        recorded, self.recorded = self.recorded, None
+        if recorded and recorded in (added, self.last):
+            return None
+        # After an incomplete reply the total grows, while the last usage stays the previous call's.
+        if self.last in (None, previous) and self.last != added and min(growth.values()) >= 0:
+            last = _read_call(growth)
+        return last if last and has_tokens(last.counts) else None
+
+
+def has_tokens(counts: Counts) -> bool:
+    return any(counts.totals)
+
+
+def _figures(total: dict[str, Any]) -> _Figures:
+    figures = {name: read_count(from_digits(total.get(name)), name) for name in _NAMES[:2]}
+    details = (*_NAMES[2:], "cache_write_input_tokens")
+    return figures | {name: total[name] for name in details if type(total.get(name)) is int}
+
+
+def _read_call(usage: dict[str, Any]) -> Usage:
+    corrections = {
+        # After a compaction, this is the size of the context.
+        "total_tokens": None,
+        # A fork writes 0 into its copy of a line that did not state this.
+        "cache_write_input_tokens": usage.get("cache_write_input_tokens") or None,
+    }
+    return USAGE.read_leniently(usage | corrections)

@@ -1,0 +1,108 @@
+"""Runs of the other real clients against a scripted server, and what a ledger must make of them.
+
+`tests/data/<client>.tar.xz` holds `<version>/<scenario>/`, each with `home/`, `otlp/` and
+`ledger.jsonl`. A row of that names, under `held`, the sources that have its final counts.
+"""
+
+import json
+from collections import Counter
+
+from buddyledger.receiver.exports import Origin, read_export
+from buddyledger.usage.records import Batch
+from support.local import READERS
+
+CANARY = "CANARY-7f3a"
+ORDERS = {
+    "files only": ("files",),
+    "otlp only": ("otlp",),
+    "files first": ("files", "otlp"),
+    "otlp first": ("otlp", "files"),
+    "replayed": ("otlp", "files", "otlp", "files"),
+}
+_DETAILS = ("cache_read_tokens", "cache_write_tokens", "reasoning_tokens")
+
+
+def named(recordings, *names):
+    """The recordings whose path ends in one of the names, such as `0.130.0/fork`."""
+    found = [r for r in recordings if any(r.match(name) for name in names)]
+    assert found
+    return found
+
+
+def home_files(recordings):
+    """By path below the home. Files of lines at one path are joined, as one machine would have."""
+    files = {}
+    for recording in recordings:
+        for source in sorted(path for path in recording.glob("home/**/*") if path.is_file()):
+            name = source.relative_to(recording / "home")
+            files[name] = files.get(name, b"") * (name.suffix == ".jsonl") + source.read_bytes()
+    return files
+
+
+def write_files(files, home):
+    for name, data in files.items():
+        (home / name).parent.mkdir(parents=True, exist_ok=True)
+        (home / name).write_bytes(data)
+
+
+def read_exports(recordings, signals=("logs", "traces")):
+    batch = Batch()
+    for path in (path for r in recordings for path in sorted(r.glob("otlp/*"))):
+        if (signal := path.name.split(".")[1]) in signals:
+            encoding = "json" if path.suffix == ".json" else "protobuf"
+            batch.extend(read_export(path.read_bytes(), encoding, Origin(), READERS, signal).batch)
+    return batch
+
+
+def feed(local, recordings, *steps):
+    """Each step is "files" or "otlp"."""
+    for step in steps:
+        if step == "files":
+            write_files(home_files(recordings), local.home)
+            local.scan()
+        else:
+            local.pipeline.take(read_exports(recordings))
+
+
+def served(recordings):
+    lines = (line for r in recordings for line in (r / "ledger.jsonl").read_text().splitlines())
+    return list(map(json.loads, lines))
+
+
+def knowable(recordings, steps):
+    """The billed calls whose counts one of these sources holds. A warm-up is not billed."""
+    billed = [c for c in served(recordings) if c["outcome"] == "ok" and c["purpose"] != "prewarm"]
+    return [call for call in billed if set(steps) & set(call["held"])]
+
+
+def calls(local, where="counted"):
+    """The ledger's rows as dictionaries, in order of time."""
+    result = local.ledger.db.execute(
+        f"SELECT * REPLACE (epoch_ms(started_at) AS started_at) FROM calls WHERE {where} "
+        "ORDER BY started_at, call_id"
+    )
+    names = [column[0] for column in result.description]
+    return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
+
+
+def _totals(call):
+    return call["input_tokens"], call["output_tokens"]
+
+
+def assert_counted_once(local, recordings, steps):
+    """Every knowable call is one row with its model and counts, and no other row has an output."""
+    due, rows = knowable(recordings, steps), calls(local)
+    whole = [row for row in rows if row["output_tokens"] is not None and row["status"] == "ok"]
+    assert Counter(map(_totals, whole)) == Counter(map(_totals, due))
+    assert len(rows) <= len(served(recordings))
+    for row in whole:
+        stated = ["model", "cache_read_tokens", *(n for n in _DETAILS if row[n] is not None)]
+        twins = [call for call in due if _totals(call) == _totals(row)]
+        assert any(all(call[n] in (None, row[n]) for n in stated) for call in twins), row
+
+
+def stored_text(local):
+    """Every row of every table, since DuckDB's file may hold its text compressed."""
+    tables = local.rows("SELECT table_name FROM duckdb_tables()")
+    rows = (local.rows(f"SELECT t::VARCHAR FROM {name} AS t") for (name,) in tables)
+    return "\n".join(text for table in rows for (text,) in table)
