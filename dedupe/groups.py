@@ -49,7 +49,8 @@ def group_of(evidence: Evidence) -> Group:
     if input_tokens is not None and output_tokens is not None:
         counts = "whole" if output_tokens > 1 else "placeholder"
     writers = frozenset([(o.client, o.format, o.id_kind) for o in standing])
-    kind = _kind(writers, product, counts, failed, bool(known))
+    repeats = all(o.doubt == "repeat" for o in standing)
+    kind = _kind(writers, product, counts, failed, bool(known), repeats)
     return Group(
         evidence.call_id,
         (evidence,),
@@ -75,17 +76,20 @@ def _kind(
     counts: Literal["whole", "placeholder", "partial"],
     failed: bool,
     has_session: bool,
+    repeats: bool,
 ) -> Kind:
     slots = {f"{client or ''}/{form}" for client, form, _ in writers}
     slots |= {f"{id_kind} id" for _, _, id_kind in writers if id_kind}
     client = min((client for client, _, _ in writers if client), default=None)
-    return Kind(client, product, frozenset(slots), counts, failed, has_session)
+    return Kind(client, product, frozenset(slots), counts, failed, has_session, repeats)
 
 
 def join(a: Group, b: Group) -> Group:
     lead = min(a, b, key=_fitness)
     kind = lead.kind._replace(
-        slots=a.kind.slots | b.kind.slots, product=a.kind.product or b.kind.product
+        slots=a.kind.slots | b.kind.slots,
+        product=a.kind.product or b.kind.product,
+        repeats=a.kind.repeats and b.kind.repeats,
     )
     return msgspec.structs.replace(
         lead,

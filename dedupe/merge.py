@@ -105,11 +105,13 @@ def for_labels(evidence: Evidence) -> list[Observation]:
 
 
 def for_counts(evidence: Evidence, trust: Sequence[Source]) -> list[Observation]:
-    def rank(o: Observation) -> tuple[int, bool, int]:
-        yields = o.doubt in ("repeat", "provisional")
-        return o.counts.totals.count(None), yields, trust.index(o.source)
+    """A repeat's counts may be estimates or sums, so they stand only where it is alone."""
 
-    return sorted(evidence.standing, key=rank)
+    def rank(o: Observation) -> tuple[int, bool, int]:
+        return o.counts.totals.count(None), o.doubt == "provisional", trust.index(o.source)
+
+    originals = [o for o in evidence.standing if o.doubt != "repeat"]
+    return sorted(originals or evidence.standing, key=rank)
 
 
 def telemetry_first(ranked: list[Observation]) -> list[Observation]:

@@ -29,6 +29,7 @@ class Kind(NamedTuple):
     counts: Literal["whole", "placeholder", "partial"]
     failed: bool
     has_session: bool
+    repeats: bool = False  # It says again what its client reports elsewhere.
 
 
 class Rule(NamedTuple):
@@ -46,7 +47,7 @@ class Rule(NamedTuple):
 
 
 def _one_client(a: Kind, b: Kind) -> bool:
-    return a.client is not None and a.client == b.client
+    return a.client is not None and a.client == b.client and not (a.repeats or b.repeats)
 
 
 def _two_programs(a: Kind, b: Kind) -> bool:
@@ -86,6 +87,14 @@ def _one_session(a: Kind, b: Kind) -> bool:
     return _client_counts(a, b) and a.has_session and b.has_session
 
 
+def _client_repeats(a: Kind, b: Kind) -> bool:
+    return a.client is not None and a.client == b.client and a.repeats != b.repeats
+
+
+def _client_repeats_counts(a: Kind, b: Kind) -> bool:
+    return _client_repeats(a, b) and _both_count(a, b)
+
+
 _ACROSS_PROGRAMS = Rule("counts", _INPUT + _OUTPUT, _HOUR_MS, "overlap", _program_counts)
 RULES = (
     Rule("counts", _INPUT + _OUTPUT, 7 * DAY_MS, "any", _client_counts),
@@ -97,6 +106,9 @@ RULES = (
     Rule("time", (), SLACK_MS, "within", _program_lacks_counts),
     Rule("one_count", _INPUT, _HOUR_MS, "overlap", _one_session),
     Rule("one_count", _OUTPUT, _HOUR_MS, "overlap", _one_session),
+    # Last, so that a repeat takes nobody's partner. Its counts may be a sum of several attempts.
+    Rule("counts", _INPUT + _OUTPUT, 7 * DAY_MS, "any", _client_repeats_counts),
+    Rule("time", (), _HOUR_MS, "overlap", _client_repeats),
 )
 
 

@@ -190,6 +190,18 @@ def test_a_repeat_counts_only_until_its_client_reports_that_session():
     assert totals(*both, seen("transcript", "a", 9, 5)) == [("a", 9, 5)]
 
 
+def test_a_repeat_that_adds_up_two_attempts_neither_counts_nor_lends_its_counts():
+    span = seen("span", "x", 70, 8, id_kind=None, family=key_of("s"), doubt="repeat")
+    assert totals(span, seen("transcript", "a", 9, 5, at=500)) == [("a", 9, 5)]
+    assert totals(span, seen("transcript", "a", 70, None, at=500)) == [("a", 70, None)]
+
+
+def test_a_provisional_count_stands_until_another_record_has_one():
+    line = seen("transcript", "a", 9, 5, doubt="provisional")
+    assert totals(line) == [("a", 9, 5)]
+    assert totals(line, seen("log", "a", 9, 500)) == [("a", 9, 500)]
+
+
 def test_a_turn_copied_under_a_new_id_is_the_same_turn():
     copies = [seen("ide", name, 1000, 100) for name in ("t1", "t2", "t3")]
     found = calls(*copies, seen("transcript", "a", 300, 30, turn_id="t2"))
