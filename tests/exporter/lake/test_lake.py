@@ -176,6 +176,18 @@ def test_a_generation_counts_once_whichever_hub_paired_it(lake):
     assert held == [("trace",), ("trace+transcript",)]
 
 
+def test_a_gateways_span_counts_once_whichever_hub_paired_it(lake):
+    values = {"gen_ai.operation.name": "chat", "gen_ai.response.id": samples.long_id("gateway")}
+    values |= {"gen_ai.usage.input_tokens": 100, "gen_ai.usage.output_tokens": 10}
+    export = samples.export(samples.span("chat", "g", values), resource={"service.name": "gateway"})
+    alone, paired = lake.product("alone"), lake.product("paired")
+    for hub in (alone, scanned(paired, samples.line("a", 100, 10, at=500))):
+        hub.run("import", samples.write(hub.root / "spans.json", samples.json_lines([export])))
+        lake.publish(hub)
+    assert lake.rows("SELECT count(DISTINCT call_id) FROM lake.hub_calls") == [(2,)]
+    assert lake.rows("SELECT sources FROM calls") == [("span+transcript",)]
+
+
 def test_a_turn_that_one_hub_has_covered_is_not_counted_whole(lake, tmp_path):
     samples.write_ide_index(tmp_path / "Data", [samples.ide_request("t", 1000, 100)])
     for name in ("whole", "covered"):
