@@ -22,6 +22,17 @@ def diagnostics_by_cause(db: Connection) -> list[Row]:
     )
 
 
+def latest_records(db: Connection, product: str) -> tuple[float | None, float | None]:
+    """In epoch seconds: the product's latest record that was exported, and that in a file here."""
+    (row,) = fetch(
+        db,
+        f"""SELECT epoch(max(observed_at) FILTER (source IN ('log', 'span'))) AS exported,
+            epoch(max(observed_at) FILTER (source = 'transcript')) AS saved
+        FROM observations WHERE product = {literals([product])} AND NOT forwarded""",
+    )
+    return row["exported"], row["saved"]
+
+
 def countless_spans(db: Connection) -> Row:
     """In the week up to the latest span: calls that spans saw, and how many nothing gave counts."""
     (row,) = fetch(

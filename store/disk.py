@@ -7,9 +7,9 @@ from pathlib import Path
 _ATTEMPTS = 100
 
 
-def replace_file(path: Path, data: bytes, mode: int = 0o600) -> None:
+def replace_file(path: Path, data: bytes, mode: int = 0o600, suffix: str = ".new") -> None:
     """Readers see the old content or the new, also after a crash."""
-    draft = path.with_name(f"{path.name}.new")
+    draft = path.with_name(path.name + suffix)
     draft.write_bytes(data)
     make_durable(draft, mode)
     for remaining in reversed(range(_ATTEMPTS)):

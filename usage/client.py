@@ -8,6 +8,7 @@ import msgspec
 
 from buddyledger.usage.errors import InvalidRecord
 from buddyledger.usage.records import Observation, Source
+from buddyledger.usage.setup import SettingsFile
 from buddyledger.usage.signals import LogRecord, Span
 
 Names = tuple[str, ...]  # A path below a format's folder, one name a level.
@@ -126,4 +127,6 @@ class Client(NamedTuple):
     spans: SpanReader | None = None
     logs: LogReader | None = None
     shell_telemetry: ShellTelemetry | None = None
+    settings_file: SettingsFile | None = None  # What `setup` offers to change there.
+    needs_telemetry: str = ""  # Completes "Without it, these are missed: ...".
     remedies: Mapping[str, str] = {}  # What `doctor` advises for its own codes of diagnostics.

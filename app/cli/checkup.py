@@ -8,11 +8,10 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Literal
-
-import msgspec
 
 from buddyledger.app.cli import reading
+from buddyledger.app.cli.client_checks import examine_clients
+from buddyledger.app.cli.findings import Finding
 from buddyledger.app.cli.tables import counted
 from buddyledger.app.ingest import access
 from buddyledger.app.ingest.progress import Progress
@@ -37,13 +36,6 @@ _REMEDIES = {
 } | {code: remedy for client in CLIENTS for code, remedy in client.remedies.items()}
 
 
-class Finding(msgspec.Struct):
-    level: Literal["ok", "note", "problem"]
-    message: str
-    remedy: str | None = None
-    details: list[str] = []
-
-
 def examine(settings: Settings, show: Callable[[Progress], None]) -> list[Finding]:
     present = "" if os.path.exists(settings.config) else " (no such file: the defaults apply)"
     findings = [Finding("ok", f"Settings: {settings.config}{present}")]
@@ -52,7 +44,9 @@ def examine(settings: Settings, show: Callable[[Progress], None]) -> list[Findin
         with access.Writer(settings, wait_seconds=30) as writer:
             answer = writer.ask(Request("scan", settings.roots()), show)
         findings += _sidecar(answer)
-        findings += reading.read_local(settings, lambda db: list(_data(db, settings)))
+        findings += reading.read_local(
+            settings, lambda db: [*examine_clients(db, settings), *_data(db, settings)]
+        )
     except UserError as error:
         remedy = "Free disk space, make the folder writable, or do as the message says."
         findings.append(Finding("problem", str(error), remedy))
@@ -114,7 +108,7 @@ def _sidecar(answer: Answer) -> Iterator[Finding]:
             "`buddyledger service install` to keep it running.",
         )
         return
-    remedy = "Start CodeBuddy from a shell that `buddyledger env` has set up."
+    remedy = "Run `buddyledger setup` to point your coding agents at it."
     message = f"The sidecar is up at {answer.sidecar.url}. {heard}"
     yield Finding("ok", message) if answer.last_export_ms else Finding("note", message, remedy)
     if not ports.has_grpc():

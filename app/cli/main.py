@@ -15,6 +15,7 @@ from buddyledger.usage.errors import UserError
 COMMANDS = {
     "report": "report",
     "serve": "serve",
+    "setup": "setup",
     "scan": "scan",
     "import": "import_files",
     "sql": "sql",

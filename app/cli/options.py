@@ -11,6 +11,7 @@ from buddyledger.app import settings as configuration
 from buddyledger.app.cli import output
 from buddyledger.app.settings import ABOUT, ROOT_SETTINGS, Settings, flag_of
 from buddyledger.reports.selection import Selection
+from buddyledger.usage.addresses import URL
 from buddyledger.usage.errors import UserError
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -118,6 +119,18 @@ def selecting(function: F) -> F:
     for option in reversed(options):
         option(run)
     return run  # type: ignore[return-value]
+
+
+def export_url(settings: Settings, endpoint: str | None) -> str:
+    """Where clients should export: --endpoint, else the address in the flags, else the sidecar."""
+    from buddyledger.app.sidecar import address
+
+    if not endpoint:
+        chosen = click.get_current_context().meta["flags"].keys() & {"host", "http_port"}
+        endpoint = address.configured_url(settings) if chosen else address.expected_url(settings)
+    if not URL.fullmatch(endpoint):
+        raise UserError("The endpoint must be a URL such as http://127.0.0.1:4318.")
+    return endpoint.rstrip("/").removesuffix("/v1/traces").removesuffix("/v1/logs")
 
 
 def dimensions(values: tuple[str, ...], default: str) -> list[str]:

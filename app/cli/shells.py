@@ -95,3 +95,11 @@ SHELLS = {
         _wrap_powershell,
     ),
 }
+# Each shell's profile, and the line there that runs a command's output.
+PROFILES = {
+    "bash": ("~/.bashrc", 'eval "$({})"'),
+    "zsh": ("~/.zshrc", 'eval "$({})"'),
+    "sh": ("~/.profile", 'eval "$({})"'),
+    "fish": ("~/.config/fish/config.fish", "{} | source"),
+    "powershell": ("$PROFILE", "{} | Invoke-Expression"),
+}

@@ -2,6 +2,7 @@
 
 from buddyledger.clients.claude_code import model_calls, signals, transcripts
 from buddyledger.clients.claude_code.names import PRODUCT, ROOT_KIND
+from buddyledger.clients.claude_code.telemetry import SETTINGS_FILE
 from buddyledger.usage.client import Client, LogReader, Product, RootKind, SpanReader
 
 CLIENT = Client(
@@ -20,4 +21,6 @@ CLIENT = Client(
     formats=(transcripts.FORMAT, model_calls.FORMAT),
     spans=SpanReader(signals.owns_span, signals.read_span),
     logs=LogReader(signals.owns_log, signals.read_logs),
+    settings_file=SETTINGS_FILE,
+    needs_telemetry="titles, suggestions, web searches, prompt hooks and unsaved sessions",
 )

@@ -14,6 +14,7 @@ CLIENT = Client(
     formats=(transcripts.FORMAT, *traces.FORMATS, ide.FORMAT),
     spans=SpanReader(spans.owns, spans.read),
     shell_telemetry=SHELL_TELEMETRY,
+    needs_telemetry="timings, and the calls that its files do not hold",
     remedies={
         "credit_usage": "Nothing to do: such a line names no call, so it may repeat one.",
         "cut_generation": "A long reply is cut there. It counts if a transcript or span has it.",

@@ -1,6 +1,7 @@
 """OpenAI's Codex: its command line, and the editors and apps that run it."""
 
 from buddyledger.clients.codex import logs, paths, rollouts, spans
+from buddyledger.clients.codex.telemetry import SETTINGS_FILE
 from buddyledger.usage.client import Client, Product
 
 CLIENT = Client(
@@ -10,4 +11,6 @@ CLIENT = Client(
     formats=rollouts.FORMATS,
     spans=spans.READER,
     logs=logs.READER,
+    settings_file=SETTINGS_FILE,
+    needs_telemetry="titles and ephemeral runs",
 )

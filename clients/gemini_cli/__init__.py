@@ -1,6 +1,7 @@
 """Gemini CLI. No id joins its chats to its log records, so they pair by session and counts."""
 
 from buddyledger.clients.gemini_cli import chats, logs, paths
+from buddyledger.clients.gemini_cli.telemetry import SETTINGS_FILE
 from buddyledger.usage.client import Client, LogReader, Product, SpanReader
 from buddyledger.usage.signals import Span
 
@@ -17,4 +18,6 @@ CLIENT = Client(
     # Its spans repeat its log records, without the thoughts, the tools' input and the cache.
     spans=SpanReader(_owns, lambda span: ()),
     logs=LogReader(logs.owns, logs.read),
+    settings_file=SETTINGS_FILE,
+    needs_telemetry="routing, compactions, web searches, summaries and discarded replies",
 )

@@ -1,6 +1,7 @@
 """Qwen Code. The provider's response id joins its chats to its log records."""
 
 from buddyledger.clients.qwen_code import chats, logs, paths, usage_files
+from buddyledger.clients.qwen_code.telemetry import SETTINGS_FILE
 from buddyledger.usage.client import Client, LogReader, Product, SpanReader
 from buddyledger.usage.signals import Span
 
@@ -16,4 +17,6 @@ CLIENT = Client(
     formats=(chats.FORMAT, usage_files.FORMAT),
     spans=SpanReader(_owns, lambda span: ()),  # They repeat its log records.
     logs=LogReader(logs.owns, logs.read),
+    settings_file=SETTINGS_FILE,
+    needs_telemetry="suggestions, titles and other side queries",
 )

@@ -1,21 +1,18 @@
 """Runs the real CodeBuddy CLI against a live sidecar, and prints what the model server billed.
 
-Start it in a network namespace of its own: `unshare --map-root-user --net`.
+Start it with `run_isolated`. It takes a scratch folder, the client, and more folders for PATH.
 """
 
-import fcntl
 import json
 import random
 import shlex
-import socket
-import struct
 import subprocess
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from importlib.util import find_spec
 from pathlib import Path
 
+from support.isolation import bring_up_loopback
 from support.product import CANARY, Product
 
 MODEL = "deepseek-chat"
@@ -60,10 +57,8 @@ class Model(BaseHTTPRequestHandler):
         self.wfile.write(b"data: [DONE]\n\n")
 
 
-def main(root):
-    assert [name for _, name in socket.if_nameindex()] == ["lo"]
-    set_flags, up = 0x8914, 1
-    fcntl.ioctl(socket.socket(), set_flags, struct.pack("16sH22x", b"lo", up))
+def main(root, client, *folders):
+    bring_up_loopback()
     server = ThreadingHTTPServer(("127.0.0.1", 0), Model)
     server.rng, server.billed = random.Random(1), []
     threading.Thread(target=server.serve_forever, daemon=True).start()
@@ -79,8 +74,7 @@ def main(root):
     env = {"PATH": "/usr/bin:/bin", "HOME": str(product.home), "DISABLE_AUTOUPDATER": "1"}
     env |= {"CODEBUDDY_API_KEY": "none", "CODEBUDDY_BASE_URL": url}
     env |= {"CODEBUDDY_REMOTE_CONFIG_DISABLED": "1", "CODEBUDDY_SKIP_BUILTIN_MARKETPLACE": "1"}
-    client = Path(find_spec("codebuddy_agent_sdk").origin).parent / "bin" / "codebuddy-headless"
-    env["PATH"] += f":{client.parent}"
+    env["PATH"] = ":".join(map(str, [client.parent, *folders, env["PATH"]]))
     read = "Read", {"file_path": str(project / "notes.txt")}
     delegate = (
         "Agent",
@@ -109,4 +103,4 @@ def main(root):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(*map(Path, sys.argv[1:]))

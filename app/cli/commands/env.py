@@ -1,12 +1,12 @@
+from urllib.parse import urlsplit
+
 import click
 
 from buddyledger.app.cli import options
 from buddyledger.app.cli.shells import SHELLS, current_shell
 from buddyledger.app.settings import Settings
-from buddyledger.app.sidecar import address
 from buddyledger.clients import CLIENTS
-from buddyledger.usage.addresses import URL, is_loopback
-from buddyledger.usage.errors import UserError
+from buddyledger.usage.addresses import is_loopback
 
 
 @click.command("env")
@@ -24,16 +24,10 @@ def command(settings: Settings, shell: str | None, endpoint: str | None, plain: 
     fish:        buddyledger env | source
     PowerShell:  buddyledger env | Invoke-Expression
     """
-    if not endpoint:
-        chosen = click.get_current_context().meta["flags"].keys() & {"host", "http_port"}
-        endpoint = address.configured_url(settings) if chosen else address.expected_url(settings)
-    url = URL.fullmatch(endpoint)
-    if url is None:
-        raise UserError("The endpoint must be a URL such as http://127.0.0.1:4318.")
-    endpoint = endpoint.rstrip("/").removesuffix("/v1/traces")
+    endpoint = options.export_url(settings, endpoint)
     syntax = SHELLS[shell or current_shell()]
     for telemetry in (client.shell_telemetry for client in CLIENTS if client.shell_telemetry):
-        variables = telemetry.variables(endpoint, is_loopback(url[1]))
+        variables = telemetry.variables(endpoint, is_loopback(urlsplit(endpoint).hostname or ""))
         if not plain:
             click.echo("\n".join(syntax.wrap(telemetry.commands, variables)))
             continue

@@ -1,21 +1,27 @@
-import json
-import shutil
-import subprocess
-import sys
 from importlib.util import find_spec
 from pathlib import Path
 
+import pytest
+
+from support.isolation import installed, run_isolated
 from support.restrictions import need
 
-ISOLATED = ["unshare", "--map-root-user", "--net"]
 
-
-def test_the_real_client_against_a_live_sidecar_gives_what_was_billed(product):
+def from_pypi():
     need(find_spec("codebuddy_agent_sdk"), "codebuddy-agent-sdk is not installed")
-    isolable = shutil.which("unshare") and not subprocess.call([*ISOLATED, "true"])
-    need(isolable, "the client cannot be confined to loopback here")
-    command = [*ISOLATED, sys.executable, "-m", "support.real_client", product.root]
-    result = json.loads(subprocess.check_output(command, cwd=Path(__file__).parents[2]))
+    return [Path(find_spec("codebuddy_agent_sdk").origin).parent / "bin" / "codebuddy-headless"]
+
+
+def from_npm():
+    client = installed() / "node_modules/@tencent-ai/agent-sdk/cli/bin/codebuddy"
+    return [client, installed() / "node" / "bin"]
+
+
+@pytest.mark.parametrize(
+    "client", [from_pypi, pytest.param(from_npm, marks=pytest.mark.real_clients)]
+)
+def test_the_real_client_against_a_live_sidecar_gives_what_was_billed(product, client):
+    result = run_isolated("support.real_client", product.root, *client())
 
     billed, total = result["billed"], result["report"]["total"]
     assert total["calls"] == len(billed) == 7

@@ -1,0 +1,117 @@
+"""A client's settings file: read, edited in memory, and written back as it was saved."""
+
+import copy
+import os
+import stat
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from buddyledger.app.setup import json_text, toml_text
+from buddyledger.store.disk import replace_file
+from buddyledger.usage.errors import UserError
+from buddyledger.usage.setup import Keys, value_at
+
+ABSENT: Any = object()
+_MAX_BYTES = 2**22
+_BOM = "\ufeff"
+
+
+class _Syntax(NamedTuple):
+    title: str
+    parse: Callable[[str], Any]
+    put: Callable[[str, Keys, object], str]
+    remove: Callable[[str, Keys], str]
+
+
+_SYNTAXES = {
+    "json": _Syntax("JSON", json_text.parse_strictly, json_text.put, json_text.remove),
+    "json with comments": _Syntax("JSON", json_text.parse, json_text.put, json_text.remove),
+    "toml": _Syntax("TOML", toml_text.parse, toml_text.put, toml_text.remove),
+}
+
+
+class Document:
+    """`text` has no byte order mark, and plain line feeds unless the file mixes its endings."""
+
+    def __init__(self, path: Path, syntax: str) -> None:
+        self.path, self._syntax = path, _SYNTAXES[syntax]
+        self._saved = _read(path)
+        self.exists = self._saved is not None
+        try:
+            text = (self._saved or b"").decode()
+        except UnicodeDecodeError:
+            raise UserError(f"{path} is not UTF-8. Save it with that encoding.") from None
+        self._bom = _BOM if text.startswith(_BOM) else ""
+        self._newline = "\r\n" if text.count("\r\n") == text.count("\n") > 0 else "\n"
+        self.take(text.removeprefix(_BOM).replace(self._newline, "\n"))
+
+    def take(self, text: str) -> None:
+        try:
+            values = self._syntax.parse(text)
+        except (ValueError, RecursionError) as error:
+            raise UserError(f"{self.path} is not valid {self._syntax.title}: {error}.") from None
+        if not isinstance(values, dict):
+            raise UserError(f"{self.path} does not hold a JSON object.")
+        self.text, self.values = text, values
+
+    def get(self, keys: Keys) -> Any:
+        return value_at(self.values, keys, ABSENT)
+
+    def put(self, keys: Keys, value: object) -> None:
+        """Set a value whose parent exists, or with ABSENT remove it."""
+        expected = copy.deepcopy(self.values)
+        if value is ABSENT:
+            del value_at(expected, keys[:-1])[keys[-1]]
+            text = self._syntax.remove(self.text, keys)
+        else:
+            value_at(expected, keys[:-1])[keys[-1]] = value
+            text = self._syntax.put(self.text, keys, value)
+        if text == self.text:
+            return
+        # An editor's slip must never reach the file.
+        with suppress(ValueError):
+            if self._syntax.parse(text) == expected:
+                self.text, self.values = text, expected
+                return
+        raise UserError(f"{'.'.join(keys)} cannot be edited safely in {self.path}.")
+
+    def save(self) -> None:
+        """Through a link, the file that it leads to is replaced."""
+        self._check_unchanged()
+        target = Path(os.path.realpath(self.path))
+        data = (self._bom + self.text.replace("\n", self._newline)).encode()
+        if not self.exists:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            replace_file(target, data, suffix=".buddyledger")
+            return
+        old = target.stat()
+        if not (old.st_mode & stat.S_IWUSR and os.access(target, os.W_OK)):
+            raise UserError(f"{self.path} is read-only.")
+        replace_file(target, data, stat.S_IMODE(old.st_mode), suffix=".buddyledger")
+        if hasattr(os, "chown"):
+            with suppress(OSError):  # Only root can have replaced another's file.
+                os.chown(target, old.st_uid, old.st_gid)
+
+    def delete(self) -> None:
+        self._check_unchanged()
+        os.unlink(os.path.realpath(self.path))
+
+    def _check_unchanged(self) -> None:
+        if _read(self.path) != self._saved:
+            raise UserError(f"{self.path} has changed meanwhile. Run the command again.")
+
+
+def _read(path: Path) -> bytes | None:
+    try:
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise UserError(f"{path} is not a file.")
+        if status.st_size > _MAX_BYTES:
+            raise UserError(f"{path} is larger than {_MAX_BYTES >> 20} MiB.")
+        return path.read_bytes()
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise UserError(f"{path} cannot be read: {error.strerror}.") from None

@@ -1,0 +1,100 @@
+"""What `setup` has written, kept in the data folder for `--undo`. It holds no copy of a file."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from buddyledger.app.ingest.data_folder import prepare_folder
+from buddyledger.app.ingest.locks import Lock
+from buddyledger.store.disk import replace_file
+from buddyledger.usage.errors import UserError
+from buddyledger.usage.setup import Keys
+
+_FILE = "setup.json"
+_LONGEST_SPLICE = 200
+
+
+class Splice(msgspec.Struct):
+    """Gives a text back to the letter, layout included, while nobody else has edited it."""
+
+    digest: str  # Of the text after the edit.
+    start: int
+    end: int
+    was: str
+
+    @classmethod
+    def between(cls, old: str, new: str) -> "Splice | None":
+        start = _shared_length(old, new)
+        tail = _shared_length(old[start:][::-1], new[start:][::-1])
+        was = old[start : len(old) - tail]
+        # More than that is the user's own content, which may hold a key.
+        return (
+            None if len(was) > _LONGEST_SPLICE else cls(_digest(new), start, len(new) - tail, was)
+        )
+
+    def reverse(self, text: str) -> str | None:
+        if _digest(text) != self.digest:
+            return None
+        return text[: self.start] + self.was + text[self.end :]
+
+
+class Edit(msgspec.Struct):
+    change: str
+    url: str  # The sidecar's at that time.
+    keys: Keys
+    written: Any
+    replaced: list[Any]  # The value that was there, if any.
+    splice: Splice | None
+
+
+class Record(msgspec.Struct):
+    """One file's edits, oldest first."""
+
+    client: str
+    edits: list[Edit] = []
+    made_file: bool = False
+    made_folder: bool = False
+
+
+def read(folder: Path) -> dict[str, Record]:
+    """By the file's path."""
+    path = folder / _FILE
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=dict[str, Record])
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    except msgspec.DecodeError:
+        raise UserError(
+            f"{path} is damaged. Delete it; what `setup` wrote must then be removed by hand."
+        ) from None
+
+
+def write(folder: Path, path: Path, record: Record | None) -> None:
+    """Call this inside `locked`."""
+    records = read(folder) | {str(path): record}
+    kept = {name: record for name, record in records.items() if record and record.edits}
+    replace_file(folder / _FILE, msgspec.json.format(msgspec.json.encode(kept)))
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    prepare_folder(folder)
+    lock = Lock(folder, "setup")
+    lock.acquire(-1)
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _shared_length(a: str, b: str) -> int:
+    shorter = min(len(a), len(b))
+    return next((index for index in range(shorter) if a[index] != b[index]), shorter)
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()

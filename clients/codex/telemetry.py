@@ -1,0 +1,31 @@
+"""How Codex is made to export. Its log records alone have every call that it exports."""
+
+from pathlib import Path
+
+from buddyledger.usage.client import Environment
+from buddyledger.usage.setup import ExportsElsewhere, SettingsFile, Situation, Values, telemetry
+
+_EXPORTER = ("otel", "exporter")
+_NO_CONTENT: Values = {("otel", "log_user_prompt"): False, ("otel", "tool_result", "max_bytes"): 0}
+
+
+def _path(environment: Environment, home: Path) -> Path:
+    return Path(environment.get("CODEX_HOME") or home / ".codex") / "config.toml"
+
+
+def _values(situation: Situation) -> Values:
+    """No variable switches its export on or moves it."""
+    if situation.value(*_EXPORTER) in (None, "none"):
+        target = {"endpoint": f"{situation.url}/v1/logs", "protocol": "binary"}
+        return {_EXPORTER: {"otlp-http": target}} | _NO_CONTENT
+    if situation.transport(situation.value(*_EXPORTER, "otlp-grpc", "endpoint")) == "grpc":
+        return _NO_CONTENT
+    keys = (*_EXPORTER, "otlp-http", "endpoint")
+    current = situation.value(*keys)
+    if not current:
+        raise ExportsElsewhere("otel.exporter")
+    situation.refuse_elsewhere("otel.exporter", current)
+    return {keys: situation.endpoint(current, "/v1/logs")} | _NO_CONTENT
+
+
+SETTINGS_FILE = SettingsFile("codex", _path, "toml", (telemetry(_values),))

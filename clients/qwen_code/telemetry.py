@@ -1,0 +1,26 @@
+"""How Qwen Code is made to export: as Gemini CLI is, but each signal may have its own endpoint."""
+
+from pathlib import Path
+
+from buddyledger.clients.gemini_cli.telemetry import refuse_variable, telemetry_values
+from buddyledger.usage.client import Environment
+from buddyledger.usage.setup import ExportsElsewhere, SettingsFile, Situation, Values, telemetry
+
+_PREFIX = "QWEN_TELEMETRY_"
+
+
+def _path(environment: Environment, home: Path) -> Path:
+    return Path(environment.get("QWEN_HOME") or home / ".qwen") / "settings.json"
+
+
+def _values(situation: Situation) -> Values:
+    for signal in ("Logs", "Metrics", "Traces"):
+        for prefix in (_PREFIX, "OTEL_EXPORTER_"):
+            refuse_variable(situation, f"{prefix}OTLP_{signal.upper()}_ENDPOINT")
+        key = f"otlp{signal}Endpoint"
+        if (endpoint := situation.value("telemetry", key)) and not situation.transport(endpoint):
+            raise ExportsElsewhere(f"telemetry.{key}")
+    return telemetry_values(_PREFIX, situation)
+
+
+SETTINGS_FILE = SettingsFile("qwen", _path, "json with comments", (telemetry(_values),))

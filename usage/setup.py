@@ -1,0 +1,93 @@
+"""How a client declares what `setup` may change in its settings. Nothing here touches a file."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+from urllib.parse import urlsplit
+
+Keys = tuple[str, ...]  # The way to a value in a settings file, one key a level.
+Values = dict[Keys, Any]
+Transport = Literal["http", "grpc"]
+TELEMETRY = "telemetry"  # The name of the change that points a client at the sidecar.
+
+
+class Declined(Exception):
+    """A change must not be made, because it would override the user's choice. Says why."""
+
+
+class ExportsElsewhere(Declined):
+    def __init__(self, setting: str) -> None:
+        # A URL may hold a password, so the setting is named and its value is not.
+        super().__init__(f"{setting} sends its telemetry elsewhere")
+
+
+class Situation(NamedTuple):
+    """What a change is decided from."""
+
+    settings: Mapping[str, Any]  # The client's file as it is now.
+    environment: Mapping[str, str]
+    url: str  # The sidecar's, for OTLP/HTTP, without a path.
+    grpc_port: int
+    former_urls: tuple[str, ...] = ()  # Where the sidecar was when `setup` wrote to this file.
+
+    def value(self, *keys: str) -> Any:
+        return value_at(self.settings, keys)
+
+    def transport(self, endpoint: object) -> Transport | None:
+        """What the sidecar speaks at this endpoint, or None if it is not the sidecar's."""
+        scheme, host, port = _origin(self.url)
+        transports: dict[object, Transport] = {
+            (scheme, host, self.grpc_port): "grpc",
+            (scheme, host, port): "http",
+        }
+        return transports.get(_origin(endpoint))
+
+    def endpoint(self, current: object, path: str = "") -> str:
+        """The endpoint to write: the current one if that reaches the sidecar."""
+        transport = self.transport(current)
+        if transport == "grpc" or (transport and urlsplit(str(current)).path.rstrip("/") == path):
+            return str(current)
+        return self.url + path
+
+    def refuse_elsewhere(self, setting: str, endpoint: object) -> None:
+        """An endpoint passes if it is unset, the sidecar's, or one that the sidecar has left."""
+        left = _origin(endpoint) in map(_origin, self.former_urls)
+        if endpoint and not (left or self.transport(endpoint)):
+            raise ExportsElsewhere(setting)
+
+
+class Change(NamedTuple):
+    """Values that are offered, recorded and undone together."""
+
+    name: str  # Under which it is recorded, so it must never change.
+    question: str  # What the user is asked.
+    values: Callable[[Situation], Values]  # Those that the file should have. May raise Declined.
+
+
+class SettingsFile(NamedTuple):
+    """The user's own settings of a client."""
+
+    command: str  # With this on PATH, or with the file's folder, the client counts as installed.
+    path: Callable[[Mapping[str, str], Path], Path]  # Given the variables and the home.
+    syntax: Literal["json", "json with comments", "toml"]
+    changes: tuple[Change, ...]
+
+
+def telemetry(values: Callable[[Situation], Values]) -> Change:
+    return Change(TELEMETRY, "Send its telemetry to the sidecar?", values)
+
+
+def value_at(settings: object, keys: Keys, default: object = None) -> Any:
+    for key in keys:
+        if not isinstance(settings, Mapping) or key not in settings:
+            return default
+        settings = settings[key]
+    return settings
+
+
+def _origin(endpoint: object) -> tuple[str, str | None, int | None]:
+    try:
+        url = urlsplit(str(endpoint).strip())
+        return url.scheme, "127.0.0.1" if url.hostname == "localhost" else url.hostname, url.port
+    except ValueError:
+        return "", None, None
