@@ -4,6 +4,7 @@ A file of lines whose name ends in `.zst` is unpacked as it is read.
 """
 
 import os
+import zlib
 from typing import BinaryIO
 
 import msgspec
@@ -11,13 +12,11 @@ import msgspec
 from buddyledger.localsources import compressed
 from buddyledger.localsources.files import FilePass
 from buddyledger.usage.errors import InvalidRecord
-from buddyledger.usage.fields import key_of
 from buddyledger.usage.jsontext import MAX_RECORD_BYTES, TOO_LARGE
 from buddyledger.usage.records import Cursor
 
 # A pass stops here, so that one huge file is committed in pieces.
 PASS_BYTES = 32 * 2**20
-_SAMPLE_BYTES = 4096
 _BUFFER_BYTES = 2**18
 
 
@@ -45,12 +44,15 @@ def _start_anew(cursor: Cursor) -> None:
 
 
 def _read_appended(reading: FilePass, stream: BinaryIO) -> None:
+    """Its fingerprint is a checksum of all that was read, and the file's stamp at that time."""
     cursor = reading.cursor
-    if cursor.fingerprint and _was_rewritten(stream, reading):
+    read_sum, _, stamp = cursor.fingerprint.partition(" ")
+    checksum = int(read_sum or 0)
+    if stamp not in ("", reading.file.stamp) and _was_rewritten(stream, reading, checksum):
         _start_anew(cursor)
+        checksum = 0
     stream.seek(cursor.position)
-    _read_lines(reading, stream)
-    cursor.fingerprint = _fingerprint(stream, cursor)
+    cursor.fingerprint = f"{_read_lines(reading, stream, checksum)} {reading.file.stamp}"
 
 
 def _read_compressed(reading: FilePass, stream: BinaryIO) -> None:
@@ -73,8 +75,8 @@ def _read_compressed(reading: FilePass, stream: BinaryIO) -> None:
         reading.skip(InvalidRecord("bad_file", "the Zstandard data is damaged or cut short"))
 
 
-def _read_lines(reading: FilePass, stream: BinaryIO) -> None:
-    """The stream stands at the cursor."""
+def _read_lines(reading: FilePass, stream: BinaryIO, checksum: int = 0) -> int:
+    """The stream stands at the cursor. Returns the checksum, continued over the whole lines."""
     cursor = reading.cursor
     reading.batch.reread[cursor.path] = cursor.line
     state = _load_state(reading)
@@ -83,12 +85,14 @@ def _read_lines(reading: FilePass, stream: BinaryIO) -> None:
     stop, readline = position + PASS_BYTES, stream.readline
     while complete and position < stop and (line := readline(MAX_RECORD_BYTES + 1)):
         length, complete, reading.line = len(line), line[-1] == 10, number + 1
+        summed = zlib.crc32(line, checksum)
         if not complete:
             _save_state(reading, state)  # This line will be read again, from the same state.
         try:
             if length > MAX_RECORD_BYTES:
                 while not complete and (line := readline(_BUFFER_BYTES)):
                     length, complete = length + len(line), line[-1] == 10
+                    summed = zlib.crc32(line, summed)
                 raise InvalidRecord("too_large", f"the line is {TOO_LARGE}")
             if not line.isspace():
                 take(line)
@@ -97,29 +101,25 @@ def _read_lines(reading: FilePass, stream: BinaryIO) -> None:
             if complete or error.code != "bad_json" or b"}\r{" in line:
                 reading.skip(error)
         if complete:
-            position, number = position + length, number + 1
+            position, number, checksum = position + length, number + 1, summed
     if complete:
         _save_state(reading, state)
     cursor.position, cursor.line = position, number
     cursor.stamp = reading.file.stamp if position < stop else ""
+    return checksum
 
 
-def _was_rewritten(stream: BinaryIO, reading: FilePass) -> bool:
+def _was_rewritten(stream: BinaryIO, reading: FilePass, checksum: int) -> bool:
     cursor = reading.cursor
-    # A file that changed without growing was edited, perhaps between the sampled ends.
-    if cursor.stamp and reading.file.size <= int(cursor.stamp.split()[0]):
+    # The checksum leaves out an unterminated last line, which can only have been edited if the
+    # file has not grown.
+    size = int(cursor.stamp.split()[0]) if cursor.stamp else 0
+    if cursor.position < size and reading.file.size <= size:
         return True
-    return _fingerprint(stream, cursor) != cursor.fingerprint
-
-
-def _fingerprint(stream: BinaryIO, cursor: Cursor) -> str:
-    """The file's identity and both ends of what was read. Forks start alike, so one is too few."""
-    length = min(cursor.position, _SAMPLE_BYTES)
-    ends = []
-    for position in (0, cursor.position - length):
-        stream.seek(position)
-        ends.append(stream.read(length).hex())
-    return key_of(os.fstat(stream.fileno()).st_ino, *ends)
+    found, left = 0, cursor.position
+    while left and (block := stream.read(min(left, _BUFFER_BYTES))):
+        found, left = zlib.crc32(block, found), left - len(block)
+    return bool(left) or found != checksum
 
 
 def _read_document(reading: FilePass, stream: BinaryIO) -> None:

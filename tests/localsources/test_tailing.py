@@ -95,11 +95,11 @@ def test_history_outlives_its_file_and_a_mended_file_loses_its_diagnostic(local)
     assert (local.counts(), local.diagnostics()) == ([(100, 10), (200, 10)], [])
 
 
-def test_an_edit_in_the_middle_revises_the_call_but_not_past_a_later_line(local):
+def test_an_edit_in_the_middle_of_a_growing_file_revises_the_call_but_not_past_a_later_line(local):
     padding = {"type": "note", "text": "x" * 9000}
-    for made in (10, 20):
-        edited = [line("a", 100, made), line("b", 200, made), line("b", 200, 5)]
-        write_transcript(local.home, [padding, *edited, padding])
+    for output_tokens, growth in ((30, []), (20, [padding])):
+        edited = [line("a", 100, output_tokens), line("b", 200, output_tokens), line("b", 200, 5)]
+        write_transcript(local.home, [padding, *edited, padding, *growth])
         local.scan()
     assert local.counts() == [(100, 20), (200, 5)]
 
