@@ -171,6 +171,8 @@ class _Reader:
         is_global = len(turn_id or "") >= GLOBAL_ID_LENGTH
         key = key_of(NAME, turn_id if is_global else state.lineage[-1].id, *state.running.mark)
         call = self._observe(key, at, usage, thread, turn_id if is_global else None)
+        if call.copied_into:
+            call.format = "copied total"  # An older client's copy lacks the record, so they pair.
         if is_global:  # Clients older than turn ids may write a reply's lines after its usage.
             timed = not (call.copied_into or self._bad_time)
             state.exchange.finish(call, timed=timed, ended_at=None)

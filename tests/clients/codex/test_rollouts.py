@@ -118,6 +118,13 @@ def test_a_copy_that_begins_within_a_turn_adds_nothing(local):
     assert local.counts() == [A, B]
 
 
+def test_an_older_clients_copy_without_the_record_adds_nothing(local):
+    write(local.home, "parent", *START, record(A), count(A))
+    write(local.home, "fork", meta(FORK, forked_from_id=PARENT), *START, count(A))
+    local.scan()
+    assert local.counts() == [A]
+
+
 def test_calls_that_share_a_short_response_id_stay_apart(local):
     twins = [record(A, "resp_1", turn_token_usage=usage(*so_far)) for so_far in (A, B)]
     write(local.home, "parent", *START, *twins)
