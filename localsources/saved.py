@@ -74,9 +74,13 @@ def _text(stream: IO[bytes]) -> Iterator[Record]:
     for number, line in enumerate(_lines(io.BytesIO(head), stream), 1):
         if line is None:
             yield Record(number, "json", InvalidRecord("too_large", f"the line is {TOO_LARGE}"))
-        elif (text := line.strip()) and not text.startswith(_SSE_FIELDS):
-            text = text.removeprefix(b"data:").lstrip()
-            yield Record(number, "end_of_stream" if text == b"[DONE]" else "json", text)
+            continue
+        # Server-sent events may also end their lines with a carriage return alone.
+        is_event = line.lstrip().startswith((b"data:", *_SSE_FIELDS))
+        for part in line.split(b"\r") if is_event else (line,):
+            if (text := part.strip()) and not text.startswith(_SSE_FIELDS):
+                text = text.removeprefix(b"data:").lstrip()
+                yield Record(number, "end_of_stream" if text == b"[DONE]" else "json", text)
 
 
 def _lines(head: IO[bytes], rest: IO[bytes]) -> Iterator[bytes | None]:

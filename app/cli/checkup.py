@@ -32,6 +32,7 @@ _REMEDIES = {
     "bad_file": "Import a complete copy. What was read already will not count twice.",
     "too_large": "Split the file, or make the sender use smaller batches.",
     "unfinished": "Nothing to do: a record counts once it is finished.",
+    "interleaved": "Save each stream in a file of its own, and import those.",
     BAD_DETAIL: "Nothing to do: these calls count, without the detail that is named.",
 } | {code: remedy for client in CLIENTS for code, remedy in client.remedies.items()}
 

@@ -22,7 +22,11 @@ def imported(content):
     return calls
 
 
-@pytest.mark.parametrize("frame", [mock.events, json_lines])
+def events_ending_in_cr(records):
+    return mock.events(records).replace(b"\n", b"\r")
+
+
+@pytest.mark.parametrize("frame", [mock.events, events_ending_in_cr, json_lines])
 @pytest.mark.parametrize("name", SHAPES)
 def test_each_shape_counts_once(name, frame):
     records, billed = SHAPES[name]
