@@ -11,7 +11,7 @@ import msgspec
 import platformdirs
 from msgspec import Meta
 
-from buddyledger.clients import CLIENTS
+from buddyledger.clients import CLIENTS, codebuddy
 from buddyledger.localsources.discovery import Place, find_places
 from buddyledger.localsources.roots import find_roots
 from buddyledger.reports.selection import LABELS, PERIODS, Preferences
@@ -20,6 +20,7 @@ from buddyledger.usage.client import Root
 from buddyledger.usage.counts import Counts
 from buddyledger.usage.errors import UserError
 from buddyledger.usage.fields import MAX_LABEL, key_of
+from buddyledger.usage.policy import Policy
 from buddyledger.usage.prices import Price, PriceBook
 from buddyledger.usage.records import SOURCES, Call, Source
 
@@ -37,6 +38,8 @@ class About(NamedTuple):
 
 
 PRODUCTS = {product.name: product for client in CLIENTS for product in client.products}
+# CodeBuddy's are what a team's hub is for. Other agents may be in private use on the same machine.
+_FORWARDED_UNASKED = {product.name for product in codebuddy.CLIENT.products}
 ROOT_KINDS = {kind.name: kind for client in CLIENTS for kind in client.roots}
 ROOT_SETTINGS = {
     f"{name}_roots": Annotated[tuple[str, ...], About(kind.help, "paths")]
@@ -55,6 +58,9 @@ class Settings(_Roots, frozen=True, forbid_unknown_fields=True, kw_only=True):
     memory_mb: Annotated[int, Meta(ge=64, le=2**20), About("Memory for the store's writer.")] = 128
 
     disabled_sources: Annotated[tuple[Source, ...], About("Sources to leave out.", "names")] = ()
+    disabled_products: Annotated[
+        tuple[str, ...], About("Products that are neither read nor counted.", "names")
+    ] = ()
     trust: Annotated[tuple[Source, ...], About("Whose counts stand, best first.", "names")] = (
         SOURCES
     )
@@ -85,6 +91,9 @@ class Settings(_Roots, frozen=True, forbid_unknown_fields=True, kw_only=True):
     forward_mode: Annotated[
         Literal["observations", "calls"], About("Observations for a hub, or GenAI spans.")
     ] = "observations"
+    forward_products: Annotated[
+        tuple[str, ...], About("Coding agents to forward beside CodeBuddy and WorkBuddy.", "names")
+    ] = ()
     forward_token: Annotated[str | None, About("The token to send there.", "secret")] = None
     forward_ca: Annotated[str | None, About("PEM certificates to trust there.", "path")] = None
     user: Annotated[str | None, About("Who owns the files read here, for hubs.")] = None
@@ -118,13 +127,26 @@ class Settings(_Roots, frozen=True, forbid_unknown_fields=True, kw_only=True):
         ordered = dict.fromkeys((*self.trust, *SOURCES))
         return tuple(source for source in ordered if source not in self.disabled_sources)
 
+    @property
+    def policy(self) -> Policy:
+        return Policy(self.sources, frozenset(self.disabled_products))
+
+    @property
+    def withheld_products(self) -> tuple[str, ...]:
+        """Those whose calls stay on this machine."""
+        named = _FORWARDED_UNASKED.union(self.forward_products)
+        return tuple(name for name in PRODUCTS if name not in named)
+
     def roots(self) -> list[Root]:
         chosen = [(kind, path) for kind in ROOT_KINDS for path in getattr(self, f"{kind}_roots")]
-        return find_roots(CLIENTS, os.environ, Path.home(), chosen)
+        return self._enabled(find_roots(CLIENTS, os.environ, Path.home(), chosen))
 
     def places(self, roots: Sequence[Root]) -> list[Place]:
         """The folders that the enabled sources have under these roots."""
-        return find_places(CLIENTS, roots, self.sources)
+        return find_places(CLIENTS, self._enabled(roots), self.sources)
+
+    def _enabled(self, roots: Sequence[Root]) -> list[Root]:
+        return [root for root in roots if root.product not in self.disabled_products]
 
     def preferences(self) -> Preferences:
         return Preferences(
@@ -139,7 +161,7 @@ class Settings(_Roots, frozen=True, forbid_unknown_fields=True, kw_only=True):
 
     def counting(self) -> str:
         """Equal for settings that give the same calls and costs."""
-        return key_of(self.sources, self.prices, self.aliases)
+        return key_of(self.policy.words(), self.prices, self.aliases)
 
     def price_book(self) -> PriceBook:
         return PriceBook(self.prices, self.aliases, self.currency_rate or 1.0)
@@ -251,6 +273,10 @@ def _check_together(settings: Settings) -> None:
                 f"The price of {price.model} is in {price.currency}. Set currency and "
                 "currency_rate to that currency, or give the price in USD."
             )
+    for setting in ("disabled_products", "forward_products"):
+        for name in getattr(settings, setting):
+            if name not in PRODUCTS:
+                raise UserError(f"{setting}: {name!r} is none of {', '.join(PRODUCTS)}.")
     if bool(settings.tls_cert) != bool(settings.tls_key):
         raise UserError("TLS needs both tls_cert and tls_key.")
     taken = {*PERIODS, *LABELS, *USAGE, *Call.__struct_fields__, *Counts.__struct_fields__}

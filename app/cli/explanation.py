@@ -1,6 +1,5 @@
 """Why a call is what it is: its observations, reconciled again to see what each gave."""
 
-from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -15,18 +14,17 @@ from buddyledger.reports.totals import Row
 from buddyledger.store.engine import literals
 from buddyledger.store.rows import TIMES, select_observations
 from buddyledger.usage.counts import Counts
-from buddyledger.usage.records import SOURCES, Observation, Source
+from buddyledger.usage.policy import Policy
+from buddyledger.usage.records import SOURCES, Observation
 
 COUNTS = Counts.__struct_fields__
 
 
-def explain(
-    db: Connection, selection: Selection, call: Row, trust: Sequence[Source]
-) -> dict[str, Any]:
+def explain(db: Connection, selection: Selection, call: Row, policy: Policy) -> dict[str, Any]:
     """`origins` maps each field to the number, from 1, of the observation that gave it."""
     keys = [call["call_key"], *(call["paired_keys"] or "").split()]
     related = select_observations(db, f"call_key IN ({literals(keys)})")
-    results = Joined(related, trust).calls()
+    results = Joined(filter(policy.admits, related), policy.sources).calls()
     # The lake, or a sidecar with other settings, may have joined them in another way.
     evidence = next(
         (evidence for again, evidence in results if again.call_id == call["call_id"]),
@@ -36,7 +34,7 @@ def explain(
     records = {id(o): _flat(o, superseded=False) for o in ranked}
     records |= {id(o): _flat(o, superseded=True) for o in evidence.superseded}
     numbers = {key: number for number, key in enumerate(records, 1)}
-    counted = for_counts(evidence, [*trust, *SOURCES])
+    counted = for_counts(evidence, [*policy.sources, *SOURCES])
     counted = sorted(counted, key=lambda o: o.counts.totals != _totals(call))
     timed = sorted(for_timing(ranked), key=lambda o: -(o.ended_at or 0)) or ranked
     orders = dict.fromkeys((*COUNTS, "credits"), counted + evidence.superseded)

@@ -56,9 +56,9 @@ class Pipeline:
     def _take(self, batch: Batch) -> int:
         self.unpublished = True
         self.ledger.save_progress(batch)
-        sources = self.settings.sources
-        enabled = [o for o in batch.observations if o.source in sources]
-        new = reconciling.take(self.ledger, enabled, sources)
+        policy = self.settings.policy
+        enabled = [o for o in batch.observations if policy.admits(o)]
+        new = reconciling.take(self.ledger, enabled, policy)
         self.counts.update([("stored", o.source) for o in new])
         return len(new)
 
@@ -73,7 +73,7 @@ class Pipeline:
                 inbox.remove(self.ledger.db, oldest[0])
 
     def _policy(self) -> str:
-        return " ".join((str(RULES_VERSION), *self.settings.sources))
+        return " ".join((str(RULES_VERSION), *self.settings.policy.words()))
 
     def rebuild(self) -> changes.Changes:
         """Recompute every call from the stored observations, in one transaction."""
@@ -87,7 +87,7 @@ class Pipeline:
                 ledger.note_places(some)
                 related = Related(ledger.db)
                 related.add_linked_to(some)
-                reconciling.recompute(ledger, related, self.settings.sources)
+                reconciling.recompute(ledger, related, self.settings.policy)
             ledger.set_fact("policy", self._policy())
             return changes.compare_calls(ledger.db)
 

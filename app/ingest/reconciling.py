@@ -11,7 +11,8 @@ from buddyledger.store.candidates import Row
 from buddyledger.store.ledger import Ledger
 from buddyledger.store.related import Related
 from buddyledger.store.rows import lookup_of
-from buddyledger.usage.records import FORWARDED_CALL, LOCAL_FIELDS, Observation, Source
+from buddyledger.usage.policy import Policy
+from buddyledger.usage.records import FORWARDED_CALL, LOCAL_FIELDS, Observation
 
 # Nearly every search ends within these. A new pairing that keeps undoing the next one does not,
 # so later rounds load all that lies within a margin, which covers any store after six more.
@@ -20,9 +21,7 @@ _FIRST_MARGIN_MS = 60_000
 _MARGIN_GROWTH = 64
 
 
-def take(
-    ledger: Ledger, observations: Sequence[Observation], trust: Sequence[Source]
-) -> list[Observation]:
+def take(ledger: Ledger, observations: Sequence[Observation], policy: Policy) -> list[Observation]:
     """Store the observations and their calls. Returns those that were not known."""
     if not observations:
         return []
@@ -36,7 +35,7 @@ def take(
     if written := new + [_renumbered(*revision) for revision in revisions]:
         ledger.add_observations(written)
         related.observations += written
-        recompute(ledger, related, trust, {lookup_of(o.call_key) for o in written})
+        recompute(ledger, related, policy, {lookup_of(o.call_key) for o in written})
     return new
 
 
@@ -83,13 +82,13 @@ def _renumbered(stored: Observation, revised: Observation) -> Observation:
 
 
 def recompute(
-    ledger: Ledger, related: Related, trust: Sequence[Source], written: Collection[int] = ()
+    ledger: Ledger, related: Related, policy: Policy, written: Collection[int] = ()
 ) -> None:
     """Replace the calls of what is loaded, after loading whatever else they could change."""
     asked: set[int] = set()
     rounds = 0
     while True:
-        joined = Joined(related.observations, trust)
+        joined = Joined(filter(policy.admits, related.observations), policy.sources)
         rows = related.candidates.rows_of(joined.candidates)
         probes = _in_changed_calls(rows, related.rows, written)
         wanted = related.candidates.rivals(probes, related.lookups)

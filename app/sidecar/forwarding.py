@@ -6,8 +6,14 @@ from buddyledger.app.settings import Settings, check_user_name
 from buddyledger.app.sidecar import ports
 from buddyledger.app.sidecar.jobs import Job
 from buddyledger.app.sidecar.shared_ledger import SharedLedger
+from buddyledger.dedupe import reconcile
 from buddyledger.exporter.otlp.destination import Destination, read_destination, refuse_loop
+from buddyledger.store.ledger import Ledger
+from buddyledger.store.related import Related
+from buddyledger.store.rows import lookup_of
 from buddyledger.usage.errors import UserError
+from buddyledger.usage.policy import Policy
+from buddyledger.usage.records import Call
 from buddyledger.usage.wire import MAX_ATTRIBUTES_TEXT
 
 # The rest is left for an observation's own attributes.
@@ -22,7 +28,23 @@ def create(settings: Settings, shared: SharedLedger) -> Job | None:
     from buddyledger.exporter.otlp.spans import Stamp
 
     stamp = Stamp(settings.user or None, settings.attributes)
-    return Forwarder(destination, settings.forward_mode, stamp, shared.use)
+    return Forwarder(
+        destination, settings.forward_mode, stamp, shared.use, settings.withheld_products, restrict
+    )
+
+
+def restrict(ledger: Ledger, calls: list[Call], policy: Policy) -> list[Call]:
+    """A withheld call that a gateway reported too goes as the gateway alone reported it."""
+    withheld = [call for call in calls if call.product in policy.excluded_products]
+    joined = [call for call in withheld if call.match != "single"]
+    keys = {lookup_of(key) for call in joined for key in (call.call_key, *call.partners)}
+    related = Related(ledger.db)
+    related.add(keys)
+    others = reconcile(filter(policy.admits, related.observations), policy.sources)
+    return [
+        *(call for call in calls if call.product not in policy.excluded_products),
+        *(call for call in others if call.counted and lookup_of(call.call_key) in keys),
+    ]
 
 
 def destination_of(settings: Settings) -> Destination | None:

@@ -23,7 +23,13 @@ def create(settings: Settings, shared: SharedLedger) -> Job | None:
     from buddyledger.exporter.lake.rounds import RoundRequest
 
     hub = machine_id(settings.folder)
-    request = RoundRequest(locate(settings), str(settings.published), hub, settings.keep_attributes)
+    request = RoundRequest(
+        locate(settings),
+        str(settings.published),
+        hub,
+        settings.keep_attributes,
+        withheld_products=settings.withheld_products,
+    )
     return Publisher(request, settings.lake_interval)
 
 

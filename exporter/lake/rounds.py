@@ -26,6 +26,7 @@ class RoundRequest(msgspec.Struct, frozen=True):
     hub: str
     attributes: tuple[str, ...]
     upkeep: bool = True
+    withheld_products: tuple[str, ...] = ()
 
 
 class Outcome(msgspec.Struct, frozen=True):
@@ -38,7 +39,9 @@ def run(request: RoundRequest) -> Outcome:
     try:
         with attached(request.location, writing=True, memory_mb=MEMORY_MB) as db:
             db.execute(f"SET temp_directory = {literal(published.with_name('lake-spill'))}")
-            complete = sync(db, published, request.hub, request.attributes)
+            complete = sync(
+                db, published, request.hub, request.attributes, request.withheld_products
+            )
             if request.upkeep:
                 upkeep.tidy_if_due(db, request.hub)
     except (UserError, OSError) as error:

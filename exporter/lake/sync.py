@@ -13,6 +13,7 @@ from buddyledger.exporter.lake import schema
 from buddyledger.store import periods
 from buddyledger.store.engine import Connection, literal, literals
 from buddyledger.store.manifest import Manifest
+from buddyledger.usage.fields import key_of
 
 # A round starts no part after this long, so that filling in the past does not hold up today.
 ROUND_SECONDS = 120
@@ -28,14 +29,27 @@ def signatures(manifest: Manifest) -> dict[str, str]:
     return {key: manifest.parts[key].signature for key in keys}
 
 
-def sync(db: Connection, published: Path, hub: str, attributes: tuple[str, ...]) -> bool:
-    """Returns whether the lake now holds all that was published when it began."""
+def sync(
+    db: Connection,
+    published: Path,
+    hub: str,
+    attributes: tuple[str, ...],
+    withheld: tuple[str, ...] = (),
+) -> bool:
+    """Returns whether the lake now holds all that was published when it began.
+
+    Calls of the `withheld` products stay behind if they were made on the hub's own machine.
+    """
+    shared = "true"
+    if withheld:
+        own = f"sender IS NULL AND machine IS NOT DISTINCT FROM {literal(hub)}"
+        shared = f"NOT ({own} AND product IN ({literals(withheld)}))"
     deadline = time.monotonic() + ROUND_SECONDS
     manifest = Manifest.read(published)
     schema.prepare(db, hub, _pattern(published, manifest.tables["calls"][0]), attributes)
     synced = dict(db.execute("SELECT part, signature FROM syncs").fetchall())
     for key, signature in signatures(manifest).items():
-        if synced.get(key) == signature:
+        if synced.get(key) == key_of(signature, shared):
             continue
         # A replaced file is soon deleted, so each part is taken from the newest manifest.
         manifest = Manifest.read(published)
@@ -48,8 +62,8 @@ def sync(db: Connection, published: Path, hub: str, attributes: tuple[str, ...])
             _sync_diagnostics(db, hub, file)
         else:
             observations = [_pattern(published, n) for n in manifest.tables["observations"]]
-            _sync_calls(db, hub, key.removeprefix("calls-"), file, observations)
-        note(db, hub, key, part.signature)
+            _sync_calls(db, hub, key.removeprefix("calls-"), file, shared, observations)
+        note(db, hub, key, key_of(part.signature, shared))
         db.commit()
     return True
 
@@ -65,10 +79,12 @@ def _pattern(published: Path, name: str) -> str:
     return glob.escape((published / name).as_posix())
 
 
-def _sync_calls(db: Connection, hub: str, period: str, file: str, observations: list[str]) -> None:
+def _sync_calls(
+    db: Connection, hub: str, period: str, file: str, shared: str, observations: list[str]
+) -> None:
     start, end = periods.bounds(period)
     within = f"started_at >= '{start}' AND started_at < '{end}'"
-    calls = schema.fingerprinted(file)
+    calls = f"FROM ({schema.fingerprinted(file)}) WHERE {shared}"
     db.execute(f"""
         CREATE OR REPLACE TEMP TABLE differences AS
         SELECT fingerprint, coalesce(published.started_at, held.started_at) AS started_at,

@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager
 from typing import Literal
 
@@ -22,6 +22,7 @@ from buddyledger.exporter.otlp.queues import (
     Head,
     ObservationQueue,
     Queue,
+    Restrict,
 )
 from buddyledger.exporter.otlp.result import ExportResult
 from buddyledger.exporter.otlp.spans import Stamp, call_span, observation_span
@@ -30,6 +31,7 @@ from buddyledger.store.engine import first_line
 from buddyledger.store.ledger import Ledger
 from buddyledger.store.rows import lookup_of
 from buddyledger.usage.fields import key_of
+from buddyledger.usage.policy import Policy
 from buddyledger.usage.records import Call
 
 log = logging.getLogger(__name__)
@@ -46,12 +48,16 @@ class Forwarder:
         mode: Literal["observations", "calls"],
         stamp: Stamp,
         use_ledger: Callable[[], AbstractContextManager[Ledger]],
+        withheld_products: Collection[str],
+        restrict: Restrict,
     ) -> None:
         self._url, self._mode, self._stamp = destination.url, mode, stamp
-        self._use_ledger = use_ledger
+        self._use_ledger, self._withheld_products = use_ledger, withheld_products
         self._route = lookup_of(key_of(mode, destination.url))
         self._fact = f"forward {mode} {destination.url}"
-        self._queue: Queue = CallQueue(self._route) if mode == "calls" else ObservationQueue()
+        self._queue: Queue = (
+            CallQueue(self._route, restrict) if mode == "calls" else ObservationQueue()
+        )
         self._link = Link(destination)
         self._batch_records = BATCH_RECORDS
         self._bookmark = Bookmark()
@@ -128,7 +134,9 @@ class Forwarder:
         with self._use_ledger() as ledger:
             self._obey_resend(ledger)
             facts = ledger.facts()
-            head = Head(ledger.last_arrival(), facts["policy"])
+            rules, *words = facts["policy"].split()
+            policy = Policy.from_words(words).excluding(self._withheld_products)
+            head = Head(ledger.last_arrival(), rules, policy)
             self._bookmark = msgspec.json.decode(facts.get(self._fact, "{}"), type=Bookmark)
             delivery = self._queue.peek(ledger, head, self._bookmark, self._batch_records)
         self.backlog = head.arrival - self._bookmark.arrival

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from buddyledger.store import outbox
 from buddyledger.store.ledger import Ledger
 from buddyledger.store.outbox import Horizon
+from buddyledger.usage.policy import Policy
 from buddyledger.usage.records import Call, Observation
 
 # A permission prompt can hold back a call's transcript line for about this long.
@@ -18,13 +19,15 @@ SETTLE_MS = 600_000
 # Old calls too are still changing while a scan or an import brings in their other records.
 QUIET_SECONDS = 5.0
 _RECHECK_MS = 30_000
+# Gives the calls as they would be without the observations that the policy keeps out.
+Restrict = Callable[[Ledger, list[Call], Policy], list[Call]]
 
 
 class Bookmark(msgspec.Struct, frozen=True):
     arrival: int = 0
     ended_ms: int = 0  # For calls: with `arrival`, the horizon that is done.
-    policy: str = ""  # For calls: the rules and sources under which it was done.
-    passed_over: frozenset[str] = frozenset()  # Sources that were off when their turn came.
+    policy: str = ""  # For calls: the rules and policy under which it was done.
+    passed_over: frozenset[str] = frozenset()  # What kept observations out at their turn.
     refused: int = 0
     refusal: str = ""
 
@@ -33,7 +36,8 @@ class Head(NamedTuple):
     """Where the store stands."""
 
     arrival: int
-    policy: str  # The rules' version and the enabled sources, which change without a restart.
+    rules: str  # Their version.
+    policy: Policy  # What may go. It changes without a restart.
 
 
 class Delivery(msgspec.Struct):
@@ -41,7 +45,8 @@ class Delivery(msgspec.Struct):
 
     records: list[Observation] | list[Call]
     bookmark: Bookmark
-    covers: list[Call] = []  # With the calls that need no sending.
+    covers: list[Call] = []  # With the calls that went before.
+    last: Call | None = None  # Where the round goes on. It may be one that is withheld.
 
 
 class Queue(Protocol):
@@ -59,17 +64,19 @@ class ObservationQueue:
     """A new or changed observation gets the next number, and a hub ignores a repeat."""
 
     def peek(self, ledger: Ledger, head: Head, bookmark: Bookmark, count: int) -> Delivery | None:
-        enabled = set(head.policy.split())
-        if bookmark.passed_over & enabled:
+        policy = head.policy
+        if bookmark.passed_over - policy.obstacles():
             return Delivery([], Bookmark())
         if head.arrival <= bookmark.arrival:
             return None
         found = ledger.observations_after(
             bookmark.arrival, min(count, head.arrival - bookmark.arrival)
         )
-        passed_over = bookmark.passed_over | ({o.source for o in found} - enabled)
+        passed_over = bookmark.passed_over | {
+            policy.obstacle(o) for o in found if not policy.admits(o)
+        }
         return Delivery(
-            [o for o in found if o.source in enabled],
+            [o for o in found if policy.admits(o)],
             replace(
                 bookmark,
                 arrival=min(bookmark.arrival + count, head.arrival),
@@ -87,8 +94,10 @@ class ObservationQueue:
 class CallQueue:
     """Goes in rounds through the calls that settled since the last, and skips those that went."""
 
-    def __init__(self, route: int, clock: Callable[[], float] = time.time) -> None:
-        self._route, self._clock = route, clock
+    def __init__(
+        self, route: int, restrict: Restrict, clock: Callable[[], float] = time.time
+    ) -> None:
+        self._route, self._restrict, self._clock = route, restrict, clock
         self._arrivals: deque[tuple[float, int]] = deque()  # When each was first seen as the last.
         self._quiet_arrival = 0
         self.restart()
@@ -99,10 +108,11 @@ class CallQueue:
         self._after: Call | None = None
 
     def peek(self, ledger: Ledger, head: Head, bookmark: Bookmark, count: int) -> Delivery | None:
-        if head.policy != bookmark.policy:
+        policy = " ".join((head.rules, *head.policy.words()))
+        if policy != bookmark.policy:
             # Other rules make other calls without any new arrival.
             self.restart()
-            return Delivery([], replace(bookmark, arrival=0, ended_ms=0, policy=head.policy))
+            return Delivery([], replace(bookmark, arrival=0, ended_ms=0, policy=policy))
         done, settled = Horizon(bookmark.arrival, bookmark.ended_ms), self._settled(head.arrival)
         if self._goal is None:
             if settled.arrival < done.arrival or not self._is_worth_a_round(settled):
@@ -110,16 +120,17 @@ class CallQueue:
             self._goal = settled
         goal = self._goal
         if calls := outbox.calls_between(ledger.db, done, goal, self._after, count):
-            return Delivery(outbox.unsent(ledger.db, self._route, calls), bookmark, calls)
+            due = self._restrict(ledger, calls, head.policy)
+            return Delivery(outbox.unsent(ledger.db, self._route, due), bookmark, due, calls[-1])
         changed = self._after is not None or goal.arrival != done.arrival
         self._checked, self._goal, self._after = goal, None, None
         reached = replace(bookmark, arrival=goal.arrival, ended_ms=goal.ended_ms)
         return Delivery([], reached) if changed else None
 
     def remove(self, ledger: Ledger, delivery: Delivery) -> None:
-        if delivery.covers:
+        if delivery.last:
             outbox.mark_sent(ledger.db, self._route, delivery.covers)
-            self._after = delivery.covers[-1]
+            self._after = delivery.last
 
     def _is_worth_a_round(self, settled: Horizon) -> bool:
         last = self._checked

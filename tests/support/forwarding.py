@@ -28,8 +28,10 @@ class Store:
     def resend(self):
         list(carry_out(self.pipeline, Request("resend")))
 
-    def switch_off(self, *sources):
-        self.pipeline.settings = msgspec.structs.replace(self.settings, disabled_sources=sources)
+    def switch_off(self, *sources, products=()):
+        self.pipeline.settings = msgspec.structs.replace(
+            self.settings, disabled_sources=sources, disabled_products=products
+        )
         self.pipeline.catch_up()
 
     @contextmanager

@@ -54,7 +54,7 @@ def _find(db: Connection, settings: Settings, name: str) -> dict[str, Any]:
     sessions = calls.find_sessions(db, name)
     matches = calls.find_calls(db, Selection(preferences), name)
     if len(matches) == 1 and not sessions:
-        return explain(db, Selection(preferences), matches[0], settings.sources)
+        return explain(db, Selection(preferences), matches[0], settings.policy)
     if sessions:
         matches += calls.list_calls(db, Selection(preferences, filters={"session": sessions}))
     if not matches:

@@ -7,7 +7,7 @@ from buddyledger.app.settings import Settings
 
 
 @click.command("rebuild")
-@options.with_settings("trust", "disabled_sources")
+@options.with_settings("trust", "disabled_sources", "disabled_products")
 def command(settings: Settings) -> None:
     """Recompute every call from the stored observations.
 

@@ -2,10 +2,12 @@
 
 import pytest
 
+from buddyledger.app.sidecar.forwarding import restrict
 from buddyledger.exporter.otlp import queues
 from buddyledger.exporter.otlp.queues import Bookmark, CallQueue, Head
 from buddyledger.receiver.exports import Origin, read_export
 from buddyledger.usage.counts import Counts
+from buddyledger.usage.policy import Policy
 from support.forwarding import hurried_store
 from support.local import READERS
 from support.observations import observed
@@ -150,13 +152,13 @@ def test_a_repeat_has_the_same_ids(store, backend, forward):
 def test_a_call_waits_until_it_is_old_and_has_stopped_changing(store, monkeypatch):
     monkeypatch.setattr(queues, "QUIET_SECONDS", 5)
     ledger, now, bookmark = store.shared.main, START / 1000, Bookmark()
-    queue = CallQueue(1, lambda: now)
+    queue = CallQueue(1, restrict, lambda: now)
 
     def after(seconds):
         nonlocal now, bookmark
         now += seconds
         sent = []
-        while parcel := queue.peek(ledger, Head(ledger.last_arrival(), ""), bookmark, 10):
+        while parcel := queue.peek(ledger, Head(ledger.last_arrival(), "", Policy()), bookmark, 10):
             sent += [call.counts.input_tokens for call in parcel.records]
             queue.remove(ledger, parcel)
             bookmark = parcel.bookmark

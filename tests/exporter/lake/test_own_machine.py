@@ -1,0 +1,31 @@
+"""The other coding agents on a hub's own machine reach the lake only when a setting names them."""
+
+import msgspec
+import pytest
+
+from buddyledger.app.settings import Settings
+from buddyledger.exporter.lake.rounds import Outcome, run
+from buddyledger.usage.records import Batch
+from support.local import LocalLedger
+from support.observations import observed
+
+pytestmark = pytest.mark.lake
+
+
+def test_only_the_hubs_own_use_stays_behind(lake):
+    product = lake.product("hub")
+    hub = LocalLedger(product.root)
+    codex, here = {"client": "codex", "product": "codex"}, hub.pipeline.machine
+    own = [observed("a", 1, machine=here), observed("b", 2, machine=here, **codex)]
+    hub.pipeline.take(Batch([*own, observed("c", 3, machine="laptop", **codex)]))
+    hub.pipeline.publish()
+    hub.close()
+
+    def published(*named):
+        withheld = Settings(forward_products=named).withheld_products
+        request = msgspec.structs.replace(lake.order(product), withheld_products=withheld)
+        assert run(request) == Outcome(complete=True)
+        return lake.rows("SELECT list(input_tokens ORDER BY input_tokens) FROM calls")[0][0]
+
+    assert published() == [1, 3]
+    assert published("codex") == [1, 2, 3]
