@@ -46,6 +46,7 @@ def read_interval(span: Span) -> tuple[int, int]:
 
 def read_duration(value: object, milliseconds_each: int = 1) -> int | None:
     """A timing that makes no sense is dropped: it is no reason to lose the call's counts."""
+    value = from_digits(value)
     if isinstance(value, int | float) and 0 <= value * milliseconds_each < DAY_MS:
         return round(value * milliseconds_each)
     return None

@@ -42,4 +42,6 @@ def _upgrade_other_program(observation: Observation) -> None:
         observation.format = f"span {observation.product}"
         if observation.product in _CLIENT_SERVICES:
             observation.client, observation.doubt = observation.product, "repeat"
-            observation.family = key_of("session", observation.session_id or observation.span)
+            # Qwen Code's spans join their own calls, so one that joins none is a call of its own.
+            scope = None if observation.product == "qwen-code" else observation.session_id
+            observation.family = key_of("session", scope or observation.span)

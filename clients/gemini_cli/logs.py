@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from buddyledger.clients.gemini_cli.paths import NAME
 from buddyledger.clients.gemini_cli.usage import EVENT, MESSAGE_IDS
 from buddyledger.receiver.log_records import read_event_time
-from buddyledger.receiver.reading import first_label, read_duration
+from buddyledger.receiver.reading import first_label, read_duration, read_usage
 from buddyledger.usage.counts import UNKNOWN
 from buddyledger.usage.errors import InvalidRecord
 from buddyledger.usage.fields import key_of
@@ -39,7 +39,7 @@ def read(records: Sequence[LogRecord]) -> Iterator[Observation | InvalidRecord]:
 
 def _read(record: LogRecord) -> Iterator[Observation | InvalidRecord]:
     attributes = record.attributes
-    counts, total, bad_detail = EVENT.read_leniently(attributes)
+    counts, total, bad_detail = read_usage(attributes, EVENT)
     at, duration = read_event_time(record), read_duration(attributes.get("duration_ms"))
     # Never the resource's session, which differs when an editor drives the client.
     session, prompt_id = first_label(attributes, "session.id"), first_label(attributes, "prompt_id")
@@ -49,7 +49,7 @@ def _read(record: LogRecord) -> Iterator[Observation | InvalidRecord]:
         "log",
         key_of(name, session, prompt_id, role, model, at, duration, *counts.totals),
         at,
-        counts if counts.input_tokens or counts.output_tokens else UNKNOWN,
+        counts,
         total,
         product=NAME,
         model=model,

@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 
 from buddyledger.clients.qwen_code.paths import NAME
-from buddyledger.receiver.reading import read_duration
-from buddyledger.usage.counts import UNKNOWN
+from buddyledger.receiver.reading import read_duration, read_usage
 from buddyledger.usage.dialects import INPUT, OUTPUT, READ, REASONING, TOTAL, Dialect
 from buddyledger.usage.errors import BadDetail
 from buddyledger.usage.fields import GLOBAL_ID_LENGTH, read_label, request_key
@@ -29,7 +28,7 @@ def read_event(
     source: Source, event: Mapping[str, object], session: str | None, at: int, own_key: str
 ) -> tuple[Observation, BadDetail | None]:
     """`own_key` serves where the provider gave no id, or a short one, which can recur."""
-    counts, total, bad_detail = _COUNTS.read_leniently(event)
+    counts, total, bad_detail = read_usage(event, _COUNTS)
     response_id = read_label(event.get("response_id")) or ""
     is_global = len(response_id) >= GLOBAL_ID_LENGTH
     prompt_id = read_label(event.get("prompt_id")) or ""
@@ -40,8 +39,7 @@ def read_event(
         source,
         request_key(response_id, "") if is_global else own_key,
         at,
-        # The client writes zeros when the provider sent no usage.
-        counts if counts.input_tokens or counts.output_tokens else UNKNOWN,
+        counts,
         total,
         request_id=response_id or None,
         product=NAME,
