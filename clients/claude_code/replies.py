@@ -32,11 +32,13 @@ class Reply(msgspec.Struct, gc=False, omit_defaults=True):
         """Whether a line with this reply's message id, and no better id, is another call's."""
         if at <= self.observed_at:
             return False
-        known = self.counts.input_tokens
-        if known is not None and counts.input_tokens != known:
-            return self.answered or self.stop_reason is not None
-        # A tool may answer before the reply that invoked it has ended.
-        return self.answered and self.stop_reason not in (None, "tool_use")
+        if self.answered and not self.tools:
+            return True
+        # A tool may answer before the reply has ended, and its end may correct an estimated input.
+        completes = self.counts.output_tokens is None and counts.output_tokens is not None
+        if completes or self.counts.input_tokens in (None, counts.input_tokens):
+            return False
+        return self.answered or self.stop_reason is not None
 
 
 def identify(line: Line, ids: Ids, asked_at: str | None, is_reused: bool) -> Identity:
