@@ -15,7 +15,7 @@ def exporting_clients() -> list[Client]:
 
 
 def find(settings: Settings) -> list[Client]:
-    """Those whose command is on PATH, or whose own folder exists."""
+    """Those whose command is on PATH, or whose own folder exists, unless they are switched off."""
     products = {root.product for root in settings.roots() if os.path.isdir(root.path)}
 
     def has_folder(client: Client) -> bool:
@@ -23,7 +23,10 @@ def find(settings: Settings) -> list[Client]:
             return os.path.isdir(settings_path(client).parent)
         return client.products[0].name in products
 
-    return [c for c in exporting_clients() if has_folder(c) or any(map(shutil.which, _commands(c)))]
+    wanted = [
+        c for c in exporting_clients() if c.products[0].name not in settings.disabled_products
+    ]
+    return [c for c in wanted if has_folder(c) or any(map(shutil.which, _commands(c)))]
 
 
 def named(name: str) -> Client:

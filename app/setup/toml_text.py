@@ -4,6 +4,7 @@ import tomllib
 from typing import Any
 
 import tomlkit
+from tomlkit.items import Table
 
 from buddyledger.usage.setup import Keys, value_at
 
@@ -21,21 +22,18 @@ def put(text: str, keys: Keys, value: object) -> str:
 
 
 def remove(text: str, keys: Keys) -> str:
-    """Remove a value that exists, unless that would take one of the user's comments with it."""
+    """Remove a value or an empty table. The user's comments on it or in it stay in its place."""
     document = tomlkit.parse(text)
     parent = value_at(document, keys[:-1])
+    # Indexing gives a boolean without its comment, but a table in several parts has no `item`.
     item = parent.item(keys[-1]) if hasattr(parent, "item") else parent[keys[-1]]
-    comment = getattr(getattr(item, "trivia", None), "comment", "")
-    if isinstance(item, tomlkit.items.Table) and (comment or "#" in item.as_string()):
-        return text
+    lines = [item.trivia.comment] if hasattr(item, "trivia") else []
+    lines += item.as_string().split("\n") if isinstance(item, Table) else []
+    comments = [line for line in lines if line.lstrip().startswith("#")]
     del parent[keys[-1]]
-    edited = tomlkit.dumps(document)
-    if not comment:
-        return edited
-    # The comment stays on the line that the value had.
-    lines, old = edited.split("\n"), text.split("\n")
-    number = next((n for n, line in enumerate(lines) if line != old[n]), len(lines) - 1)
-    return "\n".join([*lines[:number], comment, *lines[number:]])
+    old, new = text.split("\n"), tomlkit.dumps(document).split("\n")
+    place = next((n for n, line in enumerate(new) if [line] != old[n : n + 1]), len(new) - 1)
+    return "\n".join([*new[:place], *comments, *new[place:]])
 
 
 def _inline(value: object) -> object:

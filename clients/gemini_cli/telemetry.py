@@ -37,12 +37,6 @@ def telemetry_values(prefix: str, situation: Situation) -> Values:
     return values | {("telemetry", "otlpEndpoint"): endpoint}
 
 
-def refuse_variable(situation: Situation, name: str) -> None:
-    """`setup` cannot make a variable follow the sidecar."""
-    if (endpoint := situation.environment.get(name)) and not situation.transport(endpoint):
-        raise ExportsElsewhere(f"the variable {name}")
-
-
 def _refuse_other_targets(prefix: str, situation: Situation) -> None:
     for key, harmless in (("target", "local"), ("outfile", None)):
         if situation.environment.get(prefix + key.upper()) not in (None, "", harmless):
@@ -56,7 +50,8 @@ def _current_endpoint(prefix: str, situation: Situation) -> object:
     situation.refuse_elsewhere("telemetry.otlpEndpoint", in_file)
     for name in (f"{prefix}OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_ENDPOINT"):
         if endpoint := situation.environment.get(name):
-            refuse_variable(situation, name)
+            if not situation.transport(endpoint):  # No edit makes a variable follow the sidecar.
+                raise ExportsElsewhere(f"the variable {name}")
             return endpoint
     switched_on = situation.environment.get(f"{prefix}ENABLED") in ("true", "1")
     if not in_file and (switched_on or situation.value("telemetry", "enabled")):

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from buddyledger.clients.gemini_cli.telemetry import refuse_variable, telemetry_values
+from buddyledger.clients.gemini_cli.telemetry import telemetry_values
 from buddyledger.usage.client import Environment
 from buddyledger.usage.setup import ExportsElsewhere, SettingsFile, Situation, Values, telemetry
 
@@ -16,7 +16,8 @@ def _path(environment: Environment, home: Path) -> Path:
 def _values(situation: Situation) -> Values:
     for signal in ("Logs", "Metrics", "Traces"):
         for prefix in (_PREFIX, "OTEL_EXPORTER_"):
-            refuse_variable(situation, f"{prefix}OTLP_{signal.upper()}_ENDPOINT")
+            name = f"{prefix}OTLP_{signal.upper()}_ENDPOINT"
+            situation.refuse_elsewhere(f"the variable {name}", situation.environment.get(name))
         key = f"otlp{signal}Endpoint"
         if (endpoint := situation.value("telemetry", key)) and not situation.transport(endpoint):
             raise ExportsElsewhere(f"telemetry.{key}")
