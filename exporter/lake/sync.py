@@ -42,7 +42,7 @@ def sync(
     """
     shared = "true"
     if withheld:
-        own = f"sender IS NULL AND machine IS NOT DISTINCT FROM {literal(hub)}"
+        own = f"machine IS NOT DISTINCT FROM {literal(hub)}"
         shared = f"NOT ({own} AND product IN ({literals(withheld)}))"
     deadline = time.monotonic() + ROUND_SECONDS
     manifest = Manifest.read(published)
