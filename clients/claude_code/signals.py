@@ -9,10 +9,11 @@ from buddyledger.clients.claude_code.names import (
     identify_request,
     read_query_source,
 )
-from buddyledger.receiver.reading import first_label, read_duration, read_nanos
+from buddyledger.receiver.log_records import read_event_time
+from buddyledger.receiver.reading import first_label, read_duration
 from buddyledger.usage.dialects import Usage, from_digits
 from buddyledger.usage.errors import InvalidRecord
-from buddyledger.usage.fields import key_of, read_iso_time
+from buddyledger.usage.fields import key_of
 from buddyledger.usage.records import Observation, Status
 from buddyledger.usage.signals import Attributes, LogRecord, Span
 
@@ -54,7 +55,7 @@ def read_logs(records: Sequence[LogRecord]) -> Iterator[Observation | InvalidRec
 
 
 def _read_request(record: LogRecord, failed: bool) -> Iterator[Observation | InvalidRecord]:
-    attributes, ended_at = record.attributes, _read_end(record)
+    attributes, ended_at = record.attributes, read_event_time(record)
     counts, _, bad_detail = _read_usage(attributes)
     cut_short = "error" if failed else _CUT_SHORT.get(first_label(attributes, "request_status"))
     duration = read_duration(from_digits(attributes.get("duration_ms")))
@@ -89,13 +90,6 @@ def _read_request(record: LogRecord, failed: bool) -> Iterator[Observation | Inv
     )
     if bad_detail:
         yield bad_detail
-
-
-def _read_end(record: LogRecord) -> int:
-    try:
-        return read_iso_time(record.attributes.get("event.timestamp"), "event.timestamp")
-    except InvalidRecord:
-        return read_nanos(record.time_ns or record.observed_ns, "the time")
 
 
 def _read_usage(attributes: Attributes) -> Usage:

@@ -85,6 +85,10 @@ def calls(local, where="counted"):
     return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
 
 
+def columns(local, *names):
+    return [tuple(call[name] for name in names) for call in calls(local)]
+
+
 def _totals(call):
     return call["input_tokens"], call["output_tokens"]
 

@@ -10,7 +10,7 @@ from buddyledger.clients import CLIENTS
 from buddyledger.localsources.roots import find_roots
 from buddyledger.receiver.exports import Origin, read_export
 from support import clients
-from support.clients import CANARY, calls, feed, home_files, named, write_files
+from support.clients import CANARY, calls, columns, feed, home_files, named, write_files
 from support.local import READERS, files_in
 from support.recordings import unpack
 
@@ -21,10 +21,6 @@ FOLDER = "/home/dev/demo-app"
 @pytest.fixture(scope="module")
 def runs(tmp_path_factory):
     return unpack(tmp_path_factory.mktemp("gemini-cli"), "gemini-cli")
-
-
-def columns(local, *names):
-    return [tuple(call[name] for name in names) for call in calls(local)]
 
 
 def chat_of(runs, scenario):

@@ -12,7 +12,7 @@ from buddyledger.receiver.exports import Origin, Readers, read_export
 from buddyledger.usage import format1
 from buddyledger.usage.records import Batch
 from support import clients
-from support.clients import CANARY, calls, feed, home_files, named, write_files
+from support.clients import CANARY, calls, columns, feed, home_files, named, write_files
 from support.local import READERS, files_in
 from support.recordings import unpack
 
@@ -22,10 +22,6 @@ CHATS = Path(".qwen/projects/-home-dev-demo-app/chats")
 @pytest.fixture(scope="module")
 def runs(tmp_path_factory):
     return unpack(tmp_path_factory.mktemp("qwen-code"), "qwen-code")
-
-
-def columns(local, *names):
-    return [tuple(call[name] for name in names) for call in calls(local)]
 
 
 def observed(runs, signal, readers, change=bytes):
