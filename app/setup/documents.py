@@ -8,6 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from tomlkit.exceptions import TOMLKitError
+
 from buddyledger.app.setup import json_text, toml_text
 from buddyledger.store.disk import replace_file
 from buddyledger.usage.errors import UserError
@@ -61,17 +63,17 @@ class Document:
 
     def put(self, keys: Keys, value: object) -> None:
         """Set a value whose parent exists, or with ABSENT remove it."""
-        expected = copy.deepcopy(self.values)
-        if value is ABSENT:
-            del value_at(expected, keys[:-1])[keys[-1]]
-            text = self._syntax.remove(self.text, keys)
-        else:
-            value_at(expected, keys[:-1])[keys[-1]] = value
-            text = self._syntax.put(self.text, keys, value)
-        if text == self.text:
-            return
         # An editor's slip must never reach the file.
-        with suppress(ValueError):
+        with suppress(ValueError, RecursionError, TOMLKitError):
+            expected = copy.deepcopy(self.values)
+            if value is ABSENT:
+                del value_at(expected, keys[:-1])[keys[-1]]
+                text = self._syntax.remove(self.text, keys)
+            else:
+                value_at(expected, keys[:-1])[keys[-1]] = value
+                text = self._syntax.put(self.text, keys, value)
+            if text == self.text:
+                return
             if self._syntax.parse(text) == expected:
                 self.text, self.values = text, expected
                 return

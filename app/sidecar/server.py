@@ -78,7 +78,7 @@ class Sidecar:
             grpc_address = host_and_port(settings.host, settings.grpc_port)
             grpc_state = f"OTLP/gRPC: {grpc_address}" if ports.has_grpc() else ports.NO_GRPC
             log.info("OTLP/HTTP and the page: %s  %s", self.url, grpc_state)
-            log.info("Data: %s. `buddyledger env` points CodeBuddy here.", settings.folder)
+            log.info("Data: %s. `buddyledger setup` points your clients here.", settings.folder)
             await self._until_stopped()
 
     def _catch_signals(self) -> None:

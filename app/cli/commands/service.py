@@ -72,7 +72,7 @@ def install(settings: Settings, manager_name: str, only_print: bool) -> None:
         )
     click.echo(f"Installed {manager.path}, and the sidecar answers at {url}.")
     click.echo(f"Settings: {config}\nLog: {manager.log}")
-    click.echo("`buddyledger env` points CodeBuddy at it, and `buddyledger doctor` checks it.")
+    click.echo("`buddyledger setup` points clients at it, and `buddyledger doctor` checks it.")
 
 
 def _refuse_obstacles(settings: Settings) -> None:

@@ -1,6 +1,8 @@
 import json
+import os
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -19,7 +21,7 @@ from buddyledger.app.sidecar.tokens import Tokens
 from buddyledger.usage.addresses import is_loopback
 from buddyledger.usage.client import Client
 from buddyledger.usage.errors import UserError
-from buddyledger.usage.setup import Change, Declined, ExportsElsewhere
+from buddyledger.usage.setup import Change, Declined, ExportsElsewhere, Situation
 
 _Consent = Callable[[str], bool]
 _INDENT = "  "
@@ -73,15 +75,13 @@ def _set_up(
         say(f"No coding agent was found. To set one up anyway, name it: {known}.")
         return True
     for client in clients:
+        changes = client.settings_file.changes if client.settings_file else ()
+        steps = [partial(_offer, settings, client, change, url, consent) for change in changes]
         if client.shell_telemetry:
-            _profile_line(
-                client,
-                "It takes these settings only from its environment. Add this line to",
-                endpoint and url,
-            )
-        for change in client.settings_file.changes if client.settings_file else ():
+            steps.append(partial(_offer_line, settings, client, url, endpoint and url))
+        for step in steps:
             try:
-                _offer(settings, client, change, url, consent)
+                step()
             except Declined as reason:
                 advice = COLLECTOR if isinstance(reason, ExportsElsewhere) else ""
                 say(f"Left alone: {reason}. {advice}", _INDENT)
@@ -113,6 +113,17 @@ def _offer(settings: Settings, client: Client, change: Change, url: str, consent
         say("Written. It applies to sessions that start from now on.", _INDENT)
 
 
+def _offer_line(settings: Settings, client: Client, url: str, endpoint: str | None) -> None:
+    assert client.shell_telemetry
+    _heading(client, None)
+    if os.environ.get(client.shell_telemetry.switch) == "1":
+        situation = Situation({}, os.environ, url, settings.grpc_port)
+        for name in client.shell_telemetry.variables(url, True):
+            if name.endswith("_ENDPOINT"):
+                situation.refuse_elsewhere(f"the variable {name}", os.environ.get(name))
+    _profile_line("It heeds only its environment. Add this line to", endpoint)
+
+
 def _undo(settings: Settings, named: list[Client], consent: _Consent) -> bool:
     """Goes by the journal, because a variable may have named another folder at the time."""
     records, done = journal.read(settings.folder), True
@@ -134,18 +145,18 @@ def _undo(settings: Settings, named: list[Client], consent: _Consent) -> bool:
         click.echo()
     for client in named or installed.find(settings):
         if client.shell_telemetry:
-            _profile_line(client, "If you added it, remove this line from", None)
+            _heading(client, None)
+            _profile_line("If you added it, remove this line from", None)
     if not files:
         say(f"{settings.folder} has no record of a change to undo.")
     return done
 
 
-def _profile_line(client: Client, instruction: str, endpoint: str | None) -> None:
+def _profile_line(instruction: str, endpoint: str | None) -> None:
     profile, line = PROFILES[current_shell()]
-    _heading(client, None)
     say(f"{instruction} {profile}:", _INDENT)
     env = f"buddyledger env --endpoint {endpoint}" if endpoint else "buddyledger env"
-    click.echo(f"{_INDENT * 2}{line.format(env)}\n")
+    click.echo(f"{_INDENT * 2}{line.format(env)}")
 
 
 def _heading(client: Client, path: Path | None) -> None:

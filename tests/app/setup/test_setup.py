@@ -226,6 +226,14 @@ def test_an_exporter_that_points_elsewhere_stays(machine, monkeypatch, client, s
     assert path.read_text() == saved
 
 
+def test_codebuddy_gets_no_line_that_would_replace_its_exporter(machine, monkeypatch):
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", THEIRS)
+    assert "buddyledger env" in machine.setup("codebuddy")
+    monkeypatch.setenv("CODEBUDDY_CODE_ENABLE_TELEMETRY", "1")
+    output = machine.setup("codebuddy", code=1)
+    assert "Collector" in output and "buddyledger env" not in output
+
+
 def test_a_variable_that_would_keep_prompts_on_is_named(machine, monkeypatch):
     monkeypatch.setenv("QWEN_TELEMETRY_LOG_PROMPTS", "true")
     assert "QWEN_TELEMETRY_LOG_PROMPTS" in machine.setup("--yes", "qwen", code=1)
