@@ -139,7 +139,7 @@ def left_out(db: Connection, selection: Selection) -> list[Row]:
     """What stays out of the totals although it may have been billed, by product and reason."""
     return fetch(
         db,
-        f"""SELECT product, left_out AS reason, count(*) AS records, sum(total_tokens) AS tokens
+        f"""SELECT product, left_out AS reason, count(*) AS records, sum({KNOWN_TOKENS}) AS tokens
         FROM uncounted WHERE {selection.where()} AND left_out IN ('unpaired', 'warm_up')
         GROUP BY ALL ORDER BY ALL""",
     )

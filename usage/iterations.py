@@ -54,6 +54,7 @@ def observe_side_calls(reply: Observation, side_calls: Iterable[SideCall]) -> li
             counts=call.counts,
             model=call.model,
             agent=call.agent,
+            purpose="background",
             **dict.fromkeys(_OF_THE_REPLY_ALONE),
         )
         for number, call in enumerate(side_calls)
