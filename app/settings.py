@@ -157,6 +157,7 @@ class Settings(_Roots, frozen=True, forbid_unknown_fields=True, kw_only=True):
             self.currency_rate or 1.0,
             self.credit_price,
             self.keep_attributes,
+            tuple(name for name, product in PRODUCTS.items() if product.credits),
         )
 
     def counting(self) -> str:

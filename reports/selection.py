@@ -18,6 +18,7 @@ PERIODS = {
 }
 LABELS = {
     "session": "session_id",
+    "turn": "turn_id",
     "project": "project",
     "model": "model",
     "product": "product",
@@ -41,6 +42,7 @@ class Preferences(msgspec.Struct, frozen=True):
     currency_rate: float = 1.0  # Units of the currency for one USD.
     credit_price: float | None = None  # In the currency.
     attributes: tuple[str, ...] = ()  # Further dimensions.
+    credit_products: tuple[str, ...] = ()  # Those that bill in credits.
 
     @property
     def zone(self) -> tzinfo | None:

@@ -5,6 +5,7 @@ from typing import Any
 import duckdb
 
 from buddyledger.store.engine import Connection, identifier
+from buddyledger.store.threads import THREAD_VIEWS
 from buddyledger.usage.errors import UserError
 
 # Python can hold every value of these. DuckDB writes all other types as text.
@@ -14,6 +15,12 @@ _NATIVE = {
     *("hugeint", "uhugeint", "timestamp", "timestamp_s", "timestamp_ms", "timestamp_ns"),
 }
 _MAX_DEPTH = 32
+
+
+def with_thread_views(db: Connection) -> Connection:
+    """Adds `tool_uses` and `cache_breaks`, which other commands need not wait for."""
+    db.execute(THREAD_VIEWS)
+    return db
 
 
 def run_query(db: Connection, query: str) -> tuple[list[str], list[tuple[Any, ...]]]:

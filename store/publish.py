@@ -21,6 +21,7 @@ from buddyledger.store.disk import make_durable, replace_file
 from buddyledger.store.engine import first_line, literal
 from buddyledger.store.ledger import Ledger
 from buddyledger.store.manifest import MANIFEST, Manifest, PublishedFile
+from buddyledger.store.threads import THREAD_VIEWS
 from buddyledger.store.views import TABLES, views_sql
 from buddyledger.usage.errors import UserError
 from buddyledger.usage.fields import DAY_MS, key_of
@@ -81,7 +82,7 @@ def _publish(
         files |= writing.finish()
     tables = {t: sorted(files[k].name for k, p in parts.items() if p.table == t) for t in TABLES}
     after = Manifest(tables, files, _retire(folder, before, files))
-    views = views_sql(folder, attributes).encode()
+    views = (views_sql(folder, attributes) + THREAD_VIEWS).encode()
     try:
         _write_if_changed(folder / MANIFEST, msgspec.json.encode(after, order="sorted"), mode)
     except OSError:

@@ -9,6 +9,7 @@ from buddyledger.reports import Connection, calls, periods, totals
 from buddyledger.reports.allowance import allowance
 from buddyledger.reports.breakdowns import measures_by_day, sessions_with_users, usage_by_each
 from buddyledger.reports.choices import filter_choices
+from buddyledger.reports.credits import credits_of
 from buddyledger.reports.health import skipped_records
 from buddyledger.reports.parts import parts_of
 from buddyledger.reports.selection import Selection
@@ -42,6 +43,7 @@ def overview(db: Connection, question: Question) -> Row:
         "calendar": _calendar(db, question, series),
         "models": _groups(models),
         "projects": _groups(projects),
+        "credits": credits_of(db, selection),
         "allowance": allowance(db, selection.preferences, datetime.now(UTC)),
         "skipped_records": skipped_records(db),
     }

@@ -2,8 +2,6 @@
 
 from collections.abc import Callable, Sequence
 
-import click
-
 from buddyledger.app.cli import tables
 from buddyledger.app.cli.tables import Cell, amount, count, counted, percent, say, text
 from buddyledger.app.settings import PRODUCTS
@@ -144,9 +142,6 @@ def print_notes(total: Row, unpriced: list[Row], unit: str, preferences: Prefere
         notes.append(
             f"No cache split for {number:,} input tokens: in the total, priced as uncached."
         )
-    number = total["calls_without_credits"]
-    if number and (unit == "credits" or (unit == "tokens" and total["credits"] is not None)):
-        notes.append(f"Not in the credits: {counted(number, 'call')} that reported none.")
     if unpriced and unit != "credits":
         models = ", ".join(
             text(row["model"] or "no model named") + (" with audio" if "parts" in row else "")
@@ -167,18 +162,3 @@ def print_left_out(rows: Sequence[Row]) -> None:
         title = product.title if product else text(row["product"])
         records = counted(row["records"], f"{title} {noun}")
         say(f"Not in the total: {records} with {row['tokens'] or 0:,} tokens, {reason}.", dim=True)
-
-
-def print_allowance(cycle: Row) -> None:
-    def shown(name: str) -> str:
-        return amount(cycle[name]).full
-
-    ending = f", and run out on {cycle['runs_out_on']}" if cycle["runs_out_on"] else ""
-    unknown = cycle["calls_without_credits"]
-    click.echo()
-    say(
-        f"Credits from {cycle['first_day']} to {cycle['last_day']}: {shown('used')} of "
-        f"{shown('credits')} used, {shown('left')} left. At this pace you will use "
-        f"{shown('projected')}{ending}."
-        + (f" That leaves out {counted(unknown, 'call')} that reported none." if unknown else "")
-    )

@@ -3,12 +3,13 @@ from typing import Any, NamedTuple
 
 import click
 
-from buddyledger.app.cli import options, output, report_tables
+from buddyledger.app.cli import credit_notes, options, output, report_tables
 from buddyledger.app.cli.last_report import LastReport
 from buddyledger.app.cli.tables import counted, say, text
 from buddyledger.app.settings import Settings
 from buddyledger.reports import Connection, calls, totals
 from buddyledger.reports.allowance import allowance
+from buddyledger.reports.credits import credits_of
 from buddyledger.reports.health import skipped_records
 from buddyledger.reports.selection import Selection
 from buddyledger.usage.errors import UserError
@@ -111,6 +112,7 @@ def _query(db: Connection, question: _Question, now: datetime) -> dict[str, Any]
     return found._asdict() | {
         "unpriced_models": totals.unpriced_models(db, selection) if unpriced else [],
         "left_out": totals.left_out(db, selection),
+        "credits": credits_of(db, selection),
         "allowance": allowance(db, selection.preferences, now),
         "skipped_records": skipped_records(db),
     }
@@ -131,11 +133,13 @@ def _print_table(settings: Settings, question: _Question, figures: dict[str, Any
         else:
             report_tables.print_usage(found, question.by, unit, preferences)
         report_tables.print_notes(found.total, figures["unpriced_models"], unit, preferences)
+        if unit == "credits" or (unit == "tokens" and found.total["credits"] is not None):
+            credit_notes.print_credits(figures["credits"])
     report_tables.print_left_out(figures["left_out"])
     if skipped := figures["skipped_records"]:
         say(f"Skipped while reading: {counted(skipped, 'record')}. See `buddyledger doctor`.")
     if figures["allowance"]:
-        report_tables.print_allowance(figures["allowance"])
+        credit_notes.print_allowance(figures["allowance"])
 
 
 def _heading(selection: Selection, names: list[str]) -> dict[str, Any]:

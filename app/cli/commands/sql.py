@@ -5,7 +5,7 @@ import click
 
 from buddyledger.app.cli import options, output, reading, tables
 from buddyledger.app.settings import Settings
-from buddyledger.reports.sql import run_query
+from buddyledger.reports.sql import run_query, with_thread_views
 
 
 @click.command("sql")
@@ -23,7 +23,9 @@ def command(settings: Settings, query: str, form: str) -> None:
     if query == "-":
         query = sys.stdin.buffer.read().decode("utf-8-sig")
     query.encode()  # An argument in another encoding is refused before DuckDB sees it.
-    names, rows = reading.read_lake_or_local(settings, lambda db: run_query(db, query), scan=False)
+    names, rows = reading.read_lake_or_local(
+        settings, lambda db: run_query(with_thread_views(db), query), scan=False
+    )
     # An object cannot hold a name twice.
     for index in range(len(names)):
         while names[index] in names[:index]:

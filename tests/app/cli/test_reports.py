@@ -8,7 +8,6 @@ import pytest
 
 from buddyledger.app.cli.tables import width_of
 from buddyledger.reports import totals
-from buddyledger.reports.allowance import allowance
 from buddyledger.reports.periods import cycle_around, read_bound
 from buddyledger.reports.selection import Preferences, Selection
 from buddyledger.store.reader import open_published
@@ -86,15 +85,6 @@ def test_bounds_are_on_the_users_calendar(text, end, expected):
     now = datetime(2026, 9, 29, 17, tzinfo=UTC)
     local = datetime.fromisoformat(expected).replace(tzinfo=SHANGHAI)
     assert read_bound(text, SHANGHAI, now, end=end) == local
-
-
-def test_the_allowance_projects_the_cycles_pace(local):
-    spent = {"2026-09-04T23:00": 500, "2026-09-05T00:00": 100, "2026-09-14T00:00": 300}
-    lines = [line(when, at=at(when), usage={"credit": credit}) for when, credit in spent.items()]
-    with published(local, lines) as db:
-        found = allowance(db, Preferences("UTC", 5, 1000), datetime(2026, 9, 15, tzinfo=UTC))
-    assert (found["used"], found["left"], found["projected"]) == (400, 600, 1200)
-    assert (found["last_day"], found["runs_out_on"]) == ("2026-10-04", "2026-09-30")
 
 
 def test_filters_take_text_as_text_and_empty_as_unknown(product):

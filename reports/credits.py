@@ -1,0 +1,77 @@
+"""Credits as reported, and apart from them an estimate for the billed calls that report none."""
+
+from datetime import timedelta
+
+from msgspec.structs import replace
+
+from buddyledger.reports.selection import Selection
+from buddyledger.reports.totals import KNOWN_TOKENS, Row, fetch
+from buddyledger.store.engine import Connection, literals
+
+# A model's credits per token are those of the range, and of this long before it.
+_RATE_DAYS = 30
+
+
+def credits_of(db: Connection, selection: Selection) -> Row:
+    """`reported` and `estimated` are None where no call has any.
+
+    With `unreported_calls`, the bill is at least `reported`. `unestimated_calls` are those among
+    them that have no counts, or whose model never reported credits.
+    """
+    return credits_within(db, selection, ["true"])[0]
+
+
+def credits_within(db: Connection, selection: Selection, conditions: list[str]) -> list[Row]:
+    """`credits_of` for each condition in SQL, from one pass and at the same rates."""
+    products = literals(selection.preferences.credit_products) or "NULL"
+    # Neither a request that failed without counts nor a turn with nothing left is one more bill.
+    unreported = f"""credits IS NULL AND product IN ({products})
+        AND coalesce({KNOWN_TOKENS} > 0, status != 'error')"""
+    groups = fetch(
+        db,
+        f"""SELECT [{", ".join(conditions)}] AS within, model, sum(credits) AS reported,
+            count(*) FILTER ({unreported}) AS calls,
+            count({KNOWN_TOKENS}) FILTER ({unreported}) AS calls_with_counts,
+            sum({KNOWN_TOKENS}) FILTER ({unreported}) AS tokens
+        FROM calls WHERE {selection.where()} GROUP BY ALL ORDER BY ALL""",
+    )
+    wanted = {group["model"] for group in groups if group["tokens"] and group["model"]}
+    rates = _credits_per_token(db, selection, wanted) if wanted else {}
+    return [
+        _added_up([group for group in groups if group["within"][number]], rates)
+        for number in range(len(conditions))
+    ]
+
+
+def _credits_per_token(db: Connection, selection: Selection, models: set[str]) -> dict[str, float]:
+    """A trace file names only what was asked for, such as `auto`. That has a rate too."""
+    since = selection.since
+    since = since - timedelta(_RATE_DAYS) if since and since.year > 1 else None
+    names = literals(sorted(models))
+    rows = fetch(
+        db,
+        f"""SELECT model, requested_model, sum(credits) AS credits, sum(total_tokens) AS tokens
+        FROM calls WHERE {replace(selection, since=since, filters={}).where()}
+            AND credits IS NOT NULL AND total_tokens > 0
+            AND (model IN ({names}) OR requested_model IN ({names}))
+        GROUP BY ALL ORDER BY ALL""",
+    )
+    rates = {}
+    for model in models:
+        own = [row for row in rows if row["model"] == model]
+        if own := own or [row for row in rows if row["requested_model"] == model]:
+            rates[model] = sum(row["credits"] for row in own) / sum(row["tokens"] for row in own)
+    return rates
+
+
+def _added_up(groups: list[Row], rates: dict[str, float]) -> Row:
+    reported = [group["reported"] for group in groups if group["reported"] is not None]
+    rated = [group for group in groups if group["tokens"] and group["model"] in rates]
+    estimated = sum(group["tokens"] * rates[group["model"]] for group in rated)
+    calls = sum(group["calls"] for group in groups)
+    return {
+        "reported": round(sum(reported), 6) if reported else None,
+        "estimated": round(estimated, 6) if rated else None,
+        "unreported_calls": calls,
+        "unestimated_calls": calls - sum(group["calls_with_counts"] for group in rated),
+    }

@@ -1,0 +1,91 @@
+"""Reported and estimated credits stay apart, and both decide what is left."""
+
+from datetime import UTC, datetime
+
+import pytest
+
+from buddyledger.app.cli import credit_notes
+from buddyledger.reports.allowance import allowance
+from buddyledger.reports.credits import credits_of
+from buddyledger.reports.selection import Preferences, Selection
+from buddyledger.store.reader import open_published
+from buddyledger.usage.counts import Counts
+from support import recordings as recorded
+from support.calls import published
+from support.samples import START
+
+NOW = datetime(2026, 9, 22, tzinfo=UTC)  # Nine days are left.
+PLAN = Preferences("UTC", 1, 500, credit_products=("codebuddy",))
+
+
+def call(day, credits, input_tokens=900, **fields):
+    at = datetime.fromisoformat(f"2026-{day}T12:00Z").timestamp() * 1000 - START
+    return {"at": int(at), "credits": credits, "counts": Counts(input_tokens, 100)} | fields
+
+
+def said(capsys):
+    return " ".join(capsys.readouterr().out.split())
+
+
+def test_the_projection_follows_the_last_three_days(local):
+    found = allowance(published(local, [call(f"09-{day}", 46) for day in (19, 20, 21)]), PLAN, NOW)
+    assert (found["used"], found["credits_per_day"], found["projected"]) == (138, 46, 552)
+    assert (found["left"], found["runs_out_on"]) == (362, "2026-09-29")
+
+
+def test_a_weekend_and_a_new_cycle_do_not_hide_the_pace(local):
+    week = published(local, [call(f"09-{day}", 35) for day in (15, 16, 17, 18)])
+    found = allowance(week, Preferences("UTC", 18, 500), NOW)
+    assert (found["first_day"], found["last_day"]) == ("2026-09-18", "2026-10-17")
+    assert (found["used"], found["credits_per_day"], found["projected"]) == (35, 20, 555)
+
+
+def test_the_rest_is_estimated_at_each_models_own_rate(local):
+    db = published(
+        local,
+        [
+            call("09-01", 2, model="cheap", requested_model="auto"),
+            call("09-01", 80, model="dear"),
+            call("09-20", None, 1900, model="cheap"),
+            call("09-20", None, 400, model="dear"),
+            call("09-20", None, model="auto"),
+            call("09-20", None, model="own"),
+            call("09-20", None, model="dear", product="claude-code"),
+            call("09-20", None, counts=Counts(), status="error"),
+        ],
+    )
+    assert credits_of(db, Selection.parse(PLAN, "2026-09-20", "2026-09-20")) == {
+        "reported": None,
+        "estimated": 4 + 40 + 2,
+        "unreported_calls": 4,
+        "unestimated_calls": 1,
+    }
+    found = allowance(db, PLAN, NOW)
+    assert (found["used"], found["estimated"], found["left"]) == (82, 46, 372)
+
+
+def test_credits_that_no_call_reported_are_unknown(local, capsys):
+    found = allowance(published(local, [call("09-20", None)]), PLAN, NOW)
+    assert (found["used"], found["left"], found["projected"]) == (None, None, None)
+    credit_notes.print_allowance(found)
+    assert "how many of 500.00 are used is unknown" in said(capsys)
+
+
+def test_a_product_without_credits_leaves_the_whole_allowance(local):
+    found = allowance(published(local, [call("09-20", None, product="codex")]), PLAN, NOW)
+    assert (found["used"], found["left"], found["calls_without_credits"]) == (0, 500, 0)
+
+
+def test_the_recordings_estimate_comes_close_to_their_bill(filled, recordings, capsys):
+    billed = sum(request["credits"] or 0 for request in recorded.billed(recordings))
+    (day,) = filled.rows("SELECT max(started_at)::DATE FROM calls")[0]
+    plan = Preferences("UTC", 1, 560, credit_products=("codebuddy",))
+    with open_published(filled.data / "published") as db:
+        found = allowance(db, plan, datetime.fromisoformat(f"{day}T23:00Z"))
+    assert (found["used"], round(billed, 2)) == (540.17, 585.41)
+    assert found["used"] + found["estimated"] == pytest.approx(billed, rel=0.02)
+    credit_notes.print_allowance(found)
+    assert "at least 540.17 of 560.00 used and an estimated 37.36 more, about 17.53 over" in said(
+        capsys
+    )
+    assert "Credits are at least 540.17" in filled.run("--by", "purpose", "--unit", "credits")

@@ -1,0 +1,12 @@
+"""Published calls from a few fields each, for tests of queries."""
+
+from buddyledger.store.reader import open_published
+from buddyledger.usage.records import Batch
+from support.observations import observed
+
+
+def published(local, calls):
+    """A reader's connection. Each call is a dict of arguments for `observed`."""
+    local.pipeline.take(Batch([observed(n, **call) for n, call in enumerate(calls)]))
+    local.pipeline.publish()
+    return open_published(local.settings.published)
