@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import settings
 
+from buddyledger.clients import CLIENTS
 from support import recordings as recorded
 from support.local import LocalLedger
 from support.product import Product
@@ -17,6 +18,13 @@ def product(tmp_path):
 @pytest.fixture(scope="session")
 def recordings(tmp_path_factory):
     return recorded.unpack(tmp_path_factory.mktemp("recordings"))
+
+
+@pytest.fixture(scope="session")
+def agent_runs(tmp_path_factory):
+    """The recordings of every other coding agent, by product."""
+    names = [client.name for client in CLIENTS if client.name not in (None, "codebuddy")]
+    return {name: recorded.unpack(tmp_path_factory.mktemp(name), name) for name in names}
 
 
 @pytest.fixture(scope="session")

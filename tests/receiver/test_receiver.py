@@ -15,6 +15,7 @@ from opentelemetry.proto.collector.metrics.v1 import metrics_service_pb2
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 
+from support.log_exports import api_request, logs, send
 from support.product import CANARY, Product, eventually, free_port
 from support.samples import export, line, long_id, stream_span, write_transcript
 
@@ -171,3 +172,11 @@ def test_what_was_acknowledged_survives_a_kill(product):
     assert sidecar.post(export(stream_span("a", 5, 1))).status == 200
     sidecar.kill()
     assert stored(product, "a") == [(5, 1)]
+
+
+@pytest.mark.parametrize("route", ["json", "protobuf", "grpc"])
+def test_a_bad_log_record_is_rejected_alone(served, route):
+    timeless = api_request("bad", 1, 1) | {"timeUnixNano": "0"}
+    assert send(served[1], logs(timeless, api_request(route, 5, 2), {}), route) == 1
+    query = f"SELECT input_tokens, sources FROM calls WHERE request_id = '{long_id(route)}'"
+    assert served[0].rows(query) == [(5, "log")]
