@@ -9,6 +9,7 @@ from buddyledger.usage.errors import UserError
 from buddyledger.usage.fields import EARLIEST_MS
 
 _RELATIVE = re.compile(r"(\d{1,5})([hdw])")
+_NAMED = re.compile(r"(?:(this|last)[ _-]?)?(week|month|cycle)")
 _PROBE_SECONDS = 14 * 86_400
 # Windows knows its own zone only from 1970 to 3000.
 _SYSTEM_YEARS = range(1971, 3000)
@@ -47,10 +48,14 @@ def _system_zone(moment: datetime) -> timezone | None:
     return timezone(nearest.utcoffset() or timedelta())
 
 
-def read_bound(text: str, zone: tzinfo | None, now: datetime, *, end: bool) -> datetime:
-    """A moment in UTC. As an end, a day or month is included whole. `7d` is today and six days."""
+def read_bound(
+    text: str, zone: tzinfo | None, now: datetime, *, end: bool, cycle_day: int = 1
+) -> datetime:
+    """A moment in UTC. As an end, a period is included whole. `7d` is today and six days."""
     today = now.astimezone(zone).date()
     try:
+        if days_of_it := named_range(text, today, cycle_day):
+            return midnight(days_of_it[end], zone)
         if match := _RELATIVE.fullmatch(text):
             if match[2] == "h":
                 return now - timedelta(hours=int(match[1]))
@@ -59,16 +64,36 @@ def read_bound(text: str, zone: tzinfo | None, now: datetime, *, end: bool) -> d
         if re.fullmatch(r"\d{4}-\d\d", text):
             first = date.fromisoformat(f"{text}-01")
             return midnight(_month_day(first, end, 1), zone)
-        if text in ("today", "yesterday"):
-            text = str(today - timedelta(text == "yesterday"))
         if len(text) <= len("2026-01-31"):
             return midnight(date.fromisoformat(text) + timedelta(end), zone)
         return _in_utc(datetime.fromisoformat(text), zone)
     except (ValueError, OverflowError, OSError):
         raise UserError(
-            f"{text!r} is not a date. Use 2026-01-31, 2026-01, 2026-01-31T09:00, today, or a "
-            "length such as 7d, 2w or 12h."
+            f"{text!r} is not a date. Use 2026-01-31, 2026-01, 2026-01-31T09:00, today, "
+            "yesterday, week, month, cycle, last-week, last-month, last-cycle, or a length such "
+            "as 7d, 2w or 12h."
         ) from None
+
+
+def named_range(name: str, today: date, cycle_day: int = 1) -> tuple[date, date] | None:
+    """The first day of a range such as `yesterday` or `last week`, and the day after its last."""
+    name = name.strip().lower()
+    if name in ("today", "yesterday"):
+        first = today - timedelta(name == "yesterday")
+        return first, first + timedelta(1)
+    if not (match := _NAMED.fullmatch(name)):
+        return None
+    if match[2] == "week":
+        first = today - timedelta(today.weekday() + 7 * (match[1] == "last"))
+        return first, first + timedelta(7)
+    starts_on = cycle_day if match[2] == "cycle" else 1
+    this = cycle_around(today, starts_on)
+    return cycle_around(this[0] - timedelta(1), starts_on) if match[1] == "last" else this
+
+
+def bounds_of(whole: str) -> tuple[str, str | None]:
+    """The `since` and `until` that select all of one period. A length runs up to now."""
+    return whole, None if _RELATIVE.fullmatch(whole) else whole
 
 
 def cycle_around(day: date, cycle_day: int) -> tuple[date, date]:

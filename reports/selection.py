@@ -54,7 +54,10 @@ class Preferences(msgspec.Struct, frozen=True):
 
 
 class Selection(msgspec.Struct, frozen=True):
-    """`until` is exclusive. Among a filter's values, the empty string stands for unknown."""
+    """`until` is exclusive. Among a filter's values, the empty string stands for unknown.
+
+    Filters are exact. Those that a person typed go through `matching.match_filters` first.
+    """
 
     preferences: Preferences = Preferences()
     since: datetime | None = None
@@ -72,8 +75,9 @@ class Selection(msgspec.Struct, frozen=True):
         filters: Mapping[str, Sequence[str]] | None = None,
     ) -> "Selection":
         zone, now = preferences.zone, datetime.now(UTC)
-        start = periods.read_bound(since, zone, now, end=False) if since else None
-        end = periods.read_bound(until, zone, now, end=True) if until else None
+        day = preferences.cycle_day
+        start = periods.read_bound(since, zone, now, end=False, cycle_day=day) if since else None
+        end = periods.read_bound(until, zone, now, end=True, cycle_day=day) if until else None
         if start and end and start >= end:
             raise UserError(f"The range from {since} to {until} is empty.")
         horizon = periods.read_bound("today", zone, now, end=True)

@@ -1,10 +1,11 @@
 """Calls added up: usage, speed and coverage are three sets of measures over one query."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from decimal import Decimal
 from typing import Any, NamedTuple
 
 from buddyledger.reports.selection import PERIODS, Preferences, Selection
+from buddyledger.reports.sorting import sort_term
 from buddyledger.store.engine import Connection, identifier
 from buddyledger.usage.costs import POINTS_PER_USD
 
@@ -35,6 +36,7 @@ USAGE = {
     " AND greatest(input_audio_tokens, output_audio_tokens) > 0)",
     "partial_calls": _PARTIAL,
 }
+_HIT_RATE = "coalesce(cache_read_tokens, 0) / nullif(input_tokens - unsplit_input_tokens, 0)"
 SESSION_DETAILS = {
     "started_at": "min(started_at)",
     "last_call_at": "max(started_at)",
@@ -68,8 +70,13 @@ class Totals(NamedTuple):
 
 
 class Page(NamedTuple):
+    """Which rows are wanted, and in what order."""
+
     limit: int | None = None
     offset: int = 0
+    sort: str | None = None  # A measure, which comes largest first, or one of the groups' keys.
+    reverse: bool = False  # Of `sort`.
+    notable: bool = False  # Without `sort`, prefer the latest periods and the largest groups.
 
     def sql(self) -> str:
         limit = "" if self.limit is None else f"LIMIT {int(self.limit)} "
@@ -113,11 +120,11 @@ def coverage(
 def speed(
     db: Connection, selection: Selection, by: Sequence[str], page: Page = EVERYTHING
 ) -> Totals:
-    groups = groups_sql(selection, by, _SPEED)
-    rows = fetch(db, _in_order(f"({groups})", by, "calls", EVERYTHING))
+    db.execute(f"CREATE OR REPLACE TEMP TABLE groups AS {groups_sql(selection, by, _SPEED)}")
+    rows = fetch(db, _in_order(by, _SPEED, "calls", page))
     # Quantiles cannot be added up from the groups'.
     (total,) = fetch(db, groups_sql(selection, [], _SPEED))
-    return Totals(rows[page.offset :][: page.limit], total, len(rows))
+    return Totals(rows, total, fetch(db, "SELECT count(*) AS n FROM groups")[0]["n"])
 
 
 def unpriced_models(db: Connection, selection: Selection) -> list[Row]:
@@ -164,7 +171,7 @@ def add_up(
     )
     overall = ", ".join(again(name, formula) for name, formula in measures.items())
     (total,) = fetch(db, f"SELECT count(*) AS groups, {overall} FROM groups")
-    rows = fetch(db, _in_order("groups", by, largest, page))
+    rows = fetch(db, _in_order(by, measures, largest, page))
     return Totals(rows, total, total.pop("groups"))
 
 
@@ -176,15 +183,26 @@ def groups_sql(
     return f"SELECT {columns} FROM (FROM {table} WHERE {selection.where()}) GROUP BY ALL"
 
 
-def _in_order(groups: str, by: Sequence[str], largest: str, page: Page) -> str:
+def _in_order(by: Sequence[str], measures: Collection[str], largest: str, page: Page) -> str:
+    """SQL for one page of the table `groups`."""
     keys = {name: f"g.{identifier(name)}" for name in by}
     shown = ", ".join(f"{Selection.shown(n, key)} AS {identifier(n)}" for n, key in keys.items())
+    select = f"SELECT * REPLACE ({shown})" if by else "SELECT *"
     last = by[-1] if by and by[-1] not in PERIODS else None
+    by_size = f"{identifier(largest)} DESC NULLS LAST"
     # Rows that share their first keys stay together.
     order = [key for name, key in keys.items() if name != last]
-    order += [f"{identifier(largest)} DESC NULLS LAST", *([keys[last]] if last else [])]
-    replaced = f"REPLACE ({shown})" if by else ""
-    return f"SELECT * {replaced} FROM {groups} AS g ORDER BY {', '.join(order)} {page.sql()}"
+    order += [by_size, *([keys[last]] if last else [])]
+    latest = [f"{key} DESC" for name, key in keys.items() if name in PERIODS]
+    if page.sort:
+        derived = {"cache_hit_rate": _HIT_RATE} if "unsplit_input_tokens" in measures else {}
+        order.insert(0, sort_term(page.sort, page.reverse, keys, measures, derived))
+    elif page.notable and latest:
+        kept = f"FROM groups AS g ORDER BY {', '.join([*latest, by_size, *order])} {page.sql()}"
+        return f"{select} FROM ({kept}) AS g ORDER BY {', '.join(order)}"
+    elif page.notable:
+        order.insert(0, by_size)
+    return f"{select} FROM groups AS g ORDER BY {', '.join(order)} {page.sql()}"
 
 
 def derive(row: Row, preferences: Preferences) -> None:
