@@ -158,6 +158,11 @@ class Settings(_Roots, frozen=True, forbid_unknown_fields=True, kw_only=True):
             self.credit_price,
             self.keep_attributes,
             tuple(name for name, product in PRODUCTS.items() if product.credits),
+            {
+                n: product.title
+                for n, product in PRODUCTS.items()
+                if n not in self.disabled_products
+            },
         )
 
     def counting(self) -> str:

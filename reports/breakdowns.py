@@ -19,6 +19,7 @@ from buddyledger.reports.totals import (
     add_up,
     derive,
     groups_sql,
+    usage_measures,
 )
 from buddyledger.store.engine import Connection
 
@@ -29,9 +30,10 @@ _USERS = {"first_user": "min(user_id)", "last_user": "max(user_id)"}
 def usage_by_each(
     db: Connection, selection: Selection, pages: Mapping[str, Page], largest: str = "total_tokens"
 ) -> dict[str, Totals]:
-    """For each dimension, what `totals.usage` gives. They are periods, `model` and `project`."""
+    """For each dimension, what `totals.usage` gives. They are periods, or named as columns."""
+    measures = usage_measures(selection.preferences.credit_products)
     # Any of a group's times lies in the group's period.
-    finest = groups_sql(selection, list(pages), USAGE | {"started_at": "min(started_at)"})
+    finest = groups_sql(selection, list(pages), measures | {"started_at": "min(started_at)"})
     db.execute(f"CREATE OR REPLACE TEMP TABLE finest AS {finest}")
     sums, filtered = {name: f"sum({name})" for name in USAGE}, replace(selection, filters={})
     found = {}
@@ -48,7 +50,7 @@ def usage_by_each(
 
 def sessions_with_users(db: Connection, selection: Selection, page: Page) -> Totals:
     """Usage by session, the latest first, with its first and last user in order of name."""
-    measures = USAGE | SESSION_DETAILS | _USERS
+    measures = usage_measures(selection.preferences.credit_products) | SESSION_DETAILS | _USERS
     totals = add_up(db, selection, ["session"], measures, "last_call_at", page)
     for row in (*totals.rows, totals.total):
         derive(row, selection.preferences)
@@ -59,3 +61,8 @@ def measures_by_day(db: Connection, selection: Selection, names: Sequence[str]) 
     """Some of the measures of usage. The other columns are not read."""
     measures = {name: USAGE[name] for name in names}
     return add_up(db, selection, ["day"], measures, names[0], EVERYTHING).rows
+
+
+def tokens_by_product(db: Connection, selection: Selection) -> list[Row]:
+    measures = {name: USAGE[name] for name in ("calls", "total_tokens")}
+    return add_up(db, selection, ["product"], measures, "total_tokens", EVERYTHING).rows

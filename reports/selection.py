@@ -43,6 +43,7 @@ class Preferences(msgspec.Struct, frozen=True):
     credit_price: float | None = None  # In the currency.
     attributes: tuple[str, ...] = ()  # Further dimensions.
     credit_products: tuple[str, ...] = ()  # Those that bill in credits.
+    product_titles: Mapping[str, str] = {}  # Of the coding agents that are read, by name.
 
     @property
     def zone(self) -> tzinfo | None:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from buddyledger.reports.selection import PERIODS, Preferences, Selection
 from buddyledger.reports.sorting import sort_term
-from buddyledger.store.engine import Connection, identifier
+from buddyledger.store.engine import Connection, identifier, literals
 from buddyledger.usage.costs import POINTS_PER_USD
 
 Row = dict[str, Any]
@@ -30,7 +30,7 @@ USAGE = {
     "total_tokens": f"sum({KNOWN_TOKENS})",
     "unsplit_input_tokens": "sum(CASE WHEN uncached_tokens IS NULL THEN input_tokens ELSE 0 END)",
     "calls_without_counts": _WITHOUT_COUNTS,
-    "calls_without_credits": "count(*) - count(credits)",
+    "calls_without_credits": "count(*) FILTER (false)",  # See `usage_measures`.
     "calls_without_price": f"count(*) FILTER ({_UNPRICED})",
     "audio_calls_without_price": f"count(*) FILTER ({_UNPRICED}"
     " AND greatest(input_audio_tokens, output_audio_tokens) > 0)",
@@ -86,6 +86,12 @@ class Page(NamedTuple):
 EVERYTHING = Page()
 
 
+def usage_measures(credit_products: Sequence[str]) -> dict[str, str]:
+    """`USAGE`, where calls of the products that bill in credits can be without them."""
+    missing = f"credits IS NULL AND product IN ({literals(credit_products) or 'NULL'})"
+    return USAGE | {"calls_without_credits": f"count(*) FILTER ({missing})"}
+
+
 def fetch(db: Connection, query: str) -> list[Row]:
     result = db.execute(query)
     names = [column[0] for column in result.description]
@@ -103,7 +109,8 @@ def usage(
     largest: str = "total_tokens",
 ) -> Totals:
     """Periods come in order, and other groups with the `largest` measure first."""
-    totals = add_up(db, selection, by, USAGE, largest, page)
+    measures = usage_measures(selection.preferences.credit_products)
+    totals = add_up(db, selection, by, measures, largest, page)
     for row in (*totals.rows, totals.total):
         derive(row, selection.preferences)
     return totals

@@ -35,14 +35,17 @@ def overview(db: Connection, question: Question) -> Row:
     selection, largest = question.selection, MEASURE_OF_UNIT[question.unit]
     first, last = _days_of(question)
     period = "hour" if first and (last - first).days < 2 else "day"
-    pages = {period: totals.EVERYTHING, "model": _LARGEST_GROUPS, "project": _LARGEST_GROUPS}
-    series, models, projects = usage_by_each(db, selection, pages, largest).values()
+    pages = {period: totals.EVERYTHING} | dict.fromkeys(
+        ("model", "project", "product"), _LARGEST_GROUPS
+    )
+    series, models, projects, products = usage_by_each(db, selection, pages, largest).values()
     return _summary(db, question, series.total, models) | {
         "period": period,
         "series": series.rows,
         "calendar": _calendar(db, question, series),
         "models": _groups(models),
         "projects": _groups(projects),
+        "products": _groups(products),
         "credits": credits_of(db, selection),
         "allowance": allowance(db, selection.preferences, datetime.now(UTC)),
         "skipped_records": skipped_records(db),
@@ -137,6 +140,7 @@ def _context(question: Question) -> Row:
         "timezone": preferences.timezone,
         "currency": preferences.currency,
         "currency_rate": preferences.currency_rate,
+        "product_titles": preferences.product_titles,
     }
 
 

@@ -10,6 +10,8 @@ import click
 
 from buddyledger.app.cli import options
 from buddyledger.app.cli.escapes import without_escapes
+from buddyledger.app.cli.tables import listed
+from buddyledger.app.settings import PRODUCTS
 from buddyledger.usage.errors import UserError
 
 COMMANDS = {
@@ -53,6 +55,8 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
+    help=f"Counts every model call of {listed((p.title for p in PRODUCTS.values()), 'and')} "
+    "exactly once.\n\nWithout a command, it reads what is new and reports by day.",
     # Settings may stand before the command. `--user` there is the report's filter.
     params=[option for option in options.setting_options(()) if option.opts != ["--user"]],
     invoke_without_command=True,
@@ -61,10 +65,6 @@ class _Commands(click.Group):
 @click.version_option(package_name="buddyledger", message="buddyledger %(version)s")
 @click.pass_context
 def cli(ctx: click.Context, /, **values: str | None) -> None:
-    """Counts every CodeBuddy and WorkBuddy model call exactly once.
-
-    Without a command, it reads what is new and reports by day.
-    """
     options.take_settings(values)
     if ctx.invoked_subcommand is None:
         report = _load("report")

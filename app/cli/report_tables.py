@@ -13,6 +13,7 @@ _LEFT_OUT = {
     "unpaired": ("generation", "which only a trace file has. See `buddyledger coverage`"),
     "warm_up": ("warm-up", "which are not known to be billed"),
 }
+_MOST_PRODUCTS = 8
 _SYMBOLS = {"USD": "$", "CNY": "¥"}
 _PARTS = {"Uncached": "uncached", "Cache rd": "cache_read", "Cache wr": "cache_write"}
 _PARTS["Output"] = "output"
@@ -26,7 +27,7 @@ def counts_of(name: str) -> Callable[[Row], Cell]:
     return lambda row: count(row[name])
 
 
-def _unit_columns(unit: str, preferences: Preferences) -> Columns:
+def _unit_columns(unit: str, preferences: Preferences, rows: Sequence[Row]) -> Columns:
     def priced(name: str) -> Callable[[Row], Cell]:
         if unit == "points":
             return counts_of(name)
@@ -40,7 +41,7 @@ def _unit_columns(unit: str, preferences: Preferences) -> Columns:
             parts
             | {"Total": counts_of("total_tokens")}
             | hit
-            | credits
+            | (credits if any(row["credits"] is not None for row in rows) else {})
             | {"Cost": priced("cost_points")}
         )
     if unit == "credits":
@@ -66,7 +67,7 @@ def print_totals(totals: Totals, by: Sequence[str], columns: Columns) -> bool:
 
 
 def print_usage(totals: Totals, by: Sequence[str], unit: str, preferences: Preferences) -> None:
-    columns = {"Calls": counts_of("calls")} | _unit_columns(unit, preferences)
+    columns = {"Calls": counts_of("calls")} | _unit_columns(unit, preferences, [totals.total])
     if not print_totals(totals, by, columns) and unit == "tokens":
         _print_exact(totals.total)
 
@@ -87,11 +88,11 @@ def print_speed(totals: Totals, by: Sequence[str]) -> None:
     print_totals(totals, by, {title: counts_of(name) for title, name in names.items()})
     say("Time to the first token and output tokens per second: median and p95.", dim=True)
     if total := totals.total["calls"] - totals.total["timed_calls"]:
-        say(f"No span or trace file timed {counted(total, 'call')}.", dim=True)
+        say(f"No source timed {counted(total, 'call')}.", dim=True)
 
 
 def print_calls(calls: Sequence[Row], unit: str, preferences: Preferences) -> None:
-    columns = _unit_columns(unit, preferences)
+    columns = _unit_columns(unit, preferences, calls)
     if unit == "tokens":
         head = dict(list(columns.items())[: len(_PARTS)])
         columns = head | {"Think": counts_of("reasoning_tokens")} | columns
@@ -126,9 +127,14 @@ def print_notes(total: Row, unpriced: list[Row], unit: str, preferences: Prefere
         notes.append("Points are the list-price estimate: 1 USD is 1,000,000 points.")
     elif unit != "credits" and total["cost_points"] is not None:
         saved = money(total["saved_points"], preferences) or 0
+        bill = (
+            "not a subscription's bill"
+            if total["credits"] is None
+            else "apart from credits and subscriptions"
+        )
         verb = "saved" if saved >= 0 else "added"
         notes.append(
-            "Cost is a list-price estimate, apart from credits."
+            f"Cost is a list-price estimate, {bill}."
             + (f" The cache {verb} {as_money(abs(saved), preferences).full}." if saved else "")
         )
     if number := total["calls_without_counts"]:
@@ -155,10 +161,21 @@ def print_notes(total: Row, unpriced: list[Row], unit: str, preferences: Prefere
         say(note, dim=True)
 
 
+def print_products(rows: Sequence[Row]) -> None:
+    """Says what a total is made of, if it is of several products."""
+    if len(rows) > 1:
+        shown, rest = rows[:_MOST_PRODUCTS], rows[_MOST_PRODUCTS:]
+        parts = [f"{_title(row['product'])} {count(row['total_tokens']).short}" for row in shown]
+        parts += [f"and {len(rest):,} more"] if rest else []
+        say(f"Tokens by product: {', '.join(parts)}. See --by product.")
+
+
+def _title(product: str) -> str:
+    return PRODUCTS[product].title if product in PRODUCTS else text(product)
+
+
 def print_left_out(rows: Sequence[Row]) -> None:
     for row in rows:
         noun, reason = _LEFT_OUT[row["reason"]]
-        product = PRODUCTS.get(row["product"])
-        title = product.title if product else text(row["product"])
-        records = counted(row["records"], f"{title} {noun}")
+        records = counted(row["records"], f"{_title(row['product'])} {noun}")
         say(f"Not in the total: {records} with {row['tokens'] or 0:,} tokens, {reason}.", dim=True)

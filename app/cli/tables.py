@@ -4,7 +4,7 @@ import re
 import shutil
 import textwrap
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import click
@@ -51,6 +51,12 @@ def percent(value: float | None) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(names: Iterable[str], conjunction: str) -> str:
+    """Such as "a, b or c"."""
+    *first, last = list(names) or [""]
+    return f"{', '.join(first)} {conjunction} {last}" if first else last
 
 
 def text(value: object) -> str:

@@ -145,6 +145,7 @@ def test_usage_equals_the_terminals(recorded, filled):
     shown = recorded.show("usage")
     for name, panel in [
         ("model", "By model"),
+        ("product", "By product"),
         ("project", "By project"),
         ("purpose", "By purpose"),
     ]:

@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from support import browser as browsers
-from support import demo, samples
+from support import clients, demo, samples
 from support import provider_mock as mock
 from support.browser import drawn, visit
 from support.product import Product, eventually
@@ -428,3 +428,19 @@ def test_an_empty_store_explains_set_up_and_then_refreshes_by_itself(product, ne
         in_time("110 tokens")
     in_time("The sidecar does not answer")
     expect(tile(page, "tokens")).to_contain_text("110 tokens")
+
+
+def test_products_are_named_and_one_without_credits_shows_none(product, agent_runs, new_page):
+    runs = [agent_runs["claude-code"][0], agent_runs["codex"][0]]
+    with product.serving() as running:
+        page = new_page(f"{running.url}/?since=all")
+        expect(page.locator(".set-up")).to_contain_text("Claude Code, Codex, Gemini CLI")
+        clients.write_files(clients.home_files(runs), product.home)
+        product.run("scan")
+        page.reload()
+        products = page.locator("[data-breakdown=product]")
+        expect(products.get_by_role("link")).to_have_count(2)
+        expect(page.locator("body")).not_to_contain_text(re.compile("credits", re.IGNORECASE))
+        products.get_by_role("link", name="Claude Code").click()
+        expect(products).to_have_count(0)
+        assert parameters(page)["product"] == "claude-code"

@@ -77,7 +77,7 @@ function drawView() {
   }
   byId("toolbar").hidden = Boolean(data?.store_is_empty);
   const hadFocus = main.contains(document.activeElement);
-  fill(main, data && (data.store_is_empty ? setUp() : chosenView()(data, state, feeds.users)));
+  fill(main, data && (data.store_is_empty ? setUp(data) : chosenView()(data, state, feeds.users)));
   if (hadFocus && !main.contains(document.activeElement)) main.focus({ preventScroll: true });
   const place = JSON.stringify([state.view, state.session, state.page]);
   if (placeDrawn && place !== placeDrawn) scrollTo(0, 0);

@@ -8,6 +8,8 @@ import { link, switcher, unitSwitcher } from "./widgets.js";
 const PRESETS = ["today", "7d", "30d", "90d", "all"];
 const ALWAYS_OFFERED = ["model", "project"];
 const [since, until] = [byId("since"), byId("until")];
+// It stays true, so that the switch keeps its shape from one selection to the next.
+let hasCredits = false;
 
 for (const input of [since, until]) input.addEventListener("change", chooseDates);
 
@@ -28,7 +30,8 @@ export function drawRange(state, answer) {
     byId("presets"),
     switcher("range", t("range"), presets, !state.until && state.since, choose),
   );
-  fill(byId("units"), state.view !== "coverage" && unitSwitcher(state.unit));
+  hasCredits ||= answer?.total.credits != null;
+  fill(byId("units"), state.view !== "coverage" && unitSwitcher(state.unit, hasCredits));
   const days = new Map([
     [since, answer?.first_day],
     [until, answer?.last_day],

@@ -23,8 +23,9 @@ export function switcher(key, label, options, chosen, choose) {
   return h("div.switcher", { role: "group", "aria-label": label }, options.map(button));
 }
 
-export function unitSwitcher(chosen) {
-  const options = UNITS.map((name) => [name, t(`unit.${name}`)]);
+export function unitSwitcher(chosen, hasCredits) {
+  const offered = UNITS.filter((name) => name !== "credits" || hasCredits || name === chosen);
+  const options = offered.map((name) => [name, t(`unit.${name}`)]);
   return switcher("unit", t("unit"), options, chosen, (unit) => go({ unit }, { replace: true }));
 }
 

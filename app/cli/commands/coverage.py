@@ -52,7 +52,7 @@ def command(settings: Settings, selection: Selection, by: tuple[str, ...], form:
         click.echo()
         say(
             f"Outside the totals: {counted(uncounted.total['calls'], 'record')}. These are "
-            "WorkBuddy generations that paired with no call, or copies of another user's calls."
+            "records that may repeat a counted call, warm-ups, or copies of another user's calls."
         )
         print_totals(
             uncounted, names, {"Records": counts_of("calls"), "Tokens": counts_of("total_tokens")}

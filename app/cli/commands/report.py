@@ -5,10 +5,11 @@ import click
 
 from buddyledger.app.cli import credit_notes, options, output, report_tables
 from buddyledger.app.cli.last_report import LastReport
-from buddyledger.app.cli.tables import counted, say, text
+from buddyledger.app.cli.tables import counted, listed, say, text
 from buddyledger.app.settings import Settings
 from buddyledger.reports import Connection, calls, totals
 from buddyledger.reports.allowance import allowance
+from buddyledger.reports.breakdowns import tokens_by_product
 from buddyledger.reports.credits import credits_of
 from buddyledger.reports.health import skipped_records
 from buddyledger.reports.selection import Selection
@@ -111,6 +112,7 @@ def _query(db: Connection, question: _Question, now: datetime) -> dict[str, Any]
     unpriced = found.total.get("calls_without_price")
     return found._asdict() | {
         "unpriced_models": totals.unpriced_models(db, selection) if unpriced else [],
+        "products": tokens_by_product(db, selection),
         "left_out": totals.left_out(db, selection),
         "credits": credits_of(db, selection),
         "allowance": allowance(db, selection.preferences, now),
@@ -132,6 +134,8 @@ def _print_table(settings: Settings, question: _Question, figures: dict[str, Any
                 say(f"The last {len(found.rows)} of {found.groups:,}. See --limit.", dim=True)
         else:
             report_tables.print_usage(found, question.by, unit, preferences)
+        if "product" not in question.by:
+            report_tables.print_products(figures["products"])
         report_tables.print_notes(found.total, figures["unpriced_models"], unit, preferences)
         if unit == "credits" or (unit == "tokens" and found.total["credits"] is not None):
             credit_notes.print_credits(figures["credits"])
@@ -163,11 +167,14 @@ def _print_nothing(settings: Settings, selection: Selection) -> None:
         click.echo("No hub has published a call to the lake yet.")
         return
     click.echo("No calls yet. Looked in:")
-    for root in settings.roots():
-        click.echo(f"  {root.kind:<10} {text(root.path)}")
+    roots = settings.roots()
+    for root in roots:
+        click.echo(f"  {root.kind:<{max(len(r.kind) for r in roots)}}  {text(root.path)}")
+    products = listed(selection.preferences.product_titles.values(), "or") or "a coding agent"
     click.echo(
         "\nNext:\n"
-        "  Use CodeBuddy or WorkBuddy, then run `buddyledger` again.\n"
-        "  For files elsewhere: buddyledger --codebuddy-roots PATH, or --workbuddy-roots\n"
-        "  To receive telemetry too: run `buddyledger serve` and see `buddyledger env`."
+        f"  Use {products},\n"
+        "  then run `buddyledger` again.\n"
+        "  For files elsewhere: `buddyledger scan --help` lists a roots option for each.\n"
+        "  To receive telemetry too: run `buddyledger serve` and `buddyledger setup`."
     )

@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
+from buddyledger.app.settings import Settings
 from buddyledger.reports.selection import LABELS
-from buddyledger.reports.totals import COVERAGE, USAGE
+from buddyledger.reports.totals import COVERAGE, USAGE, usage_measures
 from buddyledger.usage.costs import POINTS_PER_USD
 
 # In parentheses, which URL encoding never leaves in a real name.
@@ -62,7 +63,10 @@ PARTS = (
 )
 NO_COUNTS = Measure("Calls without counts", USAGE["calls_without_counts"])
 PARTIAL = Measure("Partial calls", USAGE["partial_calls"])
-NO_CREDITS = Measure("Calls without credits", USAGE["calls_without_credits"])
+NO_CREDITS = Measure(
+    "Calls without credits",
+    usage_measures(Settings().preferences().credit_products)["calls_without_credits"],
+)
 NO_PRICE = Measure("Calls without a price", USAGE["calls_without_price"])
 
 TIMED = Measure("Timed calls", "count(duration_ms)")

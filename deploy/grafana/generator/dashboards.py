@@ -27,7 +27,7 @@ _Panels = Sequence[Builder[model.Panel]]
 _TAG = "buddyledger"
 _SPENDING = (c.TOKENS, c.CALLS, c.CREDITS, c.COST, c.CACHE_HIT_RATE)
 _LEFT_OUT = (c.NO_COUNTS, c.PARTIAL, c.NO_CREDITS, c.NO_PRICE)
-_LIST_PRICE = "Tokens at list prices, in USD. It is not a bill, and not derived from credits."
+_LIST_PRICE = "Tokens at list prices, in USD. It is neither a subscription's bill nor credits."
 
 
 def dashboards() -> dict[str, model.Dashboard]:
@@ -57,6 +57,8 @@ def _usage() -> _Panels:
             "Cache reads as a share of the input of calls that reported a cache figure."
         ),
         table_by(c.MODEL, *_SPENDING, c.INPUT, c.OUTPUT, c.NO_COUNTS, c.PARTIAL, c.NO_PRICE),
+        bars_by(c.PRODUCT, c.TOKENS),
+        table_by(c.PRODUCT, *_SPENDING, width=HALF),
         table_by(c.PROJECT, *_SPENDING, width=HALF),
         table_by(c.PURPOSE, *_SPENDING, width=HALF),
         rows("Top sessions", queries.top_sessions(_SPENDING), *_SPENDING),
@@ -67,7 +69,7 @@ def _performance() -> _Panels:
     speed = (*c.FIRST_TOKEN, *c.TOKENS_PER_SECOND)
     return [
         figures("Totals", c.CALLS, c.TIMED, *speed, c.ERRORS, c.ERROR_RATE).description(
-            "Timing and errors come from spans, so the client must export to the sidecar."
+            "Timing and errors come from telemetry, so the client must export to the sidecar."
         ),
         lines("Time to first token", *c.FIRST_TOKEN),
         lines("Output tokens per second", *c.TOKENS_PER_SECOND).description(
@@ -111,7 +113,7 @@ def _reconciliation() -> _Panels:
             "The sources' counts differ. `buddyledger explain CALL` shows which stood, and why."
         ),
         rows("Outside the totals", uncounted, *outside, width=HALF).description(
-            "WorkBuddy generations that paired with no call, and copies of another user's calls."
+            "Records that may repeat a counted call, warm-ups, and copies of another user's calls."
         ),
         rows("Diagnostics", queries.diagnostics(), width=HALF).description(
             "Records that were skipped. The time range and the filters do not apply."

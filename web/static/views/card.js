@@ -39,7 +39,7 @@ export function callCard(answer, state) {
     h(
       "div.card-total",
       h("div", h("span", t(`total.${unit.name}`)), amount("total", unit.total(call), unit)),
-      unitSwitcher(unit.name),
+      unitSwitcher(unit.name, call.credits != null),
     ),
     side("input", parts.input, unit),
     side("output", parts.output, unit),

@@ -2,7 +2,7 @@
 
 import { withoutFilters } from "../address.js";
 import { h } from "../dom.js";
-import { t, wordFor } from "../language.js";
+import { language, t, wordFor } from "../language.js";
 import { link, withCode } from "../widgets.js";
 
 // The address is stated, because this sidecar may have another data folder than the shell's.
@@ -13,9 +13,11 @@ const SHELLS = {
   PowerShell: `${ENV} | Invoke-Expression`,
 };
 
-export function setUp() {
+export function setUp({ product_titles: titles }) {
+  const anyOf = new Intl.ListFormat(language, { type: "disjunction" });
+  const values = { products: anyOf.format(Object.values(titles)) };
   const step = (name, ...more) =>
-    h("li", h("h3", t(`setUp.${name}`)), h("p", withCode(t(`setUp.${name}.how`))), more);
+    h("li", h("h3", t(`setUp.${name}`, values)), h("p", withCode(t(`setUp.${name}.how`))), more);
   const commands = Object.entries(SHELLS).map(([shell, line]) => [
     h("dt", shell),
     h("dd", h("code", line)),

@@ -1,4 +1,4 @@
-// The overview: headline figures, the chart, the calendar, and the largest models, projects and users.
+// The overview: headline figures, the chart, the calendar, and the largest products, models, projects and users.
 
 import { h } from "../dom.js";
 import * as format from "../format.js";
@@ -20,6 +20,8 @@ export function overview(answer, state, users) {
     headline(answer),
     answer.allowance && allowance(answer.allowance),
     chart(answer, unit),
+    answer.products.groups > 1 &&
+      breakdown("product", answer.products, answer.total, unit, answer.product_titles),
     h(
       "div.pair",
       breakdown("model", answer.models, answer.total, unit),
@@ -39,14 +41,15 @@ export function byUser({ data, error }, state) {
   return breakdown("user", data, data.total, unitOf(state.unit, data));
 }
 
-function breakdown(dimension, { rows, groups }, total, unit) {
+function breakdown(dimension, { rows, groups }, total, unit, titles = {}) {
+  const title = (name) => (Object.hasOwn(titles, name) ? titles[name] : name);
   const [largest, whole] = [unit.total(rows[0]), unit.total(total)];
   function item(row) {
     const value = unit.total(row);
     const key = { "data-key": `${dimension} ${row[dimension]}` };
     return h(
       "li",
-      link({ [dimension]: row[dimension] ?? "" }, key, named(row[dimension])),
+      link({ [dimension]: row[dimension] ?? "" }, key, named(title(row[dimension]))),
       segmentedBar(unit.parts(row), unit.exact, largest),
       h("span.number", rowTotal(row, unit)),
       h("span.number.share", value != null && whole > 0 && format.percent(value / whole)),

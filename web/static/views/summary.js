@@ -34,15 +34,16 @@ export function headline(answer) {
       stated(total.cost_points, "inPoints", (n) => format.exact(n, 0)),
       ...omissions(total, money),
     ),
-    tile(
-      "credits",
-      t("platformCredits"),
-      figure(total.credits, credits),
-      total.credits_cost == null
-        ? t("asReported")
-        : t("billed", { n: money.short(total.credits_cost) }),
-      without("credits", total.calls_without_credits),
-    ),
+    total.credits != null &&
+      tile(
+        "credits",
+        t("platformCredits"),
+        figure(total.credits, credits),
+        total.credits_cost == null
+          ? t("asReported")
+          : t("billed", { n: money.short(total.credits_cost) }),
+        without("credits", total.calls_without_credits),
+      ),
     tile(
       "cache",
       t("cacheHitRate"),
@@ -64,10 +65,11 @@ export function notes({ total, unpriced_models: unpriced, skipped_records: skipp
   return h(
     "ul.notes",
     h("li", t("note.units")),
+    total.credits != null && h("li", t("note.creditUnit")),
     note("counts", total.calls_without_counts),
     note("partial", total.partial_calls),
     note("split", total.unsplit_input_tokens),
-    note("credits", total.calls_without_credits),
+    total.credits != null && note("credits", total.calls_without_credits),
     names.length > 0 &&
       h("li", t("note.price", { n: total.calls_without_price, models }), withCode(t("seeDoctor"))),
     note("skipped", skipped),
