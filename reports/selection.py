@@ -5,7 +5,7 @@ from datetime import UTC, datetime, tzinfo
 
 import msgspec
 
-from buddyledger.reports import periods
+from buddyledger.reports import periods, tool_shares
 from buddyledger.store.engine import identifier, literal, literals
 from buddyledger.usage.errors import UserError
 
@@ -29,6 +29,7 @@ LABELS = {
     "agent": "agent",
     "status": "status",
     "sources": "sources",
+    "tool": f"unnest({tool_shares.NAMES})",  # A call may have several.
 }
 
 
@@ -103,6 +104,10 @@ class Selection(msgspec.Struct, frozen=True):
             if bound:
                 terms.append(f"started_at {sign} epoch_ms({round(bound.timestamp() * 1000)})")
         for name, values in self.filters.items():
+            if name == "tool":
+                none = " OR tools IS NULL" if "" in values else ""
+                terms.append(f"(list_has_any({tool_shares.NAMES}, [{literals(values)}]){none})")
+                continue
             shown = self.shown(name, self.key(name))
             unknown = f" OR {shown} IS NULL" if "" in values else ""
             # Projects that share a name are told apart by the folders above them.

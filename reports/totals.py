@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from buddyledger.reports.selection import PERIODS, Preferences, Selection
 from buddyledger.reports.sorting import sort_term
+from buddyledger.reports.tool_shares import by_tool
 from buddyledger.store.engine import Connection, identifier, literals
 from buddyledger.usage.costs import POINTS_PER_USD
 
@@ -178,6 +179,8 @@ def add_up(
     )
     overall = ", ".join(again(name, formula) for name, formula in measures.items())
     (total,) = fetch(db, f"SELECT count(*) AS groups, {overall} FROM groups")
+    if "tool" in by:  # A call counts under each of its tools, and once in the total.
+        total |= fetch(db, groups_sql(selection, [], measures, table))[0]
     rows = fetch(db, _in_order(by, measures, largest, page))
     return Totals(rows, total, total.pop("groups"))
 
@@ -185,9 +188,10 @@ def add_up(
 def groups_sql(
     selection: Selection, by: Sequence[str], measures: Mapping[str, str], table: str = "calls"
 ) -> str:
-    keys = [f"{selection.key(name)} AS {identifier(name)}" for name in by]
+    keys = [n if n == "tool" else f"{selection.key(n)} AS {identifier(n)}" for n in by]
     columns = ", ".join(keys + [f"{formula} AS {name}" for name, formula in measures.items()])
-    return f"SELECT {columns} FROM (FROM {table} WHERE {selection.where()}) GROUP BY ALL"
+    calls = f"(FROM {table} WHERE {selection.where()})"
+    return f"SELECT {columns} FROM {by_tool(calls) if 'tool' in by else calls} GROUP BY ALL"
 
 
 def _in_order(by: Sequence[str], measures: Collection[str], largest: str, page: Page) -> str:
