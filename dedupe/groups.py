@@ -33,7 +33,7 @@ def group_of(evidence: Evidence) -> Group:
     timed, failed, machine, product = False, False, None, None
     sessions: set[str | None] = set()
     for o in standing:
-        sessions.update((o.session_id, o.thread_id))
+        sessions.update((o.session_id, o.session_id and o.thread_id))
         machine = machine or o.known_machine
         product = product or (o.product if o.file_key else None)
         if o.started_at is not None:

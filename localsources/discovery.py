@@ -2,11 +2,14 @@
 
 import os
 from collections import deque
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from buddyledger.localsources.files import SourceFile, printable, stamp_of, unreadable
 from buddyledger.usage.client import Client, Format, Names, Root
+from buddyledger.usage.fields import key_of
 from buddyledger.usage.records import Diagnostic, Source
 
 MAX_DEPTH = 32
@@ -28,6 +31,9 @@ class Place(NamedTuple):
 
     def enters(self, names: Names) -> bool:
         return any(form.enters(names) for form in self.formats)
+
+    def may_follow(self, target: str) -> bool:
+        return all(form.may_follow(target) for form in self.formats)
 
 
 class _Folder(NamedTuple):
@@ -63,13 +69,28 @@ def discover(places: Iterable[Place]) -> Listing:
     # Where one root lies inside another, the inner one is listed first.
     for place in sorted(places, key=lambda place: len(place.path)):
         if os.path.isdir(path := place.path):
-            walk.queue(_Folder(place, path, os.path.realpath(path), ()), os.path.islink(path))
+            real = os.path.realpath(path)
+            if real == path or place.may_follow(real):
+                walk.queue(_Folder(place, path, real, ()), os.path.islink(path))
     walk.run()
     if walk.linked_files:
         claimed = {os.path.realpath(file.path) for file in walk.files}
         targets = {os.path.realpath(file.path): file for file in reversed(walk.linked_files)}
         walk.files += [file for target, file in targets.items() if target not in claimed]
-    return Listing(walk.files, walk.problems)
+    return Listing(_in_context(walk.files), walk.problems)
+
+
+def _in_context(files: list[SourceFile]) -> list[SourceFile]:
+    describers: dict[object, Callable[[str], str]] = {}
+    for number, file in enumerate(files):
+        if make := file.format.context:
+            if make not in describers:
+                own = file.client, file.format.source
+                paths = [f.path for f in files if (f.client, f.format.source) == own]
+                describers[make] = make(paths)
+            context = describers[make](file.path)
+            files[number] = replace(file, context=context, stamp=f"{file.stamp} {key_of(context)}")
+    return files
 
 
 class _Walk:
@@ -124,7 +145,7 @@ class _Walk:
     def _take(self, folder: _Folder, entry: os.DirEntry[str]) -> None:
         place, path = folder.place, entry.path
         names, linked = (*folder.names, entry.name), entry.is_symlink()
-        if linked and not all(form.may_follow(os.path.realpath(path)) for form in place.formats):
+        if linked and not place.may_follow(os.path.realpath(path)):
             return
         for form in place.formats:
             if form.wants(names) and entry.is_file():

@@ -20,6 +20,7 @@ class SourceFile(msgspec.Struct, frozen=True, gc=False):
     names: Names
     size: int
     stamp: str
+    context: str = ""
 
 
 def stamp_of(status: os.stat_result) -> str:
@@ -42,7 +43,7 @@ class FilePass:
 
     def __init__(self, file: SourceFile, cursor: Cursor, machine: str) -> None:
         self.file, self.cursor, self._machine = file, cursor, machine
-        self.path, self.root = file.path, file.root
+        self.path, self.root, self.context = file.path, file.root, file.context
         self.names = tuple(map(printable, file.names))
         self.line: int | None = None
         self.batch = Batch()

@@ -28,6 +28,8 @@ class Watcher:
         """Watch the folders that exist now. Call this often, since they come and go."""
         folders = []
         for place in places:
+            if not any(form.watched for form in place.formats):
+                continue
             folder = place.path
             if all(form.folder for form in place.formats):
                 folders += [folder] if os.path.isdir(folder) else []

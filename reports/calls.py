@@ -62,7 +62,9 @@ def covered_by(db: Connection, selection: Selection, turn: Row) -> list[Row]:
     if turn["match"] != "remainder":
         return []
     a, b = (f"lower(replace({name}, '-', ''))" for name in ("turn_id", literal(turn["turn_id"])))
-    return _calls(db, selection, f"grain = 'call' AND {a} = {b} ORDER BY started_at")
+    side = "IS NOT DISTINCT FROM" if turn["purpose"] == "subagent" else "IS DISTINCT FROM"
+    same = f"grain = 'call' AND {a} = {b} AND purpose {side} 'subagent'"
+    return _calls(db, selection, f"{same} ORDER BY started_at")
 
 
 def _matches(name: str, *columns: str) -> list[str]:

@@ -22,6 +22,13 @@ class Product(NamedTuple):
     credits: bool = False  # Whether it bills in credits.
 
 
+class Unread(NamedTuple):
+    """A folder below a root whose layout no format knows."""
+
+    path: str
+    holds_usage: bool  # Whether it looks as if it did.
+
+
 class RootKind(NamedTuple):
     """A kind of folder that a client keeps. The setting `<name>_roots` adds more of them."""
 
@@ -33,6 +40,7 @@ class RootKind(NamedTuple):
     moved_by: str | None = None  # A variable that names the one folder to use instead.
     variables: tuple[str, ...] = ()  # The folders' variables that `usual` reads.
     check: Callable[[str], None] | None = None  # Raises UserError for a folder that cannot be one.
+    survey: Callable[[str], Iterable[Unread]] | None = None  # For `doctor`, given a root's path.
 
 
 class Root(msgspec.Struct, frozen=True):
@@ -50,6 +58,7 @@ class Reading(Protocol):
     path: str
     root: Root
     names: Names
+    context: str  # What the format's `context` said of this file.
     line: int | None  # The number of the line being read.
 
     def keep(self, observation: Observation) -> None:
@@ -78,6 +87,10 @@ class Format(NamedTuple):
     `reader` is called once a pass, with a `Reading` and the `state` as the last pass left it. The
     state is saved after whole lines only, starts anew when a file of lines is rewritten, and must
     hold no content.
+
+    `context` is for a file whose reading depends on others. Once a scan, it is given the paths of
+    all files of its client and source. It returns a function from a path to a text, and a file is
+    read again when its text changes.
     """
 
     name: str  # Two records of one client that have the same name here are never paired.
@@ -91,6 +104,8 @@ class Format(NamedTuple):
     state: type[msgspec.Struct] = NoState
     enters: Callable[[Names], bool] = _anything
     may_follow: Callable[[str], bool] = _anything  # Given a link's target.
+    context: Callable[[Sequence[str]], Callable[[str], str]] | None = None
+    watched: bool = True  # Otherwise a change waits for the next scan, and starts none.
 
 
 class SpanReader(NamedTuple):

@@ -95,9 +95,11 @@ def _client_repeats_counts(a: Kind, b: Kind) -> bool:
     return _client_repeats(a, b) and _both_count(a, b)
 
 
+_WITHIN_CLIENT = Rule("counts", _INPUT + _OUTPUT, 7 * DAY_MS, "any", _client_counts)
 _ACROSS_PROGRAMS = Rule("counts", _INPUT + _OUTPUT, _HOUR_MS, "overlap", _program_counts)
 RULES = (
-    Rule("counts", _INPUT + _OUTPUT, 7 * DAY_MS, "any", _client_counts),
+    _WITHIN_CLIENT,
+    _WITHIN_CLIENT,  # Again, for a third record without a common id: a log beside two files.
     _ACROSS_PROGRAMS,
     _ACROSS_PROGRAMS,  # Again, for a third program: an instrumentation beside the gateway.
     Rule("time", _INPUT, _HOUR_MS, "within", _client_lacks_output),

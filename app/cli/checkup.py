@@ -20,10 +20,13 @@ from buddyledger.app.settings import ROOT_KINDS, Settings, secrets_in_file
 from buddyledger.app.sidecar import ports
 from buddyledger.clients import CLIENTS
 from buddyledger.localsources.discovery import discover
+from buddyledger.localsources.files import printable
 from buddyledger.reports import Connection, health, totals
 from buddyledger.reports.selection import Selection
+from buddyledger.usage.client import Root
 from buddyledger.usage.errors import BAD_DETAIL, UserError
 
+_MAX_EXAMPLES = 5
 _REPORT = "If the client wrote it so, report its version and this message as an issue."
 _REMEDIES = {
     "unreadable": "Give this user the right to read it. The next scan tries again.",
@@ -74,10 +77,13 @@ def _exposed_secrets(settings: Settings) -> Iterator[Finding]:
 
 def _roots(settings: Settings) -> Iterator[Finding]:
     roots = settings.roots()
-    files = Counter((f.root, f.format.noun) for f in discover(settings.places(roots)).files)
+    places = settings.places(roots)
+    files = Counter((f.root, f.format.noun) for f in discover(places).files)
     absent = []
     for root in roots:
         found = [counted(n, noun) for (r, noun), n in files.items() if r == root]
+        if any(place.root == root for place in places):
+            yield from _unread(root)
         if found or (os.path.isdir(root.path) and not root.chosen):
             yield Finding("ok", f"{root.kind}: {', '.join(found) or 'no files'} in {root.path}")
         elif root.chosen:
@@ -91,6 +97,17 @@ def _roots(settings: Settings) -> Iterator[Finding]:
     if off := settings.disabled_sources:
         remedy = "To count them, take them out of disabled_sources."
         yield Finding("note", f"Switched off: {', '.join(off)}.", remedy)
+
+
+def _unread(root: Root) -> Iterator[Finding]:
+    survey = ROOT_KINDS[root.kind].survey
+    if survey and (unread := list(survey(root.path))):
+        yield Finding(
+            "problem" if any(folder.holds_usage for folder in unread) else "note",
+            f"{root.kind}: could not read {counted(len(unread), 'folder')} in an unknown layout:",
+            "If usage is missing, report the client's version and the names of the files there.",
+            [printable(folder.path) for folder in unread[:_MAX_EXAMPLES]],
+        )
 
 
 def _sidecar(answer: Answer) -> Iterator[Finding]:

@@ -195,6 +195,7 @@ class _Lookup:
 
     def __init__(self, parent: Reading, path: str) -> None:
         self.path, self.root, self.names, self.line = path, parent.root, parent.names, parent.line
+        self.context = parent.context
 
     def keep(self, observation: Observation) -> None:
         pass

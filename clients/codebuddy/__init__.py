@@ -10,13 +10,15 @@ CLIENT = Client(
         Product("codebuddy", "CodeBuddy", credits=True),
         Product("workbuddy", "WorkBuddy", credits=True),
     ),
-    roots=paths.ROOTS,
-    formats=(transcripts.FORMAT, *traces.FORMATS, ide.FORMAT),
+    roots=(*paths.ROOTS, *ide.ROOTS),
+    formats=(transcripts.FORMAT, *traces.FORMATS, *ide.FORMATS),
     spans=SpanReader(spans.owns, spans.read),
     shell_telemetry=SHELL_TELEMETRY,
     needs_telemetry="timings, and the calls that its files do not hold",
     remedies={
         "credit_usage": "Nothing to do: such a line names no call, so it may repeat one.",
         "cut_generation": "A long reply is cut there. It counts if a transcript or span has it.",
+        "bad_message": "Its turn counts. If the message held a subagent's usage, that is missed.",
+        "unknown_layout": "Report this message and the IDE's version as an issue.",
     },
 )

@@ -1,0 +1,117 @@
+"""The IDE's database of recent sessions, which gives each conversation its working folder."""
+
+import hashlib
+import os
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
+from functools import lru_cache
+from typing import Any
+from urllib.parse import quote
+
+import msgspec
+
+from buddyledger.clients.codebuddy.ide import layout
+from buddyledger.clients.codebuddy.ide.counts import UNKNOWN_LAYOUT
+from buddyledger.localsources.files import stamp_of
+from buddyledger.usage.client import Format, Names, NoState, Reading
+from buddyledger.usage.errors import InvalidRecord
+from buddyledger.usage.jsontext import decode
+
+_NAME = "codebuddy-sessions.vscdb"
+_QUERY = """
+    SELECT CAST(substr(key, 9) AS BLOB), CAST(value AS BLOB) FROM ItemTable
+    WHERE key LIKE 'session:%' AND length(value) < 1000000 LIMIT 100000
+"""
+
+
+class _Session(msgspec.Struct):
+    """The title is skipped by the decoder."""
+
+    cwd: Any = None
+
+
+_SESSION = msgspec.json.Decoder(_Session)
+
+
+def find_folders(paths: Sequence[str]) -> Callable[[str], str | None]:
+    """Given every file of the IDE, what tells a conversation's working folder from its own."""
+    known: dict[str, str] = {}
+    for path in sorted(path for path in paths if path.endswith(_NAME)):
+        with suppress(InvalidRecord, OSError):  # The database's own reader reports it.
+            known |= _read_changed(path, _stamps(path))
+
+    def folder_of(conversation: str) -> str | None:
+        workspace, name = os.path.split(conversation)
+        return known.get(name) or known.get(os.path.basename(workspace))
+
+    return folder_of
+
+
+def _stamps(path: str) -> tuple[str, ...]:
+    return tuple(stamp_of(os.stat(p)) for p in (path, f"{path}-wal") if os.path.exists(p))
+
+
+@lru_cache(maxsize=4)
+def _read_changed(path: str, stamps: tuple[str, ...]) -> dict[str, str]:
+    """By conversation. Also by the folder's MD5, which names the folder of its older ones."""
+    rows, folders = _select(path), {}
+    for conversation, value in rows:
+        with suppress(InvalidRecord):
+            if type(cwd := decode(_SESSION, value).cwd) is str and cwd:
+                folder = folders[conversation.decode(errors="replace")] = layout.plain_folder(cwd)
+                for spelling in (folder, folder.replace("/", "\\")):
+                    name = hashlib.md5(spelling.encode(), usedforsecurity=False).hexdigest()
+                    folders[name] = folder
+    if rows and not folders:
+        raise InvalidRecord(UNKNOWN_LAYOUT, "no session in the database names its folder")
+    return folders
+
+
+def _select(path: str) -> list[tuple[bytes, bytes]]:
+    """Never writes, waits or makes the IDE wait."""
+    import sqlite3
+
+    # `immutable` takes no lock and makes no file, but does not see a write-ahead log.
+    ways = ["mode=ro&readonly_shm=1"] if os.path.exists(f"{path}-wal") else []
+    for way in (*ways, "immutable=1"):
+        uri = f"file:{quote(os.fsencode(path), safe='')}?{way}"
+        with suppress(sqlite3.Error), closing(sqlite3.connect(uri, 0, uri=True)) as db:
+            return db.execute(_QUERY).fetchall()
+    raise InvalidRecord(UNKNOWN_LAYOUT, "not an SQLite database with an ItemTable")
+
+
+class _Reader:
+    """The database holds no usage. It is read here so that a fault in it becomes a diagnostic."""
+
+    def __init__(self, reading: Reading, _: NoState) -> None:
+        self._path = reading.path
+
+    def take(self, text: bytes) -> None:
+        _read_changed(self._path, _stamps(self._path))
+
+
+def _wants(names: Names) -> bool:
+    return names == (_NAME,)
+
+
+def _enters(names: Names) -> bool:
+    return False
+
+
+FORMATS = tuple(
+    Format(
+        name="ide sessions",
+        source="ide",
+        noun="session database",
+        kinds=layout.EDITOR_KINDS,
+        folder=editor,
+        wants=_wants,
+        layout="document",
+        reader=_Reader,
+        enters=_enters,
+        may_follow=layout.may_follow,
+        watched=False,
+    )
+    for editor, host in layout.EDITORS.items()
+    if host == "CodeBuddyIDE"
+)
