@@ -6,19 +6,23 @@ from buddyledger.store.engine import Connection, literals
 
 SHORTEST_SHOWN = 8
 SHORTEST_TAKEN = 6
+_EXPLAINED = ("session_id", "call_id", "request_id")
 
 
-def short_ids(db: Connection, ids: Iterable[str | None]) -> dict[str, str]:
-    """For sessions and calls. `explain` takes three kinds of id, so each avoids them all."""
+def short_ids(
+    db: Connection, ids: Iterable[str | None], columns: Iterable[str] = _EXPLAINED
+) -> dict[str, str]:
+    """Unique among the ids in `columns`, which by default are all that `explain` takes."""
     wanted = {whole for whole in ids if whole}
     if not wanted:
         return {}
     starts = literals({whole[:SHORTEST_SHOWN].lower() for whole in wanted})
-    rivals = db.execute(
-        f"""SELECT DISTINCT id FROM (
-            SELECT unnest([session_id, call_id, request_id]) AS id FROM calls
-        ) WHERE lower(left(id, {SHORTEST_SHOWN})) IN (SELECT unnest([{starts}]))"""
-    ).fetchall()
+    alike = (
+        f"SELECT DISTINCT {column} FROM calls "
+        f"WHERE list_contains([{starts}], lower(left({column}, {SHORTEST_SHOWN})))"
+        for column in columns
+    )
+    rivals = db.execute(" UNION ".join(alike)).fetchall()
     ordered = sorted(wanted.union(whole for (whole,) in rivals), key=str.lower)
     shortened = {}
     for before, whole, after in zip(["", *ordered], ordered, [*ordered[1:], ""], strict=False):

@@ -19,8 +19,12 @@ _PARTS = {"Uncached": "uncached", "Cache rd": "cache_read", "Cache wr": "cache_w
 _PARTS["Output"] = "output"
 
 
+def currency_symbol(preferences: Preferences) -> str:
+    return _SYMBOLS.get(preferences.currency, preferences.currency)
+
+
 def as_money(value: float | None, preferences: Preferences) -> tables.Figure:
-    return amount(value, _SYMBOLS.get(preferences.currency, preferences.currency))
+    return amount(value, currency_symbol(preferences))
 
 
 def counts_of(name: str) -> Callable[[Row], Cell]:

@@ -99,6 +99,7 @@ def print_table(
     *,
     names: int = 1,
     total: Sequence[Cell] | None = None,
+    ruled: bool = True,
 ) -> bool:
     """The first `names` columns are text and the rest figures. Returns whether all are in full."""
     limit, body = terminal_width(), [header, *rows, *([total] if total else [])]
@@ -123,7 +124,7 @@ def print_table(
         if is_total:
             lines.append(click.style(rule, dim=True))
         lines += [click.style(p, bold=True) if is_total or not number else p for p in parts if p]
-        if not number:
+        if ruled and not number:
             lines.append(click.style(rule, dim=True))
     click.echo("\n".join(lines))
     return cells == full

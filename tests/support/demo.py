@@ -35,6 +35,8 @@ MODELS = [
 ]
 PROJECTS = {"checkout-api": 30, "订单中台": 24, "web-console": 18, "data-pipeline": 13}
 PROJECTS |= {"mobile-app": 9, "infra": 6}
+# Each tool with the largest result that it is chosen for.
+TOOLS = {"Edit": 2_500, "Glob": 3_000, "Grep": 4_500, "Bash": 7_500, "Read": 11_000}
 
 
 def fill(product, days=150, *more_exports):
@@ -70,14 +72,20 @@ class _Session:
         self._product = "workbuddy" if chance.random() < 0.15 else "codebuddy"
         self._exporting, self._tracing = chance.random() < 0.8, chance.random() < 0.3
         self._lines, self._spans, self._generations = [], [], []
+        self._turn, self._tool = 0, None
 
     def work(self):
         chance = self._chance
         cached, context = 0, chance.randint(14_000, 22_000)
         for _ in range(chance.randint(6, 34)):
+            added, ends_turn = chance.randint(1_200, 11_000), chance.random() < 0.2
+            self._tool = None if ends_turn else next(t for t, n in TOOLS.items() if added <= n)
             self._call(context, cached)
-            cached = context if chance.random() < 0.9 else 0
-            context += chance.randint(1_200, 11_000)
+            cached = context if chance.random() < 0.97 else 0
+            context += added
+            self._turn += ends_turn
+            if ends_turn and chance.random() < 0.4:
+                cached, self._at = 0, self._at + chance.randint(6, 25) * 60_000
             if chance.random() < 0.07:
                 self._subagent()
             if context > 125_000:
@@ -129,7 +137,10 @@ class _Session:
             weighed = given - 0.9 * cached + 4 * made
             usage["credit"] = round(weighed * model.credits_per_million / 1e6, 2)
         data = {"agent": agent, "isSubAgent": agent == "Explore"}
+        data["conversationRequestId"] = samples.long_id(f"{self._id} turn {self._turn}")
         place = {"sessionId": self._id, "cwd": f"/home/dev-01/{self._project}"}
+        if self._tool and agent == "cli":
+            place["name"] = self._tool
         return samples.line(
             name, given, made, at=at, model=model.name, usage=usage, data=data, **place
         )
