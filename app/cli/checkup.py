@@ -12,7 +12,7 @@ from pathlib import Path
 from buddyledger.app.cli import reading
 from buddyledger.app.cli.client_checks import examine_clients
 from buddyledger.app.cli.findings import Finding
-from buddyledger.app.cli.tables import counted
+from buddyledger.app.cli.tables import counted, listed
 from buddyledger.app.ingest import access
 from buddyledger.app.ingest.progress import Progress
 from buddyledger.app.ingest.requests import Answer, Request
@@ -94,9 +94,16 @@ def _roots(settings: Settings) -> Iterator[Finding]:
             absent.append(f"{root.kind}: {root.path}")
     if absent:
         yield Finding("ok", "Not on this machine:", details=absent)
-    if off := settings.disabled_sources:
-        remedy = "To count them, take them out of disabled_sources."
-        yield Finding("note", f"Switched off: {', '.join(off)}.", remedy)
+    for setting in ("disabled_sources", "disabled_products"):
+        if off := getattr(settings, setting):
+            remedy = f"To count them, take them out of {setting}."
+            yield Finding("note", f"Switched off: {', '.join(off)}.", remedy)
+    used = {root.product for root, _ in files}
+    withheld = [name for name in settings.withheld_products if name in used]
+    if settings.forward and withheld:
+        yield Finding(
+            "ok", f"Not forwarded, as forward_products lacks them: {', '.join(withheld)}."
+        )
 
 
 def _unread(root: Root) -> Iterator[Finding]:
@@ -140,9 +147,10 @@ def _data(db: Connection, settings: Settings) -> Iterator[Finding]:
     if calls := totals.usage(db, everything, []).total["calls"]:
         yield Finding("ok", f"The store in {settings.folder} holds {counted(calls, 'call')}.")
     else:
+        products = listed(everything.preferences.product_titles.values(), "or") or "a coding agent"
         remedy = (
-            "Use CodeBuddy or WorkBuddy, or name their folders in codebuddy_roots and "
-            "workbuddy_roots. On a hub, set `forward` on each developer's machine."
+            f"Use {products}. For files elsewhere, `buddyledger scan --help` lists the roots "
+            "settings. On a hub, set `forward` on each developer's machine."
         )
         yield Finding("problem", f"The store in {settings.folder} holds no call.", remedy)
     spans = health.countless_spans(db)

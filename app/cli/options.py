@@ -15,7 +15,7 @@ from buddyledger.usage.addresses import URL
 from buddyledger.usage.errors import UserError
 
 F = TypeVar("F", bound=Callable[..., Any])
-ROOTS = (*ROOT_SETTINGS, "disabled_sources")
+ROOTS = (*ROOT_SETTINGS, "disabled_sources", "disabled_products")
 _FILTERS = ("session", "project", "model", "product", "purpose", "user", "machine")
 _METAVARS = {"path": "PATH", "paths": "PATHS", "names": "NAMES", "toml": "TOML"}
 

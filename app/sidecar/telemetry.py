@@ -25,7 +25,8 @@ def create(
     service.count = lambda outcome, items: received.update({(outcome, "otlp"): items})
     metrics.counter(
         "buddyledger.items",
-        "Spans accepted or skipped, requests refused, observations stored, records skipped.",
+        "Spans and log records accepted or skipped, requests refused, observations stored, "
+        "records skipped.",
         ("outcome", "source"),
         lambda: {**received, **worker.counts},
     )

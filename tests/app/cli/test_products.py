@@ -3,7 +3,7 @@
 import pytest
 
 from support import clients, samples
-from support.product import Product
+from support.product import Product, free_port
 
 
 @pytest.fixture(scope="module")
@@ -39,3 +39,9 @@ def test_the_empty_report_names_the_products_that_are_read(product):
     shown = product.run("--disabled-products", "codex")
     assert "CodeBuddy, WorkBuddy, Claude Code, Gemini CLI or Qwen Code" in shown
     assert ".qwen" in shown and ".codex" not in shown
+
+
+def test_doctor_says_what_is_switched_off_and_what_is_not_forwarded(mixed):
+    flags = ("--forward", f"http://127.0.0.1:{free_port()}", "--disabled-products", "qwen-code")
+    said = " ".join(mixed.attempt("doctor", *flags, "--forward-products", "codex").stdout.split())
+    assert "Switched off: qwen-code." in said and "lacks them: claude-code." in said
