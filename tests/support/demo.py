@@ -139,11 +139,10 @@ class _Session:
         data = {"agent": agent, "isSubAgent": agent == "Explore"}
         data["conversationRequestId"] = samples.long_id(f"{self._id} turn {self._turn}")
         place = {"sessionId": self._id, "cwd": f"/home/dev-01/{self._project}"}
-        if self._tool and agent == "cli":
-            place["name"] = self._tool
-        return samples.line(
+        line = samples.line(
             name, given, made, at=at, model=model.name, usage=usage, data=data, **place
         )
+        return line | {"name": self._tool} if self._tool and agent == "cli" else line
 
     def write(self, home):
         root = f".{self._product}"
