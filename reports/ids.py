@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 
-from buddyledger.store.engine import Connection, literals
+from buddyledger.store.engine import Connection, literal, literals
 
 SHORTEST_SHOWN = 8
 SHORTEST_TAKEN = 6
+_FEW = 8
 _EXPLAINED = ("session_id", "call_id", "request_id")
 
 
@@ -16,12 +17,8 @@ def short_ids(
     wanted = {whole for whole in ids if whole}
     if not wanted:
         return {}
-    starts = literals({whole[:SHORTEST_SHOWN].lower() for whole in wanted})
-    alike = (
-        f"SELECT DISTINCT {column} FROM calls "
-        f"WHERE list_contains([{starts}], lower(left({column}, {SHORTEST_SHOWN})))"
-        for column in columns
-    )
+    starts = {whole[:SHORTEST_SHOWN] for whole in wanted}
+    alike = (f"SELECT DISTINCT {c} FROM calls WHERE {_starts_so(c, starts)}" for c in columns)
     rivals = db.execute(" UNION ".join(alike)).fetchall()
     ordered = sorted(wanted.union(whole for (whole,) in rivals), key=str.lower)
     shortened = {}
@@ -31,6 +28,15 @@ def short_ids(
             # A dash at the end would look like a mistake, and be left out when it is copied.
             shortened[whole] = whole[: length + whole[:length].endswith(("-", "_"))]
     return shortened
+
+
+def _starts_so(column: str, starts: set[str]) -> str:
+    """For a few, comparing their spellings is ten times quicker than lowering every id."""
+    if len(starts) > _FEW:
+        lowered = literals({start.lower() for start in starts})
+        return f"list_contains([{lowered}], lower(left({column}, {SHORTEST_SHOWN})))"
+    spellings = {spelt for start in starts for spelt in (start, start.lower(), start.upper())}
+    return " OR ".join(f"starts_with({column}, {literal(spelt)})" for spelt in spellings)
 
 
 def _shared(a: str, b: str) -> int:

@@ -157,9 +157,11 @@ def _costliest(
             count(*) OVER () AS groups
         FROM (
             SELECT {", ".join(keys)}, min(started_at) AS started_at,
-                min_by(project, started_at) AS project, {_CALLS}, sum(amount) AS amount
+                min_by(project, started_at) AS project, {_CALLS},
+                sum(tokens) AS total_tokens, sum(amount) AS amount
             FROM spent WHERE selected AND {keys[-1]} IS NOT NULL GROUP BY {", ".join(keys)}
-        ) ORDER BY amount DESC NULLS LAST, started_at, {keys[-1]} {page.sql()}""",
+        ) ORDER BY amount DESC NULLS LAST, total_tokens DESC NULLS LAST, started_at, {keys[-1]}
+        {page.sql()}""",
     )
     counts = [row.pop("groups") for row in rows]
     return rows, counts[0] if counts else 0
