@@ -21,6 +21,7 @@ from buddyledger.usage.records import Batch
 from support import provider_mock as mock
 from support import samples
 from support.local import READERS, files_in
+from support.log_exports import api_request, logs
 from support.samples import START, export, json_lines, stream_span
 
 ODD = [None, True, 0, -1, 0.5, 1e308, 2**63, 10**40, float("nan"), "", "x" * 300, "\0'", "\ud83d"]
@@ -151,6 +152,21 @@ def test_spans(found, span):
     survives(found, received(json.dumps(export("ODD", GOOD)).encode().replace(b'"ODD"', span)))
 
 
+COUNTED = {"input_token_count": 9, "output_token_count": 1, "duration_ms": 5, "prompt_id": "a#b#1"}
+COUNTED |= {"event.kind": "response.completed", "event.timestamp": "2026-09-29T08:00:00Z"}
+LOG_RECORDS = [api_request("a", 9, 1)] + [
+    {"attributes": samples.attributes(COUNTED | {"event.name": name})}
+    for name in ("codex.sse_event", "gemini_cli.api_response", "qwen-code.api_response")
+]
+
+
+@FUZZING
+@given(record=mutated(*LOG_RECORDS).filter(is_json))
+def test_log_records(found, record):
+    body = json.dumps(logs("ODD", api_request("good", 4242, 1))).encode().replace(b'"ODD"', record)
+    survives(found, read_export(body, "json", Origin(), READERS, "logs").batch)
+
+
 def encoded():
     data = TracesData()
     span = data.resource_spans.add().scope_spans.add().spans.add(name=GOOD["name"])
@@ -167,7 +183,7 @@ def test_whole_exports(found, body):
         with suppress(InvalidRecord):
             found.extend(received(body, encoding))
         with suppress(InvalidRecord):
-            found.extend(read_export(body, encoding, Origin(), READERS, "logs").batch.observations)
+            found.extend(read_export(body, encoding, Origin(), READERS, "logs").batch)
     with suppress(InvalidRecord):
         assert signal_of(body) in ("traces", "logs", "metrics")
 
