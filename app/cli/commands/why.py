@@ -1,0 +1,172 @@
+from datetime import UTC, datetime, timedelta
+
+import click
+from msgspec.structs import replace
+
+from buddyledger.app.cli import credit_notes, options, output, reading, report_tables
+from buddyledger.app.cli.escapes import without_escapes
+from buddyledger.app.cli.tables import counted, say
+from buddyledger.app.cli.why_tables import Screen
+from buddyledger.app.settings import Settings
+from buddyledger.reports import Connection, periods, totals
+from buddyledger.reports.breakdowns import tokens_by_product
+from buddyledger.reports.credits import credits_of
+from buddyledger.reports.ids import short_ids
+from buddyledger.reports.matching import match_filters
+from buddyledger.reports.selection import Selection
+from buddyledger.reports.spending import COSTLIEST, MEASURES, spending, usual_unit
+from buddyledger.reports.totals import Page, Row
+from buddyledger.usage.errors import UserError
+
+JSON_VERSION = 1
+_LISTED = Page(20)
+_MODELS_LISTED = 4
+
+
+@click.command("why")
+@options.with_settings("timezone", "currency", "currency_rate", "lake")
+@click.argument("what", nargs=-1, metavar="[RANGE | SESSION]")
+@options.selecting
+@click.option(
+    "--unit",
+    type=click.Choice(list(MEASURES)),
+    help="By default credits, else money, if most of the tokens have that.",
+)
+@click.option(
+    "--by",
+    type=click.Choice(["tool", "turn", "session", "model"]),
+    help="Show only this list, at greater length.",
+)
+@click.option(
+    "--limit", type=click.IntRange(1, 10**12), metavar="N", help="At most this many in a list."
+)
+@options.table_or_json
+def command(
+    settings: Settings,
+    selection: Selection,
+    what: tuple[str, ...],
+    unit: str | None,
+    by: str | None,
+    limit: int | None,
+    form: str,
+) -> None:
+    """Show what drove the spending: today, in a range, or in a session.
+
+    RANGE is a day, a month, a length such as 7d, a name such as yesterday or last-week, or all.
+
+    \b
+    Example: buddyledger why yesterday --project checkout-api
+    """
+    argument = " ".join(what)
+    typed = _narrowed(selection, argument)
+    page = Page(limit) if limit else _LISTED if by else COSTLIEST
+
+    def query(db: Connection) -> tuple[Row, list[str], dict[str, str]]:
+        chosen, misses = match_filters(db, typed)
+        found = spending(db, chosen, unit or usual_unit(db, chosen), page)
+        unpriced = found["total"]["calls_without_price"]
+        found["credits"] = credits_of(db, chosen)
+        found["unpriced_models"] = totals.unpriced_models(db, chosen) if unpriced else []
+        found["products"] = tokens_by_product(db, chosen)
+        found["left_out"] = totals.left_out(db, chosen)
+        short: dict[str, str] = {}
+        for kind in ("session", "turn") if form == "table" else ():
+            short |= short_ids(db, (row[f"{kind}_id"] for row in found[f"{kind}s"]), [f"{kind}_id"])
+        return found, misses, short
+
+    found, misses, short = reading.read_lake_or_local(settings, query, scan=True)
+    for miss in misses:
+        click.echo(without_escapes(miss), err=True)
+    if misses and not found["session_count"] and argument in typed.filters.get("session", ()):
+        raise UserError(
+            f"{argument!r} is neither a range nor a session. A range is 2026-01-31, 2026-01, 7d, "
+            "yesterday, last-week or all, for example."
+        )
+    if form == "json":
+        output.print_json(_heading(typed) | found)
+    elif found["total"]["calls"]:
+        _print(found, typed, short, by, limit)
+    elif not misses:
+        wider = " Name a range, as in `buddyledger why 7d`." if typed != selection else ""
+        say(f"{_subject(typed)}: no calls.{'' if argument else wider}")
+
+
+def _narrowed(selection: Selection, what: str) -> Selection:
+    """With the range or the session that the argument names. A session comes whole."""
+    has_range = selection.since or selection.until
+    if not what and (has_range or selection.filters.keys() & {"session", "turn"}):
+        return selection
+    try:
+        since, until = (None, None) if what == "all" else periods.bounds_of(what or "today")
+        narrowed = Selection.parse(selection.preferences, since, until, selection.filters)
+    except UserError:
+        sessions = [*selection.filters.get("session", ()), what]
+        return replace(selection, filters={**selection.filters, "session": sessions})
+    if has_range:
+        raise UserError(f"Give the range either as {what!r} or with --since and --until.")
+    return narrowed
+
+
+def _heading(selection: Selection) -> Row:
+    since, until = (t and t.replace(tzinfo=None) for t in (selection.since, selection.until))
+    return {
+        "version": JSON_VERSION,
+        "since": since,
+        "until": until,
+        "timezone": selection.preferences.timezone,
+        "currency": selection.preferences.currency,
+    }
+
+
+def _subject(selection: Selection) -> str:
+    """The range and the filters in words."""
+    named = [
+        f"{name} {' or '.join(value or 'unknown' for value in values)}"
+        for name, values in selection.filters.items()
+    ]
+    has_range = selection.since or selection.until
+    subject = ", ".join([_period(selection), *named] if has_range or not named else named)
+    return subject[0].upper() + subject[1:]
+
+
+def _period(selection: Selection) -> str:
+    zone = selection.preferences.zone
+
+    def shown(bound: datetime, *, end: bool = False) -> str:
+        day = periods.local_date(bound, zone)
+        if bound == periods.midnight(day, zone):
+            return str(day - timedelta(end))
+        return f"{bound.astimezone(zone):%Y-%m-%d %H:%M}"
+
+    today = str(periods.local_date(datetime.now(UTC), zone))
+    last = shown(selection.until, end=True) if selection.until else today
+    if selection.since is None:
+        return f"Up to {last}" if selection.until else "In all"
+    first = shown(selection.since)
+    if first == last:
+        return "Today" if first == today else first
+    return f"{first} to {last}" if selection.until else f"Since {first}"
+
+
+def _print(
+    found: Row, selection: Selection, short: dict[str, str], by: str | None, limit: int | None
+) -> None:
+    unit, total, credits = found["unit"], found["total"], found["credits"]
+    screen = Screen(found, selection.preferences, short)
+    at_least = unit == "credits" and credits["unreported_calls"]
+    screen.print_heading(_subject(selection), at_least=bool(at_least))
+    if by == "tool":
+        screen.print_tools(limit)
+    elif by == "model":
+        screen.print_models(limit)
+    elif by:
+        screen.print_ranking(by)
+    else:
+        screen.print_all(limit or _MODELS_LISTED)
+    report_tables.print_notes(total, found["unpriced_models"], unit, selection.preferences)
+    if unit == "credits":
+        credit_notes.print_credits(credits)
+        billed = selection.preferences.credit_products
+        if others := sum(row["calls"] for row in found["products"] if row["product"] not in billed):
+            say(f"Not billed in credits: {counted(others, 'call')}. See --unit money.", dim=True)
+    report_tables.print_left_out(found["left_out"])

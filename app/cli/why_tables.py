@@ -1,0 +1,191 @@
+"""The figures of `why` on one screen."""
+
+from collections.abc import Mapping, Sequence
+
+import click
+
+from buddyledger.app.cli import why_words
+from buddyledger.app.cli.report_tables import currency_symbol
+from buddyledger.app.cli.tables import Cell, Figure, amount, count, counted, print_table, say, text
+from buddyledger.app.cli.why_words import share
+from buddyledger.reports.rounding import round_to_total
+from buddyledger.reports.selection import Preferences
+from buddyledger.reports.totals import Row
+
+_MOST_TOOLS = 3
+
+
+class Screen:
+    """`short` has the short ids of the sessions and turns."""
+
+    def __init__(self, spending: Row, preferences: Preferences, short: Mapping[str, str]) -> None:
+        self._spending, self._preferences, self._short = spending, preferences, short
+        self._unit = unit = spending["unit"]
+        self._measure = ["Cost" if unit == "money" else unit.capitalize(), "Share"]
+        small = unit == "money" and (spending["amount"] or 0) < 1
+        self._digits = 0 if unit in ("tokens", "points") else 4 if small else 2
+        self._parts = self._rounded(spending["parts"], spending | {"share": 1})
+
+    def print_heading(self, period: str, *, at_least: bool) -> None:
+        found = self._spending
+        whole = f"unknown {self._measure[0].lower()}"
+        if found["amount"] is not None:
+            whole = ("at least " if at_least else "") + self._in_words(found["amount"])
+        calls, sessions = counted(found["total"]["calls"], "call"), found["session_count"]
+        within = f" and {counted(sessions, 'session')}" if sessions > 1 else ""
+        say(f"{period}: {whole} in {calls}{within}.")
+
+    def print_all(self, most_models: int) -> None:
+        found = self._spending
+        for finding in found["findings"]:
+            say(why_words.sentence(finding, self._in_words, self._short), "* ")
+        self._print_parts()
+        self._print_breaks()
+        self._print_costliest()
+        self.print_models(most_models)
+        click.echo()
+        if any(row["estimated"] for row in found["parts"]):
+            within = " Cache breaks lie within the parts above." if found["cache_breaks"] else ""
+            say(f"~ marks an estimate.{within}", dim=True)
+
+    def print_tools(self, limit: int | None) -> None:
+        tools, whole = self._rounded(self._spending["tools"], self._results()), self._results()
+        if not tools:
+            say("No call of a main agent names a tool. Only the clients' own files do.")
+            return
+        names = ("uses", "added_tokens")
+        rows = [
+            [text(row["tool"]), *(count(row[n]) for n in names), *self._cells(row, estimated=True)]
+            for row in tools
+        ]
+        sums = [count(sum(row[name] for row in tools)) for name in names]
+        click.echo()
+        print_table(
+            ["Tool", "Uses", "Added tokens", *self._measure],
+            rows[:limit],
+            total=["Tool results", *sums, *self._cells(whole, estimated=True)],
+        )
+        say(
+            "~ marks an estimate: what the main agents paid for a tool's results, when they were "
+            "new and each time they were carried.",
+            dim=True,
+        )
+
+    def print_ranking(self, kind: str) -> None:
+        rows, number = self._spending[f"{kind}s"], self._spending[f"{kind}_count"]
+        header = [kind.capitalize(), "Start", "Project", "Calls", *self._measure]
+        self._table(header, [self._ranked(row, kind) for row in rows], names=3)
+        if number > len(rows):
+            say(f"The costliest {len(rows):,} of {number:,}. See --limit.", dim=True)
+        elif not rows:
+            say(f"No call names its {kind}.")
+
+    def _print_parts(self) -> None:
+        rows: list[list[Cell]] = []
+        for part in self._parts:
+            cells = self._cells(part, estimated=part["estimated"])
+            rows.append([why_words.PARTS[part["part"]], *cells])
+            if part["part"] == "tool_results":
+                rows += self._largest_tools()
+        self._table(["Where it went", *self._measure], rows)
+
+    def _largest_tools(self) -> list[list[Cell]]:
+        tools = [row for row in self._spending["tools"] if row["amount"]]
+        named = tools if len(tools) <= _MOST_TOOLS + 1 else tools[:_MOST_TOOLS]
+        labels = [
+            f"{text(row['tool'])}, {counted(row['uses'], 'use') if row['uses'] else 'used earlier'}"
+            for row in named
+        ]
+        if rest := tools[len(named) :]:
+            labels.append(counted(len(rest), "other tool"))
+            named = [*named, {n: sum(row[n] for row in rest) for n in ("amount", "share")}]
+        return [
+            [f"  {label}", *self._cells(row, estimated=True)]
+            for label, row in zip(labels, self._rounded(named, self._results()), strict=True)
+        ]
+
+    def _print_breaks(self) -> None:
+        rows = [
+            [
+                why_words.CAUSES[row["cause"]],
+                count(row["breaks"]),
+                count(row["resent_tokens"]),
+                *self._cells(row, estimated=True),
+            ]
+            for row in self._spending["cache_breaks"]
+        ]
+        self._table(["Cache breaks", "Calls", "Tokens resent", *self._measure], rows)
+
+    def _print_costliest(self) -> None:
+        rows = []
+        for kind in ("session", "turn"):
+            for row in self._spending[f"{kind}s"]:
+                name, *rest = self._ranked(row, kind)
+                rows.append([f"{kind:<7} {name}", *rest])
+        self._table(["Costliest", "Start", "Project", "Calls", *self._measure], rows, names=3)
+
+    def _ranked(self, row: Row, kind: str) -> list[Cell]:
+        name, start = text(self._short[row[f"{kind}_id"]]), row["local_time"][:16]
+        return [name, start, text(row["project"]), count(row["calls"]), *self._cells(row)]
+
+    def print_models(self, limit: int | None) -> None:
+        models, rates = self._spending["models"], {}
+        if any(row["credits"] is not None for row in models):
+            rates["Credits/M tokens"] = "credits_per_million_tokens"
+            rates["Credits/call"] = "credits_per_call"
+        rows = [
+            [
+                text(row["model"]),
+                count(row["calls"]),
+                *(amount(row[name]) for name in rates.values()),
+                *self._cells(row),
+            ]
+            for row in models[:limit]
+        ]
+        self._table(["Model", "Calls", *rates, *self._measure], rows)
+        if more := len(models) - len(rows):
+            say(f"And {counted(more, 'more model')}. See --limit.", dim=True)
+
+    def _table(self, header: list[str], rows: Sequence[Sequence[Cell]], names: int = 1) -> None:
+        if rows:
+            click.echo()
+            print_table(header, rows, names=names, ruled=False)
+
+    def _results(self) -> Row:
+        nothing = {"amount": None if self._spending["amount"] is None else 0, "share": 0}
+        return next((row for row in self._parts if row["part"] == "tool_results"), nothing)
+
+    def _rounded(self, rows: list[Row], whole: Row) -> list[Row]:
+        """So that the figures also add up as they are printed."""
+        if whole["amount"] is None:
+            return rows
+        amounts, shares = (
+            round_to_total([row[name] or 0 for row in rows], whole[name], digits)
+            for name, digits in (("amount", self._digits), ("share", 2))
+        )
+        return [
+            row | {"amount": value, "share": part, "unrounded": row["amount"]}
+            for row, value, part in zip(rows, amounts, shares, strict=True)
+        ]
+
+    def _cells(self, row: Row, *, estimated: bool = False) -> list[Cell]:
+        value = row["amount"]
+        if value is None:
+            return [count(None), share(None)]
+        is_some = bool(value or row.get("unrounded"))
+        part = "<1%" if is_some and not row["share"] else share(row["share"])
+        if is_some and not round(value, self._digits):
+            return ["<" + self._figure(10**-self._digits).full, part]
+        figure, mark = self._figure(value), "~" if estimated else ""
+        return [Figure(mark + figure.full, mark + figure.short), part]
+
+    def _figure(self, value: float) -> Figure:
+        if not self._digits:
+            return count(value)
+        symbol = currency_symbol(self._preferences) if self._unit == "money" else ""
+        full = f"{symbol}{value:,.{self._digits}f}"
+        return Figure(full, amount(value, symbol).short if value >= 1000 else full)
+
+    def _in_words(self, value: float) -> str:
+        figure = self._figure(value).full
+        return figure if self._unit == "money" else f"{figure} {self._unit}"
