@@ -20,7 +20,7 @@ def find_roots(
     for name, given in chosen:
         if check := kinds[name].check:
             check(given)
-        root = Root(name, kinds[name].product, _resolve(given), chosen=True)
+        root = Root(name, kinds[name].product, _resolve(_meant(clients, name, given)), chosen=True)
         if roots.setdefault(os.path.normcase(root.path), root).kind != name:
             raise UserError(f"{given} is set as a root of two products. Keep it for one of them.")
     usual = {n: list(map(_resolve, kind.usual(environment, home))) for n, kind in kinds.items()}
@@ -35,6 +35,15 @@ def find_roots(
         for path in paths:
             roots.setdefault(os.path.normcase(path), Root(name, kind.product, path))
     return sorted(roots.values(), key=lambda root: list(kinds).index(root.kind))
+
+
+def _meant(clients: Sequence[Client], kind: str, given: str) -> Path:
+    """A root that is given as one of its own folders, such as `projects`, is the one above."""
+    path = Path(os.path.expanduser(given))
+    formats = (form for client in clients for form in client.formats if kind in form.kinds)
+    folders = {Path(form.folder).parts[0] for form in formats if Path(form.folder).parts}
+    is_inner = path.name.lower() in folders and not any(os.path.isdir(path / f) for f in folders)
+    return path.parent if is_inner and os.path.isdir(path) else path
 
 
 def _resolve(path: str | Path) -> str:

@@ -1,17 +1,27 @@
 """Single calls."""
 
+from buddyledger.reports.ids import SHORTEST_TAKEN
 from buddyledger.reports.selection import Selection
-from buddyledger.reports.totals import EVERYTHING, Page, Row, add_money, fetch
+from buddyledger.reports.sorting import sort_term
+from buddyledger.reports.totals import EVERYTHING, KNOWN_TOKENS, Page, Row, add_money, fetch
 from buddyledger.store.engine import Connection, literal, literals
 from buddyledger.usage.fields import DAY_MS
 
-_SHORTEST_PREFIX = 6
+_DERIVED = {
+    "total_tokens": KNOWN_TOKENS,
+    "cache_hit_rate": "CASE WHEN uncached_tokens IS NOT NULL "
+    "THEN coalesce(cache_read_tokens, 0) / nullif(input_tokens, 0) END",
+}
 
 
 def list_calls(
     db: Connection, selection: Selection, page: Page = EVERYTHING, *, newest: bool = False
 ) -> list[Row]:
-    """In order of time. With `newest`, the page counts from the end."""
+    """In order of time, unless the page is sorted. With `newest`, it counts from the end."""
+    if page.sort:
+        columns = [column[0] for column in db.execute("FROM calls LIMIT 0").description]
+        first = sort_term(page.sort, page.reverse, {}, columns, _DERIVED)
+        return _calls(db, selection, f"true ORDER BY {first}, started_at, call_id {page.sql()}")
     way = "DESC" if newest else "ASC"
     rows = _calls(db, selection, f"true ORDER BY started_at {way}, call_id {way} {page.sql()}")
     return rows[::-1] if newest else rows
@@ -69,7 +79,8 @@ def covered_by(db: Connection, selection: Selection, turn: Row) -> list[Row]:
 
 def _matches(name: str, *columns: str) -> list[str]:
     wanted = literal(name.replace("\0", ""))
-    tests = ["{} = {}"] + (["starts_with({}, {})"] if len(name) >= _SHORTEST_PREFIX else [])
+    tests = ["{} = {}", "lower({}) = lower({})"]
+    tests += ["starts_with(lower({}), lower({}))"] if len(name) >= SHORTEST_TAKEN else []
     return [" OR ".join(test.format(column, wanted) for column in columns) for test in tests]
 
 

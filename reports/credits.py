@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from msgspec.structs import replace
 
-from buddyledger.reports.selection import Selection
+from buddyledger.reports.selection import Preferences, Selection
 from buddyledger.reports.totals import KNOWN_TOKENS, Row, fetch
 from buddyledger.store.engine import Connection, literals
 
@@ -23,10 +23,7 @@ def credits_of(db: Connection, selection: Selection) -> Row:
 
 def credits_within(db: Connection, selection: Selection, conditions: list[str]) -> list[Row]:
     """`credits_of` for each condition in SQL, from one pass and at the same rates."""
-    products = literals(selection.preferences.credit_products) or "NULL"
-    # Neither a request that failed without counts nor a turn with nothing left is one more bill.
-    unreported = f"""credits IS NULL AND product IN ({products})
-        AND coalesce({KNOWN_TOKENS} > 0, status != 'error')"""
+    unreported = unreported_sql(selection.preferences)
     groups = fetch(
         db,
         f"""SELECT [{", ".join(conditions)}] AS within, model, sum(credits) AS reported,
@@ -41,6 +38,14 @@ def credits_within(db: Connection, selection: Selection, conditions: list[str]) 
         _added_up([group for group in groups if group["within"][number]], rates)
         for number in range(len(conditions))
     ]
+
+
+def unreported_sql(preferences: Preferences) -> str:
+    """Whether a call was billed in credits and reported none."""
+    products = literals(preferences.credit_products) or "NULL"
+    # Neither a request that failed without counts nor a turn with nothing left is one more bill.
+    return f"""credits IS NULL AND product IN ({products})
+        AND coalesce({KNOWN_TOKENS} > 0, status != 'error')"""
 
 
 def _credits_per_token(db: Connection, selection: Selection, models: set[str]) -> dict[str, float]:

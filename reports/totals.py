@@ -37,7 +37,7 @@ USAGE = {
     " AND greatest(input_audio_tokens, output_audio_tokens) > 0)",
     "partial_calls": _PARTIAL,
 }
-_HIT_RATE = "coalesce(cache_read_tokens, 0) / nullif(input_tokens - unsplit_input_tokens, 0)"
+HIT_RATE = "coalesce(cache_read_tokens, 0) / nullif(input_tokens - unsplit_input_tokens, 0)"
 SESSION_DETAILS = {
     "started_at": "min(started_at)",
     "last_call_at": "max(started_at)",
@@ -206,7 +206,7 @@ def _in_order(by: Sequence[str], measures: Collection[str], largest: str, page: 
     order += [by_size, *([keys[last]] if last else [])]
     latest = [f"{key} DESC" for name, key in keys.items() if name in PERIODS]
     if page.sort:
-        derived = {"cache_hit_rate": _HIT_RATE} if "unsplit_input_tokens" in measures else {}
+        derived = {"cache_hit_rate": HIT_RATE} if "unsplit_input_tokens" in measures else {}
         order.insert(0, sort_term(page.sort, page.reverse, keys, measures, derived))
     elif page.notable and latest:
         kept = f"FROM groups AS g ORDER BY {', '.join([*latest, by_size, *order])} {page.sql()}"

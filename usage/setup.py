@@ -15,6 +15,10 @@ class Declined(Exception):
     """A change must not be made, because it would override the user's choice. Says why."""
 
 
+class HasOwn(Declined):
+    """The user has their own of something optional. The client still counts as set up."""
+
+
 class ExportsElsewhere(Declined):
     def __init__(self, setting: str) -> None:
         # A URL may hold a password, so the setting is named and its value is not.
@@ -29,6 +33,7 @@ class Situation(NamedTuple):
     url: str  # The sidecar's, for OTLP/HTTP, without a path.
     grpc_port: int
     former_urls: tuple[str, ...] = ()  # Where the sidecar was when `setup` wrote to this file.
+    status_command: str = ""  # The shell command that prints the status line.
 
     def value(self, *keys: str) -> Any:
         return value_at(self.settings, keys)
@@ -75,6 +80,20 @@ class SettingsFile(NamedTuple):
 
 def telemetry(values: Callable[[Situation], Values]) -> Change:
     return Change(TELEMETRY, "Send its telemetry to the sidecar?", values)
+
+
+def _status_line(situation: Situation) -> Values:
+    ours = {"type": "command", "command": situation.status_command}
+    if situation.value("statusLine") not in (None, ours):
+        raise HasOwn(
+            "it has a status line already. To add these figures to it, pass its input on to "
+            f"`{situation.status_command}`"
+        )
+    return {("statusLine",): ours}
+
+
+# CodeBuddy and Claude Code take the same setting.
+STATUS_LINE = Change("status line", "Show the spending in its status line?", _status_line)
 
 
 def value_at(settings: object, keys: Keys, default: object = None) -> Any:

@@ -9,7 +9,9 @@ import click
 
 from buddyledger.app import settings as configuration
 from buddyledger.app.cli import output
+from buddyledger.app.cli.tables import text
 from buddyledger.app.settings import ABOUT, ROOT_SETTINGS, Settings, flag_of
+from buddyledger.reports.periods import bounds_of
 from buddyledger.reports.selection import Selection
 from buddyledger.usage.addresses import URL
 from buddyledger.usage.errors import UserError
@@ -21,11 +23,15 @@ _METAVARS = {"path": "PATH", "paths": "PATHS", "names": "NAMES", "toml": "TOML"}
 
 
 def _with_output(*forms: str) -> Callable[[F], F]:
-    """Add --format and --output, and pass on the `form` to print in."""
+    """Add --format, --json and --output, and pass on the `form` to print in."""
 
     def decorate(function: F) -> F:
         @functools.wraps(function)
         def run(*args: Any, form: str | None, output_file: Path | None, **values: Any) -> Any:
+            if values.pop("as_json"):
+                if form not in (None, "json"):
+                    raise UserError(f"Give --json or --format {form}, not both.")
+                form = "json"
             if output_file is None:
                 return function(*args, form=form or "table", **values)
             suffix = output_file.suffix.lower()[1:]
@@ -40,6 +46,7 @@ def _with_output(*forms: str) -> Callable[[F], F]:
             metavar="FILE",
             help="Write to this file. Its extension chooses the default format.",
         )(run)
+        click.option("--json", "as_json", is_flag=True, help="The same as --format json.")(run)
         click.option("--format", "form", type=click.Choice(forms), help="How to print it.")(run)
         return run  # type: ignore[return-value]
 
@@ -91,10 +98,18 @@ def with_settings(*shown: str) -> Callable[[F], F]:
 
 
 def selecting(function: F) -> F:
-    """Add the range and the filters, and pass on a `selection`. Goes below `with_settings`."""
+    """Add the range and the filters, and pass on a `selection`. Goes below `with_settings`.
+
+    Its filters are as they were typed, and are for `match_filters`.
+    """
 
     @functools.wraps(function)
-    def run(settings: Settings, since: str, until: str, where: list[str], **values: Any) -> Any:
+    def run(settings: Settings, where: list[str], **values: Any) -> Any:
+        since, until, whole = values.pop("since"), values.pop("until"), values.pop("range")
+        if whole and (since or until):
+            raise UserError(f"Give the range either as {whole!r} or with --since and --until.")
+        if whole:
+            since, until = bounds_of(whole)
         filters = {name: list(values.pop(name)) for name in _FILTERS}
         for term in where:
             name, equals, value = term.partition("=")
@@ -106,19 +121,34 @@ def selecting(function: F) -> F:
         )
 
     options = [
-        click.option("--since", metavar="WHEN", help="From a date, month or time, or 7d, 2w, 12h."),
+        click.option(
+            "--range",
+            metavar="WHEN",
+            help="Only this day, month or length (7d, 2w, 12h), or today, yesterday, week, month, "
+            "cycle, last-week, last-month or last-cycle.",
+        ),
+        click.option("--since", metavar="WHEN", help="From the start of this, or from a time."),
         click.option("--until", metavar="WHEN", help="Up to and including this."),
         *(
             click.option(f"--{name}", multiple=True, metavar="NAME", help=f"Only this {name}.")
             for name in _FILTERS
         ),
         click.option(
-            "--where", multiple=True, metavar="NAME=VALUE", help="Filter on anything --by takes."
+            "--where",
+            multiple=True,
+            metavar="NAME=VALUE",
+            help="Filter on anything --by takes. Every filter ignores case and takes *.",
         ),
     ]
     for option in reversed(options):
         option(run)
     return run  # type: ignore[return-value]
+
+
+def print_misses(misses: Sequence[str]) -> None:
+    """On standard error, so that JSON and CSV stay as they are."""
+    for miss in misses:
+        click.echo(text(miss), err=True)
 
 
 def export_url(settings: Settings, endpoint: str | None) -> str:

@@ -1,8 +1,10 @@
 """Reports as tables, with the notes that say what a total leaves out."""
 
 from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
 
 from buddyledger.app.cli import tables
+from buddyledger.app.cli.fitting import print_fitted
 from buddyledger.app.cli.tables import Cell, amount, count, counted, percent, say, text
 from buddyledger.app.settings import PRODUCTS
 from buddyledger.reports.selection import Preferences
@@ -14,13 +16,18 @@ _LEFT_OUT = {
     "warm_up": ("warm-up", "which are not known to be billed"),
 }
 _MOST_PRODUCTS = 8
-_SYMBOLS = {"USD": "$", "CNY": "¥"}
 _PARTS = {"Uncached": "uncached", "Cache rd": "cache_read", "Cache wr": "cache_write"}
 _PARTS["Output"] = "output"
+# What a row of sessions or calls can do without, least needed first, and how each is sorted by.
+_DETAILS = (
+    {"1st ms": "first_token", "Tok/s": "output_tokens_per", "Think": "reasoning", "Saved": "saved"},
+    {title: part for title, part in _PARTS.items() if part != "output"},
+    {"Output": "output"},
+)
 
 
 def currency_symbol(preferences: Preferences) -> str:
-    return _SYMBOLS.get(preferences.currency, preferences.currency)
+    return tables.symbol_of(preferences.currency)
 
 
 def as_money(value: float | None, preferences: Preferences) -> tables.Figure:
@@ -56,23 +63,64 @@ def _unit_columns(unit: str, preferences: Preferences, rows: Sequence[Row]) -> C
     return parts | {"Total": priced("cost_points"), "Saved": priced("saved_points")} | hit
 
 
-def print_totals(totals: Totals, by: Sequence[str], columns: Columns) -> bool:
-    exact = tables.print_table(
-        [*(name.capitalize() for name in by), *columns],
-        [[*(text(row[n]) for n in by), *(c(row) for c in columns.values())] for row in totals.rows],
-        names=len(by),
-        total=["Total", *[""] * (len(by) - 1), *(c(totals.total) for c in columns.values())],
+def _details(sort: str | None) -> list[list[str]]:
+    typed = (sort or "").lower().replace("-", "_")
+    return [[t for t, name in group.items() if not typed.startswith(name)] for group in _DETAILS]
+
+
+def _moment(local_time: str) -> str:
+    return local_time.removeprefix(f"{datetime.now(UTC).year}-")
+
+
+def _name_columns(by: Sequence[str], labels: Row) -> Columns:
+    def name(dimension: str) -> Callable[[Row], Cell]:
+        short = labels["short"] if dimension in ("session", "turn") else {}
+        return lambda row: text(short.get(row[dimension], row[dimension]))
+
+    def about(row: Row, detail: str) -> str:
+        return text(labels["sessions"].get(row["session"], {}).get(detail))
+
+    columns: Columns = {}
+    for dimension in by:
+        columns[dimension.capitalize()] = name(dimension)
+        if dimension == "session" and labels["sessions"]:
+            columns["Start"] = lambda row: _moment(about(row, "start"))
+            if "project" not in by:
+                columns["Project"] = lambda row: about(row, "project")
+    return columns
+
+
+def print_totals(
+    totals: Totals, by: Sequence[str], columns: Columns, labels: Row, sort: str | None = None
+) -> bool:
+    """`labels` is from `labels_of`. Returns whether every figure is shown in full."""
+    names = _name_columns(by, labels)
+    cells = [*names.values(), *columns.values()]
+    total = ["Total", *[""] * (len(names) - 1), *(c(totals.total) for c in columns.values())]
+    has_ids = "session" in by or "turn" in by
+    exact = print_fitted(
+        [[*names, *columns], *([cell(row) for cell in cells] for row in totals.rows), total],
+        names=len(names),
+        has_total=True,
+        spare=_details(sort) if has_ids else (),
+        elastic=("Project", "Model") if has_ids else (),
     )
     if totals.groups > len(totals.rows):
-        say(
-            f"The total includes {counted(totals.groups - len(totals.rows), 'more row')}.", dim=True
-        )
+        more = counted(totals.groups - len(totals.rows), "more row")
+        say(f"The total includes {more}. See --limit and --since.", dim=True)
     return exact
 
 
-def print_usage(totals: Totals, by: Sequence[str], unit: str, preferences: Preferences) -> None:
+def print_usage(
+    totals: Totals,
+    by: Sequence[str],
+    unit: str,
+    preferences: Preferences,
+    labels: Row,
+    sort: str | None,
+) -> None:
     columns = {"Calls": counts_of("calls")} | _unit_columns(unit, preferences, [totals.total])
-    if not print_totals(totals, by, columns) and unit == "tokens":
+    if not print_totals(totals, by, columns, labels, sort) and unit == "tokens":
         _print_exact(totals.total)
 
 
@@ -85,17 +133,19 @@ def _print_exact(total: Row) -> None:
     )
 
 
-def print_speed(totals: Totals, by: Sequence[str]) -> None:
+def print_speed(totals: Totals, by: Sequence[str], labels: Row) -> None:
     names = {"Calls": "calls", "Timed": "timed_calls", "Errors": "errors"}
     names |= {"First ms": "first_token_ms_median", "p95 ms": "first_token_ms_p95"}
     names |= {"Tokens/s": "tokens_per_second_median", "p95 /s": "tokens_per_second_p95"}
-    print_totals(totals, by, {title: counts_of(name) for title, name in names.items()})
+    print_totals(totals, by, {title: counts_of(name) for title, name in names.items()}, labels)
     say("Time to the first token and output tokens per second: median and p95.", dim=True)
     if total := totals.total["calls"] - totals.total["timed_calls"]:
         say(f"No source timed {counted(total, 'call')}.", dim=True)
 
 
-def print_calls(calls: Sequence[Row], unit: str, preferences: Preferences) -> None:
+def print_calls(
+    calls: Sequence[Row], unit: str, preferences: Preferences, labels: Row, sort: str | None = None
+) -> None:
     columns = _unit_columns(unit, preferences, calls)
     if unit == "tokens":
         head = dict(list(columns.items())[: len(_PARTS)])
@@ -114,14 +164,22 @@ def print_calls(calls: Sequence[Row], unit: str, preferences: Preferences) -> No
         )
         return " ".join(m for m in marks if m not in (None, "main", "ok", "call"))
 
-    tables.print_table(
-        ["Time", "Call", "Model", "", *columns],
+    rows = (
         [
-            [call["local_time"], call["call_id"][:10], text(call["model"]), kind(call)]
-            + [cell(call) for cell in columns.values()]
-            for call in calls
-        ],
+            _moment(call["local_time"]),
+            labels["short"][call["call_id"]],
+            text(call["model"]),
+            kind(call),
+            *(cell(call) for cell in columns.values()),
+        ]
+        for call in calls
+    )
+    print_fitted(
+        [["Time", "Call", "Model", "", *columns], *rows],
         names=4,
+        has_total=False,
+        spare=_details(sort),
+        elastic=("Model", ""),
     )
 
 

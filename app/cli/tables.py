@@ -11,6 +11,7 @@ import click
 
 UNKNOWN = "-"
 _NARROWEST = 40
+_SYMBOLS = {"USD": "$", "CNY": "¥"}
 
 
 class Figure(NamedTuple):
@@ -43,6 +44,10 @@ def amount(value: float | None, symbol: str = "") -> Figure:
     full = f"{size:,.4f}" if 0 < size < 0.1 and symbol else f"{size:,.2f}"
     short = count(size).short if size >= 1000 else full
     return Figure(f"{sign}{symbol}{full}", f"{sign}{symbol}{short}")
+
+
+def symbol_of(currency: str) -> str:
+    return _SYMBOLS.get(currency, currency)
 
 
 def percent(value: float | None) -> str:

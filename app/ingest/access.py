@@ -29,6 +29,10 @@ class Unwritable(UserError):
     """The store cannot be written now. What was published can still be read."""
 
 
+class Busy(Unwritable):
+    """Another process has the lock."""
+
+
 class Writer:
     """Once it has the lock, it keeps it until the `with` block ends."""
 
@@ -90,7 +94,7 @@ class Writer:
                     heard, last = time.monotonic(), answer
                     show(answer.progress)
                 if time.monotonic() - heard > self._wait_seconds:
-                    raise Unwritable("Another buddyledger is writing and does not answer.")
+                    raise Busy("Another buddyledger is writing and does not answer.")
                 if time.monotonic() - heard > _PATIENCE_SECONDS and not told:
                     click.echo("Waiting for another buddyledger that is writing...", err=True)
                     told = True

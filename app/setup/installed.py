@@ -19,7 +19,7 @@ def find(settings: Settings) -> list[Client]:
     products = {root.product for root in settings.roots() if os.path.isdir(root.path)}
 
     def has_folder(client: Client) -> bool:
-        if client.settings_file:
+        if client.settings_file and not client.shell_telemetry:
             return os.path.isdir(settings_path(client).parent)
         return client.products[0].name in products
 
@@ -48,6 +48,6 @@ def title(client: Client) -> str:
 
 
 def _commands(client: Client) -> tuple[str, ...]:
-    if client.settings_file:
-        return (client.settings_file.command,)
-    return client.shell_telemetry.commands if client.shell_telemetry else ()
+    if client.shell_telemetry:
+        return client.shell_telemetry.commands
+    return (client.settings_file.command,) if client.settings_file else ()

@@ -12,9 +12,10 @@ from buddyledger.app.settings import Settings
 from buddyledger.app.setup import journal
 from buddyledger.app.setup.documents import ABSENT, Document
 from buddyledger.app.setup.journal import Edit, Record, Splice
+from buddyledger.app.setup.status_command import status_command
 from buddyledger.usage.client import Client
 from buddyledger.usage.errors import UserError
-from buddyledger.usage.setup import Change, Keys, Situation, value_at
+from buddyledger.usage.setup import TELEMETRY, Change, Keys, Situation, value_at
 
 
 class Difference(NamedTuple):
@@ -40,12 +41,15 @@ class Plan:
 
     @property
     def former_urls(self) -> tuple[str, ...]:
-        return tuple(edit.url for edit in self._record.edits)
+        return tuple(edit.url for edit in self._record.edits if edit.change == TELEMETRY)
 
     def make(self, change: Change, url: str) -> None:
         """Raises Declined where the change would override the user's choice."""
         document, grpc_port = self._document, self._settings.grpc_port
-        situation = Situation(document.values, os.environ, url, grpc_port, self.former_urls)
+        command = status_command(self._settings)
+        situation = Situation(
+            document.values, os.environ, url, grpc_port, self.former_urls, command
+        )
         for whole, value in change.values(situation).items():
             for keys, written in self._steps(whole, value):
                 old, text = document.get(keys), document.text

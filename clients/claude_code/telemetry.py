@@ -7,7 +7,14 @@ program's traces and metrics go where they went before.
 from pathlib import Path
 
 from buddyledger.usage.client import Environment
-from buddyledger.usage.setup import ExportsElsewhere, SettingsFile, Situation, Values, telemetry
+from buddyledger.usage.setup import (
+    STATUS_LINE,
+    ExportsElsewhere,
+    SettingsFile,
+    Situation,
+    Values,
+    telemetry,
+)
 
 _SWITCH = "CLAUDE_CODE_ENABLE_TELEMETRY"
 _GENERAL_ENDPOINT = "OTEL_EXPORTER_OTLP_ENDPOINT"
@@ -71,4 +78,4 @@ def _values(situation: Situation) -> Values:
     return {("env", name): value for name, value in variables.items()}
 
 
-SETTINGS_FILE = SettingsFile("claude", _path, "json", (telemetry(_values),))
+SETTINGS_FILE = SettingsFile("claude", _path, "json", (telemetry(_values), STATUS_LINE))

@@ -3,6 +3,7 @@
 from buddyledger.clients.codebuddy import ide, paths, spans, traces, transcripts
 from buddyledger.clients.codebuddy.telemetry import SHELL_TELEMETRY
 from buddyledger.usage.client import Client, Product, SpanReader
+from buddyledger.usage.setup import STATUS_LINE, SettingsFile
 
 CLIENT = Client(
     "codebuddy",
@@ -14,6 +15,9 @@ CLIENT = Client(
     formats=(transcripts.FORMAT, *traces.FORMATS, *ide.FORMATS),
     spans=SpanReader(spans.owns, spans.read),
     shell_telemetry=SHELL_TELEMETRY,
+    settings_file=SettingsFile(
+        "codebuddy", paths.settings_path, "json with comments", (STATUS_LINE,)
+    ),
     needs_telemetry="timings, and the calls that its files do not hold",
     remedies={
         "credit_usage": "Nothing to do: such a line names no call, so it may repeat one.",

@@ -1,6 +1,8 @@
 """Where the engine of CodeBuddy and WorkBuddy keeps its files."""
 
-from buddyledger.usage.client import RootKind
+from pathlib import Path
+
+from buddyledger.usage.client import Environment, RootKind
 
 # The engine's request ids, which its transcripts and its spans both state.
 REQUEST_IDS = "codebuddy"
@@ -25,3 +27,10 @@ ROOTS = (
         moved_by="WORKBUDDY_CONFIG_DIR",
     ),
 )
+
+
+def settings_path(environment: Environment, home: Path) -> Path:
+    """The command line's. WorkBuddy sets the variable too, to a folder of its own."""
+    moved = environment.get("CODEBUDDY_CONFIG_DIR")
+    is_own = moved != environment.get("WORKBUDDY_CONFIG_DIR")
+    return Path(moved if moved and is_own else home / ".codebuddy") / "settings.json"

@@ -4,7 +4,9 @@ from buddyledger.app.cli import options, output, reading
 from buddyledger.app.cli.report_tables import counts_of, print_totals
 from buddyledger.app.cli.tables import counted, say
 from buddyledger.app.settings import Settings
-from buddyledger.reports import totals
+from buddyledger.reports import Connection, totals
+from buddyledger.reports.labels import labels_of
+from buddyledger.reports.matching import match_filters
 from buddyledger.reports.selection import Selection
 
 _COLUMNS = {
@@ -29,11 +31,15 @@ def command(settings: Settings, selection: Selection, by: tuple[str, ...], form:
     """
     names = options.dimensions(by, "day")
     selection.check(names)
-    found, uncounted = reading.read_lake_or_local(
-        settings,
-        lambda db: [totals.coverage(db, selection, names, t) for t in ("calls", "uncounted")],
-        scan=True,
-    )
+
+    def query(db: Connection) -> tuple[totals.Totals, totals.Totals, totals.Row]:
+        chosen, misses = match_filters(db, selection)
+        options.print_misses(misses)
+        found, uncounted = (totals.coverage(db, chosen, names, t) for t in ("calls", "uncounted"))
+        labels = labels_of(db, chosen.preferences, found.rows + uncounted.rows)
+        return found, uncounted, labels | {"sessions": {}}  # The sources need the room.
+
+    found, uncounted, labels = reading.read_lake_or_local(settings, query, scan=True)
     names = [*(name for name in names if name != "sources"), "sources"]
     if form == "json":
         report = {"version": 1, "by": names, "rows": found.rows, "total": found.total}
@@ -43,7 +49,9 @@ def command(settings: Settings, selection: Selection, by: tuple[str, ...], form:
         output.print_csv([*names, *found.total], [list(row.values()) for row in found.rows])
         return
     if found.rows:
-        print_totals(found, names, {title: counts_of(name) for title, name in _COLUMNS.items()})
+        print_totals(
+            found, names, {title: counts_of(name) for title, name in _COLUMNS.items()}, labels
+        )
         claimed, total = found.total["claimed_tokens"] or 0, found.total["total_tokens"] or 0
         say(f"Adding up every record would claim {claimed:,} tokens. The calls used {total:,}.")
     else:
@@ -55,5 +63,8 @@ def command(settings: Settings, selection: Selection, by: tuple[str, ...], form:
             "records that may repeat a counted call, warm-ups, or copies of another user's calls."
         )
         print_totals(
-            uncounted, names, {"Records": counts_of("calls"), "Tokens": counts_of("total_tokens")}
+            uncounted,
+            names,
+            {"Records": counts_of("calls"), "Tokens": counts_of("total_tokens")},
+            labels,
         )

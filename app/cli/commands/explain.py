@@ -7,6 +7,7 @@ from buddyledger.app.cli.explanation import COUNTS, explain
 from buddyledger.app.cli.tables import say, text
 from buddyledger.app.settings import Settings
 from buddyledger.reports import Connection, calls
+from buddyledger.reports.labels import labels_of
 from buddyledger.reports.selection import Preferences, Selection
 from buddyledger.reports.totals import Row, money
 from buddyledger.usage.errors import UserError
@@ -39,14 +40,19 @@ def command(settings: Settings, name: str, form: str) -> None:
     """
     reading.refresh(settings, scan=False)
     preferences = settings.preferences()
-    found = reading.read_local(settings, lambda db: _find(db, settings, name))
+
+    def query(db: Connection) -> tuple[dict[str, Any], Row]:
+        found = _find(db, settings, name)
+        return found, labels_of(db, preferences, found.get("calls") or found["covered"])
+
+    found, labels = reading.read_local(settings, query)
     if form == "json":
         output.print_json(found)
     elif "calls" in found:
-        report_tables.print_calls(found["calls"], "tokens", preferences)
+        report_tables.print_calls(found["calls"], "tokens", preferences, labels)
         say("For the evidence: buddyledger explain CALL", dim=True)
     else:
-        _print(found, preferences)
+        _print(found, preferences, labels)
 
 
 def _find(db: Connection, settings: Settings, name: str) -> dict[str, Any]:
@@ -64,7 +70,7 @@ def _find(db: Connection, settings: Settings, name: str) -> dict[str, Any]:
     return {"calls": list({call["call_id"]: call for call in matches}.values())}
 
 
-def _print(found: dict[str, Any], preferences: Preferences) -> None:
+def _print(found: dict[str, Any], preferences: Preferences, labels: Row) -> None:
     call, observations = found["call"], found["observations"]
     click.secho(f"Call {call['call_id']} at {call['local_time']}", bold=True)
     for label in ("request_id", "session_id", "turn_id"):
@@ -85,7 +91,7 @@ def _print(found: dict[str, Any], preferences: Preferences) -> None:
         _print_fields(found, start)
     if found["covered"]:
         click.echo("\nThe turn's known calls:")
-        report_tables.print_calls(found["covered"], "tokens", preferences)
+        report_tables.print_calls(found["covered"], "tokens", preferences, labels)
     click.echo()
     _print_cost(call, found["rate"], preferences)
 

@@ -12,11 +12,13 @@ from buddyledger.reports.allowance import allowance
 from buddyledger.reports.breakdowns import tokens_by_product
 from buddyledger.reports.credits import credits_of
 from buddyledger.reports.health import skipped_records
+from buddyledger.reports.labels import labels_of
+from buddyledger.reports.matching import match_filters
 from buddyledger.reports.selection import Selection
 from buddyledger.usage.errors import UserError
 
 JSON_VERSION = 1
-_TABLE_CALLS = 50
+_TABLE_CALLS, _RECENT_DAYS = 50, 14
 _LARGEST = {"tokens": "total_tokens", "credits": "credits"}
 
 
@@ -39,7 +41,17 @@ _LARGEST = {"tokens": "total_tokens", "credits": "credits"}
 @click.option("--calls", "per_call", is_flag=True, help="List single calls.")
 @click.option("--speed", is_flag=True, help="Show first-token time and tokens per second.")
 @click.option(
-    "--limit", type=click.IntRange(1, 10**12), metavar="N", help="At most this many rows."
+    "--sort",
+    metavar="NAME",
+    help="Largest first by tokens, credits, cost, calls, hit or any measure of the JSON, or in "
+    "order of a name in --by.",
+)
+@click.option("--reverse", is_flag=True, help="Turn --sort around.")
+@click.option(
+    "--limit",
+    type=click.IntRange(1, 10**12),
+    metavar="N",
+    help="At most this many rows: without --sort, the latest or else the largest.",
 )
 @options.output_format
 def command(
@@ -49,6 +61,8 @@ def command(
     unit: str,
     per_call: bool,
     speed: bool,
+    sort: str | None,
+    reverse: bool,
     limit: int | None,
     form: str,
 ) -> None:
@@ -56,14 +70,25 @@ def command(
 
     \b
     Example: buddyledger report --by day,model --since 7d
+             buddyledger report --by session --sort credits --limit 5
     """
     if per_call and (speed or by):
         raise UserError("--calls lists single calls, so it goes with neither --by nor --speed.")
     names = [] if per_call else options.dimensions(by, "model" if speed else "day")
     selection.check(names)
-    page = totals.Page(limit or (_TABLE_CALLS if per_call and form == "table" else None))
-    question = _Question(selection, names, page, unit, per_call, speed)
+    if reverse and not sort:
+        raise UserError("--reverse goes with --sort.")
+    is_table = form == "table"
+    if is_table and per_call:
+        limit = limit or _TABLE_CALLS
+    elif is_table and not (by or speed or sort or selection.since or selection.until):
+        limit = limit or _RECENT_DAYS
+    # The order of ids tells a reader nothing.
+    notable = bool(limit) or (is_table and names[0] == "session")
+    page = totals.Page(limit, sort=sort, reverse=reverse, notable=notable)
+    question = _Question(selection, names, page, unit, per_call, speed, is_table)
     figures = _figures(settings, question)
+    options.print_misses(figures.pop("misses"))
     rows, total = figures["rows"], figures["total"]
     if form == "json":
         output.print_json(_heading(selection, names) | figures)
@@ -80,6 +105,7 @@ class _Question(NamedTuple):
     unit: str
     per_call: bool
     speed: bool
+    is_table: bool
 
 
 def _figures(settings: Settings, question: _Question) -> dict[str, Any]:
@@ -101,14 +127,16 @@ def _figures(settings: Settings, question: _Question) -> dict[str, Any]:
 
 
 def _query(db: Connection, question: _Question, now: datetime) -> dict[str, Any]:
-    selection, by, page, unit, per_call, speed = question
+    typed, by, page, unit, per_call, speed, is_table = question
+    selection, misses = match_filters(db, typed)
     if speed:
         found = totals.speed(db, selection, by, page)
+    elif per_call:
+        total = totals.usage(db, selection, []).total
+        rows = calls.list_calls(db, selection, page, newest=True)
+        found = totals.Totals(rows, total, max(total["calls"], len(rows)))
     else:
         found = totals.usage(db, selection, by, page, _LARGEST.get(unit, "cost_points"))
-    if per_call:
-        rows = calls.list_calls(db, selection, page, newest=True)
-        found = totals.Totals(rows, found.total, max(found.total["calls"], len(rows)))
     unpriced = found.total.get("calls_without_price")
     return found._asdict() | {
         "unpriced_models": totals.unpriced_models(db, selection) if unpriced else [],
@@ -117,23 +145,27 @@ def _query(db: Connection, question: _Question, now: datetime) -> dict[str, Any]
         "credits": credits_of(db, selection),
         "allowance": allowance(db, selection.preferences, now),
         "skipped_records": skipped_records(db),
+        "misses": misses,
+        **({"labels": labels_of(db, selection.preferences, found.rows)} if is_table else {}),
     }
 
 
 def _print_table(settings: Settings, question: _Question, figures: dict[str, Any]) -> None:
     found = totals.Totals(figures["rows"], figures["total"], figures["groups"])
     unit, preferences = question.unit, question.selection.preferences
+    labels, sort = figures["labels"], question.page.sort
     if not found.rows:
         _print_nothing(settings, question.selection)
     elif question.speed:
-        report_tables.print_speed(found, question.by)
+        report_tables.print_speed(found, question.by, labels)
     else:
         if question.per_call:
-            report_tables.print_calls(found.rows, unit, preferences)
+            report_tables.print_calls(found.rows, unit, preferences, labels, sort)
             if found.groups > len(found.rows):
-                say(f"The last {len(found.rows)} of {found.groups:,}. See --limit.", dim=True)
+                end = "first" if sort else "last"
+                say(f"The {end} {len(found.rows)} of {found.groups:,}. See --limit.", dim=True)
         else:
-            report_tables.print_usage(found, question.by, unit, preferences)
+            report_tables.print_usage(found, question.by, unit, preferences, labels, sort)
         if "product" not in question.by:
             report_tables.print_products(figures["products"])
         report_tables.print_notes(found.total, figures["unpriced_models"], unit, preferences)

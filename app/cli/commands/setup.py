@@ -21,7 +21,7 @@ from buddyledger.app.sidecar.tokens import Tokens
 from buddyledger.usage.addresses import is_loopback
 from buddyledger.usage.client import Client
 from buddyledger.usage.errors import UserError
-from buddyledger.usage.setup import Change, Declined, ExportsElsewhere, Situation
+from buddyledger.usage.setup import Change, Declined, ExportsElsewhere, HasOwn, Situation
 
 _Consent = Callable[[str], bool]
 _INDENT = "  "
@@ -44,7 +44,8 @@ def command(
 ) -> None:
     """Point the installed coding agents at the sidecar, with prompt logging off.
 
-    It shows each change and asks first. It never replaces an exporter that points elsewhere.
+    It also offers the status line. It shows each change and asks first, and never replaces a
+    status line or an exporter that points elsewhere.
 
     \b
     Examples: buddyledger setup
@@ -78,16 +79,19 @@ def _set_up(
         changes = client.settings_file.changes if client.settings_file else ()
         steps = [partial(_offer, settings, client, change, url, consent) for change in changes]
         if client.shell_telemetry:
-            steps.append(partial(_offer_line, settings, client, url, endpoint and url))
+            steps.insert(0, partial(_offer_line, settings, client, url, endpoint and url))
         for step in steps:
             try:
                 step()
             except Declined as reason:
                 advice = COLLECTOR if isinstance(reason, ExportsElsewhere) else ""
                 say(f"Left alone: {reason}. {advice}", _INDENT)
-                done = done and not named  # Only a client that was asked for is a failure.
+                # Only a client that was asked for is a failure.
+                done = done and (isinstance(reason, HasOwn) or not named)
             except (UserError, OSError) as error:
                 done = _fail(error)
+                click.echo()
+                break  # Nothing else is written to a file that has a fault.
             click.echo()
     if endpoint:
         return done

@@ -14,6 +14,7 @@ from buddyledger.app.cli.main import cli
 from buddyledger.app.settings import load
 from buddyledger.app.setup import installed, json_text
 from buddyledger.app.setup.plans import Plan
+from buddyledger.app.setup.status_command import status_command
 from buddyledger.app.sidecar import address
 from buddyledger.usage.errors import UserError
 from buddyledger.usage.setup import Change
@@ -25,6 +26,7 @@ FILES = {
     "gemini-cli": ".gemini/settings.json",
     "qwen-code": ".qwen/settings.json",
 }
+OWN_LINE = {"statusLine": {"type": "command", "command": "my-line"}}
 THEIRS = "https://user:hunter2@otel.example.com"
 
 
@@ -82,13 +84,14 @@ def machine(product, monkeypatch):
 def test_each_client_gets_its_values_with_prompts_off(machine):
     machine.setup("--yes", *FILES)
     assert machine.values("claude-code") == {
+        "statusLine": {"type": "command", "command": status_command(load({}))},
         "env": {
             "CLAUDE_CODE_ENABLE_TELEMETRY": "1",
             "OTEL_LOGS_EXPORTER": "otlp",
             "OTEL_EXPORTER_OTLP_LOGS_PROTOCOL": "http/protobuf",
             "OTEL_EXPORTER_OTLP_LOGS_ENDPOINT": f"{machine.url}/v1/logs",
             "OTEL_LOG_USER_PROMPTS": "0",
-        }
+        },
     }
     target = {"endpoint": f"{machine.url}/v1/logs", "protocol": "binary"}
     assert machine.values("codex")["otel"] == {
@@ -185,7 +188,7 @@ def test_it_asks_for_each_client_and_print_changes_nothing(machine, product):
     assert "use --yes" in machine.setup(code=1)
     assert (claude.read_text(), codex.read_text()) == ("{}", "")
     assert not (product.data / "setup.json").exists()
-    machine.setup(answers="n\ny\n")
+    machine.setup(answers="n\nn\ny\n")
     assert claude.read_text() == "{}" and machine.url in codex.read_text()
     assert "- otel.exporter" in machine.setup("--undo", "--print")
     machine.setup("--undo", "--yes", "claude-code")
@@ -216,7 +219,7 @@ def test_it_asks_for_each_client_and_print_changes_nothing(machine, product):
     ],
 )
 def test_an_exporter_that_points_elsewhere_stays(machine, monkeypatch, client, saved, variables):
-    saved = saved if client == "codex" else json.dumps(saved)
+    saved = saved if client == "codex" else json.dumps(saved | OWN_LINE)
     path = machine.file(client, saved)
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
@@ -228,9 +231,9 @@ def test_an_exporter_that_points_elsewhere_stays(machine, monkeypatch, client, s
 
 def test_codebuddy_gets_no_line_that_would_replace_its_exporter(machine, monkeypatch):
     monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", THEIRS)
-    assert "buddyledger env" in machine.setup("codebuddy")
+    assert "buddyledger env" in machine.setup("codebuddy", "--print")
     monkeypatch.setenv("CODEBUDDY_CODE_ENABLE_TELEMETRY", "1")
-    output = machine.setup("codebuddy", code=1)
+    output = machine.setup("codebuddy", "--print", code=1)
     assert "Collector" in output and "buddyledger env" not in output
 
 
@@ -327,6 +330,20 @@ def test_a_product_that_is_switched_off_is_not_offered(machine):
     assert "No coding agent" in machine.setup("--yes", "--disabled-products", "codex")
 
 
+@pytest.mark.parametrize("client", ["codebuddy", "claude-code"])
+def test_a_status_line_is_offered_and_never_replaced(machine, client):
+    path = machine.home / f".{client.removesuffix('-code')}" / "settings.json"
+    machine.setup("--yes", client)
+    assert " statusline --config " in json.loads(path.read_text())["statusLine"]["command"]
+    assert "status line is set up already" in machine.setup("--yes", client)
+    machine.setup("--undo", "--yes")
+    assert not path.exists()
+    path.parent.mkdir()
+    path.write_text(json.dumps(OWN_LINE))
+    assert "has a status line already" in machine.setup("--yes", client)
+    assert json.loads(path.read_text())["statusLine"] == OWN_LINE["statusLine"]
+
+
 def test_bad_arguments_are_refused(machine):
     with pytest.raises(UserError, match="Choose from"):
         machine.setup("cursor")
@@ -340,9 +357,9 @@ def test_each_kind_of_change_is_asked_for_by_itself(machine, monkeypatch):
     file = client.settings_file._replace(changes=(*client.settings_file.changes, other))
     monkeypatch.setattr(installed, "CLIENTS", [client._replace(settings_file=file)])
     machine.file("claude-code", "{}")
-    machine.setup(answers="n\ny\n")
+    machine.setup(answers="n\nn\ny\n")
     assert machine.values("claude-code") == {"ui": {"theme": "dark"}}
-    machine.setup(answers="y\n")
+    machine.setup(answers="y\nn\n")
     assert machine.values("claude-code").keys() == {"ui", "env"}
     machine.setup("--undo", "--yes")
     assert machine.values("claude-code") == {}

@@ -1,0 +1,24 @@
+"""The command that a client is given for its status line."""
+
+import os
+import re
+import shlex
+import sys
+from pathlib import Path
+
+from buddyledger.app import locations
+from buddyledger.app.settings import Settings
+
+
+def status_command(settings: Settings) -> str:
+    """With whole paths, because the client may start without this shell's PATH and variables."""
+    words = [sys.executable, "-P", "-m", "buddyledger", "statusline"]
+    if Path(settings.config) != locations.default_config():
+        words += ["--config", settings.config]
+    if settings.data_dir != locations.default_data_dir():
+        words += ["--data-dir", settings.data_dir]
+    if os.name != "nt":
+        return shlex.join(words)
+    # Git Bash and cmd.exe both take forward slashes and double quotes.
+    words = [word.replace("\\", "/") for word in words]
+    return " ".join(word if re.fullmatch(r"[\w/:.-]+", word) else f'"{word}"' for word in words)
