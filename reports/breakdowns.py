@@ -11,7 +11,6 @@ from msgspec.structs import replace
 from buddyledger.reports.selection import Selection
 from buddyledger.reports.totals import (
     EVERYTHING,
-    SESSION_DETAILS,
     USAGE,
     Page,
     Row,
@@ -22,9 +21,6 @@ from buddyledger.reports.totals import (
     usage_measures,
 )
 from buddyledger.store.engine import Connection
-
-# The two differ exactly where there is more than one known user, in a session or in the total.
-_USERS = {"first_user": "min(user_id)", "last_user": "max(user_id)"}
 
 
 def usage_by_each(
@@ -46,15 +42,6 @@ def usage_by_each(
         for row in (*totals.rows, totals.total):
             derive(row, selection.preferences)
     return found
-
-
-def sessions_with_users(db: Connection, selection: Selection, page: Page) -> Totals:
-    """Usage by session, the latest first, with its first and last user in order of name."""
-    measures = usage_measures(selection.preferences.credit_products) | SESSION_DETAILS | _USERS
-    totals = add_up(db, selection, ["session"], measures, "last_call_at", page)
-    for row in (*totals.rows, totals.total):
-        derive(row, selection.preferences)
-    return totals
 
 
 def measures_by_day(db: Connection, selection: Selection, names: Sequence[str]) -> list[Row]:

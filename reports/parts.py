@@ -6,18 +6,22 @@ from buddyledger.reports.totals import Row
 _ROUNDING_POINTS = 1e-4
 
 
-def parts_of(call: Row) -> Row:
-    """Tokens and points for each. A part that no source reported is unknown in both.
+def parts_of(call: Row, rate: Row | None) -> Row:
+    """Tokens, points and points a token for each. A part that no source reported is unknown.
 
     Without a cache figure, or a reasoning figure, the rest of that side is `unsplit`.
     """
-    sides = {"input": _input(call), "output": _output(call)}
+    sides = {"input": _input(call, rate), "output": _output(call)}
+    for name, side in sides.items():
+        for part in side["parts"]:
+            # A part without a rate of its own has that of its side.
+            part["rate"] = rate and rate.get(part["name"], rate[name])
     total = call["cost_points"]
     fee = None if total is None else total - sum(side["points"] or 0 for side in sides.values())
     return sides | {"request_points": round(fee, 6) if fee and fee > _ROUNDING_POINTS else None}
 
 
-def _input(call: Row) -> Row:
+def _input(call: Row, rate: Row | None) -> Row:
     whole, uncached, audio = (call[f"{n}_tokens"] for n in ("input", "uncached", "input_audio"))
     missed = whole if uncached is None else uncached
     # Audio is part of the uncached input, as it is when the call is priced.
@@ -27,8 +31,13 @@ def _input(call: Row) -> Row:
         "uncached": (None, None) if uncached is None else rest,
         "cache_read": (call["cache_read_tokens"], call["cache_read_points"]),
         "cache_write": (call["cache_write_tokens"], call["cache_write_points"]),
-        "input_audio": (audio, call["input_audio_points"]),
     }
+    if kept_long := call["cache_write_1h_tokens"]:
+        points = round(kept_long * rate["cache_write_1h"], 6) if rate else None
+        written, cost = parts["cache_write"]
+        parts["cache_write"] = _less(written, kept_long), _less(cost, points)
+        parts["cache_write_1h"] = kept_long, points
+    parts["input_audio"] = audio, call["input_audio_points"]
     if uncached is None and whole is not None:
         parts["unsplit"] = rest
     costs = [call[f"{name}_points"] for name in ("uncached", "cache_read", "cache_write")]

@@ -29,6 +29,7 @@ LABELS = {
     "agent": "agent",
     "status": "status",
     "sources": "sources",
+    "conflict": "CASE WHEN conflict THEN 'yes' ELSE 'no' END",
     "tool": f"unnest({tool_shares.NAMES})",  # A call may have several.
 }
 

@@ -1,21 +1,33 @@
 """What each address of the API answers. Every figure comes from `reports`."""
 
 from collections.abc import Callable
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 from msgspec.structs import replace
 
 from buddyledger.reports import Connection, calls, periods, totals
 from buddyledger.reports.allowance import allowance
-from buddyledger.reports.breakdowns import measures_by_day, sessions_with_users, usage_by_each
+from buddyledger.reports.breakdowns import measures_by_day, usage_by_each
 from buddyledger.reports.choices import filter_choices
+from buddyledger.reports.context import session_context
 from buddyledger.reports.credits import credits_of
 from buddyledger.reports.health import skipped_records
+from buddyledger.reports.ids import short_ids
+from buddyledger.reports.listings import (
+    is_shared,
+    largest_call,
+    largest_session,
+    list_sessions,
+    whole_sessions,
+)
 from buddyledger.reports.parts import parts_of
 from buddyledger.reports.selection import Selection
+from buddyledger.reports.sources import by_source, uncounted_by_reason
+from buddyledger.reports.spending import MEASURES, spending, usual_unit
 from buddyledger.reports.totals import Page, Row, Totals
 from buddyledger.usage.errors import UserError
-from buddyledger.web.questions import MEASURE_OF_UNIT, Question
+from buddyledger.web import sorting
+from buddyledger.web.questions import Question, days_of
 
 Answer = Callable[[Connection, Question], Row]
 
@@ -32,8 +44,8 @@ class NotFound(Exception):
 
 
 def overview(db: Connection, question: Question) -> Row:
-    selection, largest = question.selection, MEASURE_OF_UNIT[question.unit]
-    first, last = _days_of(question)
+    selection, largest = question.selection, MEASURES[question.unit]
+    first, last = days_of(question)
     period = "hour" if first and (last - first).days < 2 else "day"
     pages = {period: totals.EVERYTHING} | dict.fromkeys(
         ("model", "project", "product"), _LARGEST_GROUPS
@@ -46,7 +58,6 @@ def overview(db: Connection, question: Question) -> Row:
         "models": _groups(models),
         "projects": _groups(projects),
         "products": _groups(products),
-        "credits": credits_of(db, selection),
         "allowance": allowance(db, selection.preferences, datetime.now(UTC)),
         "skipped_records": skipped_records(db),
     }
@@ -54,62 +65,82 @@ def overview(db: Connection, question: Question) -> Row:
 
 def users(db: Connection, question: Question) -> Row:
     """Apart from the overview, where each user would multiply the groups of its one pass."""
-    largest = MEASURE_OF_UNIT[question.unit]
-    found = totals.usage(db, question.selection, ["user"], _LARGEST_GROUPS, largest)
-    return _context(question) | {"total": found.total} | _groups(found)
+    selection, largest = question.selection, MEASURES[question.unit]
+    found = totals.usage(db, selection, ["user"], _LARGEST_GROUPS, largest)
+    is_hub, teams = is_shared(db), None
+    if is_hub and "team" in selection.preferences.dimensions:
+        teams = _groups(totals.usage(db, selection, ["team"], _LARGEST_GROUPS, largest))
+    more = {"total": found.total, "is_hub": is_hub, "teams": teams}
+    return _context(question) | more | _groups(found)
+
+
+def findings(db: Connection, question: Question) -> Row:
+    """Tokens do not show what a pause cost, so in their place comes the unit that `why` takes."""
+    selection = question.selection
+    unit = usual_unit(db, selection) if question.unit == "tokens" else question.unit
+    return _context(question) | {"unit": unit, "rows": spending(db, selection, unit)["findings"]}
 
 
 def sessions(db: Connection, question: Question) -> Row:
-    found = sessions_with_users(db, question.selection, _page(question, SESSIONS_A_PAGE))
-    zone = question.selection.preferences.zone
-    for row in (*found.rows, found.total):
-        for name in ("started_at", "last_call_at"):
-            if row[name]:
-                row[name] = f"{row[name].replace(tzinfo=UTC).astimezone(zone):%Y-%m-%d %H:%M:%S}"
+    selection = question.selection
+    found = list_sessions(db, selection, sorting.of_sessions(question, SESSIONS_A_PAGE))
+    more = {"largest": largest_session(db), "is_hub": is_shared(db)}
+    _describe_sessions(db, selection, found.rows)
     paging = _paging(question, found.groups, SESSIONS_A_PAGE)
-    return _summary(db, question, found.total) | _groups(found) | paging
+    return _summary(db, question, found.total) | _groups(found) | more | paging
 
 
-def calls_in_order(db: Connection, question: Question) -> Row:
+def list_of_calls(db: Connection, question: Question) -> Row:
     selection = question.selection
     models = totals.usage(db, selection, ["model"])
-    rows = calls.list_calls(db, selection, _page(question, CALLS_A_PAGE))
-    paging = _paging(question, calls.count_rows(db, selection), CALLS_A_PAGE)
-    return _summary(db, question, models.total, models) | {"rows": rows} | paging
+    rows = calls.list_calls(db, selection, sorting.of_calls(question, CALLS_A_PAGE))
+    count = calls.count_rows(db, selection)
+    more = {
+        "rows": rows,
+        "groups": count,
+        "largest": largest_call(db, selection),
+        "session": _session(db, selection),
+        "is_hub": is_shared(db),
+    }
+    paging = _paging(question, count, CALLS_A_PAGE)
+    return _summary(db, question, models.total, models) | more | paging
+
+
+def session_chart(db: Connection, question: Question) -> Row:
+    selection = question.selection
+    named = selection.filters.get("session", [])
+    if len(named) != 1:
+        raise UserError("Name one session, as in ?session=ID.")
+    return _context(question) | {"rows": session_context(db, selection.preferences, named[0])}
 
 
 def call(db: Connection, question: Question) -> Row:
     if question.call is None:
         raise UserError("Name a call, as in ?call=ID.")
-    preferences = question.selection.preferences
-    found = calls.call_by_id(db, Selection(preferences), question.call)
+    everything = Selection(question.selection.preferences)
+    found = calls.call_by_id(db, everything, question.call)
+    if found is None and len(alike := calls.find_calls(db, everything, question.call)) == 1:
+        (found,) = alike
     if found is None:
         raise NotFound(f"No call has the id {question.call!r}.")
     rate = calls.rate_of(db, found)
     return _context(question) | {
         "call": found,
-        "parts": parts_of(found),
+        "parts": parts_of(found, rate),
         "claims": calls.claims_about(db, found) if found["conflict"] else [],
         "rate_source": rate and rate["source"],
     }
 
 
 def coverage(db: Connection, question: Question) -> Row:
-    found, outside = (
-        totals.coverage(db, question.selection, [], t) for t in ("calls", "uncounted")
-    )
-    sources: dict[str, Row] = {}
-    for row in found.rows:
-        for name in row["sources"].split("+"):
-            seen = sources.setdefault(name, {"source": name, "calls": 0, "alone": 0})
-            seen["calls"] += row["calls"]
-            seen["alone"] += row["calls"] if row["sources"] == name else 0
+    found = totals.coverage(db, question.selection, [])
+    outside = uncounted_by_reason(db, question.selection)
     return _context(question) | {
-        "store_is_empty": not found.rows and not outside.rows and not calls.any_call(db),
+        "store_is_empty": not found.rows and not outside and not calls.any_call(db),
         "total": found.total,
         "rows": found.rows,
-        "sources": sorted(sources.values(), key=lambda seen: -seen["calls"]),
-        "uncounted": outside.total,
+        "sources": by_source(found.rows),
+        "uncounted": outside,
         "skipped_records": skipped_records(db),
     }
 
@@ -122,8 +153,10 @@ def choices(db: Connection, question: Question) -> Row:
 BY_NAME: dict[str, Answer] = {
     "overview": overview,
     "users": users,
+    "findings": findings,
     "sessions": sessions,
-    "calls": calls_in_order,
+    "calls": list_of_calls,
+    "context": session_chart,
     "call": call,
     "coverage": coverage,
     "choices": choices,
@@ -132,7 +165,7 @@ BY_NAME: dict[str, Answer] = {
 
 def _context(question: Question) -> Row:
     preferences = question.selection.preferences
-    first, last = _days_of(question)
+    first, last = days_of(question)
     return {
         "today": question.today,
         "first_day": first,
@@ -140,6 +173,8 @@ def _context(question: Question) -> Row:
         "timezone": preferences.timezone,
         "currency": preferences.currency,
         "currency_rate": preferences.currency_rate,
+        "ignored": question.ignored,
+        "settings_are_broken": question.settings_are_broken,
         "product_titles": preferences.product_titles,
     }
 
@@ -154,23 +189,14 @@ def _summary(db: Connection, question: Question, total: Row, models: Totals | No
     return _context(question) | {
         "store_is_empty": not total["calls"] and not calls.any_call(db),
         "total": total,
+        "credits": credits_of(db, question.selection),
         "unpriced_models": unpriced or [],
     }
 
 
-def _days_of(question: Question) -> tuple[date | None, date]:
-    """The range's first and last day on the user's calendar."""
-    selection = question.selection
-    since, until, zone = selection.since, selection.until, selection.preferences.zone
-    first = periods.local_date(since, zone) if since else None
-    if until is None:
-        return first, max(question.today, first or question.today)
-    return first, periods.local_date(until - timedelta(milliseconds=1), zone)
-
-
 def _calendar(db: Connection, question: Question, series: Totals) -> Row:
     """The past year, or else the year that ends with the range, under the same filters."""
-    selection, last = question.selection, _days_of(question)[1]
+    selection, last = question.selection, days_of(question)[1]
     if last > question.today - timedelta(weeks=_CALENDAR_WEEKS):
         last = question.today
     first = last - timedelta(last.weekday(), weeks=_CALENDAR_WEEKS)
@@ -188,8 +214,26 @@ def _groups(found: Totals) -> Row:
     return {"rows": found.rows, "groups": found.groups}
 
 
-def _page(question: Question, size: int) -> Page:
-    return Page(size, (question.page - 1) * size)
+def _session(db: Connection, selection: Selection) -> Row | None:
+    """The one session that the filters name, also if none of its calls is selected."""
+    named = selection.filters.get("session", [])
+    if len(named) != 1 or not named[0]:
+        return None
+    rows = list_sessions(db, selection).rows or [{"session": named[0], "calls": 0}]
+    _describe_sessions(db, selection, rows)
+    return rows[0] if rows[0]["whole"] else None
+
+
+def _describe_sessions(db: Connection, selection: Selection, rows: list[Row]) -> None:
+    ids = [row["session"] for row in rows if row["session"]]
+    wholes, shortened = whole_sessions(db, selection, ids), short_ids(db, ids)
+    zone = selection.preferences.zone
+    for row in (*rows, *wholes.values()):
+        for name in ("started_at", "last_call_at"):
+            if row.get(name):
+                row[name] = f"{row[name].replace(tzinfo=UTC).astimezone(zone):%Y-%m-%d %H:%M:%S}"
+    for row in rows:
+        row["whole"], row["short_id"] = wholes.get(row["session"]), shortened.get(row["session"])
 
 
 def _paging(question: Question, rows: int, size: int) -> Row:

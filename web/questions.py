@@ -3,20 +3,17 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 
 import msgspec
+from msgspec.structs import replace
 
+from buddyledger.reports import periods
 from buddyledger.reports.selection import Preferences, Selection
+from buddyledger.reports.spending import MEASURES
 from buddyledger.usage.errors import UserError
 
-MEASURE_OF_UNIT = {
-    "tokens": "total_tokens",
-    "points": "cost_points",
-    "money": "cost_points",
-    "credits": "credits",
-}
-_SINGLE = ("since", "until", "unit", "page", "call")
+_SINGLE = ("since", "until", "unit", "page", "call", "sort", "table", "unknown")
 # Outside these, some systems cannot convert a moment to local time.
 _YEARS = range(1971, 3000)
 
@@ -29,6 +26,18 @@ class Question(msgspec.Struct, frozen=True):
     unit: str
     page: int
     call: str | None
+    sort: str | None = None  # A column, with `-` before it for the largest first.
+    table: str | None = None  # Of a download.
+    ignored: tuple[str, ...] = ()
+    settings_are_broken: bool = False
+
+
+class BadParameter(UserError):
+    """With a `reason` and the `value` at fault, which the page words in its own language."""
+
+    def __init__(self, reason: str, value: str, message: object) -> None:
+        super().__init__(str(message))
+        self.reason, self.value = reason, value
 
 
 def read_question(parameters: Iterable[tuple[str, str]], preferences: Preferences) -> Question:
@@ -41,13 +50,52 @@ def read_question(parameters: Iterable[tuple[str, str]], preferences: Preference
     given = {name: filters.pop(name) for name in _SINGLE if name in filters}
     if repeated := [name for name, values in given.items() if values[1:]]:
         raise UserError(f"Give {repeated[0]} once.")
-    since, until, unit, page, call = (given.get(name, [""])[0] for name in _SINGLE)
-    selection = Selection.parse(preferences, since, until, filters)
-    if any(bound and bound.year not in _YEARS for bound in (selection.since, selection.until)):
-        raise UserError(f"A date must be in the years {_YEARS[0]} to {_YEARS[-1]}.")
-    if unit and unit not in MEASURE_OF_UNIT:
-        raise UserError(f"{unit!r} is not a unit. Choose from: {', '.join(MEASURE_OF_UNIT)}.")
+    since, until, unit, page, call, sort, table, unknown = (
+        given.get(name, [""])[0] for name in _SINGLE
+    )
+    # A link gathers parameters on its way, as from a chat program. A script's typo is refused.
+    ignored = [n for n in filters if n not in preferences.dimensions] if unknown == "ignore" else []
+    selection = _range(preferences, since, until)
+    selection = replace(selection, filters={n: v for n, v in filters.items() if n not in ignored})
+    selection.check(list(selection.filters))
+    if unit and unit not in MEASURES:
+        raise UserError(f"{unit!r} is not a unit. Choose from: {', '.join(MEASURES)}.")
     if page and not re.fullmatch("[1-9][0-9]{0,8}", page):
-        raise UserError(f"{page!r} is not a page number. The first page is 1.")
-    today = datetime.now(UTC).astimezone(preferences.zone).date()
-    return Question(selection, today, unit or "tokens", int(page or 1), call or None)
+        raise BadParameter("page", page, f"{page!r} is not a page number. The first page is 1.")
+    return Question(
+        selection,
+        today=datetime.now(UTC).astimezone(preferences.zone).date(),
+        unit=unit or "tokens",
+        page=int(page or 1),
+        call=call or None,
+        sort=sort or None,
+        table=table or None,
+        ignored=tuple(ignored),
+    )
+
+
+def _range(preferences: Preferences, since: str, until: str) -> Selection:
+    for text, end in ((since, False), (until, True)):
+        if not text:
+            continue
+        try:
+            bound = periods.read_bound(text, preferences.zone, datetime.now(UTC), end=end)
+        except UserError as error:
+            raise BadParameter("date", text, error) from None
+        if bound.year not in _YEARS:
+            message = f"A date must be in the years {_YEARS[0]} to {_YEARS[-1]}."
+            raise BadParameter("year", text, message)
+    try:
+        return Selection.parse(preferences, since, until)
+    except UserError as error:
+        raise BadParameter("range", f"{since} – {until}", error) from None
+
+
+def days_of(question: Question) -> tuple[date | None, date]:
+    """The range's first and last day on the user's calendar."""
+    selection = question.selection
+    since, until, zone = selection.since, selection.until, selection.preferences.zone
+    first = periods.local_date(since, zone) if since else None
+    if until is None:
+        return first, max(question.today, first or question.today)
+    return first, periods.local_date(until - timedelta(milliseconds=1), zone)

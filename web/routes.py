@@ -1,20 +1,24 @@
 """The page's addresses, and the headers that every answer carries."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
+from msgspec.structs import replace
 
 from buddyledger.reports import Connection
+from buddyledger.reports.matching import match_filters
 from buddyledger.reports.selection import Preferences
 from buddyledger.reports.snapshot import snapshot_of
 from buddyledger.usage.errors import UserError
 from buddyledger.usage.fields import key_of
 from buddyledger.web import answers
+from buddyledger.web.downloads import download
 from buddyledger.web.pool import QueryPool, Unavailable
-from buddyledger.web.questions import read_question
+from buddyledger.web.questions import BadParameter, Question, read_question
 
 _STATIC = Path(__file__).with_name("static")
 # Stated here because the Windows registry may call JavaScript plain text.
@@ -40,8 +44,15 @@ _API_HEADERS = _GUARDS | {"Cache-Control": "no-store", "Content-Type": "applicat
 
 
 def add_routes(
-    app: web.Application, connect: Callable[[], Connection], preferences: Callable[[], Preferences]
+    app: web.Application,
+    connect: Callable[[], Connection],
+    preferences: Callable[[], Preferences],
+    settings_are_broken: Callable[[], bool] = lambda: False,
 ) -> None:
+    def read(request: web.Request) -> Question:
+        question = read_question(request.query.items(), preferences())
+        return replace(question, settings_are_broken=settings_are_broken())
+
     pool = QueryPool(connect)
     app.on_shutdown.append(lambda _: pool.close())
     app.router.add_get("/", _file(_STATIC / "index.html"))
@@ -49,7 +60,8 @@ def add_routes(
         if path.suffix in _TYPES and path.suffix != ".html":
             app.router.add_get(f"/static/{path.relative_to(_STATIC).as_posix()}", _file(path))
     for name, answer in answers.BY_NAME.items():
-        app.router.add_get(f"/api/{name}", _api(answer, pool, preferences))
+        app.router.add_get(f"/api/{name}", _api(partial(_as_json, answer), pool, read))
+    app.router.add_get("/api/download", _api(_as_file, pool, read))
 
 
 def _file(path: Path) -> Handler:
@@ -62,8 +74,23 @@ def _file(path: Path) -> Handler:
     return send
 
 
+def _as_json(answer: answers.Answer, db: Connection, question: Question) -> web.Response:
+    return web.Response(body=msgspec.json.encode(answer(db, question)), headers=_API_HEADERS)
+
+
+def _as_file(db: Connection, question: Question) -> web.Response:
+    name, content = download(db, question)
+    headers = {
+        "Content-Type": "text/csv; charset=utf-8",
+        "Content-Disposition": f'attachment; filename="{name}"',
+    }
+    return web.Response(body=content, headers=_API_HEADERS | headers)
+
+
 def _api(
-    answer: answers.Answer, pool: QueryPool, preferences: Callable[[], Preferences]
+    answer: Callable[[Connection, Question], web.Response],
+    pool: QueryPool,
+    read: Callable[[web.Request], Question],
 ) -> Handler:
     async def respond(request: web.Request) -> web.Response:
         held = request.headers.get("If-None-Match")
@@ -71,24 +98,28 @@ def _api(
         def query(db: Connection) -> web.Response:
             # The page asks again and again. While nothing is published, that reads no call.
             tag = f'"{key_of(request.path, repr(question), snapshot_of(db))}"'
-            headers = _API_HEADERS | {"ETag": tag}
             if tag == held:
-                return web.Response(status=304, headers=headers)
-            return web.Response(body=msgspec.json.encode(answer(db, question)), headers=headers)
+                return web.Response(status=304, headers=_API_HEADERS | {"ETag": tag})
+            exact = match_filters(db, question.selection).selection
+            response = answer(db, replace(question, selection=exact))
+            response.headers["ETag"] = tag
+            return response
 
         try:
-            question = read_question(request.query.items(), preferences())
+            question = read(request)
             return await pool.run(query, is_wanted=lambda: request.transport is not None)
         except Unavailable as error:
             return _refusal(503, error.code, error)
         except answers.NotFound as error:
             return _refusal(404, "not_found", error)
+        except BadParameter as error:
+            return _refusal(400, "bad_request", error, reason=error.reason, value=error.value)
         except UserError as error:
             return _refusal(400, "bad_request", error)
 
     return respond
 
 
-def _refusal(status: int, code: str, error: Exception) -> web.Response:
-    body = msgspec.json.encode({"code": code, "message": str(error)})
+def _refusal(status: int, code: str, error: Exception, **details: str) -> web.Response:
+    body = msgspec.json.encode({"code": code, "message": str(error)} | details)
     return web.Response(status=status, body=body, headers=_API_HEADERS)

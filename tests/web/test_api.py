@@ -95,9 +95,13 @@ def test_pages_of_sessions_hold_every_call_once(sidecar):
 def test_the_parts_of_every_recorded_call_add_up_to_it(filled):
     with open_published(filled.data / "published") as db:
         recorded = calls.list_calls(db, Selection())
+        rates = [calls.rate_of(db, call) for call in recorded]
     assert any(call["cost_points"] for call in recorded)
-    for call in recorded:
-        found = parts_of(call)
+    for call, rate in zip(recorded, rates, strict=True):
+        found = parts_of(call, rate)
+        for part in (*found["input"]["parts"], *found["output"]["parts"]):
+            if part["points"]:
+                assert part["tokens"] * part["rate"] == pytest.approx(part["points"], abs=1e-4)
         for unit, whole in (("tokens", call["total_tokens"]), ("points", call["cost_points"])):
             parts = [part[unit] for side in ("input", "output") for part in found[side]["parts"]]
             known = [part for part in parts if part is not None]

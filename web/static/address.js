@@ -1,10 +1,14 @@
 // What the page shows lives in its address, so that it can be bookmarked, shared and gone back to.
 
-export const VIEWS = ["overview", "sessions", "coverage"];
+export const VIEWS = ["overview", "sessions", "calls", "coverage"];
 export const UNITS = ["tokens", "points", "money", "credits"];
-const DEFAULTS = { view: "overview", since: "30d", unit: "tokens", page: "1" };
+const DEFAULTS = { view: "overview", since: "30d", unit: "tokens", page: "1", list_page: "1" };
 // Every other parameter is a filter.
-const OWN = ["view", "since", "until", "unit", "page", "session", "call", "lang"];
+const OWN = ["view", "since", "until", "unit", "page", "sort", "session", "call", "lang"];
+// While a session is open, these keep the place in the list of sessions.
+OWN.push("list_page", "list_sort");
+const KEEP_THE_PAGE = ["call", "unit", "lang"];
+const KEEP_THE_LIST = [...KEEP_THE_PAGE, "page", "sort"];
 
 export function current() {
   const given = new URLSearchParams(location.search);
@@ -19,12 +23,11 @@ export function current() {
 /** The present address with some parameters changed. Null removes one. */
 export function addressWith(changes) {
   const next = new URLSearchParams(location.search);
-  // Only the card and the look leave the list on the page where it is.
-  if (Object.keys(changes).some((name) => !["call", "unit", "lang"].includes(name))) {
-    next.delete("page");
-  }
+  const changesOnly = (names) => Object.keys(changes).every((name) => names.includes(name));
+  if (!changesOnly(KEEP_THE_PAGE)) next.delete("page");
+  if (!changesOnly(KEEP_THE_LIST)) next.delete("list_page");
   for (const [name, value] of Object.entries(changes)) {
-    if (value === null || String(value) === DEFAULTS[name]) next.delete(name);
+    if (value == null || String(value) === DEFAULTS[name]) next.delete(name);
     else next.set(name, value);
   }
   return location.pathname + (next.size ? `?${next}` : "");
@@ -34,6 +37,18 @@ export function go(changes, { replace = false } = {}) {
   history[replace ? "replaceState" : "pushState"](null, "", addressWith(changes));
   dispatchEvent(new PopStateEvent("popstate"));
 }
+
+/** The changes that lead to a view's first page. */
+export function viewAnew(view) {
+  return { view, session: null, call: null, sort: null, list_sort: null };
+}
+
+/** The changes that lead from a session back to where it was in the list. */
+export function sessionList(state) {
+  return { ...viewAnew("sessions"), page: state.list_page, sort: state.list_sort };
+}
+
+export const isSession = (state) => state.view === "sessions" && state.session !== undefined;
 
 export function withoutFilters(state) {
   return Object.fromEntries([...state.filters.keys()].map((name) => [name, null]));
@@ -47,5 +62,5 @@ export function rangeOf({ since, until }) {
 /** The API's parameters for the range and the filters. */
 export function selectionOf(state) {
   const filters = [...state.filters].flatMap(([name, values]) => values.map((v) => [name, v]));
-  return [...rangeOf(state), ...filters];
+  return [...rangeOf(state), ...filters, ["unknown", "ignore"]];
 }

@@ -1,4 +1,4 @@
-// Numbers and dates as text. Unknown is always a word, never 0.
+// Numbers and dates as text. Only 0 is written as 0, and unknown is a word.
 
 import { language, t } from "./language.js";
 
@@ -13,7 +13,11 @@ function cached(Format, options) {
 }
 
 function number(value, options) {
-  return value == null ? t("unknown") : cached(Intl.NumberFormat, options).format(value);
+  if (value == null) return t("unknown");
+  const text = cached(Intl.NumberFormat, options).format(value);
+  if (value === 0 || /[1-9]/.test(text)) return text;
+  // Rounding has left nothing of it, and a small amount must not read as none.
+  return cached(Intl.NumberFormat, { ...options, maximumSignificantDigits: 2 }).format(value);
 }
 
 export const exact = (value, digits = 2) => number(value, { maximumFractionDigits: digits });
@@ -33,6 +37,12 @@ export function money(value, currency, { precise = false } = {}) {
   const digits = precise && size < 1 ? 6 : size < 0.1 ? 4 : 2;
   const style = { style: "currency", currency, currencyDisplay: "narrowSymbol" };
   return number(value, { ...style, minimumFractionDigits: 2, maximumFractionDigits: digits });
+}
+
+/** A rate, with all the digits that it takes to work out a cost by hand. */
+export function price(value, currency) {
+  const style = { style: "currency", currency, currencyDisplay: "narrowSymbol" };
+  return number(value, { ...style, minimumFractionDigits: 2, maximumFractionDigits: 6 });
 }
 
 export function duration(ms) {

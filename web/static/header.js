@@ -1,6 +1,6 @@
 // The bar at the top: views, language and theme.
 
-import { go, VIEWS } from "./address.js";
+import { go, isSession, sessionList, viewAnew, VIEWS } from "./address.js";
 import { byId, fill, h } from "./dom.js";
 import { language, LANGUAGES, t } from "./language.js";
 import { link } from "./widgets.js";
@@ -14,7 +14,8 @@ export function applyTheme() {
 export function drawHeader(state, redraw) {
   const tab = (view) => {
     const attributes = { "aria-current": view === state.view && "page", "data-key": view };
-    return link({ view, session: null, call: null }, attributes, t(`view.${view}`));
+    const changes = view === "sessions" && isSession(state) ? sessionList(state) : viewAnew(view);
+    return link(changes, attributes, t(`view.${view}`));
   };
   const themes = THEMES.map((name) => [name, t(`theme.${name}`)]);
   fill(

@@ -1,33 +1,41 @@
 // Keeps the page in step with its address and with the sidecar.
 
-import { current, go } from "./address.js";
+import { current, go, isSession } from "./address.js";
 import { byId, fill, h } from "./dom.js";
 import { applyTheme, drawHeader } from "./header.js";
 import { chooseLanguage, language, t } from "./language.js";
-import { cardPath, choicesPath, feeds, firstAnswer, usersPath, viewPath } from "./requests.js";
+import * as requests from "./requests.js";
 import { drawFilters, drawRange } from "./toolbar.js";
+import { calls } from "./views/calls.js";
 import { callCard, cardFrame } from "./views/card.js";
+import { contextChart } from "./views/context.js";
 import { coverage } from "./views/coverage.js";
-import { setUp, trouble } from "./views/notices.js";
+import { findings } from "./views/findings.js";
+import { brokenSettings, setUp, trouble } from "./views/notices.js";
 import { byUser, overview } from "./views/overview.js";
 import { session, sessions } from "./views/sessions.js";
 
 const REFRESH_MS = 10_000;
-const VIEWS = { overview, sessions, coverage };
+const VIEWS = { overview, sessions, calls, coverage };
+// Panels with a feed of their own, which are drawn into the element of that id when it answers.
+const LATER = {
+  users: { path: requests.usersPath, draw: byUser },
+  context: { path: requests.contextPath, draw: contextChart },
+  findings: { path: requests.findingsPath, draw: findings },
+};
+const { feeds } = requests;
 const dialog = byId("card");
 let state = current();
-let placeDrawn = null;
+let stateDrawn = null;
 // Kept while another range's are on their way, so that the filters do not flicker.
 let choices = null;
-
-function chosenView() {
-  return state.view === "sessions" && state.session !== undefined ? session : VIEWS[state.view];
-}
 
 function followAddress() {
   state = current();
   if (!state.call) feeds.card.clear();
-  if (feeds.users.path !== usersPath(state)) feeds.users.clear();
+  for (const [name, { path }] of Object.entries(LATER)) {
+    if (feeds[name].path !== path(state)) feeds[name].clear();
+  }
   load((feed, path) => feed.path !== path);
   drawEverything();
 }
@@ -36,17 +44,22 @@ async function load(isDue) {
   async function update(feed, path, draw) {
     if (isDue(feed, path) && (await feed.load(path))) draw();
   }
-  if (state.call) update(feeds.card, cardPath(state), drawCard);
-  await update(feeds.view, viewPath(state), drawView);
-  drawFooter();
-  // Last, so that the figures have the sidecar to themselves.
-  if (state.view === "overview" && feeds.view.data?.series.length) {
-    await update(feeds.users, usersPath(state), drawUsers);
+  async function updateLater(name) {
+    // Only this panel is drawn, so that a chart keeps its place and its tip.
+    const draw = () => byId(name) && fill(byId(name), LATER[name].draw(feeds[name], state));
+    if (feeds.view.data && byId(name)) await update(feeds[name], LATER[name].path(state), draw);
   }
-  await update(feeds.choices, choicesPath(state), () => {
+  if (state.call) update(feeds.card, requests.cardPath(state), drawCard);
+  await update(feeds.view, requests.viewPath(state), drawView);
+  drawFooter();
+  // One at a time and the slowest last, so that the figures have the sidecar to themselves.
+  await updateLater("context");
+  await updateLater("users");
+  await update(feeds.choices, requests.choicesPath(state), () => {
     choices = feeds.choices.data ?? choices;
     drawFilters(state, choices);
   });
+  await updateLater("findings");
 }
 
 function refresh() {
@@ -65,30 +78,43 @@ function drawEverything() {
 
 function drawView() {
   const { data, error } = feeds.view;
+  if (data?.ignored.length) return dropParameters(data.ignored);
   const main = byId("view");
   const isWaiting = !data && !error;
   // While it waits, the former view stays, dimmed, so that the page does not jump.
   main.ariaBusy = String(isWaiting);
-  drawRange(state, data);
-  fill(byId("trouble"), error && trouble(error, Boolean(data)));
+  drawRange(state, feeds.view);
+  fill(byId("trouble"), error && trouble(error, Boolean(data)), brokenSettings(data));
   if (isWaiting) {
     if (!main.hasChildNodes()) fill(main, h("p.loading", t("loading")));
     return;
   }
   byId("toolbar").hidden = Boolean(data?.store_is_empty);
   const hadFocus = main.contains(document.activeElement);
-  fill(main, data && (data.store_is_empty ? setUp(data) : chosenView()(data, state, feeds.users)));
+  const view = isSession(state) ? session : VIEWS[state.view];
+  fill(main, data && (data.store_is_empty ? setUp(data) : view(data, state, feeds)));
   if (hadFocus && !main.contains(document.activeElement)) main.focus({ preventScroll: true });
-  const place = JSON.stringify([state.view, state.session, state.page]);
-  if (placeDrawn && place !== placeDrawn) scrollTo(0, 0);
-  placeDrawn = place;
+  keepOrResetScroll();
 }
 
-/** Only this panel, so that the chart keeps its place and its tip. */
-function drawUsers() {
-  const place = byId("users");
-  if (place) fill(place, byUser(feeds.users, state));
+/** Only the sidecar knows which names are filters. The rest leave the address. */
+function dropParameters(names) {
+  const dropped = Object.fromEntries(names.map((name) => [name, null]));
+  go({ ...dropped, page: state.page, list_page: state.list_page }, { replace: true });
 }
+
+/** Another page starts at its top, but the list of sessions at the one that was just open. */
+function keepOrResetScroll() {
+  const place = ({ view, session, page }) => JSON.stringify([view, session, page]);
+  if (stateDrawn && place(state) !== place(stateDrawn)) {
+    const row = byKey(`session ${stateDrawn.session}`);
+    if (row) row.focus();
+    else scrollTo(0, 0);
+  }
+  stateDrawn = state;
+}
+
+const byKey = (key) => document.querySelector(`[data-key="${CSS.escape(key)}"]`);
 
 function drawCard() {
   const { data, error } = feeds.card;
@@ -102,10 +128,10 @@ function drawCard() {
 function closeCard() {
   if (!dialog.dataset.call) return;
   // The link that opened the card has been drawn anew, so the browser cannot return to it.
-  const key = CSS.escape(`call ${dialog.dataset.call}`);
+  const key = `call ${dialog.dataset.call}`;
   delete dialog.dataset.call;
   dialog.close();
-  document.querySelector(`[data-key="${key}"]`)?.focus({ preventScroll: true });
+  byKey(key)?.focus({ preventScroll: true });
 }
 
 function drawFooter() {
@@ -116,12 +142,19 @@ function drawFooter() {
   fill(byId("footer"), h("span", zone), h("span", updated));
 }
 
+// The browser tells of a closed dialog only later, by when the next keys may have moved the focus.
+dialog.addEventListener("keydown", (event) => {
+  if (event.key !== "Escape") return;
+  event.preventDefault();
+  go({ call: null });
+});
+dialog.addEventListener("click", ({ target }) => target === dialog && go({ call: null }));
+// For other ways to close it, such as a phone's back gesture.
 dialog.addEventListener("close", () => state.call && !dialog.open && go({ call: null }));
-dialog.addEventListener("click", ({ target }) => target === dialog && dialog.close());
 addEventListener("popstate", followAddress);
 document.addEventListener("visibilitychange", refresh);
 // A canvas does not follow the style sheet.
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", drawView);
 setInterval(refresh, REFRESH_MS);
 drawEverything();
-firstAnswer.then(followAddress);
+requests.firstAnswer.then(followAddress);

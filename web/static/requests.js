@@ -1,21 +1,33 @@
 // What the address asks of the API. This loads ahead of the rest of the page, so that the first
 // query runs while the other modules arrive.
 
-import { current, rangeOf, selectionOf } from "./address.js";
+import { current, isSession, rangeOf, selectionOf } from "./address.js";
 import { Feed } from "./feed.js";
 
-export const feeds = { view: new Feed(), users: new Feed(), choices: new Feed(), card: new Feed() };
+const FEEDS = ["view", "users", "findings", "context", "choices", "card"];
+export const feeds = Object.fromEntries(FEEDS.map((name) => [name, new Feed()]));
 
 export function viewPath(state) {
-  const from = (name, ...more) => apiPath(name, [...selectionOf(state), ...more]);
-  const page = ["page", state.page];
-  if (state.view === "overview") return from("overview", ["unit", state.unit]);
-  if (state.view === "coverage") return from("coverage");
-  if (state.session === undefined) return from("sessions", page);
-  return from("calls", ["session", state.session], page);
+  if (state.view === "overview") return inUnit("overview", state);
+  if (state.view === "coverage") return apiPath("coverage", selectionOf(state));
+  const parameters = [...listOf(state), ["page", state.page]];
+  // Only this order depends on the unit. Any other needs no new answer when that changes.
+  if (state.sort?.endsWith("amount")) parameters.push(["unit", state.unit]);
+  return apiPath(isSession(state) ? "calls" : state.view, parameters);
 }
 
-export const usersPath = (state) => apiPath("users", [...selectionOf(state), ["unit", state.unit]]);
+function listOf(state) {
+  const more = [isSession(state) && ["session", state.session], state.sort && ["sort", state.sort]];
+  return [...selectionOf(state), ...more.filter(Boolean)];
+}
+
+const inUnit = (name, state) => apiPath(name, [...selectionOf(state), ["unit", state.unit]]);
+
+export const usersPath = (state) => inUnit("users", state);
+export const findingsPath = (state) => inUnit("findings", state);
+export const contextPath = (state) => apiPath("context", [["session", state.session]]);
+export const downloadPath = (state, table) =>
+  apiPath("download", [...listOf(state), ["unit", state.unit], ["table", table]]);
 export const choicesPath = (state) => apiPath("choices", rangeOf(state));
 export const cardPath = (state) => apiPath("call", [["call", state.call]]);
 

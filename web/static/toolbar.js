@@ -1,45 +1,38 @@
 // The range, the unit and the filters.
 
 import { go, withoutFilters } from "./address.js";
+import { drawDates } from "./dates.js";
 import { byId, fill, h } from "./dom.js";
 import { t, wordFor } from "./language.js";
 import { link, switcher, unitSwitcher } from "./widgets.js";
 
-const PRESETS = ["today", "7d", "30d", "90d", "all"];
+// A range that is over has an end. Any other runs up to today.
+const PRESETS = {
+  "today": null,
+  "7d": null,
+  "30d": null,
+  "90d": null,
+  "last-week": "last-week",
+  "last-month": "last-month",
+  "cycle": null,
+  "all": null,
+};
+const DAY = /^\d{4}-\d\d-\d\d$/;
 const ALWAYS_OFFERED = ["model", "project"];
-const [since, until] = [byId("since"), byId("until")];
+const WORDS_OF_VALUES = { purpose: "mark", status: "mark", conflict: "answer", sources: "source" };
 // It stays true, so that the switch keeps its shape from one selection to the next.
 let hasCredits = false;
 
-for (const input of [since, until]) input.addEventListener("change", chooseDates);
-
-function chooseDates({ target }) {
-  // A date that is still being typed is invalid, as in the year 0020.
-  if (!since.validity.valid || !until.validity.valid) return;
-  if (since.value && until.value && since.value > until.value) {
-    (target === since ? until : since).value = target.value;
-  }
-  go({ since: since.value || "all", until: until.value || null }, { replace: true });
-}
-
-/** `answer` says which days the range means. It is null while that is not known. */
-export function drawRange(state, answer) {
-  const presets = PRESETS.map((name) => [name, t(`range.${name}`)]);
-  const choose = (name) => go({ since: name, until: null });
-  fill(
-    byId("presets"),
-    switcher("range", t("range"), presets, !state.until && state.since, choose),
-  );
-  hasCredits ||= answer?.total.credits != null;
+/** The feed's answer says which days the range means. */
+export function drawRange(state, { data, error }) {
+  const presets = Object.keys(PRESETS).map((name) => [name, t(`range.${name}`)]);
+  const chosen = PRESETS[state.since] === (state.until ?? null) && state.since;
+  const choose = (name) => go({ since: name, until: PRESETS[name] });
+  fill(byId("presets"), switcher("range", t("range"), presets, chosen, choose));
+  hasCredits ||= data?.total.credits != null;
   fill(byId("units"), state.view !== "coverage" && unitSwitcher(state.unit, hasCredits));
-  const days = new Map([
-    [since, answer?.first_day],
-    [until, answer?.last_day],
-  ]);
-  for (const [input, day] of days) {
-    input.ariaLabel = t(input.id);
-    if (answer && input !== document.activeElement) input.value = day ?? "";
-  }
+  if (data) drawDates([data.first_day, data.last_day]);
+  else drawDates(error && [state.since, state.until].map((day) => day?.match(DAY)?.[0]));
 }
 
 export function drawFilters(state, choices) {
@@ -55,7 +48,10 @@ export function drawFilters(state, choices) {
 }
 
 function filter(name, values, chosen) {
-  const write = (value) => (name === "purpose" ? wordFor("mark", value) : value) || t("unknown");
+  const inWords = (value) =>
+    value.split("+").map((code) => wordFor(WORDS_OF_VALUES[name], code)).join(" + ");
+  const write = (value) =>
+    (Object.hasOwn(WORDS_OF_VALUES, name) ? inWords(value) : value) || t("unknown");
   // The address may hold several values, or one that the range does not have.
   const listed = chosen?.length === 1 && values.includes(chosen[0]);
   const options = [

@@ -46,5 +46,10 @@ export function unitOf(name, answer) {
     short: name === "money" ? asMoney() : format.short,
     tick: name === "money" ? asMoney() : (value) => format.short(value, 1),
     exact: name === "money" ? asMoney({ precise: true }) : format.exact,
+    /** From points a token. Money is written by the million tokens. */
+    rate: (points) =>
+      name === "money"
+        ? format.price(points * answer.currency_rate, answer.currency)
+        : format.exact(points, 6),
   };
 }

@@ -33,6 +33,9 @@ export function panel(title, aside, ...children) {
   return h("section.panel", h("div.panel-head", h("h2", title), aside), children);
 }
 
+/** For a panel's head, several things beside its title. */
+export const tools = (...children) => h("div.tools", children);
+
 export const swatch = (part) => h("i.swatch", { "data-part": part });
 
 /** One bar of `{ name, value }` parts. It is full at `whole`, or else at their sum. */
@@ -90,44 +93,11 @@ export function tile(key, label, value, detail, ...omissions) {
   );
 }
 
-/** Each column is `{ title, cell(row), kind }`, where `kind` holds its CSS classes. */
-export function table(label, columns, rows, rowAttributes = () => ({})) {
-  const head = columns.map(({ title, kind }) => h("th", { scope: "col", class: kind }, title));
-  const cells = (row) => columns.map(({ cell, kind }) => h("td", { class: kind }, cell(row)));
-  const body = rows.map((row) => h("tr", rowAttributes(row), cells(row)));
-  const whole = h("table", { "aria-label": label }, h("thead", h("tr", head)), h("tbody", body));
-  return h("div.scroll", whole);
-}
-
-/** For `table`: a click anywhere in the row follows its link. */
-export function opensItsLink(event) {
-  if (!event.target.closest("a") && getSelection().isCollapsed) {
-    const target = event.currentTarget.querySelector("a");
-    target.focus({ preventScroll: true });
-    target.click();
-  }
-}
-
-export function pager({ page, pages }) {
-  if (pages === 1 && page === 1) return null;
-  const step = (key, to, possible) =>
-    possible
-      ? link({ page: to }, { class: "button", "data-key": key }, t(key))
-      : h("span.button", { "aria-disabled": "true" }, t(key));
-  return h(
-    "nav.pager",
-    { "aria-label": t("pages") },
-    step("previous", Math.min(page - 1, pages), page > 1),
-    h("span", t("pageOf", { page, pages })),
-    step("next", page + 1, page < pages),
-  );
-}
-
 /** What sets a call apart from an ordinary one. */
 export function badges(call) {
   const marks = [call.purpose, call.status, call.grain, call.conflict ? "conflict" : null];
   return [...marks, call.partial ? "partial" : null]
-    .filter((mark) => ![null, "main", "ok", "call"].includes(mark))
+    .filter((mark) => mark != null && !["main", "ok", "call"].includes(mark))
     .map((mark) => h("span.badge", { "data-mark": mark }, wordFor("mark", mark)));
 }
 

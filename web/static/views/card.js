@@ -4,6 +4,7 @@ import { go } from "../address.js";
 import { h } from "../dom.js";
 import * as format from "../format.js";
 import { t, wordFor } from "../language.js";
+import { table } from "../table.js";
 import { unitOf } from "../units.js";
 import {
   badges,
@@ -12,7 +13,6 @@ import {
   segmentedBar,
   sourceChips,
   swatch,
-  table,
   unitSwitcher,
 } from "../widgets.js";
 
@@ -41,8 +41,8 @@ export function callCard(answer, state) {
       h("div", h("span", t(`total.${unit.name}`)), amount("total", unit.total(call), unit)),
       unitSwitcher(unit.name, call.credits != null),
     ),
-    side("input", parts.input, unit),
-    side("output", parts.output, unit),
+    // Credits come as one figure a call.
+    unit.name !== "credits" && ["input", "output"].map((name) => side(name, parts[name], unit)),
     measures(call, parts, unit),
     h("div.card-sources", h("h3", t("seenBy")), sourceChips(call.sources)),
     claims(answer.claims),
@@ -59,33 +59,43 @@ function amount(key, value, unit) {
 }
 
 function side(name, whole, unit) {
-  const parts = whole.parts.map((part) => ({ name: part.name, value: unit.pick(part) }));
+  const parts = whole.parts.map((part) => ({ ...part, value: unit.pick(part) }));
   const item = (part) =>
     h(
       "li",
       h("span", swatch(part.name), t(`part.${part.name}`)),
       amount(part.name, part.value, unit),
+      unit.priced && part.tokens > 0 && part.rate != null && working(part, unit),
     );
   return h(
     "section.side",
     { "data-side": name },
     h("div.side-head", h("h3", t(name)), amount(name, unit.pick(whole), unit)),
-    segmentedBar(parts, unit.exact),
+    unit.pick(whole) != null && segmentedBar(parts, unit.exact),
     h("ul", parts.map(item)),
   );
 }
 
+/** The tokens and the rate that give a part's amount. */
+function working({ tokens, rate }, unit) {
+  return h("small.working", t(`working.${unit.name}`, { tokens, rate: unit.rate(rate) }));
+}
+
 function measures(call, parts, unit) {
   const output = unit.pick(parts.output);
-  const [speed, made] = [call.output_tokens_per_second, call.output_tokens];
-  const perSecond = output == null || speed == null ? null : made && (speed * output) / made;
+  const [speed, tokens] = [call.output_tokens_per_second, call.output_tokens];
+  const perSecond = output == null || speed == null ? null : tokens && (speed * output) / tokens;
+  const isRated = call.credits != null && call.total_tokens > 0;
+  const perMillion = isRated ? (1e6 * call.credits) / call.total_tokens : null;
   const measure = (label, value) => h("div", h("dt", label), h("dd", value));
   const time = (ms) => h("strong", known(ms, format.duration));
   const saved = unit.pick({ points: call.cache_hit_rate == null ? null : call.saved_points });
   const fee = unit.pick({ points: parts.request_points });
   return h(
     "dl.measures",
-    measure(t(`perSecond.${unit.name}`), amount("speed", perSecond, unit)),
+    unit.name === "credits"
+      ? measure(t("creditsPerMillion"), amount("rate", perMillion, unit))
+      : measure(t(`perSecond.${unit.name}`), amount("speed", perSecond, unit)),
     unit.priced
       ? measure(
           t(saved < 0 ? "addedByCache" : "savedByCache"),

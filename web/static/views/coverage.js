@@ -1,28 +1,33 @@
 // Coverage: what each source saw, and what adding up their records would have claimed.
 
+import { viewAnew } from "../address.js";
 import { h } from "../dom.js";
 import * as format from "../format.js";
 import { t, wordFor } from "../language.js";
+import { csvLink, table } from "../table.js";
 import { unitOf } from "../units.js";
 import {
   figure,
   known,
   legend,
+  link,
   panel,
   segmentedBar,
   sourceChips,
-  table,
   tile,
+  tools,
   withCode,
 } from "../widgets.js";
 import { nothingMatches } from "./notices.js";
 
 export function coverage(answer, state) {
   const { total, uncounted, skipped_records: skipped } = answer;
-  const outside = { n: uncounted.calls, tokens: format.exact(uncounted.total_tokens) };
   const notes = h(
     "ul.notes",
-    uncounted.calls > 0 && h("li", t("note.uncounted", outside)),
+    uncounted.map(({ reason, records: n, tokens }) => {
+      const what = t("note.uncounted", { n, tokens: format.exact(tokens) });
+      return h("li", what, wordFor("uncounted", reason));
+    }),
     skipped > 0 && h("li", withCode(t("note.skipped", { n: skipped }))),
   );
   if (!answer.rows.length) return [nothingMatches(state), notes];
@@ -59,7 +64,7 @@ export function coverage(answer, state) {
         without,
       ),
       tile("avoided", t("avoided"), figure(twice, tokens), share),
-      tile("conflicts", t("conflicts"), format.exact(total.conflicts), t("conflicts.what")),
+      tile("conflicts", t("conflicts"), conflicts(total), t("conflicts.what")),
     ),
     panel(
       t("countedOnce"),
@@ -67,8 +72,18 @@ export function coverage(answer, state) {
       segmentedBar(split, format.exact),
       h("p.sentences", t("plainSum.what", sums)),
     ),
-    panel(t("eachSource"), null, bySource(answer.sources, total.calls)),
-    panel(t("together"), null, byCombination(answer.rows)),
+    panel(
+      t("eachSource"),
+      null,
+      bySource(answer.sources, total.calls, tokens),
+      h("p.hint", t("eachSource.what")),
+    ),
+    panel(
+      t("together"),
+      tools(csvLink("coverage", answer.rows.length)),
+      byCombination(answer.rows),
+      h("p.hint", t("copies.what")),
+    ),
     notes,
   ];
 }
@@ -77,7 +92,24 @@ function count(title, name, kind = "") {
   return { title: t(title), kind: `number ${kind}`, cell: (row) => known(row[name], format.exact) };
 }
 
-function bySource(rows, calls) {
+/** Their number, which leads to the calls. */
+function conflicts({ conflicts: n, sources }) {
+  if (!n) return format.exact(n);
+  const changes = { ...viewAnew("calls"), conflict: "yes", ...(sources && { sources }) };
+  return link(changes, { "data-key": `conflicts ${sources}` }, format.exact(n));
+}
+
+/** Where one source alone claims more than was used, it holds some calls more than once. */
+function copies({ sources, claimed_tokens: claimed, total_tokens: used }) {
+  return !sources.includes("+") && claimed > used && h("p.hint", t("copies", { n: claimed - used }));
+}
+
+function bySource(rows, calls, unit) {
+  const tokens = (title, name, kind = "") => ({
+    title: t(title),
+    kind: `number ${kind}`,
+    cell: (row) => figure(row[name], unit),
+  });
   const name = ({ source }) => [
     h("strong", wordFor("source", source)),
     h("p.hint", wordFor("about", source)),
@@ -88,20 +120,22 @@ function bySource(rows, calls) {
     { title: t("shareOfCalls"), kind: "bars roomy", cell: bar },
     {
       title: "%",
-      kind: "number",
+      kind: "number roomy",
       cell: (row) => known(calls ? row.calls / calls : null, format.percent),
     },
     count("part.seen", "calls"),
+    tokens("unit.tokens", "total_tokens"),
     count("seenAlone", "alone"),
+    tokens("tokensAlone", "tokens_alone", "roomy"),
   ];
   return table(t("eachSource"), columns, rows);
 }
 
 function byCombination(rows) {
   const columns = [
-    { title: t("seenBy"), cell: (row) => sourceChips(row.sources) },
+    { title: t("seenBy"), kind: "prose", cell: (row) => [sourceChips(row.sources), copies(row)] },
     count("calls", "calls"),
-    count("conflicts", "conflicts", "roomy"),
+    { title: t("conflicts"), kind: "number roomy", cell: conflicts },
     count("noCounts", "calls_without_counts", "roomy"),
     count("plainSum", "claimed_tokens"),
     count("reconciled", "total_tokens"),

@@ -45,12 +45,18 @@ export function nothingMatches(state) {
   );
 }
 
-export function trouble({ code, message }, showsOlderFigures = false) {
-  const isAddress = code === "bad_request";
+export function trouble({ code, reason, value }, showsOlderFigures = false) {
   return h(
     "p.trouble",
     h("strong", withCode(wordFor("trouble", code ?? "offline"))),
-    isAddress && [h("span", message), h("a", { href: location.pathname }, t("startOver"))],
+    reason && h("span", t(`bad.${reason}`, { value })),
+    code === "bad_request" && h("a", { href: location.pathname }, t("startOver")),
     showsOlderFigures && h("span", t("olderFigures")),
   );
+}
+
+/** The mistake itself may quote the file, which is not for every reader of a hub's page. */
+export function brokenSettings(answer) {
+  if (!answer?.settings_are_broken) return null;
+  return h("p.trouble", h("strong", t("badSettings")), h("span", withCode(t("badSettings.what"))));
 }

@@ -1,25 +1,30 @@
-// The overview: headline figures, the chart, the calendar, and the largest products, models, projects and users.
+// The overview: headline figures, the chart, the findings, the calendar, and the largest groups.
 
 import { h } from "../dom.js";
 import * as format from "../format.js";
 import { t } from "../language.js";
+import { csvLink } from "../table.js";
 import { unitOf } from "../units.js";
-import { link, named, panel, segmentedBar } from "../widgets.js";
+import { link, named, panel, segmentedBar, tools } from "../widgets.js";
+import { allowance } from "./allowance.js";
 import { calendar } from "./calendar.js";
 import { chart } from "./chart.js";
+import { findings } from "./findings.js";
 import { nothingMatches, trouble } from "./notices.js";
 import { headline, notes, rowTotal, starNote } from "./summary.js";
 
 const SHOWN_AT_FIRST = 8;
 
-/** `users` is the feed for `byUser`, which arrives after the rest. */
-export function overview(answer, state, users) {
+/** The findings and the users have `feeds` of their own, which answer after the rest. */
+export function overview(answer, state, feeds) {
   const unit = unitOf(state.unit, answer);
-  if (!answer.series.length) return [nothingMatches(state), calendar(answer, unit)];
+  const cycle = answer.allowance && allowance(answer.allowance);
+  if (!answer.series.length) return [cycle, nothingMatches(state), calendar(answer, unit)];
   return [
     headline(answer),
-    answer.allowance && allowance(answer.allowance),
+    cycle,
     chart(answer, unit),
+    h("div.later", { id: "findings" }, findings(feeds.findings)),
     answer.products.groups > 1 &&
       breakdown("product", answer.products, answer.total, unit, answer.product_titles),
     h(
@@ -29,16 +34,20 @@ export function overview(answer, state, users) {
     ),
     calendar(answer, unit),
     // Below the other panels, so that none moves when it arrives.
-    h("div", { id: "users" }, byUser(users, state)),
+    h("div.later.pair", { id: "users" }, byUser(feeds.users, state)),
     notes(answer),
   ];
 }
 
-/** Nothing, unless the selection has more than one known user. */
+/** On a hub, the users, and the teams if anyone has one. */
 export function byUser({ data, error }, state) {
   if (!data) return error && panel(t("by.user"), null, trouble(error));
-  if (data.rows.filter((row) => row.user).length < 2) return null;
-  return breakdown("user", data, data.total, unitOf(state.unit, data));
+  if (!data.is_hub || !data.rows.length) return null;
+  const unit = unitOf(state.unit, data);
+  return [
+    breakdown("user", data, data.total, unit),
+    data.teams?.rows.some((row) => row.team) && breakdown("team", data.teams, data.total, unit),
+  ];
 }
 
 function breakdown(dimension, { rows, groups }, total, unit, titles = {}) {
@@ -58,7 +67,7 @@ function breakdown(dimension, { rows, groups }, total, unit, titles = {}) {
   const rest = rows.slice(SHOWN_AT_FIRST);
   const section = panel(
     t(`by.${dimension}`),
-    h("span.aside", unit.label),
+    tools(h("span.aside", unit.label), csvLink(dimension, groups)),
     h("ol.ranking", rows.slice(0, SHOWN_AT_FIRST).map(item)),
     rest.length > 0 &&
       h(
@@ -72,32 +81,4 @@ function breakdown(dimension, { rows, groups }, total, unit, titles = {}) {
   );
   section.dataset.breakdown = dimension;
   return section;
-}
-
-function allowance(cycle) {
-  const [first, last] = [cycle.first_day, cycle.last_day].map((day) => format.when(day, "day"));
-  const amounts = Object.fromEntries(
-    ["used", "credits", "left", "projected"].map((name) => [
-      name,
-      format.exact(Math.abs(cycle[name])),
-    ]),
-  );
-  const used = [
-    { name: "credits", value: Math.min(cycle.used, cycle.credits) },
-    { name: "over", value: -cycle.left },
-  ];
-  const unknown = cycle.calls_without_credits;
-  return panel(
-    t("allowance"),
-    h("span.aside", t("allowance.cycle", { first, last })),
-    segmentedBar(used, format.exact, Math.max(cycle.credits, cycle.used)),
-    h(
-      "p.sentences",
-      h("strong", t(cycle.left < 0 ? "allowance.over" : "allowance.used", amounts)),
-      h("span", t("allowance.pace", amounts)),
-      cycle.runs_out_on &&
-        h("span.warning", t("allowance.runsOut", { day: format.when(cycle.runs_out_on, "day") })),
-      unknown > 0 && h("span", t("note.credits", { n: unknown })),
-    ),
-  );
 }

@@ -1,124 +1,123 @@
-// The list of sessions, and one session's calls in order.
+// The list of sessions, and one session.
 
+import { sessionList, withoutFilters } from "../address.js";
 import { h } from "../dom.js";
 import * as format from "../format.js";
 import { t } from "../language.js";
+import { csvLink, opensItsLink, pager, table } from "../table.js";
 import { unitOf } from "../units.js";
-import {
-  badges,
-  figure,
-  known,
-  legend,
-  link,
-  named,
-  opensItsLink,
-  pager,
-  panel,
-  partsIn,
-  segmentedBar,
-  table,
-} from "../widgets.js";
+import { legend, link, named, panel, partsIn, tools } from "../widgets.js";
+import { callList } from "./calls.js";
+import { barColumn, hitColumn, nameColumns, timeIn } from "./columns.js";
+import { contextChart } from "./context.js";
 import { nothingMatches } from "./notices.js";
 import { headline, notes, rowTotal, starNote } from "./summary.js";
 
-const LONG_ID = 20;
-
-const hasSeveralUsers = (row) => row.first_user !== row.last_user;
+const usersOf = (row) => [named(row.first_user), row.first_user !== row.last_user && ", …"];
+const isCut = (row) => row.whole?.calls > row.calls;
 
 export function sessions(answer, state) {
   if (!answer.groups) return nothingMatches(state);
   const { rows } = answer;
   const unit = unitOf(state.unit, answer);
-  const open = ({ session: id }) => {
-    const text = id?.length > LONG_ID ? id.slice(0, 8) : (id ?? t("noSession"));
-    return link(
-      { session: id ?? "" },
-      { class: "id", title: id, "data-key": `session ${id}` },
-      text,
-    );
-  };
-  const time = (text) =>
-    format.when(text, text.startsWith(answer.today.slice(0, 4)) ? "minute" : "fullMinute");
-  const hasUsers = hasSeveralUsers(answer.total);
-  const user = (row) => [named(row.first_user), hasSeveralUsers(row) && ", …"];
+  const open = (row) => [
+    link(
+      { session: row.session ?? "", sort: null, list_page: state.page, list_sort: state.sort },
+      { class: "id", title: row.session, "data-key": `session ${row.session ?? ""}` },
+      row.short_id ?? t("noSession"),
+    ),
+    isCut(row) && h("span.badge", { "data-mark": "cut", title: outside(row, unit) }, t("cut")),
+  ];
   const columns = [
-    { title: t("session"), kind: "key", cell: open },
-    ...(hasUsers ? [{ title: t("dimension.user"), kind: "name fluid", cell: user }] : []),
+    { title: t("session"), kind: "key", sort: "session", cell: open },
+    ...nameColumns(answer, { user: usersOf, project: (row) => named(row.main_project) }),
     {
-      title: t("dimension.project"),
-      // A phone has room for one name.
-      kind: hasUsers ? "name roomy" : "name fluid",
-      cell: (row) => named(row.main_project),
+      title: t("started"),
+      kind: "wide time",
+      sort: "-start",
+      cell: (row) => timeIn(answer, (row.whole ?? row).started_at),
     },
-    { title: t("started"), kind: "wide time", cell: (row) => time(row.started_at) },
-    { title: t("lastCall"), kind: "time wraps", cell: (row) => time(row.last_call_at) },
-    { title: t("calls"), kind: "number roomy", cell: (row) => format.exact(row.calls) },
+    {
+      title: t("lastCall"),
+      kind: "time wraps",
+      sort: "-time",
+      cell: (row) => timeIn(answer, row.last_call_at),
+    },
+    {
+      title: t("calls"),
+      kind: "number roomy",
+      sort: "-calls",
+      cell: (row) => format.exact(row.calls),
+    },
     hitColumn(),
-    barColumn(rows, unit),
-    { title: unit.label, kind: "number starred", cell: (row) => rowTotal(row, unit) },
+    barColumn(answer, unit),
+    {
+      title: unit.label,
+      kind: "number starred",
+      sort: "-amount",
+      cell: (row) => rowTotal(row, unit),
+    },
   ];
   const title = t("nSessions", { n: answer.groups });
-  const list = table(title, columns, rows, () => ({ class: "opens", onclick: opensItsLink }));
+  const rowAttributes = () => ({ class: "opens", onclick: opensItsLink });
   return [
     headline(answer),
-    panel(title, legend(partsIn(rows, unit)), list, starNote(rows, unit), pager(answer)),
+    panel(
+      title,
+      tools(legend(partsIn(rows, unit)), csvLink("sessions", answer.groups)),
+      table(title, columns, rows, { rowAttributes, order: state.sort ?? "-time" }),
+      starNote(rows, unit),
+      rows.some(isCut) && h("p.hint", t("cut.what")),
+      pager(answer),
+    ),
     notes(answer),
   ];
 }
 
-export function session(answer, state) {
-  const { rows } = answer;
+export function session(answer, state, feeds) {
+  const { session: row } = answer;
   const heading = h(
     "div.crumbs",
-    link({ session: null }, {}, `← ${t("view.sessions")}`),
-    h("h2.id", named(state.session || t("noSession"))),
-    rows[0]?.project && state.session !== "" && h("span.chip", named(rows[0].project)),
+    link(sessionList(state), {}, `← ${t("view.sessions")}`),
+    h("h2.id", named(row?.session ?? (state.session || t("noSession")))),
+    row && facts(answer, row.whole),
   );
-  if (!rows.length && answer.page === 1) return [heading, nothingMatches(state)];
-  const unit = unitOf(state.unit, answer);
-  const before = (answer.page - 1) * answer.page_size;
-  const open = (call) =>
-    link(
-      { call: call.call_id },
-      { "data-key": `call ${call.call_id}` },
-      format.when(call.local_time, "second"),
+  const everything = { ...withoutFilters(state), since: "all", until: null };
+  const rest =
+    row &&
+    isCut(row) &&
+    h(
+      "p.outside",
+      h("span", outside(row, unitOf(state.unit, answer))),
+      link(everything, { "data-key": "whole" }, t("showWhole")),
     );
-  const speed = (call) => known(call.output_tokens_per_second, (n) => format.exact(n, 0));
-  const columns = [
-    { title: "#", kind: "ordinal roomy", cell: (call) => String(before + rows.indexOf(call) + 1) },
-    { title: t("time"), kind: "time", cell: open },
-    {
-      title: t("dimension.model"),
-      kind: "name",
-      cell: (call) => h("span.marked", named(call.model), badges(call)),
-    },
-    {
-      title: t("firstToken"),
-      kind: "number wide",
-      cell: (call) => known(call.first_token_ms, format.duration),
-    },
-    { title: t("perSecond.tokens"), kind: "number wide", cell: speed },
-    hitColumn(),
-    barColumn(rows, unit),
-    { title: unit.label, kind: "number", cell: (call) => figure(unit.total(call), unit) },
-  ];
-  const row = (call) => ({ class: "opens", onclick: opensItsLink, "data-purpose": call.purpose });
-  const list = table(t("callsInOrder"), columns, rows, row);
+  if (!answer.groups) return [heading, rest || nothingMatches(state)];
   return [
     heading,
+    rest,
     headline(answer),
-    panel(t("callsInOrder"), legend(partsIn(rows, unit)), list, pager(answer)),
+    row && h("div.later", { id: "context" }, contextChart(feeds.context, state)),
+    callList(answer, state, { isOneSession: true }),
     notes(answer),
   ];
 }
 
-function hitColumn() {
-  const cell = (row) => known(row.cache_hit_rate, format.percent);
-  return { title: t("cacheHit"), kind: "number wide", cell };
+function facts(answer, whole) {
+  const fact = (key, value) => h("div", h("dt", t(key)), h("dd", value));
+  return h(
+    "dl.facts",
+    answer.is_hub && fact("dimension.user", usersOf(whole)),
+    fact("dimension.project", named(whole.main_project)),
+    fact("started", timeIn(answer, whole.started_at)),
+    fact("lastCall", timeIn(answer, whole.last_call_at)),
+  );
 }
 
-function barColumn(rows, unit) {
-  const largest = Math.max(...rows.map((row) => unit.total(row) ?? 0));
-  const cell = (row) => segmentedBar(unit.parts(row), unit.exact, largest);
-  return { title: t("parts"), kind: "bars roomy", cell };
+/** What of a session the range and the filters leave out. */
+function outside(row, unit) {
+  const [n, whole] = [row.whole.calls - row.calls, unit.total(row.whole)];
+  const rest = whole - (unit.total(row) ?? 0);
+  if (!(rest > 0)) return t("outside.calls", { n });
+  const amount = (value) => t(`amount.${unit.name}`, { n: unit.exact(value) });
+  return t("outside", { n, rest: amount(rest), whole: amount(whole) });
 }

@@ -10,7 +10,7 @@ const MOST_MODELS_NAMED = 10;
 
 export function headline(answer) {
   const { total } = answer;
-  const [tokens, money, credits] = ["tokens", "money", "credits"].map((n) => unitOf(n, answer));
+  const [tokens, money] = ["tokens", "money"].map((n) => unitOf(n, answer));
   const without = (key, n) => n > 0 && t(`without.${key}`, { n });
   const stated = (value, key, write) => value != null && t(key, { n: write(value) });
   const perCall =
@@ -34,16 +34,7 @@ export function headline(answer) {
       stated(total.cost_points, "inPoints", (n) => format.exact(n, 0)),
       ...omissions(total, money),
     ),
-    total.credits != null &&
-      tile(
-        "credits",
-        t("platformCredits"),
-        figure(total.credits, credits),
-        total.credits_cost == null
-          ? t("asReported")
-          : t("billed", { n: money.short(total.credits_cost) }),
-        without("credits", total.calls_without_credits),
-      ),
+    creditsTile(answer),
     tile(
       "cache",
       t("cacheHitRate"),
@@ -55,7 +46,23 @@ export function headline(answer) {
   );
 }
 
-export function notes({ total, unpriced_models: unpriced, skipped_records: skipped }) {
+/** Only where a call is billed in credits. The estimate is never added to what was reported. */
+function creditsTile(answer) {
+  const { reported, estimated, unreported_calls: missing, unestimated_calls: rest } = answer.credits;
+  if (reported == null && !missing) return null;
+  const [credits, money] = ["credits", "money"].map((name) => unitOf(name, answer));
+  const bill = answer.total.credits_cost;
+  return tile(
+    "credits",
+    t("platformCredits"),
+    [reported != null && missing > 0 && h("small", t("atLeast"), " "), figure(reported, credits)],
+    bill == null ? reported != null && t("asReported") : t("billed", { n: money.short(bill) }),
+    estimated != null && t("estimatedMore", { n: missing - rest, more: credits.short(estimated) }),
+    rest > 0 && t("without.credits", { n: rest }),
+  );
+}
+
+export function notes({ total, credits, unpriced_models: unpriced, skipped_records: skipped }) {
   const names = unpriced.slice(0, MOST_MODELS_NAMED).map((row) => {
     const model = row.model ?? t("unknown");
     return row.parts ? t("withAudio", { model }) : model;
@@ -69,7 +76,7 @@ export function notes({ total, unpriced_models: unpriced, skipped_records: skipp
     note("counts", total.calls_without_counts),
     note("partial", total.partial_calls),
     note("split", total.unsplit_input_tokens),
-    total.credits != null && note("credits", total.calls_without_credits),
+    note(credits.estimated == null ? "credits" : "estimate", credits.unreported_calls),
     names.length > 0 &&
       h("li", t("note.price", { n: total.calls_without_price, models }), withCode(t("seeDoctor"))),
     note("skipped", skipped),

@@ -1,0 +1,23 @@
+"""What the page says when it has no figures, or older ones."""
+
+from playwright.sync_api import expect
+
+from support import samples
+from support.page import tile
+from support.product import eventually
+
+
+def test_an_empty_store_explains_set_up_and_then_refreshes_by_itself(product, new_page):
+    with product.serving() as sidecar:
+        eventually(lambda: sidecar.request("GET", "/api/overview").status == 200)
+        page = new_page(f"{sidecar.url}/?since=all", fake_clock=True)
+
+        def in_time(text):
+            eventually(lambda: page.clock.fast_forward(10_000) or text in page.inner_text("body"))
+
+        expect(page.locator("main")).to_contain_text(f"env --endpoint '{sidecar.url}')")
+        expect(page.locator("main")).to_contain_text("On a hub")
+        sidecar.post(samples.export(samples.stream_span("first", 100, 10)))
+        in_time("110 tokens")
+    in_time("The sidecar does not answer")
+    expect(tile(page, "tokens")).to_contain_text("110 tokens")

@@ -1,0 +1,76 @@
+// Lists of calls: all that are selected, or one session's.
+
+import { h } from "../dom.js";
+import * as format from "../format.js";
+import { t } from "../language.js";
+import { csvLink, opensItsLink, pager, table } from "../table.js";
+import { unitOf } from "../units.js";
+import { badges, figure, known, legend, link, named, panel, partsIn, tools } from "../widgets.js";
+import { barColumn, hitColumn, nameColumns, timeIn } from "./columns.js";
+import { nothingMatches } from "./notices.js";
+import { headline, notes } from "./summary.js";
+
+export function calls(answer, state) {
+  if (!answer.groups) return nothingMatches(state);
+  const list = callList(answer, state, { isOneSession: false });
+  return [headline(answer), list, notes(answer)];
+}
+
+export function callList(answer, state, { isOneSession }) {
+  const { rows } = answer;
+  const unit = unitOf(state.unit, answer);
+  const order = state.sort ?? "time";
+  const before = (answer.page - 1) * answer.page_size;
+  const open = ({ call_id: id, local_time: time }) =>
+    link({ call: id }, { "data-key": `call ${id}` }, timeIn(answer, time, "second"));
+  const names = nameColumns(answer, {
+    user: (call) => named(call.user_id),
+    project: (call) => named(call.project),
+  });
+  const columns = [
+    { title: "#", kind: "ordinal roomy", cell: (call) => String(before + rows.indexOf(call) + 1) },
+    { title: t("time"), kind: "time wraps", sort: "time", cell: open },
+    ...(isOneSession ? [] : names.map((column) => ({ ...column, kind: "name roomy" }))),
+    {
+      title: t("dimension.model"),
+      kind: "name",
+      sort: "model",
+      cell: (call) => [
+        h("span.marked", named(call.model), badges(call)),
+        !isOneSession && answer.is_hub && h("p.hint.narrow", named(call.user_id)),
+      ],
+    },
+    {
+      title: t("firstToken"),
+      kind: "number wide",
+      sort: "-first_token",
+      cell: (call) => known(call.first_token_ms, format.duration),
+    },
+    {
+      title: t("perSecond.tokens"),
+      kind: "number wide",
+      sort: "-speed",
+      cell: (call) => known(call.output_tokens_per_second, (n) => format.exact(n, 0)),
+    },
+    hitColumn(),
+    barColumn(answer, unit),
+    {
+      title: unit.label,
+      kind: "number",
+      sort: "-amount",
+      cell: (call) => figure(unit.total(call), unit),
+    },
+  ];
+  const rowAttributes = ({ purpose }) => ({
+    class: "opens",
+    onclick: opensItsLink,
+    "data-purpose": purpose,
+  });
+  const title = t(order === "time" ? "callsInOrder" : "view.calls");
+  return panel(
+    title,
+    tools(legend(partsIn(rows, unit)), csvLink("calls", answer.groups)),
+    table(title, columns, rows, { rowAttributes, order }),
+    pager(answer),
+  );
+}

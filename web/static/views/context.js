@@ -1,0 +1,72 @@
+// A session's context, call by call, with its cache breaks and compactions.
+
+import { go } from "../address.js";
+import { barChart, tipLine } from "../bars.js";
+import { h } from "../dom.js";
+import * as format from "../format.js";
+import { t, wordFor } from "../language.js";
+import { unitOf } from "../units.js";
+import { badges, legend, named, panel } from "../widgets.js";
+import { trouble } from "./notices.js";
+
+const PARTS = ["cache_read", "fresh", "unsplit", "subagent", "aside"];
+const MARKERS = ["break", "compaction"];
+const STEPS = [1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000, 10_000, 50_000];
+
+export function contextChart({ data, error }, state) {
+  // It takes its room at once, so that the list below does not move.
+  if (!data) return panel(t("context"), null, error ? trouble(error) : h("div.chart-to-come"));
+  // A turn's total is the sum of several contexts.
+  const calls = data.rows.filter((call) => call.grain === "call" && call.input_tokens != null);
+  if (calls.length < 2) return null;
+  const split = calls.map(partsOf);
+  const names = PARTS.filter((name) => split.some((parts) => parts[name] > 0));
+  if (!names.length) return null;
+  const key = legend(names);
+  for (const name of MARKERS) {
+    const n = calls.filter((call) => markerOf(call) === name).length;
+    if (n) key.append(h("li", h("i.marker", { "data-marker": name }), t(`marker.${name}`, { n })));
+  }
+  const chart = barChart({
+    label: t("context.label"),
+    key,
+    bars: split.map((parts) => names.map((name) => parts[name])),
+    tip: (index) => tipFor(calls[index], unitOf(state.unit, data)),
+    choose: (index) => go({ call: calls[index].call_id }),
+    mark: (index) => markerOf(calls[index]),
+    x: (index) => format.when(calls[index].local_time, spansDays(calls) ? "minute" : "clock"),
+    y: (value) => format.short(value, 1),
+    space: spansDays(calls) ? 120 : 64,
+    steps: STEPS,
+  });
+  return panel(t("context"), key, chart, h("p.hint", t("context.hint")));
+}
+
+const spansDays = (calls) =>
+  calls[0].local_time.slice(0, 10) !== calls.at(-1).local_time.slice(0, 10);
+
+/** Only the main agent's calls are split, so that its context stands out as one slope. */
+function partsOf({ purpose, input_tokens: input, cache_read_tokens: read }) {
+  if (purpose === "subagent") return { subagent: input };
+  if (purpose === "compaction" || purpose === "background") return { aside: input };
+  return read == null ? { unsplit: input } : { cache_read: read, fresh: input - read };
+}
+
+function markerOf(call) {
+  return call.purpose === "compaction" ? "compaction" : call.cause && "break";
+}
+
+function tipFor(call, unit) {
+  const resent = { n: call.resent_tokens, cause: wordFor("cause", call.cause) };
+  return [
+    h("strong", format.when(call.local_time, "second")),
+    h("div.marked", named(call.model), badges(call)),
+    tipLine(t("context.size"), format.exact(call.input_tokens)),
+    tipLine(t("part.cache_read"), format.exact(call.cache_read_tokens)),
+    tipLine(t("output"), format.exact(call.output_tokens)),
+    unit.name !== "tokens" && tipLine(unit.label, unit.exact(unit.total(call))),
+    call.tools.length > 0 &&
+      h("p.hint", t("context.tools", { tools: [...new Set(call.tools)].join(", ") })),
+    call.cause && h("p.warning", t("context.break", resent)),
+  ];
+}
