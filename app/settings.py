@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -56,6 +57,9 @@ class Settings(_Roots, frozen=True, forbid_unknown_fields=True, kw_only=True):
     config: Annotated[str, About("The settings file.", "path")] = ""
     data_dir: Annotated[str, About("The folder that holds the store.", "path")] = ""
     memory_mb: Annotated[int, Meta(ge=64, le=2**20), About("Memory for the store's writer.")] = 128
+    retention_days: Annotated[
+        Annotated[int, Meta(ge=1, le=36_500)] | None, About("Forget older calls for good.")
+    ] = None
 
     disabled_sources: Annotated[tuple[Source, ...], About("Sources to leave out.", "names")] = ()
     disabled_products: Annotated[
@@ -136,6 +140,12 @@ class Settings(_Roots, frozen=True, forbid_unknown_fields=True, kw_only=True):
         """Those whose calls stay on this machine."""
         named = _FORWARDED_UNASKED.union(self.forward_products)
         return tuple(name for name in PRODUCTS if name not in named)
+
+    def retention_cutoff_ms(self) -> int | None:
+        """Calls that started before it are forgotten. It moves once an hour."""
+        if self.retention_days is None:
+            return None
+        return (int(time.time()) // 3600 - 24 * self.retention_days) * 3_600_000
 
     def roots(self) -> list[Root]:
         chosen = [(kind, path) for kind in ROOT_KINDS for path in getattr(self, f"{kind}_roots")]

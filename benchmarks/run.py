@@ -14,6 +14,7 @@ import files
 import flood
 import page
 import pairing
+import upkeep
 
 from support.recordings import unpack
 
@@ -23,6 +24,7 @@ BENCHMARKS = {
     "idle": files.idle,
     "exports": exports.throughput,
     "large": exports.large_store,
+    "upkeep": lambda root, recording: upkeep.measure(root),
     "flood": lambda root, recording: flood.measure(root),
     "pairing": lambda root, recording: pairing.measure(root),
     "page": lambda root, recording: page.measure(root),

@@ -1,21 +1,25 @@
 """A large store, made in SQL: a transcript line and a span for every call, over 180 days."""
 
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from buddyledger.app.ingest.data_folder import prepare_folder
 from buddyledger.app.ingest.pipeline import Pipeline
 from buddyledger.app.settings import Settings
 from buddyledger.dedupe import Joined
+from buddyledger.store import rows
 from buddyledger.store.candidates import Candidates
-from buddyledger.store.engine import literals
+from buddyledger.store.engine import Connection, literals
 from buddyledger.store.ledger import Ledger
+from buddyledger.store.sessions import session_lookup
 from buddyledger.usage.fields import DAY_MS
 from buddyledger.usage.records import SOURCES
 from support.observations import observed
 
 DAYS = 180
 MODELS = ("deepseek-v4-flash", "kimi-k2.5", "glm-5.1", "hy3", "claude-sonnet-4-5")
+_SOURCES = (("transcript", "a file"), ("span", None))
 _STEP = 500_000
 _LABELS = (
     "request_id, product, model, requested_model, session_id, turn_id, agent, project, machine"
@@ -30,13 +34,18 @@ def fill(data_dir: Path, calls: int) -> None:
     pipeline.catch_up()
     # One real call, for the kind that the others are stored under.
     with ledger.transaction():
-        both = [observed("a"), observed("a", source="span")]
+        both = [observed("a", source=s, session_id="s", file_key=key) for s, key in _SOURCES]
         candidates = Candidates(ledger.db)
         candidates.replace([], candidates.rows_of(Joined(both, SOURCES).candidates))
         ledger.db.execute("DELETE FROM candidates")
     first = int(time.time() * 1000) - DAYS * DAY_MS
     for start in range(0, calls, _STEP):
-        ledger.db.execute(_rows(start, min(start + _STEP, calls), first, DAYS * DAY_MS / calls))
+        ledger.db.execute(_made(start, min(start + _STEP, calls), first, DAYS * DAY_MS / calls))
+        _add_number(ledger.db, "session_lookup", "session_id", lambda s: session_lookup(None, s))
+        _add_number(ledger.db, "session_number", "session_id", rows.number_of)
+        _add_number(ledger.db, "machine_number", "machine", rows.number_of)
+        _add_number(ledger.db, "turn_lookup", "turn_id", rows.turn_lookup_of)
+        ledger.db.execute(_INSERTS)
     ledger.db.execute(f"""
         INSERT INTO days SELECT epoch_ms(observed_at) // {DAY_MS}, 'made', count(*)
         FROM observations GROUP BY 1;
@@ -49,7 +58,16 @@ def fill(data_dir: Path, calls: int) -> None:
     ledger.close()
 
 
-def _rows(start: int, end: int, first_ms: int, spacing_ms: float) -> str:
+def _add_number(db: Connection, name: str, of: str, number: Callable[[str], int | None]) -> None:
+    """The store's hashes, which SQL does not have."""
+    labels = [label for (label,) in db.execute(f"SELECT DISTINCT {of} FROM made").fetchall()]
+    with rows.as_table(db, {of: labels, name: list(map(number, labels))}):
+        db.execute(
+            f"CREATE OR REPLACE TEMP TABLE made AS FROM made JOIN batch USING ({of}) ORDER BY n"
+        )
+
+
+def _made(start: int, end: int, first_ms: int, spacing_ms: float) -> str:
     return f"""
         CREATE OR REPLACE TEMP TABLE made AS SELECT n,
             md5('request' || n) AS request_id, md5('key' || n)[:24] AS call_key,
@@ -69,36 +87,40 @@ def _rows(start: int, end: int, first_ms: int, spacing_ms: float) -> str:
             input_tokens * (hash(n, 6) % 100)::BIGINT // 100 AS cache_read_tokens,
             0 AS cache_write_tokens, output_tokens // 3 AS reasoning_tokens,
             hash(n, 7) % 900 / 100 AS credits
-        FROM range({start}, {end}) AS numbers(n);
-
-        INSERT INTO calls BY NAME SELECT * EXCLUDE (n, session), call_key AS call_id,
-            'ok' AS status, 'call' AS grain, 'span+transcript' AS sources, 'id' AS "match",
-            false AS conflict, 2 * (input_tokens + output_tokens) AS claimed_tokens,
-            true AS counted, 2 * n + 2 AS revised,
-            ('0x' || session_id[:15])::BIGINT AS session_lookup
-        FROM made;
-
-        INSERT INTO candidates BY NAME SELECT lookup, 0 AS sender, lookup AS lead,
-            (SELECT id FROM standings) AS standing, input_tokens, output_tokens,
-            epoch_ms(started_at) AS start_ms, start_ms + duration_ms AS end_ms, session
-        FROM made;
-
-        INSERT INTO observations BY NAME FROM (
-            SELECT {_LABELS}, {_DETAILS}, md5(session_id)[:24] AS file_key, n % 1000 AS line,
-                '/home/dev/.codebuddy/projects/' || session_id || '.jsonl' AS path,
-                'transcript' AS source, 2 * n + 1 AS arrival, call_key, lookup, input_tokens,
-                output_tokens, started_at AS observed_at
-            FROM made
-            UNION ALL BY NAME
-            SELECT {_LABELS}, user_id, started_at, first_token_ms, 'ok' AS status,
-                started_at + to_milliseconds(duration_ms) AS ended_at,
-                turn_id || '/' || call_key[:16] || ' stream' AS span,
-                'span' AS source, 2 * n + 2 AS arrival, call_key, lookup, input_tokens,
-                output_tokens, started_at AS observed_at
-            FROM made
-        ) SELECT *, md5('observation' || arrival)[:24] AS observation_id, 0 AS revision,
-            false AS forwarded, 'codebuddy' AS client, source AS format, 'codebuddy' AS id_kind,
-            'call' AS grain,
-            ('0x' || turn_id[:15])::BIGINT AS turn_lookup
-        ORDER BY arrival
+        FROM range({start}, {end}) AS numbers(n)
     """
+
+
+_INSERTS = f"""
+    INSERT INTO calls BY NAME
+    SELECT * EXCLUDE (n, session, session_number, machine_number, turn_lookup),
+        call_key AS call_id,
+        'ok' AS status, 'call' AS grain, 'span+transcript' AS sources, 'id' AS "match",
+        false AS conflict, 2 * (input_tokens + output_tokens) AS claimed_tokens,
+        true AS counted, 2 * n + 2 AS revised
+    FROM made;
+
+    INSERT INTO candidates BY NAME SELECT lookup, 0 AS sender, lookup AS lead,
+        (SELECT id FROM standings) AS standing, input_tokens, output_tokens,
+        epoch_ms(started_at) AS start_ms, start_ms + duration_ms AS end_ms,
+        session_number AS session, machine_number AS machine
+    FROM made;
+
+    INSERT INTO observations BY NAME FROM (
+        SELECT {_LABELS}, {_DETAILS}, md5(session_id)[:24] AS file_key, n % 1000 AS line,
+            '/home/dev/.codebuddy/projects/' || session_id || '.jsonl' AS path,
+            'transcript' AS source, 2 * n + 1 AS arrival, call_key, lookup, input_tokens,
+            output_tokens, turn_lookup, started_at AS observed_at
+        FROM made
+        UNION ALL BY NAME
+        SELECT {_LABELS}, user_id, started_at, first_token_ms, 'ok' AS status,
+            started_at + to_milliseconds(duration_ms) AS ended_at,
+            turn_id || '/' || call_key[:16] || ' stream' AS span,
+            'span' AS source, 2 * n + 2 AS arrival, call_key, lookup, input_tokens,
+            output_tokens, turn_lookup, started_at AS observed_at
+        FROM made
+    ) SELECT *, md5('observation' || arrival)[:24] AS observation_id, 0 AS revision,
+        false AS forwarded, 'codebuddy' AS client, source AS format, 'codebuddy' AS id_kind,
+        'call' AS grain
+    ORDER BY arrival
+"""

@@ -41,12 +41,14 @@ class Joined:
             self._evidence.append(evidence)
             self.candidates += candidates
 
-    def calls(self) -> list[tuple[Call, Evidence]]:
+    def calls(self, forgotten: Sequence[Call] = ()) -> list[tuple[Call, Evidence]]:
+        """The `forgotten` calls are not among them, but are still taken from their turns."""
         results = []
         for found in self._evidence:
             merged = [(merge(evidence, self._trust), evidence) for evidence in found]
             learn_from_families(merged)
-            cover_turns([call for call, _ in merged])
+            calls = [call for call, _ in merged]
+            cover_turns(calls + [call for call in forgotten if call.sender == calls[0].sender])
             results += merged
         if len(self._evidence) > 1:
             settle_claims(results)

@@ -132,6 +132,7 @@ class Candidates:
         for number in {row.standing for row in added if row.standing} - self._stored.keys():
             text = literal(_encode(self._new[number]))
             self._db.execute(f"INSERT INTO standings VALUES ({number}, {text})")
+            self._stored[number] = self._new[number]
 
 
 class _Plan(NamedTuple):

@@ -5,10 +5,11 @@ import msgspec
 from buddyledger.store.engine import Connection
 
 _SUMMARY = """
-    SELECT hash(call_id) AS id, input_tokens + output_tokens AS tokens,
+    SELECT lookup, hash(call_id) AS id, input_tokens + output_tokens AS tokens,
         hash(*COLUMNS(* EXCLUDE (revised))) AS content
     FROM calls WHERE counted
 """
+_CALLS_A_JOIN = 250_000
 
 
 class Changes(msgspec.Struct):
@@ -22,15 +23,29 @@ class Changes(msgspec.Struct):
 
 
 def remember_calls(db: Connection) -> None:
-    db.execute(f"CREATE OR REPLACE TEMP TABLE earlier AS {_SUMMARY}")
+    """In the ledger, since a rebuild that is killed goes on later."""
+    db.execute(f"CREATE OR REPLACE TABLE earlier_calls AS {_SUMMARY}")
 
 
-def compare_calls(db: Connection) -> Changes:
-    (row,) = db.execute(f"""
-        SELECT count(a.id), count(b.id), count(*) - count(a.id), count(*) - count(b.id),
-            count(*) FILTER (a.content != b.content),
-            coalesce(sum(a.tokens), 0), coalesce(sum(b.tokens), 0)
-        FROM earlier AS a FULL JOIN ({_SUMMARY}) AS b ON a.id = b.id
-    """).fetchall()
-    db.execute("DROP TABLE earlier")
-    return Changes(*row)
+def compare_calls(db: Connection, last_arrival: int) -> Changes:
+    """Without the calls whose records arrived after this one, while the rebuild ran."""
+    db.execute(f"CREATE OR REPLACE TABLE later_calls AS {_SUMMARY}")
+    (count,) = db.execute(
+        "SELECT count(*) FROM (FROM earlier_calls UNION ALL FROM later_calls)"
+    ).fetchall()[0]
+    parts, sums = count // (2 * _CALLS_A_JOIN) + 1, [0] * len(Changes.__struct_fields__)
+    for part in range(parts):
+        chosen = f"""lookup % {parts} = {part} AND lookup NOT IN (
+            SELECT lookup FROM observations
+            WHERE arrival > {last_arrival} AND lookup % {parts} = {part}
+        )"""
+        (row,) = db.execute(f"""
+            SELECT count(a.id), count(b.id), count(*) - count(a.id), count(*) - count(b.id),
+                count(*) FILTER (a.content != b.content),
+                coalesce(sum(a.tokens), 0), coalesce(sum(b.tokens), 0)
+            FROM (FROM earlier_calls WHERE {chosen}) AS a
+            FULL JOIN (FROM later_calls WHERE {chosen}) AS b ON a.id = b.id
+        """).fetchall()
+        sums = [total + figure for total, figure in zip(sums, row, strict=True)]
+    db.execute("DROP TABLE earlier_calls; DROP TABLE later_calls")
+    return Changes(*sums)

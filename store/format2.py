@@ -31,6 +31,15 @@ _TABLES = """
         folder VARCHAR
     );
     CREATE TABLE folders (folder VARCHAR, project VARCHAR);
+    CREATE TABLE forgotten_keys (
+        lookup BIGINT, sender BIGINT, day BIGINT, product BIGINT, claim BIGINT
+    );
+    CREATE TABLE forgotten_days (day BIGINT, keys BIGINT);
+    CREATE TABLE tombstones (
+        lookup BIGINT, sender BIGINT, kind VARCHAR, input_tokens BIGINT, output_tokens BIGINT,
+        start_ms BIGINT, end_ms BIGINT, timed BOOLEAN, machine BIGINT, sessions VARCHAR,
+        models VARCHAR, turns VARCHAR, turn_lookup BIGINT, share VARCHAR
+    );
     ALTER TABLE cursors RENAME TO cursors_1;
     CREATE TABLE cursors AS SELECT path, '' AS stamp, 0::BIGINT AS position, 0::BIGINT AS line,
         '' AS fingerprint, revision + 1 AS revision, '' AS memory, kind FROM cursors_1;

@@ -15,6 +15,8 @@ from buddyledger.usage.fields import DAY_MS
 from buddyledger.usage.records import Batch, Call, Cursor, Diagnostic, Observation, Rate
 
 MAX_DIAGNOSTICS = 100_000
+# While one of these facts exists, the calls are half built: none is published or forwarded.
+REBUILDING, FORGETTING = "rebuilding", "forgetting"
 _LARGE_LOG_BYTES = 2**20
 # What DuckDB or the system raises when the disk is full, read-only or failing, or memory is short.
 STORAGE_ERRORS = (OSError, duckdb.OperationalError, duckdb.FatalException)
@@ -66,6 +68,9 @@ class Ledger:
             f"INSERT INTO facts VALUES ({literal(name)}, {literal(value)})"
         )
 
+    def drop_fact(self, name: str) -> None:
+        self.db.execute(f"DELETE FROM facts WHERE name = {literal(name)}")
+
     def last_arrival(self) -> int:
         """Observations are numbered in the order in which they were stored. No number returns."""
         return int(self.db.execute("FROM last_arrival").fetchall()[0][0])
@@ -88,7 +93,11 @@ class Ledger:
 
     def note_places(self, observations: Sequence[Observation]) -> None:
         sessions.note_folders(self.db, observations)
-        for first, last in set(sessions.note_sessions(self.db, observations)):
+        self.restamp(set(sessions.note_sessions(self.db, observations)))
+
+    def restamp(self, spans: Collection[tuple[int, int]]) -> None:
+        """Have the days from each first to each last published again."""
+        for first, last in spans:
             within = f"day BETWEEN {first} AND {last}"
             self.db.execute(f"UPDATE days SET stamp = {literal(_stamp())} WHERE {within}")
 
@@ -122,7 +131,8 @@ class Ledger:
     def drop_calls(self) -> None:
         """Drop all that is derived from the observations."""
         for table in ("calls", "candidates", "standings", "sessions", "folders"):
-            self.db.execute(f"DELETE FROM {table}")
+            # Deleting the rows would take memory for each of them.
+            self.db.execute(f"CREATE OR REPLACE TABLE {table} AS FROM {table} LIMIT 0")
         self.db.execute(f"UPDATE days SET stamp = {literal(_stamp())}")
 
     def _touch(self, added: dict[int, int]) -> None:
@@ -182,9 +192,10 @@ class Ledger:
         return {path for (path,) in self.db.execute(query).fetchall()}
 
     def drop_diagnostics(self, paths: Sequence[str], *codes: str) -> None:
+        """Those with these codes, or without any, all of these paths'."""
         with rows.as_table(self.db, {"path": paths}):
-            chosen = f"path IN (FROM batch) AND code IN ({literals(codes)})"
-            self.db.execute(f"DELETE FROM diagnostics WHERE {chosen}")
+            coded = f"code IN ({literals(codes)})" if codes else "true"
+            self.db.execute(f"DELETE FROM diagnostics WHERE path IN (FROM batch) AND {coded}")
         self.set_fact("diagnostics", _stamp())
 
     def drop_cursors(self, paths: Sequence[str]) -> None:

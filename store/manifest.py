@@ -5,6 +5,8 @@ from pathlib import Path
 import msgspec
 
 MANIFEST = "manifest.json"
+# No view shows these parts. They tell the lake which of the rows that it holds were forgotten.
+FORGOTTEN = "forgotten"
 
 
 class PublishedFile(msgspec.Struct):

@@ -16,11 +16,11 @@ from typing import NamedTuple
 import duckdb
 import msgspec
 
-from buddyledger.store import costs, periods, sessions
+from buddyledger.store import costs, periods, sessions, tombstones
 from buddyledger.store.disk import make_durable, replace_file
 from buddyledger.store.engine import first_line, literal
 from buddyledger.store.ledger import Ledger
-from buddyledger.store.manifest import MANIFEST, Manifest, PublishedFile
+from buddyledger.store.manifest import FORGOTTEN, MANIFEST, Manifest, PublishedFile
 from buddyledger.store.threads import THREAD_VIEWS
 from buddyledger.store.views import TABLES, views_sql
 from buddyledger.usage.errors import UserError
@@ -31,7 +31,9 @@ from buddyledger.usage.records import Pricing
 FORMAT = 2
 # How long a reader may go on using a snapshot that has been replaced.
 GRACE_SECONDS = 180
-_OWN_NAME = re.compile(f"({'|'.join(TABLES)})" + r"(-[\d-]+|-none)?\.[0-9a-f]{8}\.parquet")
+_OWN_NAME = re.compile(
+    f"({'|'.join((*TABLES, FORGOTTEN))})" + r"(-[\d-]+|-none)?\.[0-9a-f]{8}\.parquet"
+)
 
 
 class NotPublished(UserError):
@@ -113,6 +115,11 @@ def _parts(ledger: Ledger, basis: str) -> dict[str, _Part]:
             key_of(FORMAT, days),
             f"SELECT * EXCLUDE (lookup, turn_lookup) FROM observations WHERE observed_at {within}",
         )
+    if forgotten := tombstones.days(ledger.db):
+        for period, days in periods.group_days(forgotten).items():
+            within = f"day BETWEEN {days[0][0]} AND {days[-1][0]}"
+            query = f"SELECT lookup, day FROM forgotten_keys WHERE {within}"
+            parts[f"{FORGOTTEN}-{period}"] = _Part(FORGOTTEN, key_of(FORMAT, days), query)
     return parts
 
 

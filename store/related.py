@@ -22,7 +22,14 @@ class Related:
         self.observations: list[Observation] = []
         self.rows: set[Row] = set()
         self.lookups: set[int] = set()
+        self.discarded_keys: set[str] = set()
         self._turns: set[int] = set()
+
+    def discard(self, observations: Collection[Observation]) -> None:
+        """These have left the store."""
+        arrivals = {o.arrival for o in observations}
+        self.observations = [o for o in self.observations if o.arrival not in arrivals]
+        self.discarded_keys.update(o.call_key for o in observations)
 
     def add_linked_to(self, observations: Iterable[Observation]) -> None:
         self.add(self._links(list(observations)))

@@ -1,7 +1,7 @@
 """Where each session began, and names that tell folders apart. Published calls take both."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import lru_cache
 
 from buddyledger.store import rows
@@ -65,6 +65,18 @@ def note_folders(db: Connection, observations: Sequence[Observation]) -> None:
     if seen := {o.folder: o.project for o in observations if o.folder and o.project}:
         with rows.as_table(db, {"folder": list(seen), "project": list(seen.values())}):
             db.execute("INSERT INTO folders FROM batch ANTI JOIN folders USING (folder)")
+
+
+def drop_unused_folders(db: Connection, folders: Collection[str]) -> None:
+    if folders:
+        with rows.as_table(db, {"folder": list(folders)}):
+            db.execute("""
+                DELETE FROM folders WHERE folder IN (
+                    WITH named AS MATERIALIZED (FROM batch)
+                    FROM named EXCEPT
+                    SELECT DISTINCT folder FROM observations SEMI JOIN named USING (folder)
+                )
+            """)
 
 
 def distinct_names(db: Connection) -> dict[str, str]:

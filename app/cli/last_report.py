@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from buddyledger.app.ingest.data_folder import LAST_REPORT
 from buddyledger.app.settings import Settings
 from buddyledger.localsources.discovery import discover
 from buddyledger.localsources.files import stamp_of
@@ -18,11 +19,12 @@ class LastReport:
     """Make this before the scan, so that a file which grows meanwhile counts as changed."""
 
     def __init__(self, settings: Settings, question: object) -> None:
-        self._settings, self._path = settings, settings.folder / "last-report.json"
+        self._settings, self._path = settings, settings.folder / LAST_REPORT
         self.listing = listing = discover(settings.places(settings.roots()))
         self._inputs = key_of(
             question,
             settings,
+            settings.retention_cutoff_ms(),
             settings.price_book().pricing().basis,
             stamp_of(os.stat(__file__)),  # An upgrade may count differently.
             listing.problems,

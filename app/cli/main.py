@@ -25,6 +25,8 @@ COMMANDS = {
     "explain": "explain",
     "doctor": "doctor",
     "rebuild": "rebuild",
+    "forget": "forget",
+    "backup": "backup",
     "env": "env",
     "service": "service",
     "token": "token",

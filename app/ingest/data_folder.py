@@ -7,20 +7,26 @@ from pathlib import Path
 from buddyledger.app.settings import default_data_dir
 from buddyledger.usage.errors import UserError
 
+LAST_REPORT = "last-report.json"
+UNFINISHED_BACKUP = "unfinished-backup"
+SYSTEM_FILES = re.compile(r"lost\+found|\.DS_Store|desktop\.ini|Thumbs\.db")
 _MARK = ".buddyledger"
 # What a store has without the mark: one from 0.1.0, or a restored backup.
 _SIGNS = ({"ledger.duckdb"}, {"machine-id", "published"})
 # What may be there before the store: settings and tokens, and what the system leaves anywhere.
 _EXPECTED = re.compile(
     r"config\.toml.*|tokens\.(json|lock)|machine-id|ledger\.duckdb(\.wal)?"
-    r"|service\.xml|service(\.old)?\.log|lost\+found|\.DS_Store|desktop\.ini|Thumbs\.db"
+    rf"|service\.xml|service(\.old)?\.log|{SYSTEM_FILES.pattern}"
 )
 
 
 def prepare_folder(folder: Path) -> None:
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if _MARK not in (names := set(os.listdir(folder))):
+        names = set(os.listdir(folder))
+        if UNFINISHED_BACKUP in names and "ledger.duckdb" not in names:
+            raise UserError(f"{folder} holds a backup that did not finish, and cannot be used.")
+        if _MARK not in names:
             _adopt(folder, names)
     except OSError as error:
         raise UserError(f"{folder} cannot be the data folder: {error.strerror}.") from None

@@ -3,21 +3,22 @@
 import secrets
 import time
 from collections import Counter
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from pathlib import Path
 
-from buddyledger.app.ingest import reconciling
+from buddyledger.app.ingest import forgetting, rebuilding, returning
+from buddyledger.app.ingest.data_folder import LAST_REPORT
 from buddyledger.app.ingest.progress import Progress
+from buddyledger.app.ingest.staging import clear_staging
 from buddyledger.app.settings import Settings
-from buddyledger.dedupe import RULES_VERSION
 from buddyledger.localsources.discovery import Listing, discover
 from buddyledger.localsources.files import printable
 from buddyledger.localsources.scan import Scan
 from buddyledger.store import changes, inbox
 from buddyledger.store.disk import replace_file
-from buddyledger.store.ledger import Ledger
+from buddyledger.store.forgetting import enqueue_before
+from buddyledger.store.ledger import FORGETTING, REBUILDING, Ledger
 from buddyledger.store.publish import publish
-from buddyledger.store.related import Related
 from buddyledger.usage.client import Root
 from buddyledger.usage.errors import BAD_DETAIL
 from buddyledger.usage.records import Batch, Cursor
@@ -40,6 +41,8 @@ class Pipeline:
         self.settings, self.ledger = settings, ledger
         self.machine = machine_id(settings.folder)
         self.unpublished = True
+        self.unfinished = False  # Whether `advance` has steps left, as far as is known.
+        self.changes: changes.Changes | None = None  # Of the last rebuild.
         # By outcome and source, for the sidecar's own metrics.
         self.counts: Counter[tuple[str, str]] = Counter()
         self._cursors: dict[str, Cursor] | None = None
@@ -58,38 +61,60 @@ class Pipeline:
         self.ledger.save_progress(batch)
         policy = self.settings.policy
         enabled = [o for o in batch.observations if policy.admits(o)]
-        new = reconciling.take(self.ledger, enabled, policy)
+        new = returning.take(self.ledger, enabled, policy)
         self.counts.update([("stored", o.source) for o in new])
         return len(new)
 
-    def catch_up(self) -> None:
-        """Finish what a crash, an upgrade or a change of the settings has left to do."""
-        if self.ledger.facts().get("policy") != self._policy():
-            self.rebuild()
+    def take_inbox(self) -> None:
+        """Reconcile the exports that wait, by the settings as they are now."""
+        rebuilding.begin(self.ledger, self.settings.policy, only_if_outdated=True)
         last = inbox.last_number(self.ledger.db)
         while last and (oldest := inbox.oldest(self.ledger.db, last, BATCH_RECORDS)):
             with self.ledger.transaction():
                 self._take(oldest[1])
                 inbox.remove(self.ledger.db, oldest[0])
 
-    def _policy(self) -> str:
-        return " ".join((str(RULES_VERSION), *self.settings.policy.words()))
+    def advance(self) -> bool:
+        """Take one step of rebuilding or forgetting. Returns whether there was one to take."""
+        if not self._look_for_work():
+            return False
+        self.unpublished = True
+        policy = self.settings.policy
+        # The settings may have changed since the last step.
+        rebuilding.begin(self.ledger, policy, only_if_outdated=True)
+        if REBUILDING in self.ledger.facts():
+            self.changes = rebuilding.step(self.ledger, policy, BATCH_RECORDS)
+        elif (dropped := forgetting.step(self.ledger, policy)) is not None:
+            (self.settings.folder / LAST_REPORT).unlink(missing_ok=True)
+            for path in dropped:
+                (self._cursors or {}).pop(path, None)
+        return True
+
+    def _look_for_work(self) -> bool:
+        self.unfinished = not self.ledger.facts().keys().isdisjoint((REBUILDING, FORGETTING))
+        if not self.unfinished and (cutoff_ms := self.settings.retention_cutoff_ms()):
+            self.unfinished = enqueue_before(self.ledger, self.settings.policy, cutoff_ms)
+        return self.unfinished
+
+    def work(self) -> Iterator[None]:
+        """Finish what a crash, an upgrade, a command or the settings have left to do.
+
+        Yields between steps, where the caller may do other work or stop.
+        """
+        self.take_inbox()
+        while self.advance():
+            yield
+
+    def catch_up(self) -> None:
+        for _ in self.work():
+            pass
 
     def rebuild(self) -> changes.Changes:
-        """Recompute every call from the stored observations, in one transaction."""
-        ledger = self.ledger
-        self.unpublished = True
-        with ledger.transaction():
-            changes.remember_calls(ledger.db)
-            ledger.drop_calls()
-            for arrival in range(0, ledger.last_arrival(), BATCH_RECORDS):
-                some = ledger.observations_after(arrival, BATCH_RECORDS)
-                ledger.note_places(some)
-                related = Related(ledger.db)
-                related.add_linked_to(some)
-                reconciling.recompute(ledger, related, self.settings.policy)
-            ledger.set_fact("policy", self._policy())
-            return changes.compare_calls(ledger.db)
+        """Recompute every call from the stored observations."""
+        rebuilding.begin(self.ledger, self.settings.policy)
+        self.catch_up()
+        assert self.changes
+        return self.changes
 
     def scan(
         self, roots: list[Root], listing: Listing | None = None
@@ -140,8 +165,13 @@ class Pipeline:
         self.ledger.drop_cursors(list(paths))
         self._cursors = None
 
-    def publish(self, *, anew: bool = False) -> None:
+    def publish(self, *, anew: bool = False) -> bool:
+        """Returns whether it did. While the calls are half built, the last snapshot stays."""
         settings = self.settings
+        clear_staging(settings.folder)
+        if self._look_for_work():
+            return False
         pricing = settings.price_book().pricing()
         publish(self.ledger, settings.published, pricing, settings.keep_attributes, anew=anew)
         self.unpublished = False
+        return True

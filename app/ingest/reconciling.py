@@ -2,29 +2,44 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from buddyledger.app.ingest import remains
 from buddyledger.dedupe import Joined
+from buddyledger.dedupe.evidence import Evidence
 from buddyledger.dedupe.repeats import fold, revise
 from buddyledger.store.candidates import Row
 from buddyledger.store.ledger import Ledger
 from buddyledger.store.related import Related
 from buddyledger.store.rows import lookup_of
 from buddyledger.usage.policy import Policy
-from buddyledger.usage.records import FORWARDED_CALL, LOCAL_FIELDS, Observation
+from buddyledger.usage.records import FORWARDED_CALL, LOCAL_FIELDS, Call, Observation
 
 # Nearly every search ends within these. A new pairing that keeps undoing the next one does not,
 # so later rounds load all that lies within a margin, which covers any store after six more.
 _EXACT_ROUNDS = 3
 _FIRST_MARGIN_MS = 60_000
 _MARGIN_GROWTH = 64
+Result = tuple[Call, Evidence]
 
 
-def take(ledger: Ledger, observations: Sequence[Observation], policy: Policy) -> list[Observation]:
-    """Store the observations and their calls. Returns those that were not known."""
+class Outcome(NamedTuple):
+    """The calls of a part of the store."""
+
+    related: Related
+    joined: Joined
+    rows: list[Row]
+    results: list[Result]
+
+
+def take(
+    ledger: Ledger, observations: Sequence[Observation], policy: Policy
+) -> tuple[list[Observation], Outcome | None]:
+    """Store the observations and their calls. Returns those that were not known, and the calls."""
     if not observations:
-        return []
+        return [], None
     related = Related(ledger.db)
     related.add_linked_to(observations)
     new, revisions = _sort_out(fold(observations), related.observations)
@@ -35,8 +50,8 @@ def take(ledger: Ledger, observations: Sequence[Observation], policy: Policy) ->
     if written := new + [_renumbered(*revision) for revision in revisions]:
         ledger.add_observations(written)
         related.observations += written
-        recompute(ledger, related, policy, {lookup_of(o.call_key) for o in written})
-    return new
+        return new, recompute(ledger, related, policy, {lookup_of(o.call_key) for o in written})
+    return new, None
 
 
 def _sort_out(
@@ -83,8 +98,20 @@ def _renumbered(stored: Observation, revised: Observation) -> Observation:
 
 def recompute(
     ledger: Ledger, related: Related, policy: Policy, written: Collection[int] = ()
-) -> None:
+) -> Outcome:
     """Replace the calls of what is loaded, after loading whatever else they could change."""
+    outcome = settle(ledger, related, policy, written)
+    related.candidates.replace(related.rows, outcome.rows)
+    keys = {o.call_key for o in related.observations} if related.rows else set()
+    ledger.replace_calls(keys | related.discarded_keys, [call for call, _ in outcome.results])
+    related.rows = set(outcome.rows)
+    return outcome
+
+
+def settle(
+    ledger: Ledger, related: Related, policy: Policy, written: Collection[int] = ()
+) -> Outcome:
+    """Load and reconcile, without storing anything."""
     asked: set[int] = set()
     rounds = 0
     while True:
@@ -103,9 +130,8 @@ def recompute(
         if not wanted:
             break
         related.add(wanted)
-    related.candidates.replace(related.rows, rows)
-    keys = {o.call_key for o in related.observations} if related.rows else set()
-    ledger.replace_calls(keys, [call for call, _ in joined.calls()])
+    forgotten = remains.stand_ins(ledger.db, related.observations)
+    return Outcome(related, joined, rows, joined.calls(forgotten))
 
 
 def _in_changed_calls(rows: list[Row], stored: set[Row], written: Collection[int]) -> list[Row]:

@@ -13,27 +13,35 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
+import duckdb
 import msgspec
 
+from buddyledger.app.ingest import rebuilding
 from buddyledger.app.ingest.pipeline import Pipeline
 from buddyledger.app.ingest.progress import Progress
+from buddyledger.app.ingest.staging import staged
 from buddyledger.localsources.discovery import Listing
-from buddyledger.store import outbox
+from buddyledger.store import forgetting, outbox
+from buddyledger.store.backup import export_tables
 from buddyledger.store.changes import Changes
 from buddyledger.store.disk import replace_file
+from buddyledger.store.engine import first_line
 from buddyledger.usage.client import Root
 from buddyledger.usage.records import Batch
 
+CHOSEN_FILE = "chosen.jsonl"
 _ABANDONED_SECONDS = 86_400
 _OWN_NAME = re.compile(r"[0-9a-f]{16}\.(request|answer)(\.new)?")
 
 
 class Request(msgspec.Struct):
-    """All but `take` end by publishing. `repair` publishes every file again."""
+    """All but `take` and `backup` end by publishing. `repair` publishes every file again."""
 
-    action: Literal["publish", "repair", "scan", "take", "rebuild", "resend"]
+    action: Literal["publish", "repair", "scan", "take", "rebuild", "resend", "forget", "backup"]
     roots: list[Root] = []
     batch: Batch | None = None
+    staged: str = ""  # The staging folder with the calls to forget, or for the backup.
+    everything: bool = False
 
 
 class SidecarStatus(msgspec.Struct):
@@ -44,6 +52,7 @@ class SidecarStatus(msgspec.Struct):
 
 class Answer(msgspec.Struct):
     progress: Progress = msgspec.field(default_factory=Progress)
+    steps: int = 0  # Of the work that was asked for, which shows that it goes on.
     finished: bool = False
     error: str | None = None
     changes: Changes | None = None
@@ -55,23 +64,57 @@ def carry_out(
     pipeline: Pipeline, request: Request, listing: Listing | None = None
 ) -> Iterator[Answer]:
     """Yields the answer so far between steps, and last the finished one."""
-    answer = Answer()
+    answer, ledger = Answer(), pipeline.ledger
+    folder = staged(pipeline.settings.folder, request.staged)
+    if request.action == "backup":
+        yield from _back_up(pipeline, folder)
+        return
+
+    def work() -> Iterator[Answer]:
+        for _ in pipeline.work():
+            # Any other command may give up waiting, and read what was last published.
+            answer.steps += request.action in ("rebuild", "forget")
+            yield answer
+
     if request.action == "rebuild":
-        answer.changes = pipeline.rebuild()
+        rebuilding.begin(ledger, pipeline.settings.policy)
+    if request.action == "forget":
+        yield from work()
+        if request.everything:
+            forgetting.enqueue_all(ledger, pipeline.settings.policy)
+        elif (folder / CHOSEN_FILE).exists():
+            forgetting.enqueue_file(ledger, folder / CHOSEN_FILE)
+        else:
+            yield Answer(finished=True, error="The list of calls is gone. Nothing was forgotten.")
+            return
     if request.action == "resend":
         with pipeline.ledger.transaction():
             pipeline.ledger.set_fact(outbox.RESEND, "asked")
-    pipeline.catch_up()
+    yield from work()
+    if request.action == "rebuild":
+        answer.changes = pipeline.changes
     if request.action == "scan":
         for answer.progress in pipeline.scan(request.roots, listing):
             yield answer
     if request.batch is not None:
         answer.progress.observations = pipeline.take(request.batch)
     else:
-        pipeline.publish(anew=request.action == "repair")
+        while not pipeline.publish(anew=request.action == "repair"):
+            yield from work()
     answer.last_export_ms = int(pipeline.ledger.facts().get("last_export", 0)) or None
     answer.finished = True
     yield answer
+
+
+def _back_up(pipeline: Pipeline, folder: Path) -> Iterator[Answer]:
+    try:
+        for steps, _ in enumerate(export_tables(pipeline.ledger, folder), 1):
+            yield Answer(steps=steps)
+    except (OSError, duckdb.OperationalError) as error:
+        # The ledger was only read, so this is no reason for a sidecar to refuse exports.
+        yield Answer(finished=True, error=f"The backup cannot be written: {first_line(error)}")
+    else:
+        yield Answer(finished=True)
 
 
 class RequestFile:

@@ -20,16 +20,20 @@ class Responder:
         status: Callable[[], SidecarStatus],
     ) -> None:
         self._folder, self._begin, self._status = folder, begin, status
-        self._scan: tuple[RequestFile, Iterator[Answer]] | None = None
+        self._running: dict[str, tuple[RequestFile, Request, Iterator[Answer]]] = {}
 
     @property
     def busy(self) -> bool:
-        return self._scan is not None
+        return bool(self._running)
+
+    @property
+    def scanning(self) -> bool:
+        return any(request.action == "scan" for _, request, _ in self._running.values())
 
     def step(self) -> None:
-        """Answer every short request, and take one step of one scan."""
+        """Take one step of every request. Most have only one, and scans run one at a time."""
         for posted in RequestFile.waiting(self._folder):
-            if self._scan and self._scan[0].name == posted.name:
+            if posted.name in self._running:
                 continue
             try:
                 request = posted.request()
@@ -38,18 +42,16 @@ class Responder:
             except msgspec.DecodeError:
                 posted.reply(Answer(finished=True, error="Restart the sidecar: it is older."))
                 continue
-            if request.action != "scan":
-                self._reply(posted, _next_answer(self._begin(request)))
-            elif not self._scan:
-                self._scan = posted, self._begin(request)
-        if self._scan:
-            posted, answers = self._scan
+            if not (request.action == "scan" and self.scanning):
+                self._running[posted.name] = posted, request, self._begin(request)
+        for posted, _, answers in list(self._running.values()):
             answer = _next_answer(answers)
             self._reply(posted, answer)
-            self._scan = None if answer.finished else self._scan
+            if answer.finished:
+                del self._running[posted.name]
 
     def refuse_all(self, trouble: str) -> None:
-        self._scan = None
+        self._running.clear()
         with suppress(OSError):
             for posted in RequestFile.waiting(self._folder):
                 self._reply(posted, Answer(finished=True, error=trouble))

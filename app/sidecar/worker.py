@@ -5,9 +5,11 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
+from itertools import islice
 
 from buddyledger.app.ingest.access import storage_trouble
 from buddyledger.app.ingest.pipeline import Pipeline
+from buddyledger.app.ingest.rebuilding import has_current_rules
 from buddyledger.app.ingest.requests import (
     Answer,
     Request,
@@ -23,12 +25,15 @@ from buddyledger.app.sidecar.pace import Pace
 from buddyledger.app.sidecar.recovery import FAILURES, Recovery
 from buddyledger.app.sidecar.responder import Responder
 from buddyledger.app.sidecar.shared_ledger import SharedLedger
+from buddyledger.store.manifest import MANIFEST
 from buddyledger.store.publish import NotPublished
 
 log = logging.getLogger(__name__)
 
 TICK_SECONDS = 0.1
 LAST_SCAN_SECONDS = 5
+# Starting and stopping wait for this much of a rebuild or of forgetting. The rest is done later.
+_AWAITED_STEPS = 4
 
 
 class Worker(threading.Thread):
@@ -67,7 +72,15 @@ class Worker(threading.Thread):
         clear_abandoned(self.settings.folder)
         self._pipeline.counts = self.counts
         self._reconcile_exports()
+        if has_current_rules(self._shared.main) and (self.settings.published / MANIFEST).exists():
+            self._work_briefly()
+        else:
+            self._pipeline.catch_up()  # Readers would have nothing that they can use meanwhile.
         self._publish()
+
+    def _work_briefly(self) -> None:
+        for _ in islice(self._pipeline.work(), _AWAITED_STEPS):
+            pass
 
     def run(self) -> None:
         try:
@@ -84,7 +97,8 @@ class Worker(threading.Thread):
             self._follower.close()
 
     def _pause(self) -> float:
-        return 0 if self._follower.busy or self._responder.busy else TICK_SECONDS
+        is_busy = self._follower.busy or self._responder.busy or self._pipeline.unfinished
+        return 0 if is_busy else TICK_SECONDS
 
     def _step(self) -> None:
         if self._chores.due():
@@ -92,7 +106,9 @@ class Worker(threading.Thread):
         if self._intake.arrived.is_set() and self._reconciling.due():
             self._reconciling.run(self._reconcile_exports)
         self._responder.step()
-        if not self._responder.busy:
+        if self._pipeline.unfinished and not self._responder.busy:
+            self._pipeline.advance()
+        if not self._responder.scanning:
             self._follower.step(self._pipeline)
         if self._pipeline.unpublished and self._publishing.due():
             self._publishing.run(self._publish)
@@ -120,7 +136,7 @@ class Worker(threading.Thread):
         intake = self._intake
         intake.arrived.clear()
         committed = intake.committed
-        self._pipeline.catch_up()
+        self._pipeline.take_inbox()
         intake.settled = committed
 
     def _do_chores(self) -> None:
@@ -144,12 +160,13 @@ class Worker(threading.Thread):
         self._follower.interrupt()
         try:
             self._do_chores()
-            self._pipeline.catch_up()
+            self._pipeline.take_inbox()
             # In a pod, the client's files go when the sidecar does.
             deadline = time.monotonic() + LAST_SCAN_SECONDS
             for _ in self._pipeline.scan(self._live.roots):
                 if time.monotonic() > deadline:
                     break
+            self._work_briefly()
             self._pipeline.publish()
         except FAILURES as error:
             log.error("%s Nothing acknowledged is lost.", storage_trouble(self.settings, error))

@@ -6,19 +6,21 @@ rows that differ are written.
 
 import glob
 import time
-from datetime import timedelta
+from datetime import date, timedelta
 from pathlib import Path
 
 from buddyledger.exporter.lake import schema
 from buddyledger.store import periods
 from buddyledger.store.engine import Connection, literal, literals
-from buddyledger.store.manifest import Manifest
+from buddyledger.store.manifest import FORGOTTEN, Manifest
 from buddyledger.usage.fields import key_of
 
 # A round starts no part after this long, so that filling in the past does not hold up today.
 ROUND_SECONDS = 120
 # Bounds the memory that writing takes, and what upkeep rewrites for a few revised calls.
 _CALLS_A_FILE = 100_000
+# A note in `syncs` which says that files still hold the deleted rows of forgotten calls.
+PURGE = "purge"
 NOW = "make_timestamp(epoch_us(now()))"
 
 
@@ -62,7 +64,12 @@ def sync(
             _sync_diagnostics(db, hub, file)
         else:
             observations = [_pattern(published, n) for n in manifest.tables["observations"]]
-            _sync_calls(db, hub, key.removeprefix("calls-"), file, shared, observations)
+            forgotten = [
+                _pattern(published, other.name)
+                for name, other in manifest.parts.items()
+                if name.startswith(FORGOTTEN)
+            ]
+            _sync_calls(db, hub, key.removeprefix("calls-"), file, shared, observations, forgotten)
         note(db, hub, key, key_of(part.signature, shared))
         db.commit()
     return True
@@ -80,7 +87,13 @@ def _pattern(published: Path, name: str) -> str:
 
 
 def _sync_calls(
-    db: Connection, hub: str, period: str, file: str, shared: str, observations: list[str]
+    db: Connection,
+    hub: str,
+    period: str,
+    file: str,
+    shared: str,
+    observations: list[str],
+    forgotten: list[str],
 ) -> None:
     start, end = periods.bounds(period)
     within = f"started_at >= '{start}' AND started_at < '{end}'"
@@ -95,6 +108,8 @@ def _sync_calls(
         WHERE published.fingerprint IS NULL OR held.fingerprint IS NULL
     """)
     for absent in _slices(db, "NOT is_new"):
+        if forgotten:
+            _delete_forgotten(db, hub, f"{within} AND {absent}", forgotten, (start, end))
         # A call may be absent because the store was emptied or restored from a backup. So its row
         # goes only when the store has seen the call, and has counts for it if the row has.
         db.execute(f"""
@@ -113,6 +128,22 @@ def _sync_calls(
     for new in _slices(db, "is_new"):
         rows = schema.lake_rows(f"FROM ({calls}) WHERE {new}", hub)
         db.execute(f"INSERT INTO own_calls BY NAME {rows}")
+
+
+def _delete_forgotten(
+    db: Connection, hub: str, absent: str, files: list[str], period: tuple[date, date]
+) -> None:
+    first, last = ((day - date(1970, 1, 1)).days for day in period)
+    db.execute(f"""
+        CREATE OR REPLACE TEMP TABLE outdated AS
+        SELECT fingerprint FROM (FROM own_calls WHERE {absent}) SEMI JOIN (
+            FROM read_parquet([{literals(files)}], hive_partitioning = false)
+            WHERE day BETWEEN {first - 1} AND {last + 1}
+        ) ON lookup = ('0x' || call_key[:15])::BIGINT
+    """)
+    if db.execute("FROM outdated LIMIT 1").fetchall():
+        db.execute(f"DELETE FROM own_calls WHERE {absent} AND fingerprint IN (FROM outdated)")
+        note(db, hub, PURGE)
 
 
 def _slices(db: Connection, which: str) -> list[str]:

@@ -28,7 +28,7 @@ from buddyledger.exporter.otlp.result import ExportResult
 from buddyledger.exporter.otlp.spans import Stamp, call_span, observation_span
 from buddyledger.store import outbox
 from buddyledger.store.engine import first_line
-from buddyledger.store.ledger import Ledger
+from buddyledger.store.ledger import FORGETTING, REBUILDING, Ledger
 from buddyledger.store.rows import lookup_of
 from buddyledger.usage.fields import key_of
 from buddyledger.usage.policy import Policy
@@ -133,12 +133,16 @@ class Forwarder:
         """Move one delivery. None when there is none."""
         with self._use_ledger() as ledger:
             self._obey_resend(ledger)
-            facts = ledger.facts()
-            rules, *words = facts["policy"].split()
-            policy = Policy.from_words(words).excluding(self._withheld_products)
-            head = Head(ledger.last_arrival(), rules, policy)
-            self._bookmark = msgspec.json.decode(facts.get(self._fact, "{}"), type=Bookmark)
-            delivery = self._queue.peek(ledger, head, self._bookmark, self._batch_records)
+            # One snapshot, so that a rebuild cannot begin between the facts and the calls.
+            with ledger.transaction():
+                facts = ledger.facts()
+                if FORGETTING in facts or (REBUILDING in facts and self._mode == "calls"):
+                    return None
+                rules, *words = facts["policy"].split()
+                policy = Policy.from_words(words).excluding(self._withheld_products)
+                head = Head(ledger.last_arrival(), rules, policy)
+                self._bookmark = msgspec.json.decode(facts.get(self._fact, "{}"), type=Bookmark)
+                delivery = self._queue.peek(ledger, head, self._bookmark, self._batch_records)
         self.backlog = head.arrival - self._bookmark.arrival
         if delivery is None:
             self._behind_since = None

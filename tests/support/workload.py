@@ -7,11 +7,22 @@ from contextlib import contextmanager
 
 from buddyledger.store.reader import open_published
 from buddyledger.usage.fields import DAY_MS
-from support.samples import export, generation, line, stream_span, write_trace, write_transcript
+from support.log_exports import logs
+from support.samples import (
+    START,
+    attributes,
+    export,
+    generation,
+    line,
+    long_id,
+    stream_span,
+    write_trace,
+    write_transcript,
+)
 
 
 def make(home, sessions, calls_each):
-    """Write the files. Returns each export's body, with the names of the calls in it."""
+    """Write the files. Returns each export's signal and body, after the id of the call in it."""
     rng, exports = random.Random(0), []
     for session in range(sessions):
         lines, generations = [], []
@@ -24,12 +35,21 @@ def make(home, sessions, calls_each):
             if number % 5:
                 generations.append(generation(name, *counts, at=at))
             if number % 10 == 0:
-                exports.append(
-                    (name, json.dumps(export(stream_span(name, *counts, at=at + 9))).encode())
-                )
+                span = export(stream_span(name, *counts, at=at + 9))
+                exports.append((long_id(name), "traces", json.dumps(span).encode()))
+            if number % 40 == 0:
+                event = logs(_model_call_event(name, *counts, at=at))
+                exports.append((name, "logs", json.dumps(event).encode()))
         write_transcript(home, [*lines, "a bad line"], f"s{session}")
         write_trace(home, generations, f"trace_{session}")
     return exports
+
+
+def _model_call_event(name, input_tokens, output_tokens, at):
+    """Another agent's call, which only its log record tells of. Its session is its id."""
+    values = {"event.name": "gemini_cli.api_response", "session.id": name, "model": "hy3"}
+    values |= {"input_token_count": input_tokens, "output_token_count": output_tokens}
+    return {"timeUnixNano": str((START + at) * 10**6), "attributes": attributes(values)}
 
 
 def snapshot(product):

@@ -149,7 +149,7 @@ def test_files_that_change_during_a_read_end_as_if_they_had_not(local, monkeypat
 def test_racing_commands_give_the_store_of_one_after_another(product):
     exports = workload.make(product.home, 4, 50)
     saved = product.root / "saved.jsonl"
-    saved.write_bytes(b"\n".join(body for _, body in exports))
+    saved.write_bytes(b"\n".join(body for *_, body in exports))
     commands = [["scan"], ["import", saved], ["report"], ["rebuild"]]
     with ThreadPoolExecutor(len(commands)) as pool:
         list(pool.map(lambda args: product.run(*args), commands))

@@ -6,16 +6,20 @@ The long run: pytest tests/app/ingest/test_kills.py --kills 200 --seed 1
 import random
 import shutil
 import subprocess
+import tarfile
 import threading
 import time
+from contextlib import nullcontext
 from http.client import HTTPException
+from pathlib import Path
 
 import pytest
 
-from support import workload
+from support import log_exports, workload
 from support.product import COMMAND, Product, eventually
-from support.samples import long_id
 
+VICTIMS = 6
+FORMAT_1 = Path(__file__).parents[2] / "data" / "format-1.tar.xz"
 PRICE = "[[prices]]\ninput = {}\noutput = 0\n"
 
 
@@ -27,7 +31,8 @@ class Trial:
         self.product.configure(PRICE.format(1))
         self.exports = workload.make(self.product.home, 12, 200)
         self._rng = random.Random(config.getoption("seed") + phase)
-        self._kills = config.getoption("kills") // 4
+        self._kills = max(config.getoption("kills") // VICTIMS, 1)
+        self.watched = workload.watched
         self._start = root / "start"
 
     def repeat(self, work, finish):
@@ -39,7 +44,7 @@ class Trial:
             shutil.rmtree(self.product.data)
             shutil.copytree(self._start, self.product.data)
             delay = self._rng.uniform(0, seconds)
-            with workload.watched(self.product):
+            with self.watched(self.product):
                 cut_short = work(delay)
                 finish()
             assert workload.snapshot(self.product) == expected
@@ -87,14 +92,27 @@ def test_while_rebuilding(trial):
     trial.repeat_command("rebuild")
 
 
+def test_while_forgetting(trial):
+    trial.product.run("scan")
+    trial.repeat_command("forget", "--until", "2026-11-15", "--yes")
+
+
+def test_while_migrating(trial):
+    with tarfile.open(FORMAT_1) as archive:
+        store = [member for member in archive if Path(member.name).parts[:1] == ("data",)]
+        archive.extractall(trial.product.root, store, filter="data")
+    trial.watched = lambda product: nullcontext()  # Its files have the columns of that release.
+    trial.repeat_command("sql", "SELECT 1")
+
+
 def test_while_receiving(trial):
     product, acknowledged = trial.product, []
     product.run("sql", "SELECT 1")
 
     def send(sidecar, exports):
-        for name, body in exports:
+        for name, signal, body in exports:
             try:
-                assert sidecar.post(body).status == 200
+                assert log_exports.post(sidecar, body, signal=signal).status == 200
             except (OSError, HTTPException):
                 return
             acknowledged.append(name)
@@ -118,8 +136,9 @@ def test_while_receiving(trial):
         return delay is not None or time.monotonic() - started
 
     def finish():
-        kept = product.rows("SELECT request_id FROM observations WHERE source = 'span'")
-        assert {(long_id(name),) for name in acknowledged} <= set(kept)
+        kept = product.rows("""SELECT if(source = 'log', session_id, request_id)
+            FROM observations WHERE source IN ('log', 'span')""")
+        assert {(name,) for name in acknowledged} <= set(kept)
         # As a client would, send again only what was not acknowledged.
         with product.serving() as sidecar:
             send(sidecar, [export for export in trial.exports if export[0] not in acknowledged])

@@ -1,0 +1,73 @@
+"""A copy of the ledger as it was at one moment, by way of Parquet files.
+
+The writer only streams its tables out, which takes little memory. Another process makes a ledger of
+them, so the copy has neither a log nor the bytes of deleted rows.
+"""
+
+import glob
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+import msgspec
+
+from buddyledger.store.disk import make_durable
+from buddyledger.store.engine import connect, identifier, literal
+from buddyledger.store.ledger import Ledger
+from buddyledger.usage.errors import UserError
+
+_ROWS_A_FILE = 250_000
+# Rows of the inbox hold up to a thousand records each.
+_ROWS_A_GROUP = {"inbox": 2048}
+_CONTENTS = "contents.json"
+_BUILDING_MEMORY_MB = 512
+
+
+class _Table(msgspec.Struct):
+    name: str
+    rows: int
+    files: list[str]
+
+
+def export_tables(ledger: Ledger, folder: Path) -> Iterator[None]:
+    """Yields between files. Whatever is committed meanwhile is no part of the copy."""
+    with closing(ledger.branch()) as own, own.transaction():
+        query = "SELECT table_name FROM duckdb_tables() WHERE database_name = 'ledger'"
+        tables = []
+        for (name,) in own.db.execute(query).fetchall():
+            source = identifier(name)
+            query = f"SELECT count(*), coalesce(max(rowid), 0) FROM {source}"
+            count, last = own.db.execute(query).fetchall()[0]
+            tables.append(table := _Table(name, count, []))
+            for start in range(0, last + 1, _ROWS_A_FILE):
+                table.files.append(file := f"{len(tables)}-{start}.parquet")
+                own.db.execute(f"""
+                    COPY (FROM {source} WHERE rowid >= {start} AND rowid < {start + _ROWS_A_FILE})
+                    TO {literal(folder / file)} (FORMAT parquet, USE_TMP_FILE false,
+                        ROW_GROUP_SIZE {_ROWS_A_GROUP.get(name, 32768)})
+                """)
+                yield
+    (folder / _CONTENTS).write_bytes(msgspec.json.encode(tables))
+
+
+def build_ledger(exported: Path, path: Path, memory_mb: int) -> int:
+    """Make a ledger at `path`, in a folder that it may litter. Returns its number of calls."""
+    tables = msgspec.json.decode((exported / _CONTENTS).read_bytes(), type=list[_Table])
+    with connect(max(memory_mb, _BUILDING_MEMORY_MB)) as db:
+        db.execute(f"SET temp_directory = {literal(path.with_name('spill'))}")
+        db.execute(f"ATTACH {literal(path)} AS copy (TYPE duckdb, STORAGE_VERSION 'v1.4.0')")
+        for table in tables:
+            target = f"copy.{identifier(table.name)}"
+            for number, file in enumerate(table.files):
+                pattern = literal(glob.escape((exported / file).as_posix()))
+                statement = f"INSERT INTO {target}" if number else f"CREATE TABLE {target} AS"
+                db.execute(f"{statement} FROM read_parquet({pattern}, hive_partitioning = false)")
+            if db.execute(f"SELECT count(*) FROM {target}").fetchall() != [(table.rows,)]:
+                raise UserError(f"The copy of the table {table.name} is not whole. Try again.")
+        query = "SELECT count(*) FROM copy.calls WHERE counted"
+        (calls,) = db.execute(
+            f"{query} AND input_tokens + output_tokens IS DISTINCT FROM 0"
+        ).fetchall()[0]
+        db.execute("CHECKPOINT copy; DETACH copy")
+    make_durable(path, 0o600)
+    return int(calls)

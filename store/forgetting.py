@@ -1,0 +1,142 @@
+"""The queue of calls to forget, and clearing the small tables of what named them.
+
+The queue is filled in one transaction, so what was chosen is forgotten whatever happens after it.
+The fact `FORGETTING` says how much of it is done.
+"""
+
+import glob
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from buddyledger.store import rows, sessions
+from buddyledger.store.engine import Connection, literal, literals
+from buddyledger.store.ledger import FORGETTING, Ledger
+from buddyledger.usage.fields import DAY_MS
+from buddyledger.usage.policy import Policy
+from buddyledger.usage.records import Observation
+
+# What `enqueue_file` reads, as columns of the published calls.
+CHOSEN = "('0x' || call_key[:15])::BIGINT, user_id, product"
+_CALLS = "SELECT lookup, user_id, product FROM calls"
+
+
+class Chosen(NamedTuple):
+    """The labels tell apart the calls under one key. A call's id may pass to another of them."""
+
+    lookup: int
+    user: str | None
+    product: str | None  # None for a record of no call, whose user is its sender.
+
+
+def enqueue_file(ledger: Ledger, path: Path) -> None:
+    """The file has a `Chosen` on each line, as a JSON array."""
+    _enqueue(
+        ledger,
+        f"""SELECT (json->>0)::BIGINT, json->>1, json->>2
+        FROM read_ndjson_objects({literal(glob.escape(path.as_posix()))},
+            maximum_object_size = 65536, hive_partitioning = false)""",
+    )
+
+
+def enqueue_all(ledger: Ledger, policy: Policy) -> None:
+    _enqueue(ledger, f"{_CALLS} UNION ALL {_unused(policy)}")
+
+
+def enqueue_before(ledger: Ledger, policy: Policy, time_ms: int) -> bool:
+    """Returns whether anything is that old."""
+    time = f"epoch_ms({time_ms})"
+    queries = [f"{_CALLS} WHERE started_at < {time}"]
+    if policy.obstacles():
+        # One that shares its key with a call goes when that call does.
+        old = f"({_unused(policy)} AND observed_at < {time})"
+        queries.append(f"FROM {old} ANTI JOIN candidates USING (lookup)")
+    for query in queries:
+        if ledger.db.execute(f"{query} LIMIT 1").fetchall():
+            _enqueue(ledger, query)
+            return True
+    return False
+
+
+def _unused(policy: Policy) -> str:
+    """The records that the settings keep out of every call."""
+    sources, products = literals(["", *policy.sources]), literals(["", *policy.excluded_products])
+    return f"""SELECT lookup, sender, NULL FROM observations
+        WHERE (source NOT IN ({sources}) OR product IN ({products}))"""
+
+
+def _enqueue(ledger: Ledger, query: str) -> None:
+    with ledger.transaction():
+        if FORGETTING not in ledger.facts():
+            ledger.set_fact(FORGETTING, 0)
+        ledger.db.execute(f"""
+            CREATE TABLE IF NOT EXISTS to_forget (lookup BIGINT, user_id VARCHAR, product VARCHAR);
+            CREATE TABLE IF NOT EXISTS forgotten_paths (path VARCHAR);
+            INSERT INTO to_forget {query}
+        """)
+
+
+def dequeue(ledger: Ledger, count: int) -> list[Chosen]:
+    """Call this within the transaction that forgets them."""
+    done = int(ledger.facts()[FORGETTING])
+    found = ledger.db.execute(f"FROM to_forget LIMIT {count} OFFSET {done}").fetchall()
+    ledger.set_fact(FORGETTING, done + len(found))
+    return [Chosen(*row) for row in found]
+
+
+def note_paths(db: Connection, paths: Collection[str]) -> None:
+    if paths:
+        rows.insert(db, "forgotten_paths", {"path": list(paths)})
+
+
+def emptied_paths(db: Connection) -> list[str]:
+    """The files with a cursor or a diagnostic, of which every record was forgotten."""
+    found = db.execute("""
+        WITH named AS MATERIALIZED (
+            SELECT DISTINCT path FROM forgotten_paths
+            WHERE path IN (SELECT path FROM cursors UNION ALL SELECT path FROM diagnostics)
+        )
+        FROM named EXCEPT SELECT DISTINCT path FROM observations SEMI JOIN named USING (path)
+    """).fetchall()
+    return [path for (path,) in found]
+
+
+def finish(ledger: Ledger) -> None:
+    ledger.db.execute("""
+        DELETE FROM folders WHERE folder IN
+            (SELECT folder FROM folders EXCEPT SELECT DISTINCT folder FROM observations);
+        DROP TABLE to_forget; DROP TABLE forgotten_paths
+    """)
+    ledger.drop_fact(FORGETTING)
+
+
+def place_sessions_again(ledger: Ledger, removed: Sequence[Observation]) -> None:
+    """From the observations that are left of the sessions which these belonged to."""
+    db, owned = ledger.db, {(o.sender, o.session_id) for o in removed if o.session_id}
+    if not owned:
+        return
+    lookups: rows.Columns = {"wanted": [sessions.session_lookup(*session) for session in owned]}
+    with rows.as_table(db, lookups):
+        query = "DELETE FROM sessions WHERE lookup IN (FROM batch) RETURNING *"
+        before = {row[0]: row[1:] for row in db.execute(query).fetchall()}
+    if not before:
+        return
+    first, last = min(row[0] for row in before.values()), max(row[1] for row in before.values())
+    with rows.as_table(db, {"session_id": [session_id for _, session_id in owned]}):
+        left = db.execute(f"""
+            SELECT sender, session_id, project, folder,
+                epoch_ms(min(observed_at)), epoch_ms(max(observed_at))
+            FROM observations SEMI JOIN batch USING (session_id)
+            WHERE observed_at BETWEEN epoch_ms({first * DAY_MS}) AND epoch_ms({last * DAY_MS})
+            GROUP BY ALL
+        """).fetchall()
+    places = [
+        Observation("span", "", at, sender=sender, session_id=session, project=name, folder=folder)
+        for sender, session, name, folder, *times in left
+        if (sender, session) in owned
+        for at in times
+    ]
+    sessions.note_sessions(db, places)
+    with rows.as_table(db, lookups):
+        after = db.execute("FROM sessions SEMI JOIN batch ON lookup = wanted").fetchall()
+    ledger.restamp({(row[1], row[2]) for row in after if row[4:] != before.get(row[0], ())[3:]})

@@ -1,0 +1,26 @@
+"""What a hub forgets leaves the lake's rows at once, and its files after upkeep."""
+
+import pytest
+
+from buddyledger.app.ingest.pipeline import machine_id
+from buddyledger.exporter.lake import upkeep
+from support.lake import BUCKET, scanned
+from support.samples import line
+
+pytestmark = pytest.mark.lake
+
+
+def test_one_call_of_thousands_leaves_the_rows_and_the_files(lake, product):
+    others = [line(n, at=n) for n in range(3000)]
+    lake.publish(scanned(product, *others, line("a", model="secret")))
+    product.run("forget", "--model", "secret", "--yes")
+    lake.publish(product)
+    assert lake.rows("SELECT model, count(*) FROM lake.hub_calls GROUP BY 1") == [("hy3", 3000)]
+    with lake.writing(product) as db:
+        upkeep.tidy(db, machine_id(product.data), grace_seconds=0)
+        files = [f"s3://{BUCKET}/{name}" for name in lake.files() if "own_calls" in name]
+        stored = db.execute(f"SELECT DISTINCT model FROM read_parquet({files})").fetchall()
+    assert stored == [("hy3",)]
+    product.run("forget", "--all", "--yes")
+    lake.publish(product)
+    assert lake.rows("FROM lake.hub_calls") == []
