@@ -16,6 +16,7 @@ from buddyledger.usage.errors import UserError
 
 COMMANDS = {
     "report": "report",
+    "why": "why",
     "serve": "serve",
     "setup": "setup",
     "scan": "scan",

@@ -84,6 +84,10 @@ def test_local_columns_never_reach_the_lake(lake):
     assert not {"folder", "tools"} & {row[0] for row in lake.rows("DESCRIBE lake.hub_calls")}
     assert "PRIVATE" not in str(lake.rows("FROM lake.hub_calls"))
     assert lake.rows("SELECT folder, tools FROM calls") == [(None, None)]
+    reader = lake.product("reader", "reader")
+    assert reader.rows("SELECT tool FROM tool_uses UNION SELECT cause FROM cache_breaks") == []
+    found = reader.json("why", "all", "--unit", "tokens")
+    assert (found["amount"], found["tools"]) == (11, [])
 
 
 def test_records_that_one_hub_paired_count_once_also_after_an_old_hub_rewrote_the_views(lake):
