@@ -12,18 +12,18 @@ import msgspec
 import platformdirs
 from msgspec import Meta
 
+from buddyledger.app.attributes import USERS_HINT, check_attributes
 from buddyledger.clients import CLIENTS, codebuddy
 from buddyledger.localsources.discovery import Place, find_places
 from buddyledger.localsources.roots import find_roots
-from buddyledger.reports.selection import LABELS, PERIODS, Preferences
-from buddyledger.reports.totals import USAGE
+from buddyledger.reports.selection import Preferences
 from buddyledger.usage.client import Root
-from buddyledger.usage.counts import Counts
 from buddyledger.usage.errors import UserError
 from buddyledger.usage.fields import MAX_LABEL, key_of
 from buddyledger.usage.policy import Policy
 from buddyledger.usage.prices import Price, PriceBook
-from buddyledger.usage.records import SOURCES, Call, Source
+from buddyledger.usage.records import SOURCES, Source
+from buddyledger.usage.wire import USER_ATTRIBUTE
 
 PREFIX = "BUDDYLEDGER_"
 _Port = Annotated[int, Meta(ge=1, le=65535)]
@@ -89,6 +89,13 @@ class Settings(_Roots, frozen=True, forbid_unknown_fields=True, kw_only=True):
     keep_attributes: Annotated[
         tuple[str, ...], About("Resource attributes that become columns.", "names")
     ] = ("team",)
+    users: Annotated[
+        dict[str, dict[str, str | int]],
+        About("Each user's team and other attributes, for all history.", "toml"),
+    ] = msgspec.field(default_factory=dict)
+    relay_user_attribute: Annotated[
+        str, Meta(min_length=1), About("The resource attribute in which a relay names the user.")
+    ] = USER_ATTRIBUTE
 
     forward: Annotated[str | None, About("The URL of a hub or another OTLP back end.")] = None
     forward_protocol: Annotated[Literal["http", "grpc"], About("How to send there.")] = "http"
@@ -146,6 +153,10 @@ class Settings(_Roots, frozen=True, forbid_unknown_fields=True, kw_only=True):
         if self.retention_days is None:
             return None
         return (int(time.time()) // 3600 - 24 * self.retention_days) * 3_600_000
+
+    @property
+    def user_attributes(self) -> dict[str, dict[str, str]]:
+        return {u: {n: str(v) for n, v in own.items()} for u, own in sorted(self.users.items())}
 
     def roots(self) -> list[Root]:
         chosen = [(kind, path) for kind in ROOT_KINDS for path in getattr(self, f"{kind}_roots")]
@@ -214,6 +225,11 @@ def load(flags: Mapping[str, str]) -> Settings:
     values["config"] = str(path)
     values.setdefault("data_dir", default_data_dir())
     settings = Settings(**values)
+    # What the map of users assigns is a column without being named twice.
+    assigned = (name for own in settings.users.values() for name in own)
+    columns = tuple(dict.fromkeys((*settings.keep_attributes, *assigned)))
+    check_attributes(columns, settings.users)
+    settings = msgspec.structs.replace(settings, keep_attributes=columns)
     _check_together(settings)
     return settings
 
@@ -259,7 +275,9 @@ def _checked(given: dict[str, Any], origin: str, base: Path) -> dict[str, Any]:
     try:
         typed = msgspec.convert(given, Settings, strict=False)
     except (msgspec.ValidationError, UnicodeError) as error:
-        raise UserError(f"{origin}: {str(error).replace('$.', '')}") from None
+        message = str(error).replace("$.", "")
+        hint = f". {USERS_HINT}" if "`users" in message else ""
+        raise UserError(f"{origin}: {message}{hint}") from None
     values = {name: getattr(typed, name) for name in given}
     for name, value in values.items():
         if ABOUT[name].kind == "path":
@@ -295,10 +313,4 @@ def _check_together(settings: Settings) -> None:
                 raise UserError(f"{setting}: {name!r} is none of {', '.join(PRODUCTS)}.")
     if bool(settings.tls_cert) != bool(settings.tls_key):
         raise UserError("TLS needs both tls_cert and tls_key.")
-    taken = {*PERIODS, *LABELS, *USAGE, *Call.__struct_fields__, *Counts.__struct_fields__}
-    for name in settings.keep_attributes:
-        reserved = name.lower() in taken or re.search(r"^cost|_points$|^output_|^local_time$", name)
-        if reserved or not re.fullmatch(r"[\w.-]{1,64}", name):
-            raise UserError(f"keep_attributes: {name!r} cannot be the name of a new column.")
-        taken.add(name.lower())
     settings.preferences().zone  # noqa: B018

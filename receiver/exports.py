@@ -9,6 +9,7 @@ from buddyledger.receiver import otlp_json, otlp_protobuf
 from buddyledger.receiver.reading import place_of
 from buddyledger.usage import wire
 from buddyledger.usage.client import Client
+from buddyledger.usage.continuity import HEARTBEAT_SPAN, Contact, Stretch
 from buddyledger.usage.errors import BadDetail, InvalidRecord
 from buddyledger.usage.fields import read_label
 from buddyledger.usage.records import Batch, Diagnostic, Observation
@@ -20,12 +21,35 @@ _SPANS = {"json": otlp_json.decode_spans, "protobuf": otlp_protobuf.decode_spans
 _LOGS = {"json": otlp_json.decode_logs, "protobuf": otlp_protobuf.decode_logs}
 
 
+class Relay(NamedTuple):
+    """A sender that is trusted to name each resource's user."""
+
+    user_attribute: str
+    own_user: str | None = None  # This sidecar's, who is no other sender.
+
+
 class Origin(NamedTuple):
     """Where an export came from, as far as this side can tell."""
 
     machine: str | None = None
     user: str | None = None
     sender: str | None = None
+    relay: Relay | None = None
+
+    def of(self, resource: Attributes, *more_names: str) -> "Origin":
+        """The origin of one resource's records. What names no user stays the relay's."""
+        if self.relay:
+            for name in (self.relay.user_attribute, *more_names):
+                if user := (_as_label(resource.get(name)) or "").strip():
+                    return Origin(None, user, None if user == self.relay.own_user else user)
+        return self
+
+    def attribute(self, observation: Observation) -> Observation:
+        """A token decides whose the observation is. Only through a relay may it say so itself."""
+        own = observation.user_id
+        observation.sender = self.sender
+        observation.user_id = (own or self.user) if self.relay else (self.user or own)
+        return observation
 
 
 class Readers(NamedTuple):
@@ -37,6 +61,7 @@ class Readers(NamedTuple):
 
 class Export(msgspec.Struct):
     batch: Batch
+    contact: Contact
     items: int = 0  # Spans or log records.
     rejected: int = 0
     first_rejection: Diagnostic | None = None
@@ -57,7 +82,7 @@ def read_export(
 
     Metrics are not even decoded: they name no call, and repeat the calls of the other signals.
     """
-    export = Export(Batch())
+    export = Export(Batch(), Contact({origin.user} if origin.user else set()))
     if signal == "traces":
         _take_spans(export, _SPANS[encoding](body), origin, readers)
     elif signal == "logs":
@@ -68,17 +93,39 @@ def read_export(
 def _take_spans(
     export: Export, spans: Iterable[Span | InvalidRecord], origin: Origin, readers: Readers
 ) -> None:
+    resource: Attributes | None = None
+    was_own, owner, stretch = False, origin, None
     for span in spans:
         export.items += 1
+        if isinstance(span, Span):
+            is_own = span.name in (wire.SPAN_NAME, HEARTBEAT_SPAN)
+            if span.resource is not resource or is_own != was_own:
+                resource, was_own = span.resource, is_own
+                owner, stretch = _meet(export.contact, resource, origin, is_own)
         errors = []
-        for found in _observe_span(span, origin, readers) if isinstance(span, Span) else [span]:
+        for found in _observe_span(span, owner, readers) if isinstance(span, Span) else [span]:
             if isinstance(found, InvalidRecord):
                 errors.append(found)
-            else:
-                export.batch.observations.append(found)
+                continue
+            export.batch.observations.append(found)
+            if stretch and stretch.repeat:
+                export.contact.repeats[found.call_key] = found.ended_at or found.observed_at
         if errors:
             place = (isinstance(span, Span) and place_of(span)) or f"{export.items} of an export"
             export.note(errors, f"span {place}")
+
+
+def _meet(
+    contact: Contact, resource: Attributes, origin: Origin, is_sidecar: bool = False
+) -> tuple[Origin, Stretch | None]:
+    """Note that a resource was heard from. Returns whose it is, and the stretch that it covers."""
+    owner = origin.of(resource, wire.USER_ATTRIBUTE) if is_sidecar else origin.of(resource)
+    user, stretch = owner.user, None
+    if is_sidecar and (stretch := Stretch.from_attributes(resource)):
+        user = contact.stretches[stretch] = user or _as_label(resource.get(wire.USER_ATTRIBUTE))
+    if user:
+        contact.users.add(user)
+    return owner, stretch
 
 
 def _observe_span(
@@ -86,7 +133,7 @@ def _observe_span(
 ) -> Iterator[Observation | InvalidRecord]:
     try:
         if span.name == wire.SPAN_NAME:
-            yield _attribute(wire.from_attributes(span.attributes), origin)
+            yield origin.attribute(wire.from_attributes(span.attributes))
             return
         client = next((c for c in readers.clients if c.spans and c.spans.owns(span)), None)
         if client and client.spans:
@@ -119,8 +166,9 @@ def _take_logs(
     for (owner, _), group in owned.items():
         client, logs = clients[owner]
         place = f"a log record of {client.name}"
+        whose, _ = _meet(export.contact, group[0].resource, origin)
         try:
-            for found in _completed(logs.read(group), client, group[0].resource, origin, readers):
+            for found in _completed(logs.read(group), client, group[0].resource, whose, readers):
                 if isinstance(found, InvalidRecord):
                     export.note([found], place)
                 else:
@@ -153,14 +201,8 @@ def _complete(
         observation.folder = None  # It stays on its machine.
     kept = {name: value for name in keep if (value := _as_label(resource.get(name)))}
     observation.attributes = msgspec.json.encode(kept).decode() if kept else None
-    _attribute(observation.seal(), origin)
+    origin.attribute(observation.seal())
 
 
 def _as_label(value: object) -> str | None:
     return None if value is None else read_label(str(value))
-
-
-def _attribute(observation: Observation, origin: Origin) -> Observation:
-    """A token decides whose the observation is, whatever it says itself."""
-    observation.sender, observation.user_id = origin.sender, origin.user or observation.user_id
-    return observation

@@ -12,9 +12,11 @@ from opentelemetry.proto.collector.metrics.v1 import metrics_service_pb2
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2
 
 from buddyledger.receiver.exports import Encoding, Export, Origin, Readers, read_export
+from buddyledger.usage.continuity import Contact, Gap
 from buddyledger.usage.errors import InvalidRecord
 from buddyledger.usage.jsontext import MAX_RECORD_BYTES
-from buddyledger.usage.records import Batch
+from buddyledger.usage.policy import Policy
+from buddyledger.usage.records import Batch, Diagnostic
 from buddyledger.usage.signals import Signal
 
 T = TypeVar("T")
@@ -56,12 +58,13 @@ class Service:
     def __init__(
         self,
         admit: Callable[[str | None, bool], Origin],
-        consume: Callable[[Batch], Awaitable[None]],
+        consume: Callable[[Batch, Contact], Awaitable[Gap | None]],
         readers: Readers,
         count: Callable[[str, int], None] = lambda outcome, items: None,
+        policy: Callable[[], Policy] = Policy,
     ) -> None:
         self.admit, self._consume, self.count = admit, consume, count
-        self._readers = readers
+        self._readers, self._policy = readers, policy
         self._held = {False: 0, True: 0}
         # One thread, so that large bodies are decoded one at a time and beside the event loop.
         self._heavy = ThreadPoolExecutor(1, "decoder")
@@ -93,11 +96,12 @@ class Service:
         if signal == "metrics":
             return metrics_service_pb2.ExportMetricsServiceResponse()
         export = await self._decode(read_export, body, encoding, origin, self._readers, signal)
-        await self._consume(export.batch)
+        _reject_disabled(export, self._policy(), origin)
+        gap = await self._consume(export.batch, export.contact)
         self.count("accepted", max(export.items - export.rejected, 0))
         if export.rejected:
             self.count("skipped", export.rejected)
-        return _answer(signal, export)
+        return _answer(signal, export, gap)
 
     async def _decode(self, decoder: Callable[..., T], body: bytes, *more: Any) -> T:
         try:
@@ -110,7 +114,23 @@ class Service:
             raise Refusal(reason, f"the export was refused: {error}") from None
 
 
-def _answer(signal: Signal, export: Export) -> Message:
+def _reject_disabled(export: Export, policy: Policy, origin: Origin) -> None:
+    """A hub tells its senders. A client on this machine has the same user as the settings."""
+    kept = []
+    for observation in export.batch.observations:
+        if policy.admits(observation) or not (origin.sender or observation.forwarded):
+            kept.append(observation)
+            continue
+        export.rejected = min(export.rejected + 1, export.items)
+        setting, name = "disabled_sources", str(observation.source)
+        if observation.source in policy.sources:
+            setting, name = "disabled_products", str(observation.product)
+        if not export.first_rejection:
+            export.first_rejection = Diagnostic("disabled", f"{name} is in {setting}", "on the hub")
+    export.batch.observations = kept
+
+
+def _answer(signal: Signal, export: Export, gap: Gap | None) -> Message:
     """Only a bad item is rejected. A client would print a warning for one of no interest."""
     first = export.first_rejection
     message = f"{first.path}: {first.message}" if first else ""
@@ -121,7 +141,7 @@ def _answer(signal: Signal, export: Export) -> Message:
             logs.partial_success.error_message = message
         return logs
     traces = trace_service_pb2.ExportTraceServiceResponse()
-    if first:
+    if first or gap:
         traces.partial_success.rejected_spans = export.rejected
-        traces.partial_success.error_message = message
+        traces.partial_success.error_message = f"{gap} {message}".rstrip() if gap else message
     return traces

@@ -5,5 +5,6 @@ from buddyledger.store.engine import Connection
 
 
 def snapshot_of(db: Connection) -> str:
-    """Published files never change, so equal names mean equal answers."""
-    return str(fetch(db, "SELECT md5(getvariable('files')::VARCHAR) AS names")[0]["names"])
+    """Published files never change, so equal names mean equal answers for one reader."""
+    seen = "concat(getvariable('files'), getvariable('only_user'))"
+    return str(fetch(db, f"SELECT md5({seen}) AS names")[0]["names"])

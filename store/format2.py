@@ -40,6 +40,11 @@ _TABLES = """
         start_ms BIGINT, end_ms BIGINT, timed BOOLEAN, machine BIGINT, sessions VARCHAR,
         models VARCHAR, turns VARCHAR, turn_lookup BIGINT, share VARCHAR
     );
+    CREATE TABLE contacts (user_id VARCHAR, heard_ms BIGINT);
+    CREATE TABLE streams (
+        lookup BIGINT, number BIGINT, machine VARCHAR, user_id VARCHAR, held VARCHAR,
+        heard_ms BIGINT
+    );
     ALTER TABLE cursors RENAME TO cursors_1;
     CREATE TABLE cursors AS SELECT path, '' AS stamp, 0::BIGINT AS position, 0::BIGINT AS line,
         '' AS fingerprint, revision + 1 AS revision, '' AS memory, kind FROM cursors_1;

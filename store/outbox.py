@@ -75,6 +75,20 @@ def mark_sent(db: Connection, route: int, calls: Sequence[Call]) -> None:
         rows.insert(db, "forwarded", columns)
 
 
+def mark_lost(db: Connection, route: int, keys: Sequence[str]) -> None:
+    """For calls that this store once held, and may have sent on before it lost all trace of them.
+
+    Those that it still holds need no guess.
+    """
+    if keys:
+        with rows.as_table(db, {"wanted": list(map(rows.lookup_of, keys))}):
+            db.execute(f"""
+                INSERT INTO forwarded SELECT {route}, wanted, true FROM batch
+                ANTI JOIN observations ON observations.lookup = wanted
+                ANTI JOIN (FROM forwarded WHERE route = {route}) AS gone ON gone.lookup = wanted
+            """)
+
+
 def start_again(db: Connection, route: int) -> None:
     db.execute(f"DELETE FROM forwarded WHERE route = {route}")
     db.execute(f"DELETE FROM facts WHERE name = {literal(RESEND)}")

@@ -16,12 +16,13 @@ from typing import NamedTuple
 import duckdb
 import msgspec
 
-from buddyledger.store import costs, periods, sessions, tombstones
+from buddyledger.store import contacts, costs, periods, sessions, tombstones
 from buddyledger.store.disk import make_durable, replace_file
 from buddyledger.store.engine import first_line, literal
 from buddyledger.store.ledger import Ledger
 from buddyledger.store.manifest import FORGOTTEN, MANIFEST, Manifest, PublishedFile
 from buddyledger.store.threads import THREAD_VIEWS
+from buddyledger.store.users import UserAttributes, with_user_attributes
 from buddyledger.store.views import TABLES, views_sql
 from buddyledger.usage.errors import UserError
 from buddyledger.usage.fields import DAY_MS, key_of
@@ -48,10 +49,16 @@ class _Part(NamedTuple):
 
 
 def publish(
-    ledger: Ledger, folder: Path, pricing: Pricing, attributes: Sequence[str], *, anew: bool = False
+    ledger: Ledger,
+    folder: Path,
+    pricing: Pricing,
+    attributes: Sequence[str],
+    users: UserAttributes | None = None,
+    *,
+    anew: bool = False,
 ) -> None:
     try:
-        _publish(ledger, folder, pricing, attributes, anew)
+        _publish(ledger, folder, pricing, attributes, users or {}, anew)
     except (OSError, duckdb.OperationalError) as error:
         raise NotPublished(
             f"The files in {folder} cannot be written: {first_line(error)}"
@@ -59,13 +66,18 @@ def publish(
 
 
 def _publish(
-    ledger: Ledger, folder: Path, pricing: Pricing, attributes: Sequence[str], anew: bool
+    ledger: Ledger,
+    folder: Path,
+    pricing: Pricing,
+    attributes: Sequence[str],
+    users: UserAttributes,
+    anew: bool,
 ) -> None:
     folder.mkdir(mode=0o700, exist_ok=True)
     # Whoever was given the folder to read may read its files.
     mode = folder.stat().st_mode & 0o644
     before = _read_manifest(folder)
-    parts = _parts(ledger, pricing.basis)
+    parts = _parts(ledger, pricing.basis, users)
     reusable = {} if anew else before.parts
     files = {k: reusable[k] for k, p in parts.items() if _is_current(folder, reusable.get(k), p)}
     stale = {key: part for key, part in parts.items() if key not in files}
@@ -100,15 +112,19 @@ def _read_manifest(folder: Path) -> Manifest:
         return Manifest()
 
 
-def _parts(ledger: Ledger, basis: str) -> dict[str, _Part]:
+def _parts(ledger: Ledger, basis: str, users: UserAttributes) -> dict[str, _Part]:
     names = sessions.distinct_names(ledger.db)
     stamp = ledger.facts().get("diagnostics")
     parts = {"diagnostics": _Part("diagnostics", key_of(FORMAT, stamp), "FROM diagnostics")}
+    heard = key_of(FORMAT, contacts.signature(ledger.db))
+    parts["contacts"] = _Part("contacts", heard, contacts.PUBLISHED)
+    basis = key_of(basis, users)
     for period, days in periods.group_days(ledger.days()).items():
         start, end = days[0][0] * DAY_MS, (days[-1][0] + 1) * DAY_MS - 1
         within = f"BETWEEN epoch_ms({start}) AND epoch_ms({end})"
         calls = f"started_at {within}"
-        priced = costs.priced_calls(sessions.placed_calls(days[0][0], days[-1][0], names))
+        placed = sessions.placed_calls(days[0][0], days[-1][0], names)
+        priced = costs.priced_calls(with_user_attributes(placed, users))
         parts[f"calls-{period}"] = _Part("calls", key_of(FORMAT, basis, days, names), priced, calls)
         parts[f"observations-{period}"] = _Part(
             "observations",

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import duckdb
 
-from buddyledger.store.engine import Connection, connect, first_line, literals
+from buddyledger.store.engine import Connection, connect, first_line, literal, literals
 from buddyledger.store.views import TABLES, views_sql
 from buddyledger.usage.errors import UserError
 
@@ -15,14 +15,18 @@ class DamagedFiles(UserError):
     """The published files cannot be read. The writer can make them again."""
 
 
-def open_published(folder: Path, attributes: Sequence[str] = ()) -> Connection:
-    """A connection that can read nothing else."""
+def open_published(
+    folder: Path, attributes: Sequence[str] = (), only_user: str | None = None
+) -> Connection:
+    """A connection that can read nothing else. With `only_user`, its views hold no other's rows."""
     db = connect()
     try:
         inside = folder.as_posix() + "/"
         db.execute(f"SET allowed_directories = [{literals([inside, glob.escape(inside)])}]")
         db.execute("SET parquet_metadata_cache = true")  # The files never change.
-        db.execute(views_sql(folder, attributes))
+        db.execute(views_sql(folder, attributes, only_user))
+        if only_user is not None:
+            db.execute(f"SET VARIABLE only_user = {literal(only_user)}")
         db.execute("SET enable_external_access = false")
     except duckdb.Error as error:
         db.close()

@@ -7,11 +7,13 @@ from pathlib import PurePath
 from buddyledger.store.engine import identifier, literal
 from buddyledger.store.manifest import MANIFEST
 
-TABLES = ("calls", "observations", "diagnostics", "rates")
+TABLES = ("calls", "observations", "diagnostics", "rates", "contacts")
 PIN = "SET VARIABLE files = latest();"
 
 
-def views_sql(folder: PurePath, attributes: Sequence[str] = ()) -> str:
+def views_sql(
+    folder: PurePath, attributes: Sequence[str] = (), only_user: str | None = None
+) -> str:
     """Views over the files in `folder`. Each attribute becomes a column of `calls`."""
     prefix = glob.escape(folder.as_posix()) + "/"
     lists = ",\n".join(
@@ -23,6 +25,8 @@ def views_sql(folder: PurePath, attributes: Sequence[str] = ()) -> str:
         table: f"read_parquet(getvariable('files').{table}, hive_partitioning = false)"
         for table in TABLES
     }
+    if only_user is not None:
+        files = {table: _own_rows(table, rows, only_user) for table, rows in files.items()}
     return f"""-- Run this in any DuckDB, as in `duckdb -init views.sql`.
 -- Queries see one snapshot of files. For the newest: {PIN}
 CREATE OR REPLACE MACRO latest() AS (
@@ -35,7 +39,15 @@ CREATE OR REPLACE MACRO latest() AS (
 CREATE OR REPLACE VIEW observations AS FROM {files["observations"]};
 CREATE OR REPLACE VIEW diagnostics AS FROM {files["diagnostics"]};
 CREATE OR REPLACE VIEW rates AS FROM {files["rates"]};
+CREATE OR REPLACE VIEW contacts AS FROM {files["contacts"]};
 """
+
+
+def _own_rows(table: str, rows: str, user: str) -> str:
+    """A table that is not named here shows such a reader nothing."""
+    conditions = dict.fromkeys(("calls", "observations", "contacts"), f"user_id = {literal(user)}")
+    conditions["rates"] = "model IN (SELECT model FROM calls)"
+    return f"(FROM {rows} WHERE {conditions.get(table, 'false')})"
 
 
 def call_views(rows: str, attributes: Sequence[str] = ()) -> str:

@@ -14,6 +14,8 @@ from buddyledger.usage.records import LOCAL_FIELDS, Observation
 
 SPAN_NAME = "buddyledger.observation"
 PREFIX = "buddyledger."
+# The resource attribute that names the user, for a hub that trusts the sender as a relay.
+USER_ATTRIBUTE = "user.id"
 MAX_ATTRIBUTES_TEXT = 8192
 _LOCAL = ("counts", "sender", "arrival", "forwarded", *LOCAL_FIELDS)
 _FIELDS = [name for name in Observation.__struct_fields__ if name not in _LOCAL]

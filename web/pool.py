@@ -1,6 +1,7 @@
 """Runs the page's queries away from the event loop, a few at a time and none for long."""
 
 import asyncio
+import contextvars
 import logging
 import threading
 from collections.abc import Callable
@@ -50,7 +51,8 @@ class QueryPool:
             raise Unavailable("stopping" if self._closed else "busy")
         loop, job = asyncio.get_running_loop(), _Job(self._connect, query)
         deadline = loop.time() + LIMIT_SECONDS
-        submitted = self._threads.submit(job.run)
+        # `connect` finds in the context whose request this is.
+        submitted = self._threads.submit(contextvars.copy_context().run, job.run)
         result = asyncio.wrap_future(submitted)
         self._pending += 1
         given_up = False

@@ -13,11 +13,12 @@ from buddyledger.app.cli import reading
 from buddyledger.app.cli.client_checks import examine_clients
 from buddyledger.app.cli.findings import Finding
 from buddyledger.app.cli.tables import counted, listed
+from buddyledger.app.cli.team_checks import examine_forwarding, examine_users
 from buddyledger.app.ingest import access
 from buddyledger.app.ingest.progress import Progress
 from buddyledger.app.ingest.requests import Answer, Request
 from buddyledger.app.settings import ROOT_KINDS, Settings, secrets_in_file
-from buddyledger.app.sidecar import ports
+from buddyledger.app.sidecar import forwarding, ports
 from buddyledger.clients import CLIENTS
 from buddyledger.localsources.discovery import discover
 from buddyledger.localsources.files import printable
@@ -44,12 +45,24 @@ def examine(settings: Settings, show: Callable[[Progress], None]) -> list[Findin
     present = "" if os.path.exists(settings.config) else " (no such file: the defaults apply)"
     findings = [Finding("ok", f"Settings: {settings.config}{present}")]
     findings += [*_exposed_secrets(settings), *_roots(settings)]
+    route = None
+    try:
+        route = forwarding.route_of(settings)
+    except UserError as error:
+        findings.append(Finding("problem", str(error), "Mend it, or no sidecar will start."))
     try:
         with access.Writer(settings, wait_seconds=30) as writer:
-            answer = writer.ask(Request("scan", settings.roots()), show)
+            answer = writer.ask(Request("scan", settings.roots(), route=route), show)
         findings += _sidecar(answer)
+        if route:
+            findings += examine_forwarding(answer, route.url)
         findings += reading.read_local(
-            settings, lambda db: [*examine_clients(db, settings), *_data(db, settings)]
+            settings,
+            lambda db: [
+                *examine_clients(db, settings),
+                *_data(db, settings),
+                *examine_users(db, settings),
+            ],
         )
     except UserError as error:
         remedy = "Free disk space, make the folder writable, or do as the message says."

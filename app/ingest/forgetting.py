@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from buddyledger.app.ingest import reconciling, remains
 from buddyledger.app.ingest.reconciling import Result
 from buddyledger.dedupe import Joined
-from buddyledger.store import forgetting, tombstones
+from buddyledger.store import contacts, forgetting, tombstones
 from buddyledger.store.forgetting import Chosen
 from buddyledger.store.ledger import Ledger
 from buddyledger.store.related import Related
@@ -24,6 +24,7 @@ def step(ledger: Ledger, policy: Policy) -> list[str] | None:
         if chosen := forgetting.dequeue(ledger, CALLS_A_STEP):
             removed = _forget(ledger, policy, chosen)
             forgetting.note_paths(ledger.db, {o.path for o in removed if o.path})
+            contacts.drop_without_records(ledger.db, {o.user_id for o in removed if o.user_id})
             return None
         if paths := forgetting.emptied_paths(ledger.db):
             ledger.drop_diagnostics(paths)

@@ -172,6 +172,13 @@ class Pipeline:
         if self._look_for_work():
             return False
         pricing = settings.price_book().pricing()
-        publish(self.ledger, settings.published, pricing, settings.keep_attributes, anew=anew)
+        publish(
+            self.ledger,
+            settings.published,
+            pricing,
+            settings.keep_attributes,
+            settings.user_attributes,
+            anew=anew,
+        )
         self.unpublished = False
         return True

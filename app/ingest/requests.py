@@ -20,6 +20,8 @@ from buddyledger.app.ingest import rebuilding
 from buddyledger.app.ingest.pipeline import Pipeline
 from buddyledger.app.ingest.progress import Progress
 from buddyledger.app.ingest.staging import staged
+from buddyledger.exporter.otlp.backlog import waiting_calls
+from buddyledger.exporter.otlp.queues import Route
 from buddyledger.localsources.discovery import Listing
 from buddyledger.store import forgetting, outbox
 from buddyledger.store.backup import export_tables
@@ -40,6 +42,7 @@ class Request(msgspec.Struct):
     action: Literal["publish", "repair", "scan", "take", "rebuild", "resend", "forget", "backup"]
     roots: list[Root] = []
     batch: Batch | None = None
+    route: Route | None = None  # To count the calls that wait for it.
     staged: str = ""  # The staging folder with the calls to forget, or for the backup.
     everything: bool = False
 
@@ -48,6 +51,8 @@ class SidecarStatus(msgspec.Struct):
     url: str
     counting: str
     trouble: list[str] = []
+    forwarding_to: str | None = None
+    forwarding_fails: bool = False
 
 
 class Answer(msgspec.Struct):
@@ -57,6 +62,7 @@ class Answer(msgspec.Struct):
     error: str | None = None
     changes: Changes | None = None
     last_export_ms: int | None = None
+    waiting_calls: int | None = None
     sidecar: SidecarStatus | None = None
 
 
@@ -101,6 +107,9 @@ def carry_out(
     else:
         while not pipeline.publish(anew=request.action == "repair"):
             yield from work()
+    if request.route:
+        policy = pipeline.settings.policy.excluding(pipeline.settings.withheld_products)
+        answer.waiting_calls = waiting_calls(pipeline.ledger, request.route, policy)
     answer.last_export_ms = int(pipeline.ledger.facts().get("last_export", 0)) or None
     answer.finished = True
     yield answer

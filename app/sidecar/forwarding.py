@@ -1,13 +1,16 @@
 """From the settings to a forwarder."""
 
+from typing import TYPE_CHECKING
+
 import msgspec
 
+from buddyledger.app.ingest.pipeline import machine_id
 from buddyledger.app.settings import Settings, check_user_name
 from buddyledger.app.sidecar import ports
-from buddyledger.app.sidecar.jobs import Job
 from buddyledger.app.sidecar.shared_ledger import SharedLedger
 from buddyledger.dedupe import reconcile
 from buddyledger.exporter.otlp.destination import Destination, read_destination, refuse_loop
+from buddyledger.exporter.otlp.queues import Route
 from buddyledger.store.ledger import Ledger
 from buddyledger.store.related import Related
 from buddyledger.store.rows import lookup_of
@@ -16,21 +19,30 @@ from buddyledger.usage.policy import Policy
 from buddyledger.usage.records import Call
 from buddyledger.usage.wire import MAX_ATTRIBUTES_TEXT
 
+if TYPE_CHECKING:
+    from buddyledger.exporter.otlp.forwarder import Forwarder
+
 # The rest is left for an observation's own attributes.
 _MAX_STAMPED_TEXT = MAX_ATTRIBUTES_TEXT // 2
 
 
-def create(settings: Settings, shared: SharedLedger) -> Job | None:
+def create(settings: Settings, shared: SharedLedger) -> "Forwarder | None":
     destination = destination_of(settings)
     if destination is None:
         return None
     from buddyledger.exporter.otlp.forwarder import Forwarder
     from buddyledger.exporter.otlp.spans import Stamp
 
-    stamp = Stamp(settings.user or None, settings.attributes)
+    stamp = Stamp(settings.user or None, settings.attributes, settings.user_attributes)
+    route, machine = Route(settings.forward_mode, destination.url), machine_id(settings.folder)
     return Forwarder(
-        destination, settings.forward_mode, stamp, shared.use, settings.withheld_products, restrict
+        destination, route, machine, stamp, shared.use, settings.withheld_products, restrict
     )
+
+
+def route_of(settings: Settings) -> Route | None:
+    destination = destination_of(settings)
+    return Route(settings.forward_mode, destination.url) if destination else None
 
 
 def restrict(ledger: Ledger, calls: list[Call], policy: Policy) -> list[Call]:

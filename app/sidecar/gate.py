@@ -1,19 +1,38 @@
 """Who may send and who may read."""
 
 import ssl
+from contextvars import ContextVar
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from buddyledger.app.settings import Settings
-from buddyledger.app.sidecar.tokens import Scope, Token, Tokens
-from buddyledger.receiver.exports import Origin
+from buddyledger.app.sidecar.tokens import Action, Token, Tokens
+from buddyledger.receiver.exports import Origin, Relay
 from buddyledger.receiver.service import CODES, Refusal
 from buddyledger.usage.addresses import is_loopback
 from buddyledger.usage.errors import UserError
 
 _UNREADABLE = "the tokens cannot be read"
 _OPEN_PATHS = ("/healthz", "/readyz", "/v1/traces", "/v1/metrics", "/v1/logs")
+# One text for every refusal, since a browser keeps a password under it.
+_SIGN_IN = 'Basic realm="buddyledger: the password is a reading token, not a sending token"'
+
+
+class _Reader:
+    def __init__(self, only_user: str | None) -> None:
+        self.only_user = only_user
+        self.was_asked = False
+
+
+_reader: ContextVar[_Reader] = ContextVar("reader")
+
+
+def only_user() -> str | None:
+    """The user to whom the request being answered is limited. Outside a request this raises."""
+    reader = _reader.get()
+    reader.was_asked = True
+    return reader.only_user
 
 
 class Gate:
@@ -23,6 +42,7 @@ class Gate:
         self._tokens = Tokens(settings.folder)
         self._local_only = is_loopback(settings.host) and not settings.behind_tls_proxy
         self._own_user = settings.user
+        self._relay = Relay(settings.relay_user_attribute, settings.user)
         self.machine: str | None = None
         if self._local_only:
             return
@@ -45,6 +65,8 @@ class Gate:
         token = self._token(authorization, "send")
         if token is None:
             return Origin(machine=self.machine if over_loopback else None)
+        if token.scope == "relay":
+            return Origin(None, token.user, token.user, self._relay)
         # Behind a proxy everyone comes over loopback, so a token's holder is on no known machine.
         # The sidecar's own user is no other sender: their spans must join the files read here.
         return Origin(None, token.user, None if token.user == self._own_user else token.user)
@@ -57,33 +79,60 @@ class Gate:
             return _UNREADABLE
         return None
 
-    def _token(self, authorization: str | None, scope: Scope) -> Token | None:
+    def _token(self, authorization: str | None, action: Action) -> Token | None:
         try:
-            if self._local_only and not self._tokens.guard(scope):
+            if self._local_only and not self._tokens.guard(action):
                 return None
             token = self._tokens.find(authorization)
         except UserError:
             raise Refusal("unavailable", _UNREADABLE) from None
         if token is None:
-            raise Refusal("unauthenticated", f"a valid token to {scope} is needed")
-        if token.scope != scope:
-            raise Refusal("forbidden", f"this token may not {scope}")
+            raise Refusal("unauthenticated", f"a valid token to {action} is needed")
+        if token.action != action:
+            raise Refusal(
+                "forbidden", f"this token may not {action}: a {action}ing token is needed"
+            )
         return token
 
     @web.middleware
     async def guard_reading(self, request: web.Request, handler: Handler) -> web.StreamResponse:
         """Covers every path but OTLP's, which has its own check, and the health checks."""
-        if request.path not in _OPEN_PATHS:
-            try:
-                token = self._token(request.headers.get("Authorization"), "read")
-            except Refusal as refusal:
-                ask = {"WWW-Authenticate": 'Basic realm="buddyledger"'}
-                status = CODES[refusal.reason].http
-                return web.Response(status=status, text=str(refusal), headers=ask)
-            # Another site can point its own name at 127.0.0.1, but cannot know a token.
-            if token is None and not is_loopback(_host_name(request)):
-                return web.Response(status=403, text="open this page as localhost or 127.0.0.1")
-        return await handler(request)
+        if request.path in _OPEN_PATHS:
+            return await handler(request)
+        try:
+            token = self._token(request.headers.get("Authorization"), "read")
+        except Refusal as refusal:
+            return _refuse_reader(request, refusal)
+        # Another site can point its own name at 127.0.0.1, but cannot know a token.
+        if token is None and not is_loopback(_host_name(request)):
+            return web.Response(status=403, text="open this page as localhost or 127.0.0.1")
+        reader = _Reader(token.user if token and token.scope == "read-own" else None)
+        earlier = _reader.set(reader)
+        try:
+            response = await handler(request)
+        finally:
+            _reader.reset(earlier)
+        # An answer that was made without asking whose it may show is not let out.
+        is_page_itself = request.path == "/" or request.path.startswith("/static/")
+        if reader.only_user and not (reader.was_asked or is_page_itself or response.status >= 400):
+            return web.Response(status=403, text="this token reads only its own user's calls")
+        return response
+
+
+def _refuse_reader(request: web.Request, refusal: Refusal) -> web.Response:
+    if refusal.reason == "unavailable":
+        return web.Response(status=503, text=str(refusal))
+    # A browser asks again only after a 401, and shows this text when its prompt is dismissed.
+    is_typed = request.headers.get("Authorization", "").lower().startswith("basic ")
+    status = 401 if is_typed else CODES[refusal.reason].http
+    text = (
+        f"Not signed in: {refusal}. Reload, and give a reading token as the password. "
+        "`buddyledger token create --scope read` makes one on the hub."
+    )
+    # It would also prompt for each of an open page's refreshes, but knows no prompt for Bearer.
+    is_refresh = request.headers.get("Sec-Fetch-Dest") == "empty"
+    challenge = {"WWW-Authenticate": "Bearer" if is_refresh else _SIGN_IN}
+    return web.Response(status=status, text=text, headers=challenge)
 
 
 def tls_context(settings: Settings) -> ssl.SSLContext | None:

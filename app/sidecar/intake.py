@@ -6,17 +6,25 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 
 import duckdb
 
 from buddyledger.app.settings import Settings
+from buddyledger.app.sidecar import forwarding
 from buddyledger.app.sidecar.shared_ledger import SharedLedger
+from buddyledger.exporter.otlp.queues import SETTLE_MS
 from buddyledger.receiver.service import Refusal
-from buddyledger.store import inbox
+from buddyledger.store import contacts, inbox, outbox
+from buddyledger.store.engine import Connection
+from buddyledger.usage.continuity import Contact, Gap
 from buddyledger.usage.records import Batch
 
 # Beyond this many records that are acknowledged but not reconciled, clients are told to wait.
 MAX_BACKLOG = 200_000
+# One record of a call may be dated a little after the end that another gives it.
+_END_MARGIN_MS = 60_000
+_UNWRITABLE = "the store cannot be written"
 
 
 class Intake:
@@ -24,9 +32,10 @@ class Intake:
         self._folder, self._shared = settings.folder, shared
         self._number = inbox.last_number(shared.main.db)
         self._thread = ThreadPoolExecutor(1, "intake")
-        self._waiting: list[tuple[Batch, asyncio.Future[None]]] = []
+        self._waiting: list[tuple[Batch, Contact, asyncio.Future[Gap | None]]] = []
+        self._route = forwarding.route_of(settings)
         self._committer: asyncio.Task[None] | None = None
-        self.arrived = threading.Event()
+        self.arrived, self.contacted = threading.Event(), threading.Event()
         # Records committed here, and those of them that the worker has reconciled.
         self.committed = self.settled = 0
         self.last_export_ms: int | None = None
@@ -36,47 +45,67 @@ class Intake:
     def obstacle(self) -> str | None:
         """Why an export would be refused now."""
         if self.failure or not os.access(self._folder, os.W_OK):
-            return "the store cannot be written"
+            return _UNWRITABLE
         if self.committed - self.settled > MAX_BACKLOG:
             return "more is arriving than can be stored"
         return None
 
-    async def consume(self, batch: Batch) -> None:
+    async def consume(self, batch: Batch, contact: Contact) -> Gap | None:
         self.last_export_ms = int(time.time() * 1000)
-        if not batch:
-            return
-        done = asyncio.get_running_loop().create_future()
-        self._waiting.append((batch, done))
+        if not batch and not contact:
+            return None
+        done: asyncio.Future[Gap | None] = asyncio.get_running_loop().create_future()
+        self._waiting.append((batch, contact, done))
         if self._committer is None or self._committer.done():
             self._committer = asyncio.create_task(self._commit_waiting())
-        await done
+        return await done
 
     async def _commit_waiting(self) -> None:
         while self._waiting:
             group, self._waiting = self._waiting, []
-            batch = Batch()
-            for part, _ in group:
+            batch, heard = Batch(), [contact for _, contact, _ in group]
+            for part, _, _ in group:
                 batch.extend(part)
             loop = asyncio.get_running_loop()
-            obstacle = self.obstacle() or await loop.run_in_executor(self._thread, self._put, batch)
-            for _, done in group:
+            obstacle = self.obstacle()
+            gaps: list[Gap | None] = []
+            if not obstacle:
+                gaps = await loop.run_in_executor(self._thread, self._put, batch, heard)
+            for number, (_, _, done) in enumerate(group):
                 if done.cancelled():
                     continue
-                if obstacle:
-                    done.set_exception(Refusal("unavailable", obstacle))
+                if not gaps:
+                    done.set_exception(Refusal("unavailable", obstacle or _UNWRITABLE))
                 else:
-                    done.set_result(None)
+                    done.set_result(gaps[number])
 
-    def _put(self, batch: Batch) -> str | None:
+    def _put(self, batch: Batch, heard: list[Contact]) -> list[Gap | None]:
+        """The gap before each export. The list is empty if none was taken."""
         started = time.perf_counter()
         try:
-            with self._shared.use() as ledger:
+            # A backup must hold a stretch's records and the note of them, or neither.
+            with (
+                self._shared.use() as ledger,
+                ledger.transaction() if any(heard) else nullcontext(),
+            ):
                 self._number = inbox.put(ledger.db, self._number, batch)
+                gaps = [self._note(ledger.db, contact) for contact in heard]
         except (OSError, duckdb.Error) as error:
             self._number += len(batch)  # Past any rows that it did add.
             self.failure = self.failure or error
-            return "the store cannot be written"
-        self.committed += len(batch)
-        self.arrived.set()
-        self.on_commit(time.perf_counter() - started)
-        return None
+            return []
+        if any(heard):
+            self.contacted.set()
+        if batch:
+            self.committed += len(batch)
+            self.arrived.set()
+            self.on_commit(time.perf_counter() - started)
+        return gaps
+
+    def _note(self, db: Connection, contact: Contact) -> Gap | None:
+        if contact.repeats and self._route and self._route.mode == "calls":
+            # Whatever was lost was lost before the store was opened. Later calls had not settled.
+            limit = self._shared.opened_ms - SETTLE_MS + _END_MARGIN_MS
+            settled = [key for key, ended_ms in contact.repeats.items() if ended_ms < limit]
+            outbox.mark_lost(db, self._route.number, settled)
+        return contacts.note(db, contact, int(time.time() * 1000))

@@ -17,7 +17,7 @@ from buddyledger.app.ingest.requests import SidecarStatus
 from buddyledger.app.settings import Settings
 from buddyledger.app.sidecar import forwarding, lake, ports, telemetry
 from buddyledger.app.sidecar.address import announcing
-from buddyledger.app.sidecar.gate import Gate, tls_context
+from buddyledger.app.sidecar.gate import Gate, only_user, tls_context
 from buddyledger.app.sidecar.intake import Intake
 from buddyledger.app.sidecar.shared_ledger import SharedLedger
 from buddyledger.app.sidecar.worker import Worker
@@ -60,8 +60,13 @@ class Sidecar:
             self._intake = Intake(settings, shared)
             self._worker = Worker(settings, self._reload, shared, self._intake, self._status)
             readers = Readers(CLIENTS, settings.keep_attributes)
-            service = Service(gate.admit, self._intake.consume, readers)
-            forwarder = forwarding.create(settings, shared)
+            service = Service(
+                gate.admit,
+                self._intake.consume,
+                readers,
+                policy=lambda: self._worker.settings.policy,
+            )
+            self._forwarder = forwarder = forwarding.create(settings, shared)
             metrics = telemetry.create(settings, service, self._intake, self._worker, forwarder)
             self._jobs = [job for job in (metrics, forwarder, lake.create(settings, shared)) if job]
             for job in self._jobs:
@@ -151,14 +156,22 @@ class Sidecar:
         log.info("Stopping.")
 
     def _open_reader(self) -> Connection:
-        """Always the local store, so that a hub's page works while the lake is down."""
+        """Always the local store, so that a hub's page works while the lake is down.
+
+        Every route reads through this, which shows a limited token only its own user's rows.
+        """
         settings = self._worker.settings
-        return open_published(settings.published, settings.keep_attributes)
+        return open_published(settings.published, settings.keep_attributes, only_user())
 
     def _status(self) -> SidecarStatus:
         troubles = [self._worker.trouble, *(job.trouble for job in self._jobs)]
+        forwarder = self._forwarder
         return SidecarStatus(
-            self.url, self._worker.settings.counting(), list(filter(None, troubles))
+            self.url,
+            self._worker.settings.counting(),
+            list(filter(None, troubles)),
+            forwarder.url if forwarder else None,
+            bool(forwarder and forwarder.is_failing),
         )
 
     async def _health(self, request: web.Request) -> web.Response:

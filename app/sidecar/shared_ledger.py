@@ -1,6 +1,7 @@
 """The sidecar's one ledger, used by several threads and reopened after a storage failure."""
 
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
@@ -24,6 +25,7 @@ class SharedLedger:
         # The trunk runs no statement, so that branching from it never waits for one.
         self._trunk = Ledger.open(self._settings.folder, self._settings.memory_mb)
         self.main = self._trunk.branch()
+        self.opened_ms = int(time.time() * 1000)
         with self._idle:
             self._branches = {}
 

@@ -18,7 +18,14 @@ from buddyledger.localsources.files import stamp_of
 from buddyledger.store.disk import replace_file
 from buddyledger.usage.errors import UserError
 
-Scope = Literal["send", "read"]
+Scope = Literal["send", "relay", "read", "read-own"]
+Action = Literal["send", "read"]
+_ACTIONS: dict[Scope, Action] = {
+    "send": "send",
+    "relay": "send",
+    "read": "read",
+    "read-own": "read",
+}
 
 
 class Token(msgspec.Struct):
@@ -28,6 +35,10 @@ class Token(msgspec.Struct):
     created: str
     sha256: str  # The secret is random and long, so a slow hash would add nothing.
     revoked: str | None = None
+
+    @property
+    def action(self) -> Action:
+        return _ACTIONS[self.scope]
 
 
 class Tokens:
@@ -51,12 +62,12 @@ class Tokens:
         token = self._by_hash().get(_hash(secret.strip()))
         return token if token and not token.revoked else None
 
-    def guard(self, scope: Scope) -> bool:
+    def guard(self, action: Action) -> bool:
         """Whether this needs a token even on loopback. Revoking the last one opens nothing.
 
         Guarding the page with a reading token must not shut out the local client.
         """
-        return any(scope in ("read", token.scope) for token in self._by_hash().values())
+        return any(action in ("read", token.action) for token in self._by_hash().values())
 
     def create(self, scope: Scope, user: str) -> tuple[Token, str]:
         secret = f"bl_{secrets.token_urlsafe(32)}"

@@ -144,6 +144,9 @@ class Worker(threading.Thread):
             self._pipeline.settings = self.settings
             self._intake.arrived.set()  # Catching up applies a new order of trust.
             self._pipeline.unpublished = True
+        if self._intake.contacted.is_set():
+            self._intake.contacted.clear()
+            self._pipeline.unpublished = True
         self._follower.watch()
         if (heard := self._intake.last_export_ms) != self._saved_export_ms:
             with self._pipeline.ledger.transaction():

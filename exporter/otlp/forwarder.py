@@ -6,10 +6,8 @@ import time
 from collections import Counter
 from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager
-from typing import Literal
 
 import duckdb
-import msgspec
 from msgspec.structs import replace
 
 from buddyledger.exporter.backoff import Backoff
@@ -23,14 +21,14 @@ from buddyledger.exporter.otlp.queues import (
     ObservationQueue,
     Queue,
     Restrict,
+    Route,
 )
 from buddyledger.exporter.otlp.result import ExportResult
-from buddyledger.exporter.otlp.spans import Stamp, call_span, observation_span
+from buddyledger.exporter.otlp.spans import Stamp, call_span, heartbeat_span, observation_span
 from buddyledger.store import outbox
 from buddyledger.store.engine import first_line
 from buddyledger.store.ledger import FORGETTING, REBUILDING, Ledger
-from buddyledger.store.rows import lookup_of
-from buddyledger.usage.fields import key_of
+from buddyledger.usage.continuity import Stretch
 from buddyledger.usage.policy import Policy
 from buddyledger.usage.records import Call
 
@@ -39,24 +37,27 @@ log = logging.getLogger(__name__)
 BATCH_RECORDS = 500
 POLL_SECONDS = 1.0
 DRAIN_SECONDS = 5
+# With nothing to send, a sidecar still shows its hub that it lives, and learns of any loss.
+FIRST_HEARTBEAT_SECONDS = 1.0
+HEARTBEAT_SECONDS = 30.0
 
 
 class Forwarder:
     def __init__(
         self,
         destination: Destination,
-        mode: Literal["observations", "calls"],
+        route: Route,
+        machine: str,
         stamp: Stamp,
         use_ledger: Callable[[], AbstractContextManager[Ledger]],
         withheld_products: Collection[str],
         restrict: Restrict,
     ) -> None:
-        self._url, self._mode, self._stamp = destination.url, mode, stamp
+        self.url, self._mode, self._stamp = route.url, route.mode, stamp
         self._use_ledger, self._withheld_products = use_ledger, withheld_products
-        self._route = lookup_of(key_of(mode, destination.url))
-        self._fact = f"forward {mode} {destination.url}"
+        self._route, self._machine = route, machine
         self._queue: Queue = (
-            CallQueue(self._route, restrict) if mode == "calls" else ObservationQueue()
+            CallQueue(route.number, restrict) if route.mode == "calls" else ObservationQueue()
         )
         self._link = Link(destination)
         self._batch_records = BATCH_RECORDS
@@ -66,6 +67,8 @@ class Forwarder:
         # A destination that never answers must not keep the process alive.
         self._thread = threading.Thread(target=self._run, name="forwarder", daemon=True)
         self._behind_since: float | None = None
+        self._heartbeat_at = time.monotonic() + FIRST_HEARTBEAT_SECONDS
+        self._next_rewind_at = 0.0
         self.backlog = 0  # Observations that have not had their turn.
         self.counts: Counter[str] = Counter(sent=0, refused=0)
 
@@ -76,19 +79,23 @@ class Forwarder:
         return 0.0 if since is None else time.monotonic() - since
 
     @property
+    def is_failing(self) -> bool:
+        return self._failure is not None
+
+    @property
     def trouble(self) -> str | None:
         if self._failure:
             return f"{self._failure} Nothing is lost: it is tried again."
         if self._bookmark.refused:
             return (
-                f"{self._url} refused {self._bookmark.refused:,} of the {self._mode} for good "
+                f"{self.url} refused {self._bookmark.refused:,} of the {self._mode} for good "
                 f"({self._bookmark.refusal}). They are still in this store: once it would take "
                 "them, run `buddyledger service resend`."
             )
         return None
 
     def start(self) -> None:
-        log.info("Forwarding %s to %s.", self._mode, self._url)
+        log.info("Forwarding %s to %s.", self._mode, self.url)
         self._thread.start()
 
     def stop(self) -> None:
@@ -121,11 +128,11 @@ class Forwarder:
             answer = ExportResult(False, first_line(error))
         failure = None
         if answer and not answer.taken:
-            failure = f"Cannot forward to {self._url}: {answer.reason}."
+            failure = f"Cannot forward to {self.url}: {answer.reason}."
         if failure and failure != self._failure:
             log.warning("%s Trying again.", failure)
         elif self._failure and not failure:
-            log.info("Forwarding to %s works again.", self._url)
+            log.info("Forwarding to %s works again.", self.url)
         self._failure = failure
         return answer
 
@@ -141,12 +148,12 @@ class Forwarder:
                 rules, *words = facts["policy"].split()
                 policy = Policy.from_words(words).excluding(self._withheld_products)
                 head = Head(ledger.last_arrival(), rules, policy)
-                self._bookmark = msgspec.json.decode(facts.get(self._fact, "{}"), type=Bookmark)
+                self._bookmark = self._route.bookmark(facts)
                 delivery = self._queue.peek(ledger, head, self._bookmark, self._batch_records)
         self.backlog = head.arrival - self._bookmark.arrival
         if delivery is None:
             self._behind_since = None
-            return None
+            return self._heartbeat()
         self._behind_since = self._behind_since or time.monotonic()
         answer = self._send(delivery) if delivery.records else ExportResult(True)
         if answer.blames_batch:
@@ -158,17 +165,43 @@ class Forwarder:
                 return ExportResult(True)
             answer = ExportResult(True, answer.reason, rejected=1)
         elif answer.taken:
+            if delivery.records:
+                delivery.bookmark = replace(delivery.bookmark, told=delivery.bookmark.arrival)
+                self._heartbeat_at = time.monotonic() + HEARTBEAT_SECONDS
             self._batch_records = min(self._batch_records * 5 // 4 + 1, BATCH_RECORDS)
         if answer.taken:
             # A crash before this commit sends the delivery again.
             self._remove(delivery, answer)
         return answer
 
+    def _heartbeat(self) -> ExportResult | None:
+        if (
+            self._mode == "calls"
+            or self._stopping.is_set()
+            or time.monotonic() < self._heartbeat_at
+        ):
+            return None
+        stretch = self._stretch(self._bookmark.told)
+        answer = self._link.send([heartbeat_span(self._stamp.user, stretch)])
+        if answer.taken:
+            self._heartbeat_at = time.monotonic() + HEARTBEAT_SECONDS
+            if answer.gap:
+                self._remove(Delivery([], self._bookmark), answer)
+        return answer
+
+    def _stretch(self, through: int) -> Stretch:
+        done = self._bookmark
+        return Stretch(
+            done.stream, self._machine, done.told, through, through <= done.repeat_through
+        )
+
     def _send(self, delivery: Delivery) -> ExportResult:
-        stamp = self._stamp
+        stamp, stretch = self._stamp, self._stretch(delivery.bookmark.arrival)
         return self._link.send(
             [
-                call_span(stamp.on(r)) if isinstance(r, Call) else observation_span(stamp.on(r))
+                call_span(stamp.on(r))
+                if isinstance(r, Call)
+                else observation_span(stamp.on(r), stamp.user, stretch)
                 for r in delivery.records
             ]
         )
@@ -178,18 +211,32 @@ class Forwarder:
         if rejected:
             reason = answer.reason or "it gave no reason"
             if not bookmark.refused:
-                log.warning("%s refuses some %s for good: %s.", self._url, self._mode, reason)
+                log.warning("%s refuses some %s for good: %s.", self.url, self._mode, reason)
             bookmark = replace(bookmark, refused=bookmark.refused + rejected, refusal=reason)
+        # Calls have no stream, so no answer makes them go twice.
+        if answer.gap and answer.gap.stream == bookmark.stream:
+            bookmark = self._rewound(bookmark, answer.gap.after)
         with self._use_ledger() as ledger, ledger.transaction():
             self._queue.remove(ledger, delivery)
-            ledger.set_fact(self._fact, msgspec.json.encode(bookmark).decode())
+            self._route.keep(ledger, bookmark)
         self._bookmark = bookmark
         self.counts.update(sent=len(delivery.records) - rejected, refused=rejected)
 
+    def _rewound(self, bookmark: Bookmark, held: int) -> Bookmark:
+        """Not twice in a row, so that a destination which keeps nothing cannot keep this busy."""
+        if held >= bookmark.told or time.monotonic() < self._next_rewind_at:
+            return bookmark
+        self._next_rewind_at = time.monotonic() + HEARTBEAT_SECONDS
+        log.warning("%s lacks records that it had taken. Sending them again.", self.url)
+        return bookmark.back_to(held)
+
     def _obey_resend(self, ledger: Ledger) -> None:
-        if outbox.RESEND in ledger.facts():
+        if outbox.RESEND in (facts := ledger.facts()):
+            done, anew = self._route.bookmark(facts), Bookmark()
+            if self._mode == "observations" and not done.refused:
+                anew = replace(done.back_to(0), stream="")
             with ledger.transaction():
-                outbox.start_again(ledger.db, self._route)
-                ledger.set_fact(self._fact, "{}")
+                outbox.start_again(ledger.db, self._route.number)
+                self._route.keep(ledger, anew)
             self._queue.restart()
-            log.info("Sending everything to %s again.", self._url)
+            log.info("Sending everything to %s again.", self.url)

@@ -1,9 +1,10 @@
 """The store as a queue: what to send next, and the bookmark of how far a route has come."""
 
+import secrets
 import time
 from collections import deque
 from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 import msgspec
 from msgspec.structs import replace
@@ -11,6 +12,8 @@ from msgspec.structs import replace
 from buddyledger.store import outbox
 from buddyledger.store.ledger import Ledger
 from buddyledger.store.outbox import Horizon
+from buddyledger.store.rows import lookup_of
+from buddyledger.usage.fields import key_of
 from buddyledger.usage.policy import Policy
 from buddyledger.usage.records import Call, Observation
 
@@ -30,6 +33,39 @@ class Bookmark(msgspec.Struct, frozen=True):
     passed_over: frozenset[str] = frozenset()  # What kept observations out at their turn.
     refused: int = 0
     refusal: str = ""
+    # For observations: this pass through the store, the end of the last stretch that the hub was
+    # told of, and up to where it had acknowledged the records before they were sent again.
+    stream: str = ""
+    told: int = 0
+    repeat_through: int = 0
+
+    def back_to(self, arrival: int) -> "Bookmark":
+        """For a hub that has lost what follows."""
+        acknowledged = max(self.arrival, self.repeat_through)
+        arrival = 0 if self.refused else arrival  # So that the refusals are counted anew.
+        return replace(self, arrival=arrival, told=arrival, refused=0, repeat_through=acknowledged)
+
+
+class Route(NamedTuple):
+    """A store keeps a bookmark for each."""
+
+    mode: Literal["observations", "calls"]
+    url: str
+
+    @property
+    def number(self) -> int:
+        return lookup_of(key_of(self.mode, self.url))
+
+    @property
+    def fact(self) -> str:
+        return f"forward {self.mode} {self.url}"
+
+    def bookmark(self, facts: dict[str, str]) -> Bookmark:
+        return msgspec.json.decode(facts.get(self.fact, "{}"), type=Bookmark)
+
+    def keep(self, ledger: Ledger, bookmark: Bookmark) -> None:
+        """Call this within a transaction."""
+        ledger.set_fact(self.fact, msgspec.json.encode(bookmark).decode())
 
 
 class Head(NamedTuple):
@@ -67,8 +103,14 @@ class ObservationQueue:
         policy = head.policy
         if bookmark.passed_over - policy.obstacles():
             return Delivery([], Bookmark())
+        if not bookmark.stream:
+            # 0.1.0's bookmark has none. Whether the hub holds what lies before it will show.
+            stream = secrets.token_hex(8)
+            return Delivery([], replace(bookmark, stream=stream, told=bookmark.arrival))
         if head.arrival <= bookmark.arrival:
             return None
+        if bookmark.arrival < bookmark.repeat_through:
+            count = min(count, bookmark.repeat_through - bookmark.arrival)
         found = ledger.observations_after(
             bookmark.arrival, min(count, head.arrival - bookmark.arrival)
         )

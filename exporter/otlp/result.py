@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
+from buddyledger.usage.continuity import Gap, split_gap
+
 TIMEOUT_SECONDS = 30
 BAD_TOKEN = "forward_token is missing, revoked or not a sending token"
 UNTRUSTED = "TLS failed: check that it speaks TLS, its certificate's name, and forward_ca"
@@ -18,11 +20,13 @@ class ExportResult(NamedTuple):
     rejected: int = 0
     blames_batch: bool = False  # Another batch might be taken.
     wait_seconds: float = 0
+    gap: Gap | None = None
 
 
 def read_success(response: ExportTraceServiceResponse) -> ExportResult:
     partial = response.partial_success
-    return ExportResult(True, partial.error_message, max(partial.rejected_spans, 0))
+    gap, reason = split_gap(partial.error_message)
+    return ExportResult(True, reason, max(partial.rejected_spans, 0), gap=gap)
 
 
 def fit_to_show(reason: str) -> str:

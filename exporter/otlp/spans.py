@@ -1,5 +1,7 @@
 """What leaves the machine: an observation for a hub, or a call as a standard GenAI span."""
 
+import secrets
+import time
 from collections.abc import Mapping
 from functools import lru_cache
 from importlib.metadata import version
@@ -13,13 +15,13 @@ from opentelemetry.trace import SpanContext, SpanKind, Status, StatusCode, Trace
 
 from buddyledger.exporter.otlp.model_names import without_folders
 from buddyledger.usage import wire
+from buddyledger.usage.continuity import HEARTBEAT_SPAN, Stretch
 from buddyledger.usage.fields import span_ids
 from buddyledger.usage.records import Call, Observation
 
 R = TypeVar("R", Observation, Call)
 _NS_PER_MS = 1_000_000
 _SCOPE = InstrumentationScope("buddyledger", version("buddyledger"))
-_SIDECAR = Resource({"service.name": "buddyledger"})
 _OWN_LABELS = (
     *("call_id", "grain", "status", "sources", "credits"),
     *("host_app", "project", "turn_id", "purpose", "machine"),
@@ -34,13 +36,15 @@ _STANDARD_COUNTS = {
 
 
 class Stamp(NamedTuple):
-    """What a record gets on its way out, where it says nothing itself."""
+    """What a record gets on its way out, where it says nothing itself. `users` beats all."""
 
     user: str | None
     attributes: Mapping[str, str]
+    users: Mapping[str, Mapping[str, str]] = {}
 
     def on(self, record: R) -> R:
         attributes = {**self.attributes, **msgspec.json.decode(record.attributes or "{}")}
+        attributes |= self.users.get(record.user_id or self.user or "", {})
         return msgspec.structs.replace(
             record,
             user_id=record.user_id or self.user,
@@ -50,17 +54,40 @@ class Stamp(NamedTuple):
         )
 
 
-def observation_span(observation: Observation) -> ReadableSpan:
+def observation_span(
+    observation: Observation, own_user: str | None = None, stretch: Stretch | None = None
+) -> ReadableSpan:
+    # All of one machine's records go as one user's, whatever its clients call that user.
+    user = observation.sender or (observation.user_id if observation.forwarded else own_user)
     at = observation.observed_at * _NS_PER_MS
     return ReadableSpan(
         wire.SPAN_NAME,
         _context(observation.observation_id),
-        resource=_SIDECAR,
+        resource=_sidecar(user, stretch),
         attributes=wire.to_attributes(observation),
         start_time=at,
         end_time=at,
         instrumentation_scope=_SCOPE,
     )
+
+
+def heartbeat_span(user: str | None, stretch: Stretch) -> ReadableSpan:
+    now = time.time_ns()
+    return ReadableSpan(
+        HEARTBEAT_SPAN,
+        _context(secrets.token_hex(12)),
+        resource=_sidecar(user, stretch),
+        start_time=now,
+        end_time=now,
+        instrumentation_scope=_SCOPE,
+    )
+
+
+@lru_cache(maxsize=256)
+def _sidecar(user: str | None, stretch: Stretch | None) -> Resource:
+    named = {wire.USER_ATTRIBUTE: user} if user else {}
+    covered = stretch.to_attributes() if stretch else {}
+    return Resource({"service.name": "buddyledger", **named, **covered})
 
 
 def call_span(call: Call) -> ReadableSpan:

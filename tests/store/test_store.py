@@ -203,7 +203,7 @@ def test_calls_with_stray_dates_share_one_file(local):
     month = 30 * DAY_MS
     local.pipeline.take(Batch([observed(n, at=(n - 320) * month) for n in range(1200)]))
     local.pipeline.publish()
-    assert len(list(local.settings.published.glob("*.parquet"))) == 4
+    assert len(list(local.settings.published.glob("calls*.parquet"))) == 1
     with open_published(local.settings.published) as db:
         query = "SELECT count(*), year(min(started_at)), year(max(started_at)) FROM calls"
         assert db.execute(query).fetchall() == [(1200, 2000, 2098)]

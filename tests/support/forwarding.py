@@ -15,9 +15,9 @@ from buddyledger.usage.records import Batch
 
 
 class Store:
-    def __init__(self, folder):
-        folder.mkdir()
-        self.settings = Settings(data_dir=str(folder))
+    def __init__(self, folder, **settings):
+        folder.mkdir(exist_ok=True)
+        self.settings = Settings(data_dir=str(folder), **settings)
         self.shared = SharedLedger(self.settings)
         self.pipeline = Pipeline(self.settings, self.shared.main)
         self.pipeline.catch_up()
@@ -57,6 +57,7 @@ def hurried_store(tmp_path, monkeypatch):
     monkeypatch.setattr(forwarder, "POLL_SECONDS", 0.02)
     monkeypatch.setattr(backoff, "LONGEST_SECONDS", 0.05)
     monkeypatch.setattr(forwarder, "DRAIN_SECONDS", 60)
+    monkeypatch.setattr(forwarder, "FIRST_HEARTBEAT_SECONDS", 600)
     monkeypatch.setattr(queues, "QUIET_SECONDS", 0)
     opened = Store(tmp_path / "store")
     yield opened

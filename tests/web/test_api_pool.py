@@ -51,7 +51,7 @@ async def serving(connect):
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(1))
     app, taken = web.Application(), []
 
-    async def consume(batch):
+    async def consume(batch, contact):
         await asyncio.to_thread(taken.extend, batch.observations)
 
     otlp_http.add_routes(app, Service(lambda *_: Origin(), consume, READERS))

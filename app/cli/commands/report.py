@@ -15,6 +15,7 @@ from buddyledger.reports.health import skipped_records
 from buddyledger.reports.labels import labels_of
 from buddyledger.reports.matching import match_filters
 from buddyledger.reports.selection import Selection
+from buddyledger.reports.unit_columns import unit_table
 from buddyledger.usage.errors import UserError
 
 JSON_VERSION = 1
@@ -36,7 +37,7 @@ _LARGEST = {"tokens": "total_tokens", "credits": "credits"}
     "--unit",
     type=click.Choice(["tokens", "points", "money", "credits"]),
     default="tokens",
-    help="What the table shows.",
+    help="What the table shows. Given, it also narrows a CSV to that unit.",
 )
 @click.option("--calls", "per_call", is_flag=True, help="List single calls.")
 @click.option("--speed", is_flag=True, help="Show first-token time and tokens per second.")
@@ -92,10 +93,17 @@ def command(
     rows, total = figures["rows"], figures["total"]
     if form == "json":
         output.print_json(_heading(selection, names) | figures)
+    elif form == "csv" and _names_a_unit() and not speed:
+        output.print_csv(*unit_table(rows, names, unit, selection.preferences, per_call=per_call))
     elif form == "csv":
         output.print_csv(list(rows[0] if rows else [*names, *total]), [r.values() for r in rows])
     else:
         _print_table(settings, question, figures)
+
+
+def _names_a_unit() -> bool:
+    source = click.get_current_context().get_parameter_source("unit")
+    return source is not click.core.ParameterSource.DEFAULT
 
 
 class _Question(NamedTuple):

@@ -69,7 +69,7 @@ def test_only_a_reading_token_reads(hub, path):
         return hub.sidecar.request("GET", path, headers=headers).status
 
     assert status({}) == status(basic("bl_wrong")) == 401
-    assert status(bearer(hub.send)) == status(basic(hub.send)) == 403
+    assert (status(bearer(hub.send)), status(basic(hub.send))) == (403, 401)
     assert status(bearer(hub.read)) == status(basic(hub.read)) == 200
 
 
@@ -106,7 +106,7 @@ def test_a_token_is_shown_once_kept_as_a_hash_and_revoked_at_once(hub):
     assert token not in stored.read_text()
     assert os.name == "nt" or stored.stat().st_mode & 0o077 == 0
     (listed,) = [row for row in product.json("token", "list") if row["user"] == "dev-02"]
-    assert listed.keys() == {"id", "scope", "user", "created", "revoked"}
+    assert listed.keys() >= {"id", "scope", "user", "created", "revoked"} and "sha256" not in listed
     product.run("token", "revoke", listed["id"])
     assert sidecar.post(export(), token=token).status == 401
     assert grpc_status(sidecar, token, hub.ca) == "UNAUTHENTICATED"

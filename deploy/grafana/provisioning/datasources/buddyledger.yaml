@@ -19,7 +19,8 @@ datasources:
             calls := ['/buddyledger/views.duckdb.tmp/' || name FOR name IN json_extract_string(content, '$$.tables.calls[*]')],
             observations := ['/buddyledger/views.duckdb.tmp/' || name FOR name IN json_extract_string(content, '$$.tables.observations[*]')],
             diagnostics := ['/buddyledger/views.duckdb.tmp/' || name FOR name IN json_extract_string(content, '$$.tables.diagnostics[*]')],
-            rates := ['/buddyledger/views.duckdb.tmp/' || name FOR name IN json_extract_string(content, '$$.tables.rates[*]')]
+            rates := ['/buddyledger/views.duckdb.tmp/' || name FOR name IN json_extract_string(content, '$$.tables.rates[*]')],
+            contacts := ['/buddyledger/views.duckdb.tmp/' || name FOR name IN json_extract_string(content, '$$.tables.contacts[*]')]
           ) FROM read_text('/buddyledger/views.duckdb.tmp/manifest.json')
         );
         SET VARIABLE files = latest();
@@ -38,3 +39,4 @@ datasources:
         CREATE OR REPLACE VIEW observations AS FROM read_parquet(getvariable('files').observations, hive_partitioning = false);
         CREATE OR REPLACE VIEW diagnostics AS FROM read_parquet(getvariable('files').diagnostics, hive_partitioning = false);
         CREATE OR REPLACE VIEW rates AS FROM read_parquet(getvariable('files').rates, hive_partitioning = false);
+        CREATE OR REPLACE VIEW contacts AS FROM read_parquet(getvariable('files').contacts, hive_partitioning = false);

@@ -1,0 +1,46 @@
+"""A report's rows in one unit, as a spreadsheet wants them."""
+
+from collections.abc import Callable, Sequence
+from operator import itemgetter
+
+from buddyledger.reports.selection import Preferences
+from buddyledger.reports.totals import Row, money
+
+_PARTS = ("uncached", "cache_read", "cache_write", "output")
+_OF_A_CALL = ("local_time", "call_id", "user_id", "session_id", "project", "model")
+_Columns = dict[str, Callable[[Row], object]]
+
+
+def unit_table(
+    rows: Sequence[Row], by: Sequence[str], unit: str, preferences: Preferences, *, per_call: bool
+) -> tuple[list[str], list[list[object]]]:
+    """The header and the cells. A group ends with the number of calls that its figure lacks."""
+    figures, lacking = _figures(unit, preferences)
+    before = [*_OF_A_CALL, *preferences.attributes] if per_call else [*by, "calls"]
+    after = [] if per_call else lacking
+    columns = [*_plain(*before).items(), *figures.items(), *_plain(*after).items()]
+    return [name for name, _ in columns], [[cell(row) for _, cell in columns] for row in rows]
+
+
+def _figures(unit: str, preferences: Preferences) -> tuple[_Columns, list[str]]:
+    currency: _Columns = {"currency": lambda _: preferences.currency}
+    unpriced = ["calls_without_counts", "calls_without_price"]
+    if unit == "tokens":
+        names = ("input", *_PARTS, "total")
+        return _plain(*(f"{name}_tokens" for name in names)), ["calls_without_counts"]
+    if unit == "credits":
+        bill: _Columns = {"bill": itemgetter("credits_cost")}
+        priced = bill | currency if preferences.credit_price else {}
+        return _plain("credits") | priced, ["calls_without_credits"]
+    if unit == "points":
+        return _plain(*(f"{name}_points" for name in (*_PARTS, "cost"))), unpriced
+
+    def in_money(name: str) -> Callable[[Row], object]:
+        return lambda row: money(row[name], preferences)
+
+    parts = {f"{name}_cost": in_money(f"{name}_points") for name in _PARTS}
+    return parts | {"estimated_cost": in_money("cost_points")} | currency, unpriced
+
+
+def _plain(*names: str) -> _Columns:
+    return {name: itemgetter(name) for name in names}

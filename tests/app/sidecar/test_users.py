@@ -1,0 +1,116 @@
+"""Whose calls they are: behind a relay, in the map of users, and in the list of contacts."""
+
+import json
+import time
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
+
+import msgspec
+import pytest
+
+from buddyledger.app.attributes import check_attributes
+from buddyledger.app.cli.team_checks import findings_about
+from buddyledger.app.sidecar.tokens import Tokens
+from buddyledger.reports import calls, totals
+from buddyledger.reports.selection import Selection
+from buddyledger.usage.errors import UserError
+from support import samples
+from support.forwarding import hurried_store
+from support.local_hub import LocalHub
+from support.observations import observed
+from support.otlp_backend import listening
+
+
+@pytest.fixture
+def store(tmp_path, monkeypatch):
+    with hurried_store(tmp_path, monkeypatch) as opened:
+        yield opened
+
+
+@pytest.fixture
+def hub(tmp_path):
+    with closing(LocalHub(tmp_path / "hub", relay_user_attribute="enduser.id")) as opened:
+        yield opened
+
+
+def send(hub, token, *resources, counts=(100, 10)):
+    """One export, with one call of the last minute for each resource."""
+    at = int(time.time() * 1000) - samples.START - 60_000
+    exports = [
+        samples.export(samples.stream_span(f"{token} {r}", *counts, at=at), resource=r)
+        for r in resources
+    ]
+    body = {"resourceSpans": [export["resourceSpans"][0] for export in exports]}
+    hub.export(json.dumps(body).encode(), token, "json")
+
+
+def test_only_a_relay_names_the_user(hub):
+    named = [{"enduser.id": "ana"}, {"enduser.id": "李雷"}, {"user.id": "other attribute"}]
+    send(hub, hub.token("collector", "relay"), *named)
+    send(hub, hub.token("bob"), *named)
+    assert hub.calls_by_user() == {"ana": 1, "李雷": 1, "collector": 1, "bob": 3}
+    assert hub.contacts().keys() == {"ana", "李雷", "collector", "bob"}
+
+
+def test_a_hub_that_forwards_to_a_hub_keeps_its_users_apart(hub, store):
+    sent = [observed(n, sender=user, user_id=user) for n, user in enumerate(["ana", "ana", "bob"])]
+    copy = observed(0, sender="bob", user_id="bob")
+    store.take(*sent, copy, observed("own"), observed("own", source="span", user_id="an account"))
+    with listening() as door:
+        door.answer = hub.answering(hub.token("east", "relay"))
+        store.forward(door, user="ops", users={"bob": {"team": "web"}})
+    assert hub.calls_by_user() == {"ana": 2, "bob": 1, "ops": 1}
+    assert hub.rows("SELECT DISTINCT user_id FROM calls WHERE attributes LIKE '%web%'") == [
+        ("bob",)
+    ]
+
+
+def test_the_map_of_users_applies_to_history_and_beats_the_sender(hub):
+    send(hub, hub.token("ana"), {"team": "said"})
+    send(hub, hub.token("o'neil"), {})
+    send(hub, hub.token("zoe"), {"team": "said"})
+
+    def teams(users):
+        pipeline = hub.store.pipeline
+        pipeline.settings = msgspec.structs.replace(pipeline.settings, users=users)
+        with hub.published() as db:
+            query = "SELECT team, attributes->>'cost_center' FROM calls ORDER BY user_id"
+            return db.execute(query).fetchall()
+
+    as_sent = teams({})
+    assert as_sent == [("said", None), (None, None), ("said", None)]
+    users = {"ana": {"team": "支付"}, "o'neil": {"team": 'a "b"'}, "zoe": {"cost_center": 4711}}
+    assert teams(users) == [("支付", None), ('a "b"', None), ("said", "4711")]
+    assert teams({}) == as_sent
+
+
+def test_an_attribute_may_have_any_name_but_a_columns(hub):
+    check_attributes(["cost_center", "story_points", "output_format"], {})
+    send(hub, hub.token("ana"), {})
+    with hub.published() as db:
+        selection = Selection()
+        taken = {*calls.list_calls(db, selection)[0], *totals.usage(db, selection, []).total}
+    for name in taken - {"team"}:
+        with pytest.raises(UserError, match="new column"):
+            check_attributes([name], {})
+
+
+def test_doctor_names_the_silent_and_those_without_counts_or_credits(hub):
+    send(hub, hub.token("ana"), {}, counts=())
+    send(hub, hub.token("bob"), {})
+    hub.token("new")
+    hub.token("lead", "read")
+    settings = hub.store.settings
+    tokens = Tokens(settings.folder).all()
+
+    def details(days):
+        heard = hub.contacts(datetime.now(UTC) + timedelta(days))
+        return [finding.details for finding in findings_about([*heard.values()], tokens, settings)]
+
+    heard, silent, short = details(0)
+    assert [line[:3] for line in heard] == ["ana", "bob"] and silent == ["new: never"]
+    assert short == [
+        "ana: 1 call without counts, 1 without credits",
+        "bob: 0 calls without counts, 1 without credits",
+    ]
+    assert details(10) == [silent + heard]

@@ -1,0 +1,71 @@
+"""How a sidecar and its hub find out that the hub lacks records which it once acknowledged.
+
+A sidecar numbers its observations. Each export states which stretch of numbers it covers, and the
+hub keeps the stretches that it has taken in the same transaction as the records. So a restored or
+emptied hub sees a gap, and one that dropped or deleted records on purpose sees none.
+
+Both messages travel in OTLP's own bodies, so they are the same over HTTP, gRPC and any proxy.
+"""
+
+import re
+from collections.abc import Mapping
+from typing import Annotated, NamedTuple
+
+import msgspec
+from msgspec import Meta
+
+# An export without a span would not get past a Collector.
+HEARTBEAT_SPAN = "buddyledger.heartbeat"
+_PREFIX = "buddyledger.stream."
+_GAP = re.compile(r"buddyledger\.gap stream=([0-9a-f]{16}) after=([0-9]{1,18})")
+_Number = Annotated[int, Meta(ge=0, lt=10**18)]
+
+
+class Stretch(msgspec.Struct, frozen=True):
+    """An export holds all that its sender has to send among these numbers."""
+
+    id: Annotated[str, Meta(pattern=r"^[0-9a-f]{16}\Z")]  # Of one pass through the sender's store.
+    machine: Annotated[str, Meta(max_length=256)]
+    after: _Number
+    through: _Number
+    repeat: bool = False  # The hub has acknowledged these before.
+
+    def to_attributes(self) -> dict[str, str | int]:
+        return {_PREFIX + name: value for name, value in msgspec.structs.asdict(self).items()}
+
+    @classmethod
+    def from_attributes(cls, resource: Mapping[str, object]) -> "Stretch | None":
+        stated = {name: resource.get(_PREFIX + name) for name in cls.__struct_fields__}
+        try:
+            stretch = msgspec.convert(stated, cls, strict=False)
+        except (msgspec.ValidationError, UnicodeError):
+            return None
+        return stretch if stretch.after <= stretch.through else None
+
+
+class Gap(NamedTuple):
+    """The hub holds a stream without a gap only up to `after`."""
+
+    stream: str
+    after: int
+
+    def __str__(self) -> str:
+        return f"buddyledger.gap stream={self.stream} after={self.after}"
+
+
+def split_gap(message: str) -> tuple[Gap | None, str]:
+    """The gap that an answer's message begins with, and the rest of the message."""
+    if found := _GAP.match(message):
+        return Gap(found[1], int(found[2])), message[found.end() :].lstrip()
+    return None, message
+
+
+class Contact(msgspec.Struct):
+    """What one export shows about who sent it."""
+
+    users: set[str] = set()
+    stretches: dict[Stretch, str | None] = {}  # Each with its user.
+    repeats: dict[str, int] = {}  # The call keys in repeated stretches, with when they ended.
+
+    def __bool__(self) -> bool:
+        return bool(self.users or self.stretches)
