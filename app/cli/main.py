@@ -9,10 +9,10 @@ from importlib import import_module
 import click
 
 from buddyledger.app.cli import options
-from buddyledger.app.cli.escapes import without_escapes
 from buddyledger.app.cli.tables import listed
 from buddyledger.app.settings import PRODUCTS
 from buddyledger.usage.errors import UserError
+from buddyledger.usage.escapes import without_escapes
 
 COMMANDS = {
     "report": "report",

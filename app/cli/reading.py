@@ -6,7 +6,6 @@ from typing import TypeVar
 import click
 import duckdb
 
-from buddyledger.app.cli.escapes import without_escapes
 from buddyledger.app.cli.progress import progress_line
 from buddyledger.app.ingest.access import Unwritable, Writer
 from buddyledger.app.ingest.requests import Request
@@ -16,6 +15,7 @@ from buddyledger.store.engine import Connection, first_line
 from buddyledger.store.manifest import MANIFEST
 from buddyledger.store.reader import DamagedFiles, check_files, open_published
 from buddyledger.usage.errors import UserError
+from buddyledger.usage.escapes import without_escapes
 
 T = TypeVar("T")
 # A writer that shows no sign of life for this long does not hold up a reader.

@@ -11,10 +11,22 @@ from buddyledger.reports.breakdowns import usage_by_each
 from buddyledger.reports.parts import parts_of
 from buddyledger.reports.selection import Preferences, Selection
 from buddyledger.store.reader import open_published
+from buddyledger.usage.errors import UserError
+from buddyledger.web import downloads
+from buddyledger.web.questions import read_question
 from support import demo, samples
 from support.product import Product, eventually
 
-ADDRESSES = ("overview", "users", "sessions", "calls", "coverage", "choices")
+ADDRESSES = (
+    "overview",
+    "users",
+    "findings",
+    "download",
+    "sessions",
+    "calls",
+    "coverage",
+    "choices",
+)
 
 
 @pytest.fixture(scope="module")
@@ -90,6 +102,35 @@ def test_pages_of_sessions_hold_every_call_once(sidecar):
     assert sum(call["total_tokens"] or 0 for call in listed) == rows[3]["total_tokens"]
     assert listed == sorted(listed, key=lambda call: call["local_time"])
     assert listed[-1]["local_time"] == rows[3]["last_call_at"]
+
+
+@pytest.mark.parametrize(
+    ("name", "column", "shown"),
+    [
+        ("sessions", "session", "session"),
+        ("sessions", "project", "main_project"),
+        ("sessions", "hit", "cache_hit_rate"),
+        ("sessions", "start", "started_at"),
+        ("calls", "user", "user_id"),
+        ("calls", "hit", "cache_hit_rate"),
+        ("calls", "speed", "output_tokens_per_second"),
+        ("calls", "time", "local_time"),
+    ],
+)
+def test_a_list_sorts_both_ways_with_unknown_last(sidecar, name, column, shown):
+    for sign in ("", "-"):
+        values = [row[shown] for row in get(sidecar, name, since="7d", sort=sign + column)["rows"]]
+        known = sorted((value for value in values if value is not None), reverse=bool(sign))
+        assert known
+        assert values[: len(known)] == known
+
+
+def test_a_download_of_too_many_rows_is_refused(store, monkeypatch):
+    monkeypatch.setattr(downloads, "MOST_ROWS", 3)
+    with open_published(store.data / "published") as db:
+        for table in ("calls", "sessions", "day"):
+            with pytest.raises(UserError, match="at most 3 rows"):
+                downloads.download(db, read_question([("table", table)], Preferences()))
 
 
 def test_the_parts_of_every_recorded_call_add_up_to_it(filled):

@@ -50,6 +50,9 @@ export function sessionList(state) {
 
 export const isSession = (state) => state.view === "sessions" && state.session !== undefined;
 
+/** A session reads from its start, and any other list from the latest. */
+export const orderOf = (state) => state.sort ?? (isSession(state) ? "time" : "-time");
+
 export function withoutFilters(state) {
   return Object.fromEntries([...state.filters.keys()].map((name) => [name, null]));
 }

@@ -68,6 +68,7 @@ const DATE_STYLES = {
   date: { ...DATE, year: "numeric" },
   fullDate: { ...DATE, year: "numeric", weekday: "short" },
   clock: CLOCK,
+  clockSecond: { ...CLOCK, second: "2-digit" },
   minute: { ...DATE, ...CLOCK },
   second: { ...DATE, ...CLOCK, second: "2-digit" },
   fullMinute: { ...DATE, ...CLOCK, year: "numeric" },

@@ -27,6 +27,7 @@ const { feeds } = requests;
 const dialog = byId("card");
 let state = current();
 let stateDrawn = null;
+let refreshes = 0;
 // Kept while another range's are on their way, so that the filters do not flicker.
 let choices = null;
 
@@ -63,7 +64,10 @@ async function load(isDue) {
 }
 
 function refresh() {
-  if (!document.hidden) load((feed) => !feed.isLoading);
+  if (document.hidden) return;
+  // The findings take the longest to work out and change the least.
+  const skipsFindings = ++refreshes % 6 > 0 || feeds.findings.error?.code === "too_slow";
+  load((feed) => !feed.isLoading && !(feed === feeds.findings && feed.path && skipsFindings));
 }
 
 function drawEverything() {

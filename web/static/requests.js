@@ -1,7 +1,7 @@
 // What the address asks of the API. This loads ahead of the rest of the page, so that the first
 // query runs while the other modules arrive.
 
-import { current, isSession, rangeOf, selectionOf } from "./address.js";
+import { current, isSession, orderOf, rangeOf, selectionOf } from "./address.js";
 import { Feed } from "./feed.js";
 
 const FEEDS = ["view", "users", "findings", "context", "choices", "card"];
@@ -17,8 +17,8 @@ export function viewPath(state) {
 }
 
 function listOf(state) {
-  const more = [isSession(state) && ["session", state.session], state.sort && ["sort", state.sort]];
-  return [...selectionOf(state), ...more.filter(Boolean)];
+  const session = isSession(state) ? [["session", state.session]] : [];
+  return [...selectionOf(state), ...session, ["sort", orderOf(state)]];
 }
 
 const inUnit = (name, state) => apiPath(name, [...selectionOf(state), ["unit", state.unit]]);

@@ -4,7 +4,6 @@ import click
 from msgspec.structs import replace
 
 from buddyledger.app.cli import credit_notes, options, output, reading, report_tables
-from buddyledger.app.cli.escapes import without_escapes
 from buddyledger.app.cli.tables import counted, say
 from buddyledger.app.cli.why_tables import Screen
 from buddyledger.app.settings import Settings
@@ -17,6 +16,7 @@ from buddyledger.reports.selection import Selection
 from buddyledger.reports.spending import COSTLIEST, MEASURES, spending, usual_unit
 from buddyledger.reports.totals import Page, Row
 from buddyledger.usage.errors import UserError
+from buddyledger.usage.escapes import without_escapes
 
 JSON_VERSION = 1
 _LISTED = Page(20)

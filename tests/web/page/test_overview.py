@@ -104,8 +104,8 @@ def test_credits_are_at_least_with_the_estimate_apart_or_unknown(sidecar, hub, n
     expect(tile(page, "credits").locator(".value")).to_have_text("unknown")
 
 
-def test_each_finding_is_put_in_words(sidecar, new_page):
-    found = sidecar.request("GET", "/api/findings?since=30d").json()["rows"]
+def test_the_findings_are_those_of_why(sidecar, new_page):
+    found = sidecar.product.json("why", "--since", "30d")["findings"]
     assert found
     page = new_page(sidecar.url)
     expect(page.locator(".findings strong")).to_have_text([f"{f['share']:.1%}" for f in found])

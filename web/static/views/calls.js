@@ -1,5 +1,6 @@
 // Lists of calls: all that are selected, or one session's.
 
+import { orderOf } from "../address.js";
 import { h } from "../dom.js";
 import * as format from "../format.js";
 import { t } from "../language.js";
@@ -19,7 +20,7 @@ export function calls(answer, state) {
 export function callList(answer, state, { isOneSession }) {
   const { rows } = answer;
   const unit = unitOf(state.unit, answer);
-  const order = state.sort ?? "time";
+  const order = orderOf(state);
   const before = (answer.page - 1) * answer.page_size;
   const open = ({ call_id: id, local_time: time }) =>
     link({ call: id }, { "data-key": `call ${id}` }, timeIn(answer, time, "second"));

@@ -32,7 +32,9 @@ export function cardFrame(title, ...children) {
 export function callCard(answer, state) {
   const { call, parts } = answer;
   const unit = unitOf(state.unit, answer);
-  const place = [call.project, call.product].filter(Boolean).map((name) => [" · ", named(name)]);
+  const titles = answer.product_titles;
+  const product = Object.hasOwn(titles, call.product) ? titles[call.product] : call.product;
+  const place = [call.project, product].filter(Boolean).map((name) => [" · ", named(name)]);
   return cardFrame(
     [named(call.model), badges(call)],
     h("p.card-place", format.when(call.local_time, "fullSecond"), place),

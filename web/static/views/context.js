@@ -27,6 +27,7 @@ export function contextChart({ data, error }, state) {
     const n = calls.filter((call) => markerOf(call) === name).length;
     if (n) key.append(h("li", h("i.marker", { "data-marker": name }), t(`marker.${name}`, { n })));
   }
+  const [style, space] = ticksFor(calls);
   const chart = barChart({
     label: t("context.label"),
     key,
@@ -34,16 +35,21 @@ export function contextChart({ data, error }, state) {
     tip: (index) => tipFor(calls[index], unitOf(state.unit, data)),
     choose: (index) => go({ call: calls[index].call_id }),
     mark: (index) => markerOf(calls[index]),
-    x: (index) => format.when(calls[index].local_time, spansDays(calls) ? "minute" : "clock"),
+    x: (index) => format.when(calls[index].local_time, style),
     y: (value) => format.short(value, 1),
-    space: spansDays(calls) ? 120 : 64,
+    space,
     steps: STEPS,
   });
   return panel(t("context"), key, chart, h("p.hint", t("context.hint")));
 }
 
-const spansDays = (calls) =>
-  calls[0].local_time.slice(0, 10) !== calls.at(-1).local_time.slice(0, 10);
+/** How the axis writes a time, and the room that takes. */
+function ticksFor(calls) {
+  const [first, last] = [calls[0].local_time, calls.at(-1).local_time];
+  if (first.slice(0, 10) !== last.slice(0, 10)) return ["minute", 120];
+  const isBrief = format.instant(last) - format.instant(first) < 10 * 60_000;
+  return isBrief ? ["clockSecond", 84] : ["clock", 64];
+}
 
 /** Only the main agent's calls are split, so that its context stands out as one slope. */
 function partsOf({ purpose, input_tokens: input, cache_read_tokens: read }) {

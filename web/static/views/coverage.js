@@ -81,7 +81,7 @@ export function coverage(answer, state) {
     panel(
       t("together"),
       tools(csvLink("coverage", answer.rows.length)),
-      byCombination(answer.rows),
+      byCombination(answer.rows, tokens),
       h("p.hint", t("copies.what")),
     ),
     notes,
@@ -101,15 +101,15 @@ function conflicts({ conflicts: n, sources }) {
 
 /** Where one source alone claims more than was used, it holds some calls more than once. */
 function copies({ sources, claimed_tokens: claimed, total_tokens: used }) {
-  return !sources.includes("+") && claimed > used && h("p.hint", t("copies", { n: claimed - used }));
+  const n = claimed - used;
+  return !sources.includes("+") && n > 0 && h("p.hint", t("copies", { n }));
+}
+
+function tokenColumn(unit, title, name, kind = "") {
+  return { title: t(title), kind: `number ${kind}`, cell: (row) => figure(row[name], unit) };
 }
 
 function bySource(rows, calls, unit) {
-  const tokens = (title, name, kind = "") => ({
-    title: t(title),
-    kind: `number ${kind}`,
-    cell: (row) => figure(row[name], unit),
-  });
   const name = ({ source }) => [
     h("strong", wordFor("source", source)),
     h("p.hint", wordFor("about", source)),
@@ -124,21 +124,21 @@ function bySource(rows, calls, unit) {
       cell: (row) => known(calls ? row.calls / calls : null, format.percent),
     },
     count("part.seen", "calls"),
-    tokens("unit.tokens", "total_tokens"),
+    tokenColumn(unit, "unit.tokens", "total_tokens"),
     count("seenAlone", "alone"),
-    tokens("tokensAlone", "tokens_alone", "roomy"),
+    tokenColumn(unit, "tokensAlone", "tokens_alone", "roomy"),
   ];
   return table(t("eachSource"), columns, rows);
 }
 
-function byCombination(rows) {
+function byCombination(rows, unit) {
   const columns = [
     { title: t("seenBy"), kind: "prose", cell: (row) => [sourceChips(row.sources), copies(row)] },
     count("calls", "calls"),
     { title: t("conflicts"), kind: "number roomy", cell: conflicts },
     count("noCounts", "calls_without_counts", "roomy"),
-    count("plainSum", "claimed_tokens"),
-    count("reconciled", "total_tokens"),
+    tokenColumn(unit, "plainSum", "claimed_tokens"),
+    tokenColumn(unit, "reconciled", "total_tokens"),
   ];
   return table(t("together"), columns, rows);
 }

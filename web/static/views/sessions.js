@@ -1,6 +1,6 @@
 // The list of sessions, and one session.
 
-import { sessionList, withoutFilters } from "../address.js";
+import { orderOf, sessionList, withoutFilters } from "../address.js";
 import { h } from "../dom.js";
 import * as format from "../format.js";
 import { t } from "../language.js";
@@ -65,7 +65,7 @@ export function sessions(answer, state) {
     panel(
       title,
       tools(legend(partsIn(rows, unit)), csvLink("sessions", answer.groups)),
-      table(title, columns, rows, { rowAttributes, order: state.sort ?? "-time" }),
+      table(title, columns, rows, { rowAttributes, order: orderOf(state) }),
       starNote(rows, unit),
       rows.some(isCut) && h("p.hint", t("cut.what")),
       pager(answer),

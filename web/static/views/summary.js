@@ -51,11 +51,14 @@ function creditsTile(answer) {
   const { reported, estimated, unreported_calls: missing, unestimated_calls: rest } = answer.credits;
   if (reported == null && !missing) return null;
   const [credits, money] = ["credits", "money"].map((name) => unitOf(name, answer));
+  // Rounded up, "at least" would be false.
+  const floored = { ...credits, short: (n) => format.exact(n < 1000 ? n : Math.floor(n)) };
+  const isShort = reported != null && missing > 0;
   const bill = answer.total.credits_cost;
   return tile(
     "credits",
     t("platformCredits"),
-    [reported != null && missing > 0 && h("small", t("atLeast"), " "), figure(reported, credits)],
+    [isShort && h("small", t("atLeast"), " "), figure(reported, isShort ? floored : credits)],
     bill == null ? reported != null && t("asReported") : t("billed", { n: money.short(bill) }),
     estimated != null && t("estimatedMore", { n: missing - rest, more: credits.short(estimated) }),
     rest > 0 && t("without.credits", { n: rest }),
