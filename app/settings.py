@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, get_args
 
 import msgspec
-import platformdirs
 from msgspec import Meta
 
+from buddyledger.app import locations, settings_file
 from buddyledger.app.attributes import USERS_HINT, check_attributes
+from buddyledger.app.locations import PREFIX
 from buddyledger.clients import CLIENTS, codebuddy
 from buddyledger.localsources.discovery import Place, find_places
 from buddyledger.localsources.roots import find_roots
@@ -25,7 +26,6 @@ from buddyledger.usage.prices import Price, PriceBook
 from buddyledger.usage.records import SOURCES, Source
 from buddyledger.usage.wire import USER_ATTRIBUTE
 
-PREFIX = "BUDDYLEDGER_"
 _Port = Annotated[int, Meta(ge=1, le=65535)]
 _Positive = Annotated[float, Meta(gt=0, le=1e12)]
 _NO_NAMES = msgspec.field(default_factory=dict[str, str])
@@ -158,6 +158,11 @@ class Settings(_Roots, frozen=True, forbid_unknown_fields=True, kw_only=True):
     def user_attributes(self) -> dict[str, dict[str, str]]:
         return {u: {n: str(v) for n, v in own.items()} for u, own in sorted(self.users.items())}
 
+    @property
+    def cost_currency(self) -> str:
+        """Without a rate, list prices stay in USD. What credits cost needs none."""
+        return self.currency if self.currency_rate else "USD"
+
     def roots(self) -> list[Root]:
         chosen = [(kind, path) for kind in ROOT_KINDS for path in getattr(self, f"{kind}_roots")]
         return self._enabled(find_roots(CLIENTS, os.environ, Path.home(), chosen))
@@ -174,7 +179,7 @@ class Settings(_Roots, frozen=True, forbid_unknown_fields=True, kw_only=True):
             self.timezone,
             self.cycle_day,
             self.monthly_credits,
-            self.currency,
+            self.cost_currency,
             self.currency_rate or 1.0,
             self.credit_price,
             self.keep_attributes,
@@ -184,6 +189,7 @@ class Settings(_Roots, frozen=True, forbid_unknown_fields=True, kw_only=True):
                 for n, product in PRODUCTS.items()
                 if n not in self.disabled_products
             },
+            credits_currency=self.currency,
         )
 
     def counting(self) -> str:
@@ -208,22 +214,20 @@ def check_user_name(name: str) -> None:
         raise UserError(f"A user's name is 1 to {MAX_LABEL} printable characters.")
 
 
-def default_data_dir() -> str:
-    return platformdirs.user_data_dir("buddyledger", appauthor=False)
-
-
 def load(flags: Mapping[str, str]) -> Settings:
     texts = {n: (PREFIX + n.upper(), t) for n in ABOUT if (t := os.environ.get(PREFIX + n.upper()))}
     texts |= {name: (flag_of(name), text) for name, text in flags.items()}
     values: dict[str, Any] = {}
     for name, (origin, text) in texts.items():
         values |= _checked({name: _from_text(name, text, origin)}, origin, Path())
-    default = platformdirs.user_config_path("buddyledger", appauthor=False) / "config.toml"
-    path = Path(values.get("config") or default)
+    path = Path(values.get("config") or locations.default_config())
+    settings_file.refuse_misnamed(path)
     if "config" in values or path.exists():
-        values = _checked(_read_file(path), str(path), path.parent) | values
+        in_file = settings_file.read_file(path)
+        settings_file.refuse_misplaced(path, in_file, ABOUT)
+        values = _checked(in_file, str(path), path.parent) | values
     values["config"] = str(path)
-    values.setdefault("data_dir", default_data_dir())
+    values.setdefault("data_dir", locations.default_data_dir())
     settings = Settings(**values)
     # What the map of users assigns is a column without being named twice.
     assigned = (name for own in settings.users.values() for name in own)
@@ -236,20 +240,8 @@ def load(flags: Mapping[str, str]) -> Settings:
 
 def secrets_in_file(path: Path) -> list[str]:
     """The names of the secrets in a settings file, even those that a variable overrides."""
-    values = _read_file(path)
+    values = settings_file.read_file(path)
     return [name for name, about in ABOUT.items() if about.kind == "secret" and values.get(name)]
-
-
-def _read_file(path: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise UserError(f"{path} cannot be read: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise UserError(f"{path} is not UTF-8. Save it with that encoding.") from None
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        hint = "Write a Windows path in single quotes: 'C:\\Users\\me'."
-        raise UserError(f"{path} is not valid TOML: {error}. {hint}") from None
 
 
 def _from_text(name: str, text: str, origin: str) -> object:
@@ -276,7 +268,9 @@ def _checked(given: dict[str, Any], origin: str, base: Path) -> dict[str, Any]:
         typed = msgspec.convert(given, Settings, strict=False)
     except (msgspec.ValidationError, UnicodeError) as error:
         message = str(error).replace("$.", "")
-        hint = f". {USERS_HINT}" if "`users" in message else ""
+        hint = (
+            f". {USERS_HINT}" if "`users" in message else settings_file.value_hint(given.values())
+        )
         raise UserError(f"{origin}: {message}{hint}") from None
     values = {name: getattr(typed, name) for name in given}
     for name, value in values.items():
@@ -293,16 +287,14 @@ def _path(text: str, origin: str, base: Path) -> str:
         raise UserError(
             f"{origin}: {text!r} is not a path. Write a Windows path in single quotes: 'D:\\new'."
         )
-    return os.path.abspath(base / os.path.expanduser(text))
+    return locations.absolute(text, base)
 
 
 def _check_together(settings: Settings) -> None:
-    if settings.currency != "USD" and settings.currency_rate is None:
-        raise UserError(f"Set currency_rate to the number of {settings.currency} for one USD.")
     if settings.currency == "USD" and settings.currency_rate not in (None, 1):
         raise UserError("currency_rate needs a currency other than USD, such as CNY.")
     for price in settings.prices:
-        if price.currency not in ("USD", settings.currency):
+        if price.currency not in ("USD", settings.cost_currency):
             raise UserError(
                 f"The price of {price.model} is in {price.currency}. Set currency and "
                 "currency_rate to that currency, or give the price in USD."

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 import msgspec
 
-from buddyledger.app.cli.main import cli
+from buddyledger.app.cli.group import cli
 from buddyledger.app.settings import ABOUT, Settings
 
 PATH = Path(__file__).with_name("reference.md")

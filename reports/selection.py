@@ -42,10 +42,11 @@ class Preferences(msgspec.Struct, frozen=True):
     monthly_credits: float | None = None
     currency: str = "USD"
     currency_rate: float = 1.0  # Units of the currency for one USD.
-    credit_price: float | None = None  # In the currency.
+    credit_price: float | None = None  # In `credits_currency`.
     attributes: tuple[str, ...] = ()  # Further dimensions.
     credit_products: tuple[str, ...] = ()  # Those that bill in credits.
     product_titles: Mapping[str, str] = {}  # Of the coding agents that are read, by name.
+    credits_currency: str = "USD"  # `currency` is USD instead if there is no rate.
 
     @property
     def zone(self) -> tzinfo | None:

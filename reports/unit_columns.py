@@ -23,7 +23,8 @@ def unit_table(
 
 
 def _figures(unit: str, preferences: Preferences) -> tuple[_Columns, list[str]]:
-    currency: _Columns = {"currency": lambda _: preferences.currency}
+    code = preferences.credits_currency if unit == "credits" else preferences.currency
+    currency: _Columns = {"currency": lambda _: code}
     unpriced = ["calls_without_counts", "calls_without_price"]
     if unit == "tokens":
         names = ("input", *_PARTS, "total")

@@ -172,6 +172,7 @@ def _context(question: Question) -> Row:
         "last_day": last,
         "timezone": preferences.timezone,
         "currency": preferences.currency,
+        "credits_currency": preferences.credits_currency,
         "currency_rate": preferences.currency_rate,
         "ignored": question.ignored,
         "settings_are_broken": question.settings_are_broken,

@@ -25,7 +25,7 @@ _READER_WAIT_SECONDS = 30
 def refresh(settings: Settings, *, scan: bool, listing: Listing | None = None) -> str | None:
     """Bring the published files up to date for reading. If that fails, say so and go on.
 
-    Returns the store's stamp if nothing is left to do: no sidecar runs and no file was refused.
+    Returns the store's stamp if nothing is left to do: all is published and no file was refused.
     """
     request = Request("scan", settings.roots()) if scan else Request("publish")
     published = (settings.published / MANIFEST).exists()

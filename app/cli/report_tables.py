@@ -57,7 +57,8 @@ def _unit_columns(unit: str, preferences: Preferences, rows: Sequence[Row]) -> C
         )
     if unit == "credits":
         if preferences.credit_price:
-            credits["Bill"] = lambda row: as_money(row["credits_cost"], preferences)
+            symbol = tables.symbol_of(preferences.credits_currency)
+            credits["Bill"] = lambda row: amount(row["credits_cost"], symbol)
         return {"Tokens": counts_of("total_tokens")} | hit | credits
     parts = {title: priced(f"{part}_points") for title, part in _PARTS.items()}
     return parts | {"Total": priced("cost_points"), "Saved": priced("saved_points")} | hit
@@ -199,6 +200,8 @@ def print_notes(total: Row, unpriced: list[Row], unit: str, preferences: Prefere
             f"Cost is a list-price estimate, {bill}."
             + (f" The cache {verb} {as_money(abs(saved), preferences).full}." if saved else "")
         )
+        if preferences.currency != preferences.credits_currency:
+            notes.append("It is in USD, because currency_rate is not set.")
     if number := total["calls_without_counts"]:
         notes.append(f"Not in the total: {counted(number, 'call')} without counts.")
     if (number := total["partial_calls"]) and unit != "credits":

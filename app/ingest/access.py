@@ -40,7 +40,7 @@ class Writer:
         self._settings, self._wait_seconds = settings, wait_seconds
         self._lock = Lock(settings.folder, "writer")
         self._pipeline: Pipeline | None = None
-        self.left_at: str | None = None  # The store's stamp, if it was this process that wrote.
+        self.left_at: str | None = None  # The store's stamp, if all in it was published.
 
     def __enter__(self) -> "Writer":
         prepare_folder(self._settings.folder)
@@ -89,6 +89,8 @@ class Writer:
                 if answer and answer.finished:
                     if answer.sidecar and answer.sidecar.counting != self._settings.counting():
                         click.echo(_OTHER_SETTINGS, err=True)
+                    else:
+                        self.left_at = answer.stamp
                     return answer
                 if answer and answer != last:
                     heard, last = time.monotonic(), answer

@@ -4,10 +4,9 @@ import os
 import re
 from pathlib import Path
 
-from buddyledger.app.settings import default_data_dir
+from buddyledger.app.locations import default_data_dir
 from buddyledger.usage.errors import UserError
 
-LAST_REPORT = "last-report.json"
 UNFINISHED_BACKUP = "unfinished-backup"
 SYSTEM_FILES = re.compile(r"lost\+found|\.DS_Store|desktop\.ini|Thumbs\.db")
 _MARK = ".buddyledger"

@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Generator, Iterator
 from pathlib import Path
 
+from buddyledger.app.answers import files as answers
 from buddyledger.app.ingest import forgetting, rebuilding, returning
-from buddyledger.app.ingest.data_folder import LAST_REPORT
 from buddyledger.app.ingest.progress import Progress
 from buddyledger.app.ingest.staging import clear_staging
 from buddyledger.app.settings import Settings
@@ -43,6 +43,7 @@ class Pipeline:
         self.unpublished = True
         self.unfinished = False  # Whether `advance` has steps left, as far as is known.
         self.changes: changes.Changes | None = None  # Of the last rebuild.
+        self.read_at: float | None = None  # What the files held at this time is stored.
         # By outcome and source, for the sidecar's own metrics.
         self.counts: Counter[tuple[str, str]] = Counter()
         self._cursors: dict[str, Cursor] | None = None
@@ -85,7 +86,7 @@ class Pipeline:
         if REBUILDING in self.ledger.facts():
             self.changes = rebuilding.step(self.ledger, policy, BATCH_RECORDS)
         elif (dropped := forgetting.step(self.ledger, policy)) is not None:
-            (self.settings.folder / LAST_REPORT).unlink(missing_ok=True)
+            answers.discard_all(self.settings.folder)
             for path in dropped:
                 (self._cursors or {}).pop(path, None)
         return True
@@ -125,7 +126,7 @@ class Pipeline:
             self._inaccessible = self.ledger.paths_with(*_ACCESS_CODES)
         started = time.perf_counter()
         listing = listing or discover(self.settings.places(roots))
-        scan = Scan(listing.files, self._cursors, self.machine)
+        scan, listed_at = Scan(listing.files, self._cursors, self.machine), time.time()
         progress = Progress(total=scan.total, listing_seconds=time.perf_counter() - started)
         failing: set[str] = set()
         pending, started = Batch(diagnostics=listing.problems), time.monotonic()
@@ -142,6 +143,8 @@ class Pipeline:
                 self.ledger.drop_diagnostics(list(recovered), *_ACCESS_CODES)
             self.unpublished = True
         self._inaccessible = failing
+        if progress.files or self.read_at is None:
+            self.read_at = listed_at
         if len(self._cursors) > 2 * len(listing.files) + _SPARE_CURSORS:
             self._drop_cursors(self._cursors.keys() - {printable(f.path) for f in listing.files})
         yield progress

@@ -64,6 +64,7 @@ class Answer(msgspec.Struct):
     last_export_ms: int | None = None
     waiting_calls: int | None = None
     sidecar: SidecarStatus | None = None
+    stamp: str | None = None  # The store's, if a sidecar has published all that it holds.
 
 
 def carry_out(

@@ -5,8 +5,9 @@ import re
 import sys
 from collections.abc import Mapping
 
+from buddyledger.app.locations import PREFIX
 from buddyledger.app.service.files import Launch
-from buddyledger.app.settings import ABOUT, PREFIX, ROOT_KINDS, Settings, load
+from buddyledger.app.settings import ABOUT, ROOT_KINDS, Settings, load
 from buddyledger.app.sidecar import forwarding, lake, telemetry
 from buddyledger.app.sidecar.gate import Gate, tls_context
 from buddyledger.usage.errors import UserError

@@ -50,6 +50,10 @@ class Intake:
             return "more is arriving than can be stored"
         return None
 
+    @property
+    def is_committing(self) -> bool:
+        return self._committer is not None and not self._committer.done()
+
     async def consume(self, batch: Batch, contact: Contact) -> Gap | None:
         self.last_export_ms = int(time.time() * 1000)
         if not batch and not contact:

@@ -5,6 +5,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import islice
 
 from buddyledger.app.ingest.access import storage_trouble
@@ -25,8 +26,11 @@ from buddyledger.app.sidecar.pace import Pace
 from buddyledger.app.sidecar.recovery import FAILURES, Recovery
 from buddyledger.app.sidecar.responder import Responder
 from buddyledger.app.sidecar.shared_ledger import SharedLedger
+from buddyledger.app.sidecar.status_keeper import StatusKeeper
+from buddyledger.store import inbox
 from buddyledger.store.manifest import MANIFEST
 from buddyledger.store.publish import NotPublished
+from buddyledger.store.stamp import store_stamp
 
 log = logging.getLogger(__name__)
 
@@ -57,6 +61,7 @@ class Worker(threading.Thread):
         self._publishing_trouble: str | None = None
         self._chores, self._reconciling = Pace(2, 1), Pace(0.25, 0.1, 1.5)
         self._publishing, self._checking = Pace(0.5, 0.1), Pace(10, 0.0005)
+        self._status, self._keeping = StatusKeeper(), Pace(0.2, 0.05, 10)
         self._start_pipeline()
 
     @property
@@ -90,10 +95,12 @@ class Worker(threading.Thread):
                         raise self._intake.failure
                     self._step()
                 except FAILURES as error:
+                    self._status.close()
                     self._follower.interrupt()
                     self._recovery.run(error, self._start_pipeline, self.stopping)
             self._finish()
         finally:
+            self._status.close()
             self._follower.close()
 
     def _pause(self) -> float:
@@ -115,6 +122,8 @@ class Worker(threading.Thread):
             self._checking.ran(0)
         elif self._checking.due():
             self._checking.run(self._check)
+        if not self._pipeline.unpublished and self._keeping.due():
+            self._keeping.run(lambda: self._status.keep(self.settings, self._pipeline.read_at))
 
     def _publish(self) -> None:
         """A failure here leaves the ledger as it is, so it is no reason to refuse exports."""
@@ -157,7 +166,16 @@ class Worker(threading.Thread):
         self._do_chores()
         if request.action == "scan":
             self._follower.interrupt()  # The command's scan takes over.
-        return carry_out(self._pipeline, request)
+        return map(self._stamped, carry_out(self._pipeline, request))
+
+    def _stamped(self, answer: Answer) -> Answer:
+        if answer.finished and not self._pipeline.unpublished:
+            with suppress(OSError):
+                stamp = store_stamp(self.settings.folder, self.settings.published)
+                # In this order, so that an export whose bytes are in the stamp cannot be missed.
+                if not (self._intake.is_committing or inbox.last_number(self._shared.main.db)):
+                    answer.stamp = stamp
+        return answer
 
     def _finish(self) -> None:
         self._follower.interrupt()

@@ -15,7 +15,8 @@ import pytest
 import trustme
 import yaml
 
-from buddyledger.app.settings import PREFIX, load
+from buddyledger.app.locations import PREFIX
+from buddyledger.app.settings import load
 from buddyledger.app.sidecar.gate import Gate
 from buddyledger.usage.errors import UserError
 from support import samples

@@ -3,8 +3,9 @@ from typing import Any, NamedTuple
 
 import click
 
+from buddyledger.app.answers.files import REPORT
+from buddyledger.app.answers.sealed import SealedAnswer
 from buddyledger.app.cli import credit_notes, options, output, report_tables
-from buddyledger.app.cli.last_report import LastReport
 from buddyledger.app.cli.tables import counted, listed, say, text
 from buddyledger.app.settings import Settings
 from buddyledger.reports import Connection, calls, totals
@@ -77,6 +78,8 @@ def command(
         raise UserError("--calls lists single calls, so it goes with neither --by nor --speed.")
     names = [] if per_call else options.dimensions(by, "model" if speed else "day")
     selection.check(names)
+    if unit == "money" and settings.cost_currency != settings.currency:
+        raise UserError(f"Set currency_rate to the number of {settings.currency} for one USD.")
     if reverse and not sort:
         raise UserError("--reverse goes with --sort.")
     is_table = form == "table"
@@ -120,7 +123,7 @@ def _figures(settings: Settings, question: _Question) -> dict[str, Any]:
     now, last = datetime.now(UTC).replace(second=0, microsecond=0), None
     if not settings.lake and not question.per_call:
         clocks = question.selection.local_time(), settings.monthly_credits and now
-        last = LastReport(settings, (question, clocks))
+        last = SealedAnswer(settings, REPORT, (question, clocks))
         if figures := last.recall():
             return figures
     from buddyledger.app.cli import reading
@@ -196,6 +199,7 @@ def _heading(selection: Selection, names: list[str]) -> dict[str, Any]:
         "until": until,
         "timezone": preferences.timezone,
         "currency": preferences.currency,
+        "credits_currency": preferences.credits_currency,
     }
 
 

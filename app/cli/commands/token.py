@@ -4,13 +4,13 @@ from typing import get_args
 import click
 
 from buddyledger.app.cli import options, output, tables
-from buddyledger.app.cli.escapes import without_escapes
 from buddyledger.app.settings import Settings, check_user_name
 from buddyledger.app.sidecar.tokens import Scope, Token, Tokens
 from buddyledger.reports.contacts import contacts
 from buddyledger.reports.totals import Row
 from buddyledger.store.manifest import MANIFEST
 from buddyledger.usage.errors import UserError
+from buddyledger.usage.escapes import without_escapes
 
 _COLUMNS = ("id", "scope", "user", "created", "revoked")
 _OF_THE_USER = ("last_heard", "incomplete", "calls_without_counts", "calls_without_credits")

@@ -49,7 +49,7 @@ def test_settings_saved_by_notepad_read_like_clean_ones(settings_from, tmp_path)
         ("timezone = 'Mars/Base'", "not a time zone"),
         ("cycle_day = 32", "cycle_day"),
         ("trust = ['spans']", "trust"),
-        ("currency = 'CNY'", "currency_rate"),
+        ("currency_rate = 7", "needs a currency"),
         ("[[prices]]\nmodel = 'a'\ninput = 1", "output"),
         ("[[prices]]\ninput = nan\noutput = 1", "input"),
         ("[[prices]]\ninput = 1\noutput = 1\ncurrency = 'CNY'", "currency"),

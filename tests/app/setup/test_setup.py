@@ -10,7 +10,7 @@ from click.testing import CliRunner
 
 from buddyledger.app.cli.client_checks import examine_clients
 from buddyledger.app.cli.commands import setup as command
-from buddyledger.app.cli.main import cli
+from buddyledger.app.cli.group import cli
 from buddyledger.app.settings import load
 from buddyledger.app.setup import installed, json_text
 from buddyledger.app.setup.plans import Plan

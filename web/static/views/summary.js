@@ -50,7 +50,7 @@ export function headline(answer) {
 function creditsTile(answer) {
   const { reported, estimated, unreported_calls: missing, unestimated_calls: rest } = answer.credits;
   if (reported == null && !missing) return null;
-  const [credits, money] = ["credits", "money"].map((name) => unitOf(name, answer));
+  const credits = unitOf("credits", answer);
   // Rounded up, "at least" would be false.
   const floored = { ...credits, short: (n) => format.exact(n < 1000 ? n : Math.floor(n)) };
   const isShort = reported != null && missing > 0;
@@ -59,7 +59,9 @@ function creditsTile(answer) {
     "credits",
     t("platformCredits"),
     [isShort && h("small", t("atLeast"), " "), figure(reported, isShort ? floored : credits)],
-    bill == null ? reported != null && t("asReported") : t("billed", { n: money.short(bill) }),
+    bill == null
+      ? reported != null && t("asReported")
+      : t("billed", { n: format.money(bill, answer.credits_currency) }),
     estimated != null && t("estimatedMore", { n: missing - rest, more: credits.short(estimated) }),
     rest > 0 && t("without.credits", { n: rest }),
   );

@@ -1,0 +1,68 @@
+"""Reading and writing an answer, and who is at work on one. The status line needs this light."""
+
+import json
+import os
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from buddyledger.store.disk import replace_file
+
+Figures = dict[str, Any]
+REPORT, STATUS, SIDECAR_STATUS = "last-report.json", "last-status.json", "last-sidecar-status.json"
+# Held while the sidecar keeps its answer current, and while a status line's long scan runs.
+KEEPING, SCANNING = "status-keeping.lock", "status-scanning.lock"
+
+
+def read(path: Path) -> tuple[str, Figures] | None:
+    """The seal and the figures."""
+    with suppress(OSError, ValueError, RecursionError):
+        match json.loads(path.read_bytes()):
+            case [str(seal), dict(figures)]:
+                return seal, figures
+    return None
+
+
+def write(path: Path, seal: str, figures: bytes) -> None:
+    """`figures` is JSON."""
+    replace_file(path, b'["%s",%s]' % (seal.encode(), figures))
+
+
+def discard_all(folder: Path) -> None:
+    for name in (REPORT, STATUS, SIDECAR_STATUS):
+        (folder / name).unlink(missing_ok=True)
+
+
+def hold(path: Path) -> int | None:
+    """Lock the file until the returned descriptor is closed, or the process dies."""
+    return _locked(os.open(path, os.O_RDWR | os.O_CREAT, 0o600), shared=False)
+
+
+def is_held(path: Path) -> bool:
+    """Without filelock, which takes as long to import as the status line has in all."""
+    try:
+        descriptor = _locked(os.open(path, os.O_RDONLY), shared=True)
+    except OSError:
+        return False
+    if descriptor is not None:
+        os.close(descriptor)
+    return descriptor is None
+
+
+def _locked(descriptor: int, *, shared: bool) -> int | None:
+    try:
+        if sys.platform == "win32":
+            import msvcrt
+
+            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+        else:
+            import fcntl
+
+            fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+    except OSError as error:
+        os.close(descriptor)
+        if isinstance(error, BlockingIOError | PermissionError):
+            return None
+        raise
+    return descriptor

@@ -1,0 +1,70 @@
+"""What the status line shows, for every session at once, so that it can be saved in advance."""
+
+from datetime import datetime
+
+from buddyledger.reports import periods
+from buddyledger.reports.allowance import allowance
+from buddyledger.reports.credits import unreported_sql
+from buddyledger.reports.selection import Preferences, Selection
+from buddyledger.reports.totals import HIT_RATE, USAGE, Row, fetch, groups_sql
+from buddyledger.store.engine import Connection
+from buddyledger.usage.costs import POINTS_PER_USD
+
+_MEASURES = (
+    *("credits", "cost_points", "total_tokens", "calls_without_price", "calls_without_counts"),
+    *("input_tokens", "unsplit_input_tokens", "cache_read_tokens"),
+)
+
+
+def status(db: Connection, preferences: Preferences, now: datetime) -> Row:
+    """It holds until `valid_until`, the next midnight, unless calls arrive.
+
+    `today` and each of `sessions` has the values that `fields` names. `today` is None before the
+    first call.
+    """
+    start, end = (periods.read_bound("today", preferences.zone, now, end=e) for e in (False, True))
+    fields = {
+        "credits": "credits",
+        "credits_missing": "unreported > 0",
+        "cost": f"cost_points::DOUBLE / {POINTS_PER_USD} * {preferences.currency_rate}",
+        "cost_missing": "calls_without_price + calls_without_counts > 0",
+        "tokens": "total_tokens",
+        "cache_hit_rate": f"round({HIT_RATE}, 6)",
+    }
+    measures = {name: USAGE[name] for name in _MEASURES}
+    measures["unreported"] = f"count(*) FILTER ({unreported_sql(preferences)})"
+    columns = ", ".join(f"{formula} AS {name}" for name, formula in fields.items())
+
+    def spending(selection: Selection, by: str) -> dict[object, list[object]]:
+        groups = groups_sql(selection, [by], measures)
+        rows = fetch(db, f"SELECT {by}, {columns} FROM ({groups}) WHERE {by} IS NOT NULL")
+        return {row.pop(by): list(row.values()) for row in rows}
+
+    return {
+        "valid_until": end.timestamp(),
+        "currency": preferences.currency,
+        "fields": list(fields),
+        "today": next(iter(spending(Selection(preferences, start, end), "day").values()), None),
+        "sessions": spending(Selection(preferences), "session"),
+        "limits": _limits(db, preferences, now),
+    }
+
+
+def _limits(db: Connection, preferences: Preferences, now: datetime) -> list[Row]:
+    """Each has a `unit` (credits, cost or tokens), and a `name` if the unit does not tell which.
+
+    `left` may be unknown, and is `exact`, `estimated` or `at_most`.
+    """
+    cycle = allowance(db, preferences, now)
+    if cycle is None:
+        return []
+    bound = "at_most" if cycle["calls_without_credits"] else "exact"
+    return [
+        {
+            "name": None,
+            "unit": "credits",
+            "size": cycle["credits"],
+            "left": cycle["left"],
+            "accuracy": "estimated" if cycle["estimated"] else bound,
+        }
+    ]
