@@ -18,6 +18,7 @@ class LiveSettings:
     def __init__(self, settings: Settings, load: Callable[[], Settings]) -> None:
         self.current, self.roots, self._load = settings, settings.roots(), load
         self._stamp = self._read_stamp()
+        self.file_is_broken = False
 
     def reload(self) -> bool:
         """Whether other settings are now in force. A file with a mistake changes nothing."""
@@ -30,7 +31,9 @@ class LiveSettings:
             self.current, self.roots = settings, settings.roots()
         except UserError as error:
             log.error("Keeping the earlier settings. %s", error)
+            self.file_is_broken = True
             return False
+        self.file_is_broken = False
         return True
 
     def _read_stamp(self) -> str | None:

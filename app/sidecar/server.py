@@ -112,7 +112,12 @@ class Sidecar:
         settings = self._settings
         app = web.Application(middlewares=[gate.guard_reading])
         otlp_http.add_routes(app, service)
-        page.add_routes(app, self._open_reader, lambda: self._worker.settings.preferences())
+        page.add_routes(
+            app,
+            self._open_reader,
+            lambda: self._worker.settings.preferences(),
+            lambda: self._worker.settings_are_broken,
+        )
         app.router.add_get("/healthz", self._health)
         app.router.add_get("/readyz", self._readiness)
         runner = otlp_http.create_runner(app, DRAIN_SECONDS)

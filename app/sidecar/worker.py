@@ -69,6 +69,10 @@ class Worker(threading.Thread):
         return self._live.current
 
     @property
+    def settings_are_broken(self) -> bool:
+        return self._live.file_is_broken
+
+    @property
     def trouble(self) -> str | None:
         return self._recovery.trouble or self._publishing_trouble
 
