@@ -14,6 +14,7 @@ import files
 import flood
 import page
 import pairing
+import statusline
 import upkeep
 
 from support.recordings import unpack
@@ -22,6 +23,7 @@ BENCHMARKS = {
     "peer": files.beside_the_peer,
     "size": files.at_size,
     "idle": files.idle,
+    "status": statusline.measure,
     "exports": exports.throughput,
     "large": exports.large_store,
     "upkeep": lambda root, recording: upkeep.measure(root),

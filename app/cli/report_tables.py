@@ -22,7 +22,7 @@ _PARTS["Output"] = "output"
 _DETAILS = (
     {"1st ms": "first_token", "Tok/s": "output_tokens_per", "Think": "reasoning", "Saved": "saved"},
     {title: part for title, part in _PARTS.items() if part != "output"},
-    {"Output": "output"},
+    {"Output": "output", "Timed": "timed"},
 )
 
 

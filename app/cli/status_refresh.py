@@ -15,6 +15,7 @@ from buddyledger.app.answers import files
 from buddyledger.app.answers.files import Figures
 from buddyledger.app.answers.sealed import SealedAnswer
 from buddyledger.app.cli import options
+from buddyledger.app.ingest.data_folder import prepare_folder
 from buddyledger.app.ingest.progress import Progress
 from buddyledger.app.settings import Settings
 from buddyledger.reports.status import status
@@ -43,12 +44,12 @@ def _refresh(settings: Settings) -> None:
     if figures := answer.recall():
         _reply(figures | {"read_at": started})
         return
-    from buddyledger.app.cli import reading
-
     is_read, stamp = _scan(settings, answer)
     if not (settings.published / MANIFEST).exists():
         _reply(None)
         return
+    from buddyledger.app.cli import reading
+
     figures = reading.read_local(
         settings, lambda db: status(db, settings.preferences(), datetime.now(UTC))
     )
@@ -58,9 +59,6 @@ def _refresh(settings: Settings) -> None:
 
 def _scan(settings: Settings, answer: SealedAnswer) -> tuple[bool, str | None]:
     """Whether all has been read, and the store's stamp."""
-    from buddyledger.app.ingest.access import Busy, Writer
-    from buddyledger.app.ingest.requests import Request
-
     scanning = None
 
     def notice(progress: Progress) -> None:
@@ -68,6 +66,12 @@ def _scan(settings: Settings, answer: SealedAnswer) -> tuple[bool, str | None]:
         if scanning is None and progress.total > _LONG_SCAN_BYTES:
             scanning = files.hold(settings.folder / files.SCANNING)
             _reply(None)
+
+    prepare_folder(settings.folder)
+    if not (settings.published / MANIFEST).exists():  # Known before DuckDB is loaded.
+        notice(Progress(total=sum(file.size for file in answer.listing.files)))
+    from buddyledger.app.ingest.access import Busy, Writer
+    from buddyledger.app.ingest.requests import Request
 
     try:
         with Writer(settings, _LOCK_SECONDS) as writer:

@@ -1,0 +1,36 @@
+"""The status line's CPU time while a sidecar runs, beside that of starting Python."""
+
+import json
+import resource
+import subprocess
+import sys
+from pathlib import Path
+from statistics import median
+
+from corpus import write_home
+
+from buddyledger.app.answers import files
+from support.product import COMMAND, Product, eventually
+
+ROUNDS = 21
+
+
+def measure(root: Path, recording: Path) -> dict[str, object]:
+    product = Product(root)
+    write_home(product.home, recording, 100)
+    (row,) = product.json("--by", "session", "--limit", 1)["rows"]
+    given = json.dumps({"session_id": row["session"]}).encode()
+
+    def milliseconds(*command: str | None) -> float:
+        before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+        subprocess.run(command, env=product.env, input=given, capture_output=True, check=True)
+        return (sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before) * 1000
+
+    commands = (COMMAND, "statusline"), (sys.executable, "-c", "import click, msgspec")
+    with product.serving():
+        product.run("statusline", stdin=given)
+        eventually(lambda: files.is_held(product.data / files.KEEPING))
+        assert f"{row['credits']:,.2f} cr" in product.run("statusline", stdin=given)
+        rounds = [[milliseconds(*command) for command in commands] for _ in range(ROUNDS)]
+    line, python = map(median, zip(*rounds, strict=True))
+    return {"statusline, CPU ms": line, "Python, CPU ms": python, "ratio": line / python}
