@@ -9,6 +9,7 @@ from buddyledger.reports import Connection, calls, periods, totals
 from buddyledger.reports.allowance import allowance
 from buddyledger.reports.breakdowns import measures_by_day, usage_by_each
 from buddyledger.reports.choices import filter_choices
+from buddyledger.reports.contacts import RECENT_DAYS, contacts
 from buddyledger.reports.context import session_context
 from buddyledger.reports.credits import credits_of
 from buddyledger.reports.health import skipped_records
@@ -79,6 +80,15 @@ def findings(db: Connection, question: Question) -> Row:
     selection = question.selection
     unit = usual_unit(db, selection) if question.unit == "tokens" else question.unit
     return _context(question) | {"unit": unit, "rows": spending(db, selection, unit)["findings"]}
+
+
+def last_contacts(db: Connection, question: Question) -> Row:
+    preferences = question.selection.preferences
+    rows = contacts(db, preferences, datetime.now(UTC))
+    for row in rows:
+        heard_at = row["heard_at"].replace(tzinfo=UTC).astimezone(preferences.zone)
+        row["heard_at"] = f"{heard_at:%Y-%m-%d %H:%M}"
+    return _context(question) | {"rows": rows, "recent_days": RECENT_DAYS}
 
 
 def sessions(db: Connection, question: Question) -> Row:
@@ -153,6 +163,7 @@ def choices(db: Connection, question: Question) -> Row:
 BY_NAME: dict[str, Answer] = {
     "overview": overview,
     "users": users,
+    "contacts": last_contacts,
     "findings": findings,
     "sessions": sessions,
     "calls": list_of_calls,

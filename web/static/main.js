@@ -8,6 +8,7 @@ import * as requests from "./requests.js";
 import { drawFilters, drawRange } from "./toolbar.js";
 import { calls } from "./views/calls.js";
 import { callCard, cardFrame } from "./views/card.js";
+import { lastContacts } from "./views/contacts.js";
 import { contextChart } from "./views/context.js";
 import { coverage } from "./views/coverage.js";
 import { findings } from "./views/findings.js";
@@ -20,6 +21,7 @@ const VIEWS = { overview, sessions, calls, coverage };
 // Panels with a feed of their own, which are drawn into the element of that id when it answers.
 const LATER = {
   users: { path: requests.usersPath, draw: byUser },
+  contacts: { path: requests.contactsPath, draw: lastContacts },
   context: { path: requests.contextPath, draw: contextChart },
   findings: { path: requests.findingsPath, draw: findings },
 };
@@ -56,6 +58,7 @@ async function load(isDue) {
   // One at a time and the slowest last, so that the figures have the sidecar to themselves.
   await updateLater("context");
   await updateLater("users");
+  await updateLater("contacts");
   await update(feeds.choices, requests.choicesPath(state), () => {
     choices = feeds.choices.data ?? choices;
     drawFilters(state, choices);

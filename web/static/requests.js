@@ -4,7 +4,7 @@
 import { current, isSession, orderOf, rangeOf, selectionOf } from "./address.js";
 import { Feed } from "./feed.js";
 
-const FEEDS = ["view", "users", "findings", "context", "choices", "card"];
+const FEEDS = ["view", "users", "contacts", "findings", "context", "choices", "card"];
 export const feeds = Object.fromEntries(FEEDS.map((name) => [name, new Feed()]));
 
 export function viewPath(state) {
@@ -24,6 +24,7 @@ function listOf(state) {
 const inUnit = (name, state) => apiPath(name, [...selectionOf(state), ["unit", state.unit]]);
 
 export const usersPath = (state) => inUnit("users", state);
+export const contactsPath = () => apiPath("contacts", []);
 export const findingsPath = (state) => inUnit("findings", state);
 export const contextPath = (state) => apiPath("context", [["session", state.session]]);
 export const downloadPath = (state, table) =>

@@ -16,9 +16,11 @@ from buddyledger.app.sidecar.tokens import Tokens
 from buddyledger.store.reader import open_published
 from buddyledger.store.views import TABLES
 from buddyledger.web.answers import BY_NAME
+from support import browser as browsers
 from support import samples
 from support.hub import token_for
 from support.product import Product, eventually
+from support.restrictions import need
 
 OTHERS = "bobs-secret"
 
@@ -92,6 +94,37 @@ def test_a_sending_token_at_sign_in_is_asked_again_with_the_reason(team):
     reply = team.sidecar.request("GET", "/", headers={"Authorization": f"Basic {typed}"})
     assert reply.status == 401 and reply.headers["WWW-Authenticate"].startswith("Basic ")
     assert b"a reading token is needed" in reply.body
+
+
+def test_the_page_lists_the_contacts_and_a_revoked_token_raises_no_prompt(team):
+    need(browsers.CHROMIUM, browsers.MISSING)
+    tokens = Tokens(team.hub.data)
+    token, secret = tokens.create("read", "leaver")
+    with browsers.chromium() as browser:
+        page, prompts = browser.new_page(), []
+        devtools = page.context.new_cdp_session(page)
+
+        def sign_in(event):
+            prompts.append(event["request"]["url"])
+            answer = {"response": "ProvideCredentials", "username": "me", "password": secret}
+            reply = {
+                "authChallengeResponse": answer if len(prompts) == 1 else {"response": "CancelAuth"}
+            }
+            devtools.send("Fetch.continueWithAuth", {"requestId": event["requestId"]} | reply)
+
+        devtools.on("Fetch.authRequired", sign_in)
+        devtools.on(
+            "Fetch.requestPaused",
+            lambda event: devtools.send("Fetch.continueRequest", {"requestId": event["requestId"]}),
+        )
+        devtools.send("Fetch.enable", {"handleAuthRequests": True})
+        browsers.visit(page, f"{team.sidecar.url}/?since=all")
+        listed = page.locator("[data-panel=contacts]").inner_text()
+        assert all(user in listed for user in ("ana", "collector", OTHERS))
+        tokens.revoke(token.id)
+        page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+        assert "token" in page.locator("#trouble .trouble").inner_text()
+    assert len(prompts) == 1
 
 
 def test_token_list_says_who_was_heard_from(team):

@@ -154,6 +154,17 @@ export default {
   "by.product": "By product",
   "by.project": "By project",
   "by.user": "By user",
+  contacts: "Last contact",
+  "contacts.user": "User",
+  "contacts.heard": "Last heard from",
+  "contacts.counts": "Without counts",
+  "contacts.credits": "Without credits",
+  "contacts.silent": "silent",
+  "contacts.incomplete": "incomplete",
+  "contacts.short":
+    "The figures are calls of the last {n} days that only telemetry reported. A sidecar on that user's machine adds the counts and credits.",
+  "contacts.incomplete.how":
+    "This hub lacks records that a user marked incomplete has sent. Their sidecar sends them again. Behind a Collector, they need to run `buddyledger service resend`.",
   "by.team": "By team",
   "chartLabel": "{title}, in {unit}. The arrow keys read out each bar, and Enter chooses its day.",
   "noFigures": "These calls have no figures in this unit.",

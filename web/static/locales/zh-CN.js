@@ -154,6 +154,17 @@ export default {
   "by.product": "按产品",
   "by.project": "按项目",
   "by.user": "按用户",
+  contacts: "最近联系",
+  "contacts.user": "用户",
+  "contacts.heard": "最近联系时间",
+  "contacts.counts": "缺少用量",
+  "contacts.credits": "缺少平台积分",
+  "contacts.silent": "久未联系",
+  "contacts.incomplete": "不完整",
+  "contacts.short":
+    "数字是最近 {n} 天内仅由遥测上报的调用。在该用户的机器上运行 sidecar 即可补齐用量和平台积分。",
+  "contacts.incomplete.how":
+    "标记为不完整的用户有已发送的记录不在此 hub 中，其 sidecar 会自动重发。若经由 Collector，则需运行 `buddyledger service resend`。",
   "by.team": "按团队",
   "chartLabel": "{title}，单位：{unit}。用方向键逐条查看，按回车选择当天。",
   "noFigures": "这些调用没有该单位的数据。",

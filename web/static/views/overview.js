@@ -9,17 +9,21 @@ import { link, named, panel, segmentedBar, tools } from "../widgets.js";
 import { allowance } from "./allowance.js";
 import { calendar } from "./calendar.js";
 import { chart } from "./chart.js";
+import { lastContacts } from "./contacts.js";
 import { findings } from "./findings.js";
 import { nothingMatches, trouble } from "./notices.js";
 import { headline, notes, rowTotal, starNote } from "./summary.js";
 
 const SHOWN_AT_FIRST = 8;
 
-/** The findings and the users have `feeds` of their own, which answer after the rest. */
+/** The findings, users and contacts have `feeds` of their own, which answer after the rest. */
 export function overview(answer, state, feeds) {
   const unit = unitOf(state.unit, answer);
   const cycle = answer.allowance && allowance(answer.allowance);
-  if (!answer.series.length) return [cycle, nothingMatches(state), calendar(answer, unit)];
+  const contacts = h("div.later", { id: "contacts" }, lastContacts(feeds.contacts));
+  if (!answer.series.length) {
+    return [cycle, nothingMatches(state), calendar(answer, unit), contacts];
+  }
   return [
     headline(answer),
     cycle,
@@ -35,6 +39,7 @@ export function overview(answer, state, feeds) {
     calendar(answer, unit),
     // Below the other panels, so that none moves when it arrives.
     h("div.later.pair", { id: "users" }, byUser(feeds.users, state)),
+    contacts,
     notes(answer),
   ];
 }
