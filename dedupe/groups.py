@@ -6,7 +6,7 @@ from typing import Literal
 import msgspec
 
 from buddyledger.dedupe.evidence import Evidence, precedence
-from buddyledger.usage.pairing import Kind
+from buddyledger.usage.pairing import Kind, format_slot
 from buddyledger.usage.records import Observation
 
 
@@ -78,7 +78,7 @@ def _kind(
     has_session: bool,
     repeats: bool,
 ) -> Kind:
-    slots = {f"{client or ''}/{form}" for client, form, _ in writers}
+    slots = {format_slot(client, form) for client, form, _ in writers}
     slots |= {f"{id_kind} id" for _, _, id_kind in writers if id_kind}
     client = min((client for client, _, _ in writers if client), default=None)
     return Kind(client, product, frozenset(slots), counts, failed, has_session, repeats)

@@ -14,6 +14,7 @@ import msgspec
 from buddyledger.store import rows
 from buddyledger.store.engine import Connection, literal
 from buddyledger.store.rows import lookup_of, number_of
+from buddyledger.store.shapes import Shapes
 from buddyledger.usage.fields import key_of
 from buddyledger.usage.pairing import RULES, SLACK_MS, Candidate, Rule, Standing
 
@@ -98,14 +99,15 @@ class Candidates:
 
         With a margin, also all those that near in time, whether or not they have a better partner.
         """
-        own = frozenset((n, self._new[n]) for n in {probe.standing for probe in probes} if n)
-        plans = _plans(own, frozenset(self._stored.items()))
+        own = {n: self._new[n] for n in {probe.standing for probe in probes} if n}
+        shapes = Shapes(self._stored | own)
+        plans = _plans(shapes.of(own), shapes.of(self._stored))
         if not plans:
             return set()
         planned = {plan.probe for same in plans.values() for plan in same}
-        probes = [probe for probe in probes if probe.standing in planned]
+        probes = [probe for probe in probes if shapes.number(probe.standing) in planned]
         span = min(p.end_ms for p in probes), max(p.end_ms for p in probes)
-        searches = (_search(rule, same, span, margin_ms) for rule, same in plans.items())
+        searches = (_search(rule, same, span, margin_ms, shapes) for rule, same in plans.items())
         # One table carries both: DuckDB 1.4 can scan it only once.
         blank = [None] * len(known)
         columns: rows.Columns = {
@@ -115,7 +117,7 @@ class Candidates:
         with rows.as_table(self._db, columns) as names:
             typed = ", ".join(n if n in names else f"NULL::BIGINT AS {n}" for n in Row._fields)
             found = self._db.execute(f"""
-                WITH probes AS MATERIALIZED (SELECT {typed} FROM batch)
+                WITH probes AS MATERIALIZED (SELECT {typed} FROM batch){shapes.definition()}
                 SELECT DISTINCT unnest(nearest) FROM ({" UNION ALL ".join(searches)})
             """).fetchall()
         return {lookup for (lookup,) in found}
@@ -169,7 +171,9 @@ def _admitted(
                 yield _Plan(number, probe, other, *closes)
 
 
-def _search(rule: Rule, plans: list[_Plan], span: tuple[int, int], margin_ms: int) -> str:
+def _search(
+    rule: Rule, plans: list[_Plan], span: tuple[int, int], margin_ms: int, shapes: Shapes
+) -> str:
     reach = rule.reach_ms + margin_ms
     terms = [f"s.{name} = p.{name}" for name in rule.equal]
     terms += [f"(s.{n} = p.{n}) IS NOT FALSE" for n in ("session", "machine") if not margin_ms]
@@ -177,10 +181,12 @@ def _search(rule: Rule, plans: list[_Plan], span: tuple[int, int], margin_ms: in
     if rule.times != "any":
         slack = SLACK_MS + margin_ms
         terms.append(f"(s.start_ms <= p.end_ms + {slack} AND p.start_ms <= s.end_ms + {slack})")
+    terms.append(f"NOT {shapes.meet('p.alone', 's.alone')}")
     is_open = " AND ".join(
-        f"""(NOT {closes} OR {side}.rule > plan_rule
+        f"""(NOT ({closes} OR {shapes.meet(f"{side}.paired", f"{other}.alone")})
+            OR {side}.rule > plan_rule
             OR {side}.rule = plan_rule AND {side}.distance_ms >= abs(s.end_ms - p.end_ms))"""
-        for side, closes in (("p", "probe_closes"), ("s", "stored_closes"))
+        for side, other, closes in (("p", "s", "probe_closes"), ("s", "p", "stored_closes"))
     )
     terms.append(f"({is_open} OR abs(s.end_ms - p.end_ms) < {margin_ms})")
     nearest = f"min_by(s.lookup, abs(s.end_ms - p.end_ms), {_NEAREST})"
@@ -188,11 +194,11 @@ def _search(rule: Rule, plans: list[_Plan], span: tuple[int, int], margin_ms: in
     return f"""
         SELECT {"list(DISTINCT s.lookup)" if margin_ms else nearest} AS nearest
         FROM (
-            SELECT * FROM candidates ANTI JOIN probes USING (lookup)
+            SELECT * FROM {shapes.over("candidates")} ANTI JOIN probes USING (lookup)
             WHERE end_ms BETWEEN {span[0] - reach} AND {span[1] + reach}
             AND standing IN ({", ".join({str(plan.stored) for plan in plans})})
         ) AS s JOIN (
-            SELECT *, end_ms // {reach} + unnest([-1, 0, 1]) AS period FROM probes
+            SELECT *, end_ms // {reach} + unnest([-1, 0, 1]) AS period FROM {shapes.over("probes")}
             JOIN (VALUES {", ".join(str(tuple(plan)) for plan in plans)})
                 AS plans(plan_rule, probe, stored, probe_closes, stored_closes) ON standing = probe
         ) AS p ON s.standing = p.stored AND s.sender = p.sender AND s.end_ms // {reach} = p.period

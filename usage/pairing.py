@@ -32,6 +32,14 @@ class Kind(NamedTuple):
     repeats: bool = False  # It says again what its client reports elsewhere.
 
 
+def format_slot(client: str | None, form: str) -> str:
+    return f"{client or ''}/{form}"
+
+
+def is_other_programs(slot: str) -> bool:
+    return slot.startswith("/")
+
+
 class Rule(NamedTuple):
     """Records pair one to one, those whose ends are nearest first."""
 

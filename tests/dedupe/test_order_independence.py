@@ -1,7 +1,7 @@
 """Calls are a function of the set of observations."""
 
 import random
-from itertools import accumulate, combinations
+from itertools import accumulate, combinations, pairwise
 
 import pytest
 from hypothesis import given, settings
@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from buddyledger.app.ingest import pipeline
 from buddyledger.dedupe import Joined, matching, pairing, reconcile
-from buddyledger.store import rows
+from buddyledger.store import candidates, rows, shapes
 from buddyledger.store.candidates import Candidates
 from buddyledger.usage import Counts
 from buddyledger.usage.fields import DAY_MS, key_of, turn_key
@@ -158,8 +158,11 @@ def as_stored(calls):
     ]
 
 
-def test_batching_and_restarts_change_nothing_and_rebuild_agrees(tmp_path, pytestconfig):
+def test_batching_and_restarts_change_nothing_and_rebuild_agrees(
+    tmp_path, pytestconfig, monkeypatch
+):
     for seed in range(pytestconfig.getoption("crowds")):
+        monkeypatch.setattr(shapes, "MOST_PLANNED_PROGRAMS", (0, 6, 6, 0)[seed % 4])
         chance, evidence = crowd(seed, 40)
         arriving = evidence + evidence[:3]
         local = LocalLedger(tmp_path / str(seed))
@@ -205,6 +208,20 @@ def test_one_more_call_loads_few_observations_however_the_others_lie(local, kind
         local.pipeline.take(Batch([observation]))
     assert local.rows("SELECT count(*), count(input_tokens) FROM calls") == [(501, 501)]
     assert len(loaded) < 40
+
+
+def test_many_programs_pair_as_a_few_do_without_a_plan_for_each_two(local, monkeypatch):
+    planned, search = [], candidates._search
+    monkeypatch.setattr(candidates, "_search", lambda *a: planned.append(len(a[1])) or search(*a))
+    chance = random.Random(0)
+    names, times = [f"n{n}" for n in range(1000)], range(0, 100_000, 50)
+    writers = [("span", None, f"service {n}", None) for n in range(40)]
+    evidence = [made_up(lambda *v: chance.choice(v), names, times, writers) for _ in range(203)]
+    for start, stop in pairwise((0, 150, 200, 201, 202, 203)):
+        local.pipeline.take(Batch([replace(o) for o in evidence[start:stop]]))
+        assert stored_calls(local) == as_stored(reconcile(evidence[:stop]))
+    assert local.rows("SELECT count(paired_keys) > 10 FROM calls") == [(True,)]
+    assert max(planned) < 2000
 
 
 def test_a_rebuild_in_small_steps_changes_nothing(local, recordings, monkeypatch):
