@@ -34,9 +34,12 @@ def schema_of(hub: str) -> str:
 
 def fingerprinted(file: str) -> str:
     """A published file's calls, each with a number that changes whenever any column does."""
+    # Projects of one name are published with their parent folders, which stay on the machine.
     calls = f"""(
-        SELECT COLUMNS(lambda name: name NOT IN ({literals(views.LOCAL_COLUMNS)}))
-        FROM read_parquet({literal(file)}, hive_partitioning = false)
+        SELECT COLUMNS(lambda name: name NOT IN ({literals(views.LOCAL_COLUMNS)})) FROM (
+            SELECT * REPLACE (split_part(project, '/', -1) AS project)
+            FROM read_parquet({literal(file)}, hive_partitioning = false)
+        )
     )"""
     return f"SELECT *, (hash(*COLUMNS(*)) >> 1)::BIGINT AS fingerprint FROM {calls}"
 

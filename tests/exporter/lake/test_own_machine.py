@@ -1,10 +1,11 @@
-"""The other coding agents on a hub's own machine reach the lake only when a setting names them."""
+"""What of a hub's own machine stays out of the lake: other coding agents, and folders."""
 
 import msgspec
 import pytest
 
 from buddyledger.app.settings import Settings
 from buddyledger.exporter.lake.rounds import Outcome, run
+from buddyledger.store.reader import open_published
 from buddyledger.usage.records import Batch
 from support.local import LocalLedger
 from support.observations import observed
@@ -29,3 +30,17 @@ def test_only_the_hubs_own_use_stays_behind(lake):
 
     assert published() == [1, 3]
     assert published("codex") == [1, 2, 3]
+
+
+def test_projects_of_one_name_reach_the_lake_without_their_parent_folders(lake):
+    product = lake.product("hub")
+    hub = LocalLedger(product.root)
+    placed = [observed(n, n, project="backend", folder=f"/srv/client-{n}/backend") for n in (1, 2)]
+    hub.pipeline.take(Batch([*placed, observed(3, 3)]))
+    hub.pipeline.publish()
+    hub.close()
+    assert run(lake.order(product)) == Outcome(complete=True)
+    projects = "SELECT project FROM calls ORDER BY input_tokens"
+    with open_published(hub.settings.published) as db:
+        assert db.execute(projects).fetchone() == ("client-1/backend",)
+    assert lake.rows(projects) == [("backend",), ("backend",), (None,)]
