@@ -2,12 +2,21 @@
 
 import os
 import re
+from contextlib import suppress
 from functools import lru_cache
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
+import msgspec
+
+from buddyledger.usage.client import Reading
+from buddyledger.usage.errors import InvalidRecord
 from buddyledger.usage.fields import MAX_LABEL
+from buddyledger.usage.jsontext import MAX_RECORD_BYTES, decode
 
 _MAX_FOLDER = 4096
+# A transcript states its folder within these first lines.
+_OPENING_LINES = 20
 # A home that is not this user's, as through WSL or on a hub. Its last name is a person's.
 _ANY_HOME = re.compile(
     r"/root|/home/[^/]+|(?:[A-Z]:|/mnt/[a-z]|/[a-z])?/Users/[^/]+", re.IGNORECASE
@@ -27,6 +36,38 @@ def read_workplace(folder: object, session_folder: object = None) -> Workplace:
     began = _workplace(session_folder) if type(session_folder) is str else Workplace()
     is_below = began.folder and (here.folder is None or here.folder.startswith(f"{began.folder}/"))
     return began if is_below else here
+
+
+def read_first_folder(folder: object, reading: Reading) -> str | None:
+    """Where a transcript's session began, given the first folder that the transcript states.
+
+    A file under `<session>/subagents/` may begin below the folder of `<session>.jsonl`.
+    """
+    if not folder:
+        return None
+    began = None
+    if "subagents" in reading.names[1:-1]:
+        below = len(reading.names) - reading.names.index("subagents", 1)
+        began = _opening_folder(f"{Path(reading.path).parents[below - 1]}.jsonl")
+    return read_workplace(folder, began).folder
+
+
+class _Placed(msgspec.Struct):
+    cwd: Any = None
+
+
+_PLACED = msgspec.json.Decoder(_Placed)
+
+
+def _opening_folder(path: str) -> object:
+    if not os.path.isfile(path):
+        return None
+    with suppress(OSError), open(path, "rb") as stream:
+        for _ in range(_OPENING_LINES):
+            with suppress(InvalidRecord):
+                if folder := decode(_PLACED, stream.readline(MAX_RECORD_BYTES)).cwd:
+                    return folder
+    return None
 
 
 @lru_cache(maxsize=1024)

@@ -13,7 +13,7 @@ from buddyledger.clients.claude_code.counts import read_usage
 from buddyledger.clients.claude_code.lines import Line, Message
 from buddyledger.clients.claude_code.names import PRODUCT, ROOT_KIND, holds_calls, identify_request
 from buddyledger.clients.claude_code.replies import Ids, Reply, identify
-from buddyledger.localsources.folders import read_workplace
+from buddyledger.localsources.folders import read_first_folder, read_workplace
 from buddyledger.usage.client import Format, Names, Reading
 from buddyledger.usage.counts import UNKNOWN, Counts
 from buddyledger.usage.errors import InvalidRecord
@@ -54,7 +54,7 @@ class _Reader:
     def take(self, text: bytes) -> None:
         line, state = decode(lines.LINE, text), self._state
         if state.first_folder is None and line.cwd:
-            state.first_folder = read_workplace(line.cwd).folder
+            state.first_folder = read_first_folder(line.cwd, self._reading)
         if line.type == "assistant":
             message = line.message
             if type(message) is Message and message.usage and message.model != _NOTICE:

@@ -1,6 +1,7 @@
 """Transcripts: `projects/<slug>/<session>.jsonl`, and subagents' under `<session>/subagents/`."""
 
 import os
+import re
 from contextlib import suppress
 from typing import Any
 
@@ -8,7 +9,7 @@ import msgspec
 
 from buddyledger.clients.codebuddy.paths import ENGINE_KINDS, REQUEST_IDS
 from buddyledger.clients.codebuddy.usage import richest_usage
-from buddyledger.localsources.folders import read_workplace
+from buddyledger.localsources.folders import read_first_folder, read_workplace
 from buddyledger.usage import dialects
 from buddyledger.usage.client import Format, Names, Reading
 from buddyledger.usage.counts import UNKNOWN, Counts, read_credits
@@ -28,6 +29,7 @@ _ABSENT = msgspec.Raw()
 _BILLED_TYPES = ("function_call", "message", "model-usage")
 _SUBAGENT_STAGE = "team:"
 _TAIL_BYTES = 2**20
+_SESSION_ID = re.compile("[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 class _ProviderData(msgspec.Struct, rename="camel", gc=False):
@@ -99,7 +101,7 @@ class _Reader:
         line, state = decode(_LINE, text), self._state
         data = line.provider_data or _NO_DATA
         if state.first_folder is None:
-            state.first_folder = read_workplace(line.cwd).folder
+            state.first_folder = read_first_folder(line.cwd, self._reading)
         if line.type == "function_call":
             self._note_tool(read_label(data.message_id), read_label(line.name))
         if line.type == "credit-usage":
@@ -168,8 +170,11 @@ class _Reader:
     def _own_session(self, stated: str | None) -> str:
         """The file's name, unless it was renamed. A fork begins with another session's lines."""
         state = self._state
-        if state.session is None:
-            is_named = self._root_session or stated == self._file_name
+        if stated == self._file_name:
+            state.session = stated
+        elif state.session is None:
+            # A new fork has no line of its own yet, but the client has named it.
+            is_named = self._root_session or _SESSION_ID.fullmatch(self._file_name)
             found = None if is_named else _last_session(self._reading.path)
             state.session = found or self._file_name
         return state.session

@@ -81,6 +81,13 @@ def home(tmp_path):
     return Home(tmp_path)
 
 
+def test_a_subagent_that_begins_below_its_sessions_folder_belongs_to_that_one(home):
+    home.append({"type": "summary"}, user(0))
+    below = {"cwd": "/work/shop/api", "agentId": "a"}
+    home.append(user(1, **below), assistant(2, **below), name="s/subagents/agent-a.jsonl")
+    assert [call.project for call in home.calls()] == ["shop"]
+
+
 def test_the_variable_moves_the_root(tmp_path):
     roots = find_roots(CLIENTS, {"CLAUDE_CONFIG_DIR": str(tmp_path / "moved")}, tmp_path)
     assert [r.path for r in roots if r.product == "claude-code"] == [str(tmp_path / "moved")]

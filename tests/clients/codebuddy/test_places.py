@@ -6,7 +6,6 @@ import pytest
 
 from buddyledger.localsources import folders
 from buddyledger.reports import totals
-from buddyledger.reports.breakdowns import sessions_with_users
 from buddyledger.reports.selection import Selection
 from buddyledger.store.reader import open_published
 from support.samples import generation, json_lines, line, write, write_transcript
@@ -53,6 +52,19 @@ def test_a_forks_copy_is_a_second_record_of_the_same_call(local, copied):
     assert local.rows(query) == [(10, True), (220, False)]
 
 
+def test_a_fork_that_is_read_before_its_own_first_line_gains_nothing_when_moved(local):
+    fork = "01a2cb9a-1fdc-77a2-adbb-0c78e634c091"
+    write_transcript(local.home, [line("a")])
+    path = write_transcript(local.home, [line("a")], fork)
+    local.scan()
+    with path.open("ab") as file:
+        file.write(json_lines([line("b", 7, 3, sessionId=fork)]))
+    local.scan()
+    assert local.rows(RECORDS) == [(3, 230, 3)]
+    path.parent.rename(path.parent.with_name("moved"))
+    assert local.scan().observations == 0
+
+
 def test_folders_of_one_name_are_named_apart_and_found_by_that_name(local):
     def work_in(name, folder):
         write_transcript(local.home, [line(name, sessionId=name, cwd=folder)], name)
@@ -78,8 +90,12 @@ def test_a_session_stays_in_the_folder_where_it_began(local):
         assert db.execute("SELECT DISTINCT project, folder FROM calls").fetchall() == [
             ("shop", "/srv/shop")
         ]
-        (session,) = sessions_with_users(db, Selection(), totals.EVERYTHING).rows
-    assert session["main_project"] == "shop"
+        sessions = totals.add_up(
+            db, Selection(), ["session"], totals.SESSION_DETAILS, "last_call_at", totals.EVERYTHING
+        )
+    assert [session["main_project"] for session in sessions.rows] == ["shop"]
+    # A hub gets these without their folders, so it could not correct them.
+    assert local.rows("SELECT DISTINCT project FROM observations") == [("shop",)]
 
 
 def test_a_title_takes_the_project_of_its_session_whichever_is_read_first(local):
