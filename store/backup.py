@@ -16,7 +16,8 @@ from buddyledger.store.engine import connect, identifier, literal
 from buddyledger.store.ledger import Ledger
 from buddyledger.usage.errors import UserError
 
-_ROWS_A_FILE = 250_000
+# Whole row groups of DuckDB. A part of one is written again, which leaves free blocks in the copy.
+_ROWS_A_FILE = 2 * 122_880
 # Rows of the inbox hold up to a thousand records each.
 _ROWS_A_GROUP = {"inbox": 2048}
 _CONTENTS = "contents.json"

@@ -24,8 +24,9 @@ def test_it_shows_and_asks_and_means_what_a_report_means(product):
     assert product.rows("FROM observations") == []
 
 
-def test_a_running_hub_forgets_a_user_and_old_calls(product):
+def test_a_running_hub_forgets_a_team_and_old_calls(product):
     tokens = {user: token_for(product, user) for user in ("alice", "bob")}
+    product.configure('[users.alice]\nteam = "search"')
     now = int(time.time() * 1000) - START
 
     def send(user, name, count, at=now):
@@ -37,7 +38,7 @@ def test_a_running_hub_forgets_a_user_and_old_calls(product):
         send("alice", "a", 1)
         send("bob", "b", 2)
         send("bob", "old", 3, at=now - 3 * 86_400_000)
-        assert "Forgot 1 call." in product.run("forget", "--user", "alice", "--yes")
+        assert "Forgot 1 call." in product.run("forget", "--where", "team=search", "--yes")
         send("alice", "a", 1)
         send("alice", "later", 4)
         product.configure("retention_days = 2")
