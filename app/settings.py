@@ -17,7 +17,8 @@ from buddyledger.app.locations import PREFIX
 from buddyledger.clients import CLIENTS, codebuddy
 from buddyledger.localsources.discovery import Place, find_places
 from buddyledger.localsources.roots import find_roots
-from buddyledger.reports.selection import Preferences
+from buddyledger.reports.budget_setting import Budget, check_budgets
+from buddyledger.reports.selection import LABELS, Preferences
 from buddyledger.usage.client import Root
 from buddyledger.usage.errors import UserError
 from buddyledger.usage.fields import MAX_LABEL, key_of
@@ -75,6 +76,9 @@ class Settings(_Roots, frozen=True, forbid_unknown_fields=True, kw_only=True):
     credit_price: Annotated[_Positive | None, About("One credit's price in that currency.")] = None
     monthly_credits: Annotated[_Positive | None, About("The credit allowance of a cycle.")] = None
     cycle_day: Annotated[int, Meta(ge=1, le=31), About("The day a billing cycle starts.")] = 1
+    budgets: Annotated[
+        tuple[Budget, ...], About("Limits in credits, money or tokens for a period.", "toml")
+    ] = ()
     prices: Annotated[tuple[Price, ...], About("Your own prices for models.", "toml")] = ()
     aliases: Annotated[dict[str, str], About("Names to price models under.", "toml")] = _NO_NAMES
 
@@ -189,6 +193,8 @@ class Settings(_Roots, frozen=True, forbid_unknown_fields=True, kw_only=True):
                 for n, product in PRODUCTS.items()
                 if n not in self.disabled_products
             },
+            self.budgets,
+            self.user,
             credits_currency=self.currency,
         )
 
@@ -305,4 +311,5 @@ def _check_together(settings: Settings) -> None:
                 raise UserError(f"{setting}: {name!r} is none of {', '.join(PRODUCTS)}.")
     if bool(settings.tls_cert) != bool(settings.tls_key):
         raise UserError("TLS needs both tls_cert and tls_key.")
+    check_budgets(settings.budgets, [*LABELS, *settings.keep_attributes])
     settings.preferences().zone  # noqa: B018

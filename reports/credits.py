@@ -18,15 +18,19 @@ def credits_of(db: Connection, selection: Selection) -> Row:
     With `unreported_calls`, the bill is at least `reported`. `unestimated_calls` are those among
     them that have no counts, or whose model never reported credits.
     """
-    return credits_within(db, selection, ["true"])[0]
+    everything = credits_by(db, selection, ["true"], "NULL")
+    return everything[None][0] if everything else _added_up([], {})
 
 
-def credits_within(db: Connection, selection: Selection, conditions: list[str]) -> list[Row]:
-    """`credits_of` for each condition in SQL, from one pass and at the same rates."""
+def credits_by(
+    db: Connection, selection: Selection, conditions: list[str], key: str
+) -> dict[str | None, list[Row]]:
+    """`credits_of` for each value of the key and each condition, all at the same rates."""
     unreported = unreported_sql(selection.preferences)
     groups = fetch(
         db,
-        f"""SELECT [{", ".join(conditions)}] AS within, model, sum(credits) AS reported,
+        f"""SELECT {key} AS owner, [{", ".join(conditions)}] AS within, model,
+            sum(credits) AS reported,
             count(*) FILTER ({unreported}) AS calls,
             count({KNOWN_TOKENS}) FILTER ({unreported}) AS calls_with_counts,
             sum({KNOWN_TOKENS}) FILTER ({unreported}) AS tokens
@@ -34,10 +38,15 @@ def credits_within(db: Connection, selection: Selection, conditions: list[str]) 
     )
     wanted = {group["model"] for group in groups if group["tokens"] and group["model"]}
     rates = _credits_per_token(db, selection, wanted) if wanted else {}
-    return [
-        _added_up([group for group in groups if group["within"][number]], rates)
-        for number in range(len(conditions))
-    ]
+    owned: dict[str | None, list[Row]] = {}
+    for group in groups:
+        owned.setdefault(group["owner"], []).append(group)
+    return {
+        owner: [
+            _added_up([g for g in own if g["within"][n]], rates) for n in range(len(conditions))
+        ]
+        for owner, own in owned.items()
+    }
 
 
 def unreported_sql(preferences: Preferences) -> str:

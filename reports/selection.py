@@ -6,6 +6,7 @@ from datetime import UTC, datetime, tzinfo
 import msgspec
 
 from buddyledger.reports import periods, tool_shares
+from buddyledger.reports.budget_setting import Budget
 from buddyledger.store.engine import identifier, literal, literals
 from buddyledger.usage.errors import UserError
 
@@ -46,6 +47,8 @@ class Preferences(msgspec.Struct, frozen=True):
     attributes: tuple[str, ...] = ()  # Further dimensions.
     credit_products: tuple[str, ...] = ()  # Those that bill in credits.
     product_titles: Mapping[str, str] = {}  # Of the coding agents that are read, by name.
+    budgets: tuple[Budget, ...] = ()
+    user: str | None = None  # Whose machine this is.
     credits_currency: str = "USD"  # `currency` is USD instead if there is no rate.
 
     @property

@@ -3,13 +3,15 @@
 from datetime import datetime
 
 from buddyledger.reports import periods
-from buddyledger.reports.allowance import allowance
+from buddyledger.reports.budget_setting import ALLOWANCE
+from buddyledger.reports.budgets import budget_states, most_pressing
 from buddyledger.reports.credits import unreported_sql
 from buddyledger.reports.selection import Preferences, Selection
 from buddyledger.reports.totals import HIT_RATE, USAGE, Row, fetch, groups_sql
 from buddyledger.store.engine import Connection
 from buddyledger.usage.costs import POINTS_PER_USD
 
+_MOST_LIMITS = 3
 _MEASURES = (
     *("credits", "cost_points", "total_tokens", "calls_without_price", "calls_without_counts"),
     *("input_tokens", "unsplit_input_tokens", "cache_read_tokens"),
@@ -55,16 +57,26 @@ def _limits(db: Connection, preferences: Preferences, now: datetime) -> list[Row
 
     `left` may be unknown, and is `exact`, `estimated` or `at_most`.
     """
-    cycle = allowance(db, preferences, now)
-    if cycle is None:
-        return []
-    bound = "at_most" if cycle["calls_without_credits"] else "exact"
+    own = preferences.user
+    states = budget_states(db, Selection(preferences), now, holder=own)
     return [
         {
-            "name": None,
-            "unit": "credits",
-            "size": cycle["credits"],
-            "left": cycle["left"],
-            "accuracy": "estimated" if cycle["estimated"] else bound,
+            "name": None if state["name"] == ALLOWANCE else _name(state, own),
+            "unit": "cost" if state["unit"] == "money" else state["unit"],
+            "size": state["limit"],
+            "left": state["left"],
+            "accuracy": _accuracy(state),
         }
+        for state in most_pressing(states, _MOST_LIMITS)
     ]
+
+
+def _name(state: Row, own: str | None) -> str:
+    is_plain = not state["group"] or (state["each"], state["group"]) == ("user", own)
+    return str(state["name"]) if is_plain else f"{state['name']} ({state['group']})"
+
+
+def _accuracy(state: Row) -> str:
+    if state["estimated"]:
+        return "estimated"
+    return "at_most" if state["unreported_calls"] else "exact"

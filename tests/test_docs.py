@@ -38,7 +38,7 @@ def test_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-@pytest.mark.parametrize("name", ["prices", "reports", "reconciliation"])
+@pytest.mark.parametrize("name", ["prices", "budgets", "reconciliation"])
 def test_examples_of_settings_load(name, tmp_path):
     examples = blocks(text_of(f"docs/{name}.md"), "toml")
     assert examples

@@ -6,8 +6,9 @@ from datetime import UTC, datetime, timedelta
 from msgspec.structs import replace
 
 from buddyledger.reports import Connection, calls, periods, totals
-from buddyledger.reports.allowance import allowance
 from buddyledger.reports.breakdowns import measures_by_day, usage_by_each
+from buddyledger.reports.budget_setting import ALLOWANCE
+from buddyledger.reports.budgets import allowance_among, budget_states, most_pressing
 from buddyledger.reports.choices import filter_choices
 from buddyledger.reports.contacts import RECENT_DAYS, contacts
 from buddyledger.reports.context import session_context
@@ -35,6 +36,7 @@ Answer = Callable[[Connection, Question], Row]
 SESSIONS_A_PAGE = 25
 CALLS_A_PAGE = 100
 _LARGEST_GROUPS = Page(100)
+_BUDGETS_SHOWN = 10
 _CALENDAR_WEEKS = 52
 _FILTERS = ("product", "model", "project", "purpose", "user", "machine")
 _IN_CALENDAR = ("calls", "total_tokens", "cost_points", "credits")
@@ -59,7 +61,7 @@ def overview(db: Connection, question: Question) -> Row:
         "models": _groups(models),
         "projects": _groups(projects),
         "products": _groups(products),
-        "allowance": allowance(db, selection.preferences, datetime.now(UTC)),
+        **_budgets(db, selection),
         "skipped_records": skipped_records(db),
     }
 
@@ -188,6 +190,15 @@ def _context(question: Question) -> Row:
         "ignored": question.ignored,
         "settings_are_broken": question.settings_are_broken,
         "product_titles": preferences.product_titles,
+    }
+
+
+def _budgets(db: Connection, selection: Selection) -> Row:
+    states = budget_states(db, selection, datetime.now(UTC))
+    others = [state for state in states if state["name"] != ALLOWANCE]
+    return {
+        "allowance": allowance_among(states),
+        "budgets": {"rows": most_pressing(others, _BUDGETS_SHOWN), "groups": len(others)},
     }
 
 

@@ -1,6 +1,4 @@
-"""Credits in words: what was reported, what is estimated, and what is left."""
-
-import click
+"""Credits in words: what was reported, and what is estimated."""
 
 from buddyledger.app.cli.tables import amount, counted, say
 from buddyledger.reports.totals import Row
@@ -21,33 +19,3 @@ def print_credits(credits: Row) -> None:
             f"{amount(credits['estimated']).full}."
         )
     say(sentence, dim=True)
-
-
-def print_allowance(cycle: Row) -> None:
-    click.echo()
-    say(f"Credits from {cycle['first_day']} to {cycle['last_day']}: {_state(cycle)}")
-
-
-def _state(cycle: Row) -> str:
-    def shown(name: str) -> str:
-        return amount(abs(cycle[name] or 0)).full
-
-    missing = cycle["calls_without_credits"]
-    if cycle["left"] is None:
-        return (
-            f"how many of {shown('credits')} are used is unknown, "
-            f"as {counted(missing, 'call')} reported none."
-        )
-    if cycle["used"] is None:
-        used = f"an estimated {shown('estimated')} of {shown('credits')} used"
-    else:
-        used = f"{'at least ' if missing else ''}{shown('used')} of {shown('credits')} used"
-        used += f" and an estimated {shown('estimated')} more" if cycle["estimated"] else ""
-    is_over = cycle["left"] < 0
-    bound = "at least " if is_over else "at most "
-    hedge = "about " if cycle["estimated"] else bound if missing else ""
-    ending = f", and run out on {cycle['runs_out_on']}" if cycle["runs_out_on"] else ""
-    return (
-        f"{used}, {hedge}{shown('left')} {'over' if is_over else 'left'}. At the recent pace of "
-        f"{shown('credits_per_day')} a day you will use {shown('projected')}{ending}."
-    )

@@ -13,6 +13,7 @@ from buddyledger.reports.periods import named_range
 COMMANDS = {
     "report": "report",
     "why": "why",
+    "budget": "budget",
     "serve": "serve",
     "setup": "setup",
     "config": "config",

@@ -102,10 +102,28 @@ def selecting(function: F) -> F:
 
     Its filters are as they were typed, and are for `match_filters`.
     """
+    ranges = [
+        click.option(
+            "--range",
+            metavar="WHEN",
+            help="Only this day, month or length (7d, 2w, 12h), or today, yesterday, week, month, "
+            "cycle, last-week, last-month or last-cycle.",
+        ),
+        click.option("--since", metavar="WHEN", help="From the start of this, or from a time."),
+        click.option("--until", metavar="WHEN", help="Up to and including this."),
+    ]
+    selecting_calls = filtering(function)
+    for option in reversed(ranges):
+        option(selecting_calls)
+    return selecting_calls
+
+
+def filtering(function: F) -> F:
+    """`selecting` for a command that takes no range."""
 
     @functools.wraps(function)
     def run(settings: Settings, where: list[str], **values: Any) -> Any:
-        since, until, whole = values.pop("since"), values.pop("until"), values.pop("range")
+        since, until, whole = (values.pop(name, None) for name in ("since", "until", "range"))
         if whole and (since or until):
             raise UserError(f"Give the range either as {whole!r} or with --since and --until.")
         if whole:
@@ -121,14 +139,6 @@ def selecting(function: F) -> F:
         )
 
     options = [
-        click.option(
-            "--range",
-            metavar="WHEN",
-            help="Only this day, month or length (7d, 2w, 12h), or today, yesterday, week, month, "
-            "cycle, last-week, last-month or last-cycle.",
-        ),
-        click.option("--since", metavar="WHEN", help="From the start of this, or from a time."),
-        click.option("--until", metavar="WHEN", help="Up to and including this."),
         *(
             click.option(f"--{name}", multiple=True, metavar="NAME", help=f"Only this {name}.")
             for name in _FILTERS

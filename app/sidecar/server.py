@@ -15,7 +15,7 @@ from buddyledger.app.ingest.locks import Lock
 from buddyledger.app.ingest.pipeline import machine_id
 from buddyledger.app.ingest.requests import SidecarStatus
 from buddyledger.app.settings import Settings
-from buddyledger.app.sidecar import forwarding, lake, ports, telemetry
+from buddyledger.app.sidecar import forwarding, instruments, lake, ports, telemetry
 from buddyledger.app.sidecar.address import announcing
 from buddyledger.app.sidecar.gate import Gate, only_user, tls_context
 from buddyledger.app.sidecar.intake import Intake
@@ -29,6 +29,8 @@ from buddyledger.store.engine import Connection
 from buddyledger.store.reader import open_published
 from buddyledger.usage.addresses import host_and_port
 from buddyledger.usage.errors import UserError
+from buddyledger.usage.instruments import Gauge
+from buddyledger.web import metrics as scraping
 from buddyledger.web import routes as page
 
 log = logging.getLogger(__name__)
@@ -67,7 +69,8 @@ class Sidecar:
                 policy=lambda: self._worker.settings.policy,
             )
             self._forwarder = forwarder = forwarding.create(settings, shared)
-            metrics = telemetry.create(settings, service, self._intake, self._worker, forwarder)
+            self._instruments = instruments.create(service, self._intake, self._worker, forwarder)
+            metrics = telemetry.create(settings, self._instruments, self._intake)
             self._jobs = [job for job in (metrics, forwarder, lake.create(settings, shared)) if job]
             for job in self._jobs:
                 job.start()
@@ -117,6 +120,12 @@ class Sidecar:
             self._open_reader,
             lambda: self._worker.settings.preferences(),
             lambda: self._worker.settings_are_broken,
+        )
+        scraping.add_route(
+            app,
+            self._open_reader,
+            lambda: self._worker.settings.preferences(),
+            [*self._instruments, *self._health_gauges()],
         )
         app.router.add_get("/healthz", self._health)
         app.router.add_get("/readyz", self._readiness)
@@ -185,8 +194,24 @@ class Sidecar:
 
     async def _readiness(self, request: web.Request) -> web.Response:
         """Whether an export would be committed."""
+        return _verdict(self._obstacle())
+
+    def _obstacle(self) -> str | None:
         obstacle = self._intake.obstacle() or self._gate.obstacle()
-        return _verdict("stopping" if self._stopping.is_set() else obstacle)
+        return "stopping" if self._stopping.is_set() else obstacle
+
+    def _health_gauges(self) -> list[Gauge]:
+        return [
+            Gauge(
+                "buddyledger.ready", "1", "1 while exports are taken.", lambda: not self._obstacle()
+            ),
+            Gauge(
+                "buddyledger.troubles",
+                "1",
+                "Jobs that fail now. `buddyledger doctor` names them.",
+                lambda: len(self._status().trouble),
+            ),
+        ]
 
 
 def _verdict(obstacle: str | None) -> web.Response:

@@ -4,8 +4,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from buddyledger.app.cli import credit_notes
-from buddyledger.reports.allowance import allowance
+from buddyledger.app.cli import budget_notes
+from buddyledger.reports.budgets import allowance_among, budget_states
 from buddyledger.reports.credits import credits_of
 from buddyledger.reports.selection import Preferences, Selection
 from buddyledger.store.reader import open_published
@@ -21,6 +21,13 @@ PLAN = Preferences("UTC", 1, 500, credit_products=("codebuddy",))
 def call(day, credits, input_tokens=900, **fields):
     at = datetime.fromisoformat(f"2026-{day}T12:00Z").timestamp() * 1000 - START
     return {"at": int(at), "credits": credits, "counts": Counts(input_tokens, 100)} | fields
+
+
+def allowance(db, plan, now):
+    """Also prints it."""
+    states = budget_states(db, Selection(plan), now)
+    budget_notes.print_budgets(states, "USD")
+    return allowance_among(states)
 
 
 def said(capsys):
@@ -67,7 +74,6 @@ def test_the_rest_is_estimated_at_each_models_own_rate(local):
 def test_credits_that_no_call_reported_are_unknown(local, capsys):
     found = allowance(published(local, [call("09-20", None)]), PLAN, NOW)
     assert (found["used"], found["left"], found["projected"]) == (None, None, None)
-    credit_notes.print_allowance(found)
     assert "how many of 500.00 are used is unknown" in said(capsys)
 
 
@@ -84,7 +90,6 @@ def test_the_recordings_estimate_comes_close_to_their_bill(filled, recordings, c
         found = allowance(db, plan, datetime.fromisoformat(f"{day}T23:00Z"))
     assert (found["used"], round(billed, 2)) == (540.17, 585.41)
     assert found["used"] + found["estimated"] == pytest.approx(billed, rel=0.02)
-    credit_notes.print_allowance(found)
     assert "at least 540.17 of 560.00 used and an estimated 37.36 more, about 17.53 over" in said(
         capsys
     )

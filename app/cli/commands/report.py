@@ -5,12 +5,12 @@ import click
 
 from buddyledger.app.answers.files import REPORT
 from buddyledger.app.answers.sealed import SealedAnswer
-from buddyledger.app.cli import credit_notes, options, output, report_tables
+from buddyledger.app.cli import budget_notes, credit_notes, options, output, report_tables
 from buddyledger.app.cli.tables import counted, listed, say, text
 from buddyledger.app.settings import Settings
 from buddyledger.reports import Connection, calls, totals
-from buddyledger.reports.allowance import allowance
 from buddyledger.reports.breakdowns import tokens_by_product
+from buddyledger.reports.budgets import allowance_among, budget_states, budgets_of
 from buddyledger.reports.credits import credits_of
 from buddyledger.reports.health import skipped_records
 from buddyledger.reports.labels import labels_of
@@ -122,7 +122,7 @@ class _Question(NamedTuple):
 def _figures(settings: Settings, question: _Question) -> dict[str, Any]:
     now, last = datetime.now(UTC).replace(second=0, microsecond=0), None
     if not settings.lake and not question.per_call:
-        clocks = question.selection.local_time(), settings.monthly_credits and now
+        clocks = question.selection.local_time(), budgets_of(settings.preferences()) and now
         last = SealedAnswer(settings, REPORT, (question, clocks))
         if figures := last.recall():
             return figures
@@ -149,12 +149,14 @@ def _query(db: Connection, question: _Question, now: datetime) -> dict[str, Any]
     else:
         found = totals.usage(db, selection, by, page, _LARGEST.get(unit, "cost_points"))
     unpriced = found.total.get("calls_without_price")
+    budgets = budget_states(db, selection, now)
     return found._asdict() | {
         "unpriced_models": totals.unpriced_models(db, selection) if unpriced else [],
         "products": tokens_by_product(db, selection),
         "left_out": totals.left_out(db, selection),
         "credits": credits_of(db, selection),
-        "allowance": allowance(db, selection.preferences, now),
+        "allowance": allowance_among(budgets),
+        "budgets": budgets,
         "skipped_records": skipped_records(db),
         "misses": misses,
         **({"labels": labels_of(db, selection.preferences, found.rows)} if is_table else {}),
@@ -185,8 +187,7 @@ def _print_table(settings: Settings, question: _Question, figures: dict[str, Any
     report_tables.print_left_out(figures["left_out"])
     if skipped := figures["skipped_records"]:
         say(f"Skipped while reading: {counted(skipped, 'record')}. See `buddyledger doctor`.")
-    if figures["allowance"]:
-        credit_notes.print_allowance(figures["allowance"])
+    budget_notes.print_budgets(figures["budgets"], preferences.currency)
 
 
 def _heading(selection: Selection, names: list[str]) -> dict[str, Any]:

@@ -7,6 +7,7 @@ import { csvLink } from "../table.js";
 import { unitOf } from "../units.js";
 import { link, named, panel, segmentedBar, tools } from "../widgets.js";
 import { allowance } from "./allowance.js";
+import { budgets } from "./budgets.js";
 import { calendar } from "./calendar.js";
 import { chart } from "./chart.js";
 import { lastContacts } from "./contacts.js";
@@ -19,14 +20,17 @@ const SHOWN_AT_FIRST = 8;
 /** The findings, users and contacts have `feeds` of their own, which answer after the rest. */
 export function overview(answer, state, feeds) {
   const unit = unitOf(state.unit, answer);
-  const cycle = answer.allowance && allowance(answer.allowance);
+  const limits = [
+    answer.allowance && allowance(answer.allowance),
+    budgets(answer.budgets, answer.currency),
+  ];
   const contacts = h("div.later", { id: "contacts" }, lastContacts(feeds.contacts));
   if (!answer.series.length) {
-    return [cycle, nothingMatches(state), calendar(answer, unit), contacts];
+    return [...limits, nothingMatches(state), calendar(answer, unit), contacts];
   }
   return [
     headline(answer),
-    cycle,
+    ...limits,
     chart(answer, unit),
     h("div.later", { id: "findings" }, findings(feeds.findings)),
     answer.products.groups > 1 &&

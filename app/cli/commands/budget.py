@@ -1,0 +1,60 @@
+import sys
+from datetime import UTC, datetime
+
+import click
+
+from buddyledger.app.cli import budget_notes, options, output, reading
+from buddyledger.app.cli.tables import say
+from buddyledger.app.settings import Settings
+from buddyledger.reports import Connection
+from buddyledger.reports.budgets import budget_states, budgets_of, unmatched_filters
+from buddyledger.reports.matching import match_filters
+from buddyledger.reports.selection import Selection
+from buddyledger.reports.totals import Row
+from buddyledger.usage.errors import UserError
+
+JSON_VERSION = 1
+# A script can tell it from an error's 1, and from the 2 of a wrong option.
+SPENT = 3
+_EXAMPLE = '[[budgets]]\ncredits = 500\nperiod = "week"'
+
+
+@click.command("budget")
+@options.with_settings("budgets", "monthly_credits", "lake")
+@click.argument("names", metavar="[BUDGET]...", nargs=-1)
+@options.filtering
+@options.output_format
+def command(settings: Settings, selection: Selection, names: tuple[str, ...], form: str) -> None:
+    """Show how much of each budget is used. Exits with 3 if one is spent.
+
+    Names and filters choose among the budgets, and change no figure.
+
+    \b
+    Example: buddyledger budget --user ana
+    """
+    titles = [budget.title for budget in budgets_of(selection.preferences)]
+    if unknown := [name for name in names if name not in titles]:
+        raise UserError(f"There is no budget {unknown[0]!r}. Set: {', '.join(titles) or 'none'}.")
+
+    def query(db: Connection) -> tuple[list[Row], list[str]]:
+        view, misses = match_filters(db, selection)
+        states = budget_states(db, view, datetime.now(UTC))
+        chosen = [state for state in states if not names or state["name"] in names]
+        return chosen, misses + unmatched_filters(db, view.preferences)
+
+    states, misses = reading.read_lake_or_local(settings, query, scan=True) if titles else ([], [])
+    options.print_misses(misses)
+    if form == "json":
+        heading = {"version": JSON_VERSION, "currency": settings.currency}
+        output.print_json(heading | {"budgets": states})
+    elif form == "csv":
+        output.print_csv(list(states[0]) if states else ["name"], [s.values() for s in states])
+    elif states:
+        budget_notes.print_budget_table(states, settings.currency)
+    elif titles:
+        say("No budget applies to these filters.")
+    else:
+        say(f"No budget is set. Add one to the end of {settings.config}, such as:")
+        click.echo(f"\n{_EXAMPLE}")
+    if any(state["spent"] for state in states):
+        sys.exit(SPENT)

@@ -1,0 +1,35 @@
+"""The overview's budgets."""
+
+from playwright.sync_api import expect
+
+from support import samples, today
+from support.browser import visit
+from support.page import MARKUP
+
+SETTINGS = f"""
+timezone = "{today.NOON_ZONE}"
+monthly_credits = 100
+budgets = [
+  {{ name = '''{MARKUP}''', tokens = 1000, period = "day", each = "user" }},
+  {{ name = "everyone", money = 50, period = "month" }},
+]
+"""
+
+
+def test_the_budgets_that_apply_are_shown(product, new_page):
+    product.configure(SETTINGS)
+    own = {"at": today.MINUTE_AGO, "values": {"model.id": "gpt-4o"}}
+    with product.serving() as sidecar:
+        for user, tokens in (("ana", 1100), ("bo", 150)):
+            span = samples.stream_span(user, tokens, 100, **own)
+            assert sidecar.post(samples.export(span, resource={"userId": user})).status == 200
+        product.run("scan")
+        page = new_page(sidecar.url, viewport={"width": 360, "height": 720})
+        rows = page.locator(".budgets li")
+        expect(rows).to_contain_text([f"{MARKUP} · ana", "250 of 1,000 tokens", "of $50.00"])
+        expect(rows.first).to_contain_text("Today · Spent")
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360
+        visit(page, f"{sidecar.url}/?user=bo")
+        expect(rows).to_contain_text(["25.0%"])
+        expect(rows).to_have_count(1)
+        expect(page.locator("main")).not_to_contain_text("Credit allowance")

@@ -1,0 +1,116 @@
+"""The series in Prometheus's text format. Only a scrape imports this.
+
+Whatever comes from the ledger is a gauge. A revised or deleted call lowers a total, and Prometheus
+would take a counter that falls for one that started again from zero.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, datetime
+
+from prometheus_client import generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from buddyledger.reports import Connection
+from buddyledger.reports.budgets import budget_states, most_pressing
+from buddyledger.reports.contacts import contacts
+from buddyledger.reports.selection import Preferences, Selection
+from buddyledger.reports.series import LABELS, LACKS, OTHER, TOKEN_TYPES, bounded_totals
+from buddyledger.reports.totals import Row
+from buddyledger.usage.instruments import Counter, Instrument
+
+MOST_BUDGET_ROWS = 2000
+MOST_USERS = 2000
+_BUDGET_LABELS = ("budget", "unit", "period", "group")
+_Samples = Iterable[tuple[Sequence[str], float | None]]
+
+
+class _Families(Collector):
+    def __init__(self, families: Iterable[Metric]) -> None:
+        self._families = families
+
+    def collect(self) -> Iterable[Metric]:
+        return self._families
+
+
+def of_ledger(db: Connection, preferences: Preferences, now: datetime) -> bytes:
+    families = [
+        *_usage(bounded_totals(db, preferences), preferences.currency),
+        *_budgets(budget_states(db, Selection(preferences), now)),
+        *_users(contacts(db, preferences, now)),
+    ]
+    return generate_latest(_Families(families))
+
+
+def of_sidecar(instruments: Sequence[Instrument]) -> bytes:
+    return generate_latest(_Families(map(_instrument, instruments)))
+
+
+def _gauge(name: str, description: str, labels: Sequence[str], samples: _Samples) -> Metric:
+    """An unknown value has no series."""
+    family = GaugeMetricFamily(f"buddyledger_{name}", description, labels=labels)
+    for values, value in samples:
+        if value is not None:
+            family.add_metric(values, value)
+    return family
+
+
+def _usage(rows: list[Row], currency: str) -> Iterator[Metric]:
+    def column(name: str, *more: str) -> _Samples:
+        return (([*(row[label] for label in LABELS), *more], row[name]) for row in rows)
+
+    tokens = (sample for kind in TOKEN_TYPES for sample in column(f"{kind}_tokens", kind))
+    lacking = (([what], sum(row[f"calls_without_{what}"] for row in rows)) for what in LACKS)
+    yield _gauge("calls", "Model calls in the ledger.", LABELS, column("calls"))
+    yield _gauge("tokens", "Their tokens. The types do not overlap.", (*LABELS, "type"), tokens)
+    yield _gauge("credits", "The credits that they reported.", LABELS, column("credits"))
+    yield _gauge("cost", "Their estimated cost.", (*LABELS, "currency"), column("cost", currency))
+    yield _gauge("calls_without", "Calls that a sum leaves out.", ("figure",), lacking)
+
+
+def _budgets(states: list[Row]) -> Iterator[Metric]:
+    def labels(state: Row, group: str | None) -> tuple[str, ...]:
+        return state["name"], state["unit"], state["period"], group or ""
+
+    def column(name: str) -> _Samples:
+        return ((key, state[name]) for key, state in shown.items())
+
+    shown = {labels(s, s["group"]): s for s in most_pressing(states, MOST_BUDGET_ROWS)}
+    used: dict[tuple[str, ...], float] = {}
+    for state in states:
+        own = labels(state, state["group"])
+        key = own if own in shown else labels(state, OTHER)
+        if state["left"] is not None:
+            used[key] = used.get(key, 0) + (state["used"] or 0) + (state["estimated"] or 0)
+    for name, description, samples in (
+        ("limit", "A budget's limit for a period.", column("limit")),
+        ("used", "Its use in this period, with any estimated credits.", used.items()),
+        ("used_ratio", "That use as a share of the limit. From 1 it is spent.", column("share")),
+    ):
+        yield _gauge(f"budget_{name}", description, _BUDGET_LABELS, samples)
+
+
+def _users(rows: list[Row]) -> Iterator[Metric]:
+    heard: dict[tuple[str], float] = {}
+    incomplete: dict[tuple[str], float] = {}
+    # The longest silent come first. Among very many, those have left.
+    for number, row in enumerate(rows, -len(rows)):
+        key = (row["user"] if number >= -MOST_USERS else OTHER,)
+        heard[key] = row["heard_at"].replace(tzinfo=UTC).timestamp()
+        incomplete[key] = incomplete.get(key, 0) + row["incomplete"]
+    for name, description, values in (
+        ("last_contact_timestamp_seconds", "When the user was last heard from.", heard),
+        ("incomplete", "1 if records that the user's sidecar sent are missing.", incomplete),
+    ):
+        yield _gauge(f"user_{name}", description, ("user",), values.items())
+
+
+def _instrument(instrument: Instrument) -> Metric:
+    name = instrument.name.replace(".", "_")
+    if not isinstance(instrument, Counter):
+        unit = "seconds" if instrument.unit == "s" else ""
+        return GaugeMetricFamily(name, instrument.description, instrument.read(), unit=unit)
+    family = CounterMetricFamily(name, instrument.description, labels=instrument.labels)
+    for values, count in instrument.read().items():
+        family.add_metric(values, count)
+    return family

@@ -1,0 +1,53 @@
+// The budgets other than the credit allowance, a row for each or for each of its groups.
+
+import { h } from "../dom.js";
+import * as format from "../format.js";
+import { t } from "../language.js";
+import { named, panel, segmentedBar, unknown, withCode } from "../widgets.js";
+
+export function budgets({ rows, groups }, currency) {
+  if (!rows.length) return null;
+  const more = groups - rows.length;
+  return panel(
+    t("budgets"),
+    h("span.aside", t("budgets.aside")),
+    h(
+      "ol.ranking.budgets",
+      rows.map((row) => item(row, currency)),
+    ),
+    more > 0 && h("p.hint", withCode(t("budgets.more", { n: more }))),
+  );
+}
+
+function item(row, currency) {
+  const write = (value) =>
+    row.unit === "money" ? format.money(value, currency) : format.short(value);
+  const reported = Math.min(row.used ?? 0, row.limit);
+  const parts = [
+    { name: "reported", value: reported },
+    { name: "estimated", value: Math.min(row.estimated ?? 0, row.limit - reported) },
+    { name: "over", value: -row.left },
+  ];
+  const sign = row.estimated ? "~" : row.unreported_calls ? "≥" : "";
+  const used = row.left == null ? "?" : sign + write((row.used ?? 0) + (row.estimated ?? 0));
+  // Only a spent budget reads 100%.
+  const share = row.spent ? row.share : Math.min(row.share, 0.999);
+  const day = row.runs_out_on && format.when(row.runs_out_on, "day");
+  return h(
+    "li",
+    h(
+      "div",
+      named(row.name),
+      row.group != null && [" · ", named(row.group || null)],
+      h(
+        "p.hint",
+        t(`budgets.period.${row.period}`),
+        row.spent && [" · ", h("strong.warning", t("budgets.spent"))],
+        day && [" · ", h("span.warning", t("budgets.runsOut", { day }))],
+      ),
+    ),
+    segmentedBar(parts, write, row.limit - Math.min(row.left, 0)),
+    h("span.number", t(`budgets.of.${row.unit}`, { used, limit: write(row.limit) })),
+    h("span.number.share", row.share == null ? unknown() : format.percent(share)),
+  );
+}
