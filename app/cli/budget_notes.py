@@ -12,6 +12,7 @@ from buddyledger.reports.totals import Row
 
 _IN_A_REPORT = 5
 _LACKS = {"credits": "reported none", "money": "had no price or counts", "tokens": "had no counts"}
+_SUFFIXES = {"credits": " cr", "money": "", "tokens": " tok"}
 _PERIODS = {"day": "today", "week": "this week", "month": "this month", "cycle": "this cycle"}
 
 
@@ -36,14 +37,20 @@ def print_budget_table(states: Sequence[Row], currency: str) -> None:
             _figure(value, state["unit"], currency)
             for value in (state["limit"], used, state["left"])
         )
-        names = [text(state["name"]), text(_whose(state)), _PERIODS[state["period"]]]
-        unit = currency if state["unit"] == "money" else state["unit"]
-        marked = Figure(sign + spent.full, sign + spent.short)
-        rows.append([*names, unit, limit, marked, left, _share(state), _verdict(state)])
-    header = ["Budget", "For", "Period", "Unit", "Limit", "Used", "Left", "Share", "State"]
-    tables.print_table(header, rows, names=4)
+        name = f"{state['name']}: {_whose(state)}" if state["each"] else state["name"]
+        suffix = _SUFFIXES[state["unit"]]
+        figures = [
+            Figure(sign + spent.full, sign + spent.short),
+            Figure(limit.full + suffix, limit.short + suffix),
+            left,
+        ]
+        rows.append([text(name), state["period"], *figures, _share(state), _verdict(state)])
+    header = ["Budget", "Period", "Used", "Limit", "Left", "Share", "State"]
+    tables.print_table(header, rows, names=2)
     if any(state["estimated"] for state in states):
         say("~ includes an estimate for the calls that reported no credits.", dim=True)
+    if any(state["runs_out_on"] for state in states):
+        say("out: the day on which it runs out at the recent pace.", dim=True)
     if any(state["unestimated_calls"] for state in states):
         say("Some calls have no figure in their budget's unit, so the use may be higher.", dim=True)
 
@@ -57,13 +64,11 @@ def _share(state: Row) -> str:
 def _verdict(state: Row) -> str:
     if state["spent"] or state["left"] is None:
         return "spent" if state["spent"] else "unknown"
-    return f"runs out {state['runs_out_on'][5:]}" if state["runs_out_on"] else "ok"
+    return f"out {state['runs_out_on'][5:]}" if state["runs_out_on"] else "ok"
 
 
 def _whose(state: Row) -> str:
     each, group = state["each"], state["group"]
-    if each is None:
-        return ""
     return f"each {each}" if group is None else group or f"no {each}"
 
 

@@ -176,7 +176,7 @@ def test_what_cannot_be_measured_is_not_taken_for_nothing(local, capsys):
     assert (figures[3], found[3]["unreported_calls"]) == ((None, None, None, False), 1)
     budget_notes.print_budget_table(found, "USD")
     said = " ".join(capsys.readouterr().out.split())
-    assert "25.00 ~30.00 -5.00 120% spent" in said and "$1.00 - - - unknown" in said
+    assert "~30.00 25.00 cr -5.00 120% spent" in said and "- $1.00 - - unknown" in said
 
 
 @pytest.mark.parametrize(

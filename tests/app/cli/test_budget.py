@@ -24,7 +24,7 @@ def test_a_spent_budget_fails_the_command_and_shows_in_reports(product):
     samples.write_transcript(product.home, [today.line("a", 6), today.line("b", 6)])
     done = product.attempt("budget")
     assert done.returncode == 3
-    assert "daily today credits 10.00 12.00 -2.00 120% spent" in " ".join(done.stdout.split())
+    assert "daily day 12.00 10.00 cr -2.00 120% spent" in " ".join(done.stdout.split())
     (state,) = product.json("budget", "tokens per model per week")["budgets"]
     assert (state["group"], state["used"]) == ("hy3", 220)
     assert product.attempt("budget", "dayly").returncode == 1
