@@ -85,7 +85,11 @@ def _combine(members: tuple[Evidence, ...], pairings: tuple[str, ...]) -> Eviden
 
 
 def _claim_to_the_id(evidence: Evidence) -> tuple[object, ...]:
-    claims = ((o.client is None, o.id_kind is None, precedence(o)) for o in evidence.standing)
+    """A repeat was stored as a call before its client could be read, and keeps that id."""
+    claims = (
+        (o.doubt != "repeat", o.client is None, o.id_kind is None, precedence(o))
+        for o in evidence.standing
+    )
     return min(claims), evidence.call_id
 
 

@@ -227,7 +227,7 @@ class Forwarder:
         if held >= bookmark.told or time.monotonic() < self._next_rewind_at:
             return bookmark
         self._next_rewind_at = time.monotonic() + HEARTBEAT_SECONDS
-        log.warning("%s lacks records that it had taken. Sending them again.", self.url)
+        log.warning("%s does not confirm all that it was sent. Sending the rest again.", self.url)
         return bookmark.back_to(held)
 
     def _obey_resend(self, ledger: Ledger) -> None:

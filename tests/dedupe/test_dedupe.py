@@ -202,6 +202,12 @@ def test_a_provisional_count_stands_until_another_record_has_one():
     assert totals(line, seen("log", "a", 9, 500)) == [("a", 9, 500)]
 
 
+def test_a_stored_repeat_keeps_its_call_id_when_its_clients_record_arrives():
+    repeat = seen("span", "x", 9, 5, id_kind="response", family=key_of("s"), doubt="repeat")
+    (call,) = calls(repeat, seen("transcript", "a", 9, 5))
+    assert (call.call_id, call.request_id) == (repeat.call_key, "a")
+
+
 def test_a_turn_copied_under_a_new_id_is_the_same_turn():
     copies = [seen("ide", name, 1000, 100) for name in ("t1", "t2", "t3")]
     found = calls(*copies, seen("transcript", "a", 300, 30, turn_id="t2"))
