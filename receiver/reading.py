@@ -3,9 +3,10 @@
 import re
 
 from buddyledger.usage.counts import UNKNOWN, Counts
-from buddyledger.usage.dialects import SPAN, Dialect, Usage, from_digits
+from buddyledger.usage.dialects import SPAN
 from buddyledger.usage.errors import InvalidRecord
 from buddyledger.usage.fields import DAY_MS, read_label, read_time
+from buddyledger.usage.figures import Dialect, Usage, from_digits
 from buddyledger.usage.signals import Attributes, Span
 
 _IDS = re.compile("(?!0{32})[0-9a-f]{32}/(?!0{16})[0-9a-f]{16}")

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from buddyledger.usage import dialects
+from buddyledger.usage.figures import Dialect
 from buddyledger.usage.records import Status
 
 Json = dict[str, Any]
@@ -26,7 +27,7 @@ _STATUS: dict[str, Status | None] = {
 class Chunk(msgspec.Struct):
     """A response or a piece of one."""
 
-    dialect: dialects.Dialect
+    dialect: Dialect
     id: object = None
     model: object = None
     created: object = None

@@ -14,9 +14,10 @@ from buddyledger.usage.counts import (
     read_count,
     without_impossible_parts,
 )
-from buddyledger.usage.dialects import ANTHROPIC, Usage
+from buddyledger.usage.dialects import ANTHROPIC
 from buddyledger.usage.errors import BadDetail, InvalidRecord
 from buddyledger.usage.fields import key_of, read_label
+from buddyledger.usage.figures import Usage
 from buddyledger.usage.records import Observation
 
 MAX_ITERATIONS = 1000

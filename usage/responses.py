@@ -8,10 +8,11 @@ from buddyledger.usage.chunks import PROVIDERS, Chunk, Json, read_chunk
 from buddyledger.usage.counts import UNKNOWN, Counts, read_credits
 from buddyledger.usage.errors import InvalidRecord
 from buddyledger.usage.fields import read_iso_time, read_label, read_time
+from buddyledger.usage.figures import REASONING, from_digits
 from buddyledger.usage.iterations import SideCall, Split, split_iterations
 from buddyledger.usage.records import Status
 
-_OUTPUT_COUNTS = ("output_tokens", *Counts.__struct_fields__[dialects.REASONING :])
+_OUTPUT_COUNTS = ("output_tokens", *Counts.__struct_fields__[REASONING:])
 _MILLISECONDS_FROM = 10**11  # As seconds, the year 5138.
 
 
@@ -64,7 +65,7 @@ class Accumulator:
         self.finished |= chunk.status is not None
 
     def _read_created(self, value: object) -> int | None:
-        value = dialects.from_digits(value)
+        value = from_digits(value)
         try:
             if type(value) is str:
                 return read_iso_time(value, "its time") if value else None

@@ -11,9 +11,9 @@ from buddyledger.clients.claude_code.names import (
 )
 from buddyledger.receiver.log_records import read_event_time
 from buddyledger.receiver.reading import first_label, read_duration
-from buddyledger.usage.dialects import Usage, from_digits
 from buddyledger.usage.errors import InvalidRecord
 from buddyledger.usage.fields import key_of
+from buddyledger.usage.figures import Usage, from_digits
 from buddyledger.usage.records import Observation, Status
 from buddyledger.usage.signals import Attributes, LogRecord, Span
 

@@ -1,7 +1,7 @@
 """Where CodeBuddy puts the counts that it restates. They are read strictly."""
 
 from buddyledger.usage import dialects
-from buddyledger.usage.dialects import INPUT, MISS, OUTPUT, READ, TOTAL, WRITE, Dialect
+from buddyledger.usage.figures import INPUT, MISS, OUTPUT, READ, TOTAL, WRITE, Dialect
 
 _CAMEL_CASE = {"inputTokens": INPUT, "outputTokens": OUTPUT, "totalTokens": TOTAL}
 CLIENT_USAGE = Dialect(

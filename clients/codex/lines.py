@@ -4,16 +4,16 @@ from typing import Any
 
 import msgspec
 
-from buddyledger.usage import dialects
+from buddyledger.usage.figures import INPUT, OUTPUT, READ, REASONING, TOTAL, WRITE, Dialect
 
-USAGE = dialects.Dialect(
+USAGE = Dialect(
     {
-        "input_tokens": dialects.INPUT,
-        "output_tokens": dialects.OUTPUT,
-        "cached_input_tokens": dialects.READ,
-        "cache_write_input_tokens": dialects.WRITE,
-        "reasoning_output_tokens": dialects.REASONING,
-        "total_tokens": dialects.TOTAL,
+        "input_tokens": INPUT,
+        "output_tokens": OUTPUT,
+        "cached_input_tokens": READ,
+        "cache_write_input_tokens": WRITE,
+        "reasoning_output_tokens": REASONING,
+        "total_tokens": TOTAL,
     }
 )
 

@@ -6,22 +6,22 @@ from buddyledger.clients.codex.paths import PRODUCT
 from buddyledger.clients.codex.totals import has_tokens
 from buddyledger.receiver.log_records import read_event_time
 from buddyledger.receiver.reading import first_label
-from buddyledger.usage import dialects
 from buddyledger.usage.client import LogReader
 from buddyledger.usage.counts import UNKNOWN
 from buddyledger.usage.errors import InvalidRecord
 from buddyledger.usage.fields import key_of
+from buddyledger.usage.figures import INPUT, OUTPUT, READ, REASONING, TOTAL, WRITE, Dialect
 from buddyledger.usage.records import Observation
 from buddyledger.usage.signals import Attributes, LogRecord
 
-_USAGE = dialects.Dialect(
+_USAGE = Dialect(
     {
-        "input_token_count": dialects.INPUT,
-        "output_token_count": dialects.OUTPUT,
-        "cached_token_count": dialects.READ,
-        "cache_write_token_count": dialects.WRITE,
-        "reasoning_token_count": dialects.REASONING,
-        "tool_token_count": dialects.TOTAL,  # Despite its name.
+        "input_token_count": INPUT,
+        "output_token_count": OUTPUT,
+        "cached_token_count": READ,
+        "cache_write_token_count": WRITE,
+        "reasoning_token_count": REASONING,
+        "tool_token_count": TOTAL,  # Despite its name.
     }
 )
 

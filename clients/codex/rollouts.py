@@ -15,7 +15,6 @@ from buddyledger.clients.codex.totals import RunningTotal, has_tokens
 from buddyledger.localsources.folders import read_workplace
 from buddyledger.usage.client import Format, Reading
 from buddyledger.usage.counts import UNKNOWN
-from buddyledger.usage.dialects import Usage
 from buddyledger.usage.errors import BadDetail, InvalidRecord
 from buddyledger.usage.fields import (
     EARLIEST_MS,
@@ -26,6 +25,7 @@ from buddyledger.usage.fields import (
     read_label,
     request_key,
 )
+from buddyledger.usage.figures import Usage
 from buddyledger.usage.jsontext import decode
 from buddyledger.usage.records import RESPONSE_IDS, Observation
 

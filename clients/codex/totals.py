@@ -9,8 +9,8 @@ import msgspec
 
 from buddyledger.clients.codex.lines import USAGE
 from buddyledger.usage.counts import Counts, read_count
-from buddyledger.usage.dialects import Usage, from_digits
 from buddyledger.usage.errors import InvalidRecord
+from buddyledger.usage.figures import Usage, from_digits
 
 _NAMES = ("input_tokens", "output_tokens", "cached_input_tokens", "reasoning_output_tokens")
 _Figures = dict[str, int]

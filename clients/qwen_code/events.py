@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 from buddyledger.clients.qwen_code.paths import NAME
 from buddyledger.receiver.reading import read_duration, read_usage
-from buddyledger.usage.dialects import INPUT, OUTPUT, READ, REASONING, TOTAL, Dialect
 from buddyledger.usage.errors import BadDetail
 from buddyledger.usage.fields import GLOBAL_ID_LENGTH, read_label, request_key
+from buddyledger.usage.figures import INPUT, OUTPUT, READ, REASONING, TOTAL, Dialect
 from buddyledger.usage.records import RESPONSE_IDS, Observation, Purpose, Source
 
 RESPONSE, ERROR = "qwen-code.api_response", "qwen-code.api_error"

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from buddyledger.usage.counts import Counts, read_credits
-from buddyledger.usage.dialects import Dialect
 from buddyledger.usage.errors import InvalidRecord
+from buddyledger.usage.figures import Dialect
 
 UNKNOWN_LAYOUT = "unknown_layout"
 
