@@ -1,16 +1,14 @@
 """The fields that are read of a line. Content is skipped and never becomes an object."""
 
-import os
 from contextlib import suppress
 from typing import Any
 
 import msgspec
-from msgspec.structs import replace
 
 from buddyledger.usage.client import Reading
-from buddyledger.usage.errors import BadDetail, InvalidRecord
-from buddyledger.usage.fields import read_iso_time, read_label
-from buddyledger.usage.iterations import Split, side_call_key
+from buddyledger.usage.errors import InvalidRecord
+from buddyledger.usage.fields import read_label
+from buddyledger.usage.iterations import Split, observe_side_calls
 from buddyledger.usage.jsontext import decode
 from buddyledger.usage.records import Observation
 
@@ -75,29 +73,9 @@ def tool_names(message: Message) -> list[str]:
     return []
 
 
-def read_line_time(timestamp: object, reading: Reading) -> int:
-    try:
-        return read_iso_time(timestamp, "timestamp")
-    except InvalidRecord as error:
-        reading.skip(BadDetail(str(error)))
-        return int(os.path.getmtime(reading.path) * 1000)
-
-
 def keep_call(call: Observation, split: Split, reading: Reading) -> None:
     """The call, and what other models did for it, which is billed on top at their own prices."""
     if split.reply.bad_detail:
         reading.skip(split.reply.bad_detail)
-    for number, side in enumerate(split.side_calls):
-        reading.keep(
-            replace(
-                call,
-                call_key=side_call_key(call.call_key, number),
-                counts=side.counts,
-                model=side.model,
-                requested_model=None,
-                agent=side.agent,
-                purpose="background",
-                tools=None,
-            )
-        )
-    reading.keep(call)
+    for each in (*observe_side_calls(call, split.side_calls), call):
+        reading.keep(each)

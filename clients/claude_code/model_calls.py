@@ -15,6 +15,7 @@ from buddyledger.clients.claude_code.names import (
     read_query_source,
 )
 from buddyledger.localsources.folders import read_workplace
+from buddyledger.localsources.times import read_timestamp
 from buddyledger.usage.client import Format, Names, Reading
 from buddyledger.usage.fields import key_of, read_label
 from buddyledger.usage.jsontext import decode
@@ -90,7 +91,7 @@ class _Reader:
         call = Observation(
             "transcript",
             identity.key,
-            lines.read_line_time(line.timestamp, self._reading),
+            read_timestamp(line.timestamp, self._reading),
             split.reply.counts,
             request_id=read_label(came.request_id),
             product=PRODUCT,

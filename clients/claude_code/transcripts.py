@@ -14,6 +14,7 @@ from buddyledger.clients.claude_code.lines import Line, Message
 from buddyledger.clients.claude_code.names import PRODUCT, ROOT_KIND, holds_calls, identify_request
 from buddyledger.clients.claude_code.replies import Ids, Reply, identify
 from buddyledger.localsources.folders import read_first_folder, read_workplace
+from buddyledger.localsources.times import read_timestamp
 from buddyledger.usage.client import Format, Names, Reading
 from buddyledger.usage.counts import UNKNOWN, Counts
 from buddyledger.usage.errors import InvalidRecord
@@ -118,7 +119,7 @@ class _Reader:
         return bool(line.copied_from) or str(line.timestamp) < (self._state.compacted_at or "")
 
     def _reply_of(self, line: Line, ids: Ids, counts: Counts) -> Reply:
-        state, at = self._state, lines.read_line_time(line.timestamp, self._reading)
+        state, at = self._state, read_timestamp(line.timestamp, self._reading)
         reply, is_reused = state.reply, False
         if reply and reply.ids == ids and any(ids):
             if ids[0] or identify_request(ids[1]) or not reply.is_followed_by(counts, at):

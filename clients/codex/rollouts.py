@@ -1,6 +1,5 @@
 """Rollouts: one file of lines for each thread, in `sessions` or `archived_sessions`."""
 
-import os
 import re
 from contextlib import suppress
 
@@ -13,13 +12,12 @@ from buddyledger.clients.codex.replies import Exchange
 from buddyledger.clients.codex.threads import Thread, created_at, owner_of, read_thread
 from buddyledger.clients.codex.totals import RunningTotal, has_tokens
 from buddyledger.localsources.folders import read_workplace
+from buddyledger.localsources.times import file_time
 from buddyledger.usage.client import Format, Reading
 from buddyledger.usage.counts import UNKNOWN
 from buddyledger.usage.errors import BadDetail, InvalidRecord
 from buddyledger.usage.fields import (
-    EARLIEST_MS,
     GLOBAL_ID_LENGTH,
-    LATEST_MS,
     key_of,
     read_iso_time,
     read_label,
@@ -91,10 +89,7 @@ class _Reader:
             state.time, self._bad_time = read_iso_time(stated, "timestamp"), None
         except InvalidRecord as error:
             self._bad_time = error
-        if state.time is None:
-            modified = os.stat(self._reading.path).st_mtime_ns // 1_000_000
-            return min(max(modified, EARLIEST_MS), LATEST_MS - 1)
-        return state.time
+        return state.time or file_time(self._reading.path)
 
     def _take_thread(self, meta: Payload) -> None:
         state, thread = self._state, read_thread(meta, self._reading.names[-1])

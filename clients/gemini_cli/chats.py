@@ -12,9 +12,10 @@ import msgspec
 from buddyledger.clients.gemini_cli import paths
 from buddyledger.clients.gemini_cli.usage import MESSAGE, MESSAGE_IDS
 from buddyledger.localsources.folders import read_workplace
+from buddyledger.localsources.times import read_timestamp
 from buddyledger.usage.client import Format, Names, Reading
 from buddyledger.usage.counts import UNKNOWN
-from buddyledger.usage.errors import BadDetail, InvalidRecord
+from buddyledger.usage.errors import InvalidRecord
 from buddyledger.usage.fields import read_iso_time, read_label, read_tools, request_key
 from buddyledger.usage.jsontext import decode
 from buddyledger.usage.records import Observation
@@ -114,7 +115,8 @@ class _Reader:
         counts, total, bad_detail = MESSAGE.read_leniently(tokens)
         if bad_detail:
             self._reading.skip(bad_detail)
-        at, own = self._time(message), state.session_id
+        at = state.last_time = read_timestamp(message.timestamp, self._reading, state.last_time)
+        own = state.session_id
         # A session made from another's file begins with its messages, and does not say whose.
         is_copy = at < state.started_at and not self._parent
         folder, project = read_workplace(state.folder)
@@ -138,16 +140,6 @@ class _Reader:
             tools=read_tools(call.name for call in message.tool_calls or ()),
             id_kind=MESSAGE_IDS,
         )
-
-    def _time(self, message: _Record) -> int:
-        state = self._state
-        try:
-            state.last_time = read_iso_time(message.timestamp, "timestamp")
-        except InvalidRecord as error:
-            if state.last_time is None:
-                raise
-            self._reading.skip(BadDetail(str(error)))
-        return state.last_time
 
 
 def _is_tool_result(content: msgspec.Raw) -> bool:

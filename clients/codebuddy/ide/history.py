@@ -13,6 +13,7 @@ from buddyledger.clients.codebuddy.ide import layout, projects
 from buddyledger.clients.codebuddy.ide.counts import UNKNOWN_LAYOUT, read_spent
 from buddyledger.clients.codebuddy.ide.messages import Messages, Subagent, stamp_of_message
 from buddyledger.localsources.folders import read_workplace
+from buddyledger.localsources.times import file_time
 from buddyledger.usage.client import Format, Reading
 from buddyledger.usage.errors import InvalidRecord
 from buddyledger.usage.fields import (
@@ -186,7 +187,7 @@ class _Reader:
 
     def _rough_start(self) -> int:
         """For a turn that has neither a start nor a message left."""
-        return self._last_start or os.stat(self._reading.path).st_mtime_ns // 10**6
+        return self._last_start or file_time(self._reading.path)
 
 
 def _key(turn: Observation, subagent: Subagent) -> str:

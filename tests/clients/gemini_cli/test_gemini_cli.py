@@ -1,6 +1,7 @@
 """Recordings of Gemini CLI 0.72.0, and those recordings changed into the shapes that none has."""
 
 import json
+import os
 from hashlib import sha256
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pytest
 from buddyledger.clients import CLIENTS
 from buddyledger.localsources.roots import find_roots
 from buddyledger.receiver.exports import Origin, read_export
+from buddyledger.usage.fields import EARLIEST_MS
 from support import clients
 from support.clients import CANARY, calls, columns, feed, home_files, named, write_files
 from support.local import READERS, files_in
@@ -203,3 +205,12 @@ def test_the_variable_replaces_the_home(tmp_path, moved):
     roots = find_roots(CLIENTS, {"GEMINI_CLI_HOME": str(home) * moved}, tmp_path)
     found = [Path(root.path) for root in roots if root.product == "gemini-cli"]
     assert found == [home / ".gemini", home / ".cache" / ".gemini"]
+
+
+def test_a_chat_without_any_good_time_takes_its_files_within_the_allowed_years(local):
+    message = {"id": "m", "type": "gemini", "timestamp": "?", "tokens": {"input": 9, "output": 1}}
+    name = PROJECT / "chats" / "session-1.jsonl"
+    write_files({name: as_lines([message])}, local.home)
+    os.utime(local.home / name, (0, 0))
+    local.scan()
+    assert columns(local, "input_tokens", "started_at") == [(9, EARLIEST_MS)]
