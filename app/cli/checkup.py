@@ -17,7 +17,7 @@ from buddyledger.app.cli.team_checks import examine_forwarding, examine_users
 from buddyledger.app.ingest import access
 from buddyledger.app.ingest.progress import Progress
 from buddyledger.app.ingest.requests import Answer, Request
-from buddyledger.app.settings import ROOT_KINDS, Settings, secrets_in_file
+from buddyledger.app.settings import PRODUCTS, ROOT_KINDS, Settings, secrets_in_file
 from buddyledger.app.sidecar import forwarding, ports
 from buddyledger.clients import CLIENTS
 from buddyledger.localsources.discovery import discover
@@ -92,31 +92,36 @@ def _roots(settings: Settings) -> Iterator[Finding]:
     roots = settings.roots()
     places = settings.places(roots)
     files = Counter((f.root, f.format.noun) for f in discover(places).files)
-    absent = []
     for root in roots:
         found = [counted(n, noun) for (r, noun), n in files.items() if r == root]
         if any(place.root == root for place in places):
             yield from _unread(root)
-        if found or (os.path.isdir(root.path) and not root.chosen):
-            yield Finding("ok", f"{root.kind}: {', '.join(found) or 'no files'} in {root.path}")
+        if found:
+            yield Finding("ok", f"{root.kind}: {', '.join(found)} in {root.path}")
         elif root.chosen:
             state = "holds none of its files" if os.path.isdir(root.path) else "does not exist"
             remedy = f"Set {root.kind}_roots to {ROOT_KINDS[root.kind].holds}, or remove the entry."
             yield Finding("problem", f"{root.kind}: {root.path} {state}.", remedy)
-        else:
-            absent.append(f"{root.kind}: {root.path}")
-    if absent:
-        yield Finding("ok", "Not on this machine:", details=absent)
+    used = {root.product for root, _ in files}
+    yield from _absent([root for root in roots if not root.chosen], used)
     for setting in ("disabled_sources", "disabled_products"):
         if off := getattr(settings, setting):
             remedy = f"To count them, take them out of {setting}."
             yield Finding("note", f"Switched off: {', '.join(off)}.", remedy)
-    used = {root.product for root, _ in files}
     withheld = [name for name in settings.withheld_products if name in used]
     if settings.forward and withheld:
         yield Finding(
             "ok", f"Not forwarded, as forward_products lacks them: {', '.join(withheld)}."
         )
+
+
+def _absent(usual: list[Root], used: set[str]) -> Iterator[Finding]:
+    """Most people have few of the products, so folders are listed only if nothing was found."""
+    if usual and not used:
+        folders = [f"{root.kind}: {root.path}" for root in usual]
+        yield Finding("ok", "No client's files are in the usual folders:", details=folders)
+    elif titles := {PRODUCTS[r.product].title: None for r in usual if r.product not in used}:
+        yield Finding("ok", f"No files of {listed(titles, 'or')}.")
 
 
 def _unread(root: Root) -> Iterator[Finding]:

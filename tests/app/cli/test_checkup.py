@@ -4,6 +4,7 @@ import pytest
 
 from buddyledger.app.cli.checkup import _exposed_secrets
 from buddyledger.app.settings import Settings
+from support.samples import line, write_transcript
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="file modes do not apply on Windows")
 
@@ -33,3 +34,12 @@ def test_only_a_readable_secret_is_a_problem(tmp_path, content, config_mode, key
         path.chmod(mode)
     found = _exposed_secrets(Settings(config=str(config), tls_key=str(key)))
     assert [finding.level for finding in found] == ["problem"] * problems
+
+
+def test_absent_products_take_one_line_and_their_folders_show_only_if_none_is_found(product):
+    (product.home / ".local" / "share").mkdir(parents=True, exist_ok=True)
+    assert f"codex: {product.home / '.codex'}" in product.attempt("doctor").stdout
+    write_transcript(product.home, [line(1, 100)])
+    shown = product.attempt("doctor").stdout
+    assert "No files of WorkBuddy, Claude Code, Codex, Gemini CLI or Qwen Code." in shown
+    assert ".codex" not in shown and "editor" not in shown
