@@ -13,6 +13,8 @@ from buddyledger.reports.selection import Preferences
 from buddyledger.reports.totals import Row
 
 _MOST_TOOLS = 3
+_MOST_MODELS = 3
+_MOST_RANKED = 2  # Sessions, and as many turns.
 
 
 class Screen:
@@ -35,18 +37,13 @@ class Screen:
         within = f" and {counted(sessions, 'session')}" if sessions > 1 else ""
         say(f"{period}: {whole} in {calls}{within}.")
 
-    def print_all(self, most_models: int) -> None:
-        found = self._spending
-        for finding in found["findings"]:
+    def print_all(self, limit: int | None) -> None:
+        for finding in self._spending["findings"]:
             say(why_words.sentence(finding, self._in_words, self._short), "* ")
         self._print_parts()
         self._print_breaks()
-        self._print_costliest()
-        self.print_models(most_models)
-        click.echo()
-        if any(row["estimated"] for row in found["parts"]):
-            within = " Cache breaks lie within the parts above." if found["cache_breaks"] else ""
-            say(f"~ marks an estimate.{within}", dim=True)
+        self._print_costliest(limit or _MOST_RANKED)
+        self.print_models(limit or _MOST_MODELS)
 
     def print_tools(self, limit: int | None) -> None:
         tools, whole = self._rounded(self._spending["tools"], self._results()), self._results()
@@ -114,12 +111,12 @@ class Screen:
             ]
             for row in self._spending["cache_breaks"]
         ]
-        self._table(["Cache breaks", "Calls", "Tokens resent", *self._measure], rows)
+        self._table(["Of that, cache breaks", "Calls", "Tokens resent", *self._measure], rows)
 
-    def _print_costliest(self) -> None:
+    def _print_costliest(self, limit: int) -> None:
         rows = []
         for kind in ("session", "turn"):
-            for row in self._spending[f"{kind}s"]:
+            for row in self._spending[f"{kind}s"][:limit]:
                 name, *rest = self._ranked(row, kind)
                 rows.append([f"{kind:<7} {name}", *rest])
         self._table(["Costliest", "Start", "Project", "Calls", *self._measure], rows, names=3)

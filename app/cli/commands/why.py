@@ -3,8 +3,8 @@ from datetime import UTC, datetime, timedelta
 import click
 from msgspec.structs import replace
 
-from buddyledger.app.cli import credit_notes, options, output, reading, report_tables
-from buddyledger.app.cli.tables import counted, say
+from buddyledger.app.cli import options, output, reading, why_notes
+from buddyledger.app.cli.tables import say
 from buddyledger.app.cli.why_tables import Screen
 from buddyledger.app.settings import Settings
 from buddyledger.reports import Connection, periods, totals
@@ -20,7 +20,6 @@ from buddyledger.usage.escapes import without_escapes
 
 JSON_VERSION = 1
 _LISTED = Page(20)
-_MODELS_LISTED = 4
 
 
 @click.command("why")
@@ -151,10 +150,10 @@ def _period(selection: Selection) -> str:
 def _print(
     found: Row, selection: Selection, short: dict[str, str], by: str | None, limit: int | None
 ) -> None:
-    unit, total, credits = found["unit"], found["total"], found["credits"]
     screen = Screen(found, selection.preferences, short)
-    at_least = unit == "credits" and credits["unreported_calls"]
+    at_least = found["unit"] == "credits" and found["credits"]["unreported_calls"]
     screen.print_heading(_subject(selection), at_least=bool(at_least))
+    marks = []
     if by == "tool":
         screen.print_tools(limit)
     elif by == "model":
@@ -162,11 +161,8 @@ def _print(
     elif by:
         screen.print_ranking(by)
     else:
-        screen.print_all(limit or _MODELS_LISTED)
-    report_tables.print_notes(total, found["unpriced_models"], unit, selection.preferences)
-    if unit == "credits":
-        credit_notes.print_credits(credits)
-        billed = selection.preferences.credit_products
-        if others := sum(row["calls"] for row in found["products"] if row["product"] not in billed):
-            say(f"Not billed in credits: {counted(others, 'call')}. See --unit money.", dim=True)
-    report_tables.print_left_out(found["left_out"])
+        screen.print_all(limit)
+        marks = ["~ marks an estimate."] if any(row["estimated"] for row in found["parts"]) else []
+    if notes := marks + why_notes.notes(found, selection.preferences):
+        click.echo()
+        say(" ".join(notes), dim=True)

@@ -40,6 +40,20 @@ def test_the_screen_fits_80_columns_and_adds_up_as_printed(filled):
     ]
 
 
+@pytest.mark.parametrize(
+    ("unit", "missing"),
+    [
+        ("credits", "13 calls that reported no credits (~37.36 for 11 of them)"),
+        ("money", "5 calls without counts; 2 calls without a price"),
+    ],
+)
+def test_one_short_note_says_what_the_total_lacks(filled, unit, missing):
+    shown = filled.run("why", "all", "--unit", unit)
+    note = shown.split("\n\n")[-1]
+    assert f"Not in the total: {missing}" in " ".join(note.split())
+    assert len(note.splitlines()) <= 3 and len(shown.splitlines()) <= 40
+
+
 def test_a_session_is_taken_whole_by_the_start_of_its_id(paused):
     shown = paused.run("why", SESSION[:8])
     assert shown.startswith(f"Session {SESSION[:8]}: 6.66 credits in 6 calls.")
