@@ -10,7 +10,8 @@ import pytest
 from buddyledger.app.settings import load
 
 ROOT = Path(__file__).parent.parent
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+MANUAL = sorted(ROOT.glob("docs/**/*.md"))
+PAGES = [*sorted(ROOT.glob("*.md")), *MANUAL]
 
 
 def text_of(name):
@@ -30,6 +31,13 @@ def test_ci_runs_the_readmes_test_command():
     (command,) = [line for line in text_of("README.md").splitlines() if "bin/pytest" in line]
     assert command in text_of(".ci/run").splitlines()
     assert command in text_of("README.zh-CN.md").splitlines()
+
+
+@pytest.mark.parametrize("name", ["README.md", "README.zh-CN.md"])
+def test_the_readme_links_every_page_and_has_the_others_examples(name):
+    text = text_of(name)
+    assert [p.name for p in MANUAL if f"]({p.relative_to(ROOT).as_posix()})" not in text] == []
+    assert blocks(text, "console") == blocks(text_of("README.md"), "console")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
