@@ -228,7 +228,8 @@ class Forwarder:
             return bookmark
         self._next_rewind_at = time.monotonic() + HEARTBEAT_SECONDS
         log.warning("%s does not confirm all that it was sent. Sending the rest again.", self.url)
-        return bookmark.back_to(held)
+        # The delivery that showed the gap was never lost, so it must not go as a repeat.
+        return replace(bookmark, arrival=self._bookmark.arrival).back_to(held)
 
     def _obey_resend(self, ledger: Ledger) -> None:
         if outbox.RESEND in (facts := ledger.facts()):

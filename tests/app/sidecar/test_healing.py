@@ -144,6 +144,20 @@ def test_a_healed_hub_sends_no_call_on_twice(store, hub_with, tmp_path):
         assert pass_on() == [1, 2, 3, 4, 5, 6, 7]
 
 
+def test_the_calls_that_reveal_a_gap_are_sent_on(store, hub_with):
+    with listening() as back_end:
+        hub, door = hub_with(forward=back_end.url, forward_mode="calls")
+        store.take(*calls(1, 2))
+        store.forward(door)
+        hub.calls_by_user()
+        hub.store.forward(back_end)
+        hub.restore()
+        store.take(*calls(3, 4))  # As from a laptop that was offline.
+        until_at_rest(store, door)
+        assert hub.calls_by_user() == {"alice": 4}
+        assert [s["gen_ai.usage.input_tokens"] for s in hub.store.forward(back_end)] == [3, 4]
+
+
 def test_a_back_end_of_calls_gets_no_heartbeat_and_cannot_ask_for_repeats(store):
     with listening() as back_end:
         back_end.answer = lambda body: rejecting(0, str(Gap("0" * 16, 0)))
