@@ -1,5 +1,7 @@
 """When each user was last heard from, and which stretches of each sidecar's stream are held."""
 
+import threading
+
 import msgspec
 
 from buddyledger.store.engine import Connection, literal, literals
@@ -13,6 +15,8 @@ PRECISION_MS = 60_000
 _STREAM_KEPT_MS = 400 * DAY_MS
 _MOST_STRETCHES = 1000
 _Held = list[tuple[int, int]]
+# Held around a transaction that writes these tables. DuckDB fails one of two that change a row.
+WRITING = threading.Lock()
 # A machine's latest stream stands for it: a resend begins a new one.
 PUBLISHED = """
     SELECT user_id, epoch_ms(heard_ms) AS heard_at, EXISTS (
@@ -32,16 +36,12 @@ def note(db: Connection, contact: Contact, now_ms: int) -> Gap | None:
     return next(filter(None, gaps), None)
 
 
-def drop_without_records(db: Connection, users: set[str]) -> None:
-    """Of users who were forgotten. Their streams stay, unnamed, so that nothing is sent again."""
-    if users and db.execute("FROM contacts LIMIT 1").fetchall():
-        named = f"user_id IN ({literals(users)})"
-        left = db.execute(f"SELECT DISTINCT user_id FROM observations WHERE {named}").fetchall()
-        if gone := literals(users.difference(user for (user,) in left)):
-            db.execute(f"""
-                DELETE FROM contacts WHERE user_id IN ({gone});
-                UPDATE streams SET user_id = NULL, machine = NULL WHERE user_id IN ({gone})
-            """)
+def drop(db: Connection, users: list[str]) -> None:
+    """Their streams stay, unnamed, so that nothing is sent again."""
+    db.execute(f"""
+        DELETE FROM contacts WHERE user_id IN ({literals(users)});
+        UPDATE streams SET user_id = NULL, machine = NULL WHERE user_id IN ({literals(users)})
+    """)
 
 
 def signature(db: Connection) -> str:

@@ -30,17 +30,16 @@ class Chosen(NamedTuple):
 
 
 def enqueue_file(ledger: Ledger, path: Path) -> None:
-    """The file has a `Chosen` on each line, as a JSON array."""
-    _enqueue(
-        ledger,
-        f"""SELECT (json->>0)::BIGINT, json->>1, json->>2
-        FROM read_ndjson_objects({literal(glob.escape(path.as_posix()))},
-            maximum_object_size = 65536, hive_partitioning = false)""",
-    )
+    """Each line is a `Chosen` as a JSON array. One without a lookup names only a contact."""
+    lines = f"""read_ndjson_objects({literal(glob.escape(path.as_posix()))},
+        maximum_object_size = 65536, hive_partitioning = false)"""
+    chosen = f"SELECT (json->>0)::BIGINT AS lookup, json->>1 AS user_id, json->>2 FROM {lines}"
+    named = f"user_id IN (SELECT DISTINCT user_id FROM ({chosen}))"
+    _enqueue(ledger, f"FROM ({chosen}) WHERE lookup IS NOT NULL", named)
 
 
 def enqueue_all(ledger: Ledger, policy: Policy) -> None:
-    _enqueue(ledger, f"{_CALLS} UNION ALL {_unused(policy)}")
+    _enqueue(ledger, f"{_CALLS} UNION ALL {_unused(policy)}", "true")
 
 
 def enqueue_before(ledger: Ledger, policy: Policy, time_ms: int) -> bool:
@@ -53,7 +52,7 @@ def enqueue_before(ledger: Ledger, policy: Policy, time_ms: int) -> bool:
         queries.append(f"FROM {old} ANTI JOIN candidates USING (lookup)")
     for query in queries:
         if ledger.db.execute(f"{query} LIMIT 1").fetchall():
-            _enqueue(ledger, query)
+            _enqueue(ledger, query, f"heard_ms < {time_ms}")
             return True
     return False
 
@@ -65,14 +64,17 @@ def _unused(policy: Policy) -> str:
         WHERE (source NOT IN ({sources}) OR product IN ({products}))"""
 
 
-def _enqueue(ledger: Ledger, query: str) -> None:
+def _enqueue(ledger: Ledger, query: str, contacts: str) -> None:
+    """`contacts` is the condition for those that go too, if their users have no record left."""
     with ledger.transaction():
         if FORGETTING not in ledger.facts():
             ledger.set_fact(FORGETTING, 0)
         ledger.db.execute(f"""
             CREATE TABLE IF NOT EXISTS to_forget (lookup BIGINT, user_id VARCHAR, product VARCHAR);
             CREATE TABLE IF NOT EXISTS forgotten_paths (path VARCHAR);
-            INSERT INTO to_forget {query}
+            CREATE TABLE IF NOT EXISTS forgotten_users (user_id VARCHAR);
+            INSERT INTO to_forget {query};
+            INSERT INTO forgotten_users SELECT user_id FROM contacts WHERE {contacts}
         """)
 
 
@@ -101,11 +103,18 @@ def emptied_paths(db: Connection) -> list[str]:
     return [path for (path,) in found]
 
 
+def emptied_users(db: Connection) -> list[str]:
+    query = "FROM forgotten_users EXCEPT SELECT DISTINCT user_id FROM observations"
+    return [user for (user,) in db.execute(query).fetchall()]
+
+
 def finish(ledger: Ledger) -> None:
     ledger.db.execute("""
         DELETE FROM folders WHERE folder IN
             (SELECT folder FROM folders EXCEPT SELECT DISTINCT folder FROM observations);
-        DROP TABLE to_forget; DROP TABLE forgotten_paths
+        DELETE FROM rates WHERE model IN
+            (SELECT model FROM rates EXCEPT SELECT DISTINCT model FROM calls);
+        DROP TABLE to_forget; DROP TABLE forgotten_paths; DROP TABLE forgotten_users
     """)
     ledger.drop_fact(FORGETTING)
 

@@ -86,8 +86,9 @@ def _publish(
         writing.start({key: part for key, part in stale.items() if not part.calls})
         if conditions := [part.calls for part in stale.values() if part.calls]:
             _resolve_rates(ledger, pricing, conditions)
-        (count,) = ledger.db.execute("SELECT count(*) FROM rates").fetchall()[0]
-        parts["rates"] = _Part("rates", key_of(FORMAT, pricing.basis, count), "FROM rates")
+        models = ledger.db.execute("SELECT DISTINCT model, provider FROM rates ORDER BY ALL")
+        signature = key_of(FORMAT, pricing.basis, models.fetchall())
+        parts["rates"] = _Part("rates", signature, "FROM rates")
         if _is_current(folder, reusable.get("rates"), parts["rates"]):
             files["rates"] = reusable["rates"]
         else:

@@ -24,8 +24,11 @@ def step(ledger: Ledger, policy: Policy) -> list[str] | None:
         if chosen := forgetting.dequeue(ledger, CALLS_A_STEP):
             removed = _forget(ledger, policy, chosen)
             forgetting.note_paths(ledger.db, {o.path for o in removed if o.path})
-            contacts.drop_without_records(ledger.db, {o.user_id for o in removed if o.user_id})
             return None
+    if users := forgetting.emptied_users(ledger.db):
+        with contacts.WRITING, ledger.transaction():
+            contacts.drop(ledger.db, users)
+    with ledger.transaction():
         if paths := forgetting.emptied_paths(ledger.db):
             ledger.drop_diagnostics(paths)
         # A file that is still there keeps its cursor, or the next scan would make it again.

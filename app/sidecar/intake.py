@@ -90,6 +90,7 @@ class Intake:
             # A backup must hold a stretch's records and the note of them, or neither.
             with (
                 self._shared.use() as ledger,
+                contacts.WRITING,
                 ledger.transaction() if any(heard) else nullcontext(),
             ):
                 self._number = inbox.put(ledger.db, self._number, batch)

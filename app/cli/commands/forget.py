@@ -50,11 +50,11 @@ def command(settings: Settings, selection: Selection, everything: bool, yes: boo
         writer.ask(Request("scan", settings.roots()))
     with staging_folder(settings.folder) as folder:
         # Chosen before the question, so that no call which arrives meanwhile goes unseen.
-        found, labels, uncounted, rows, misses = reading.read_local(
+        found, labels, uncounted, rows, contacts, misses = reading.read_local(
             settings, lambda db: _choose(db, selection, folder / CHOSEN_FILE)
         )
         options.print_misses(misses)
-        if not rows and not everything:
+        if not (rows or contacts or everything):
             click.echo("No calls match this range and these filters.")
             return
         if found.rows:
@@ -62,6 +62,8 @@ def command(settings: Settings, selection: Selection, everything: bool, yes: boo
         what = counted(found.total["calls"], "call")
         if uncounted:
             what += f" and {counted(uncounted, 'uncounted record')}"
+        if contacts:
+            what += f" and the last contact of {counted(contacts, 'user')}"
         if not everything and (settings.disabled_sources or settings.disabled_products):
             say("No filter matches the calls of disabled sources and products. They stay.")
         if not yes:
@@ -85,6 +87,7 @@ class _Choice(NamedTuple):
     labels: totals.Row
     uncounted: int
     rows: int  # A turn with nothing left is a row, but no call.
+    contacts: int  # Of named users who have no call.
     misses: list[str]
 
 
@@ -99,6 +102,20 @@ def _choose(db: Connection, typed: Selection, path: Path) -> _Choice:
             while rows := result.fetchmany(_ROWS_A_FETCH):
                 file.write(encode(rows))
                 written[table] += len(rows)
+        idle = _users_without_calls(db, selection)
+        file.write(encode([(None, user, None) for user in idle]))
+    misses = [miss for miss in misses if not any(repr(user) in miss for user in idle)]
     found = totals.usage(db, selection, _BY, _SHOWN)
     labels = labels_of(db, selection.preferences, found.rows)
-    return _Choice(found, labels, written["uncounted"], sum(written.values()), misses)
+    return _Choice(found, labels, written["uncounted"], sum(written.values()), len(idle), misses)
+
+
+def _users_without_calls(db: Connection, selection: Selection) -> list[str]:
+    """A sidecar that calls in after its user was forgotten leaves a contact that no call names."""
+    if selection.filters.keys() != {"user"} or selection.since or selection.until:
+        return []
+    query = " EXCEPT ".join(
+        f"SELECT user_id FROM {table} WHERE {selection.where()}"
+        for table in ("contacts", "calls", "uncounted")
+    )
+    return [user for (user,) in db.execute(query).fetchall()]

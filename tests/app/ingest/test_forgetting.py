@@ -82,6 +82,7 @@ def test_no_name_is_left_in_a_table_or_a_published_file(local, monkeypatch):
     take(
         local,
         span("a", session_id="SECRET-1", user_id="SECRET", turn_id="SECRET", machine="SECRET"),
+        observed("c", 3, model="SECRET-tuned", project="SECRET-app"),
     )
     local.pipeline.publish()
     path.unlink()
@@ -93,6 +94,17 @@ def test_no_name_is_left_in_a_table_or_a_published_file(local, monkeypatch):
         assert "SECRET" not in str(local.rows(f"FROM {table}")), table
     assert settled(local) == [(200, 10)]
     assert len(local.diagnostics()) == 1
+
+
+def test_a_new_model_gets_its_rates_in_the_place_of_a_forgotten_one(local):
+    take(local, observed("a", model="first"))
+    local.pipeline.publish()
+    steps = forgetting_steps(local, choose(local))
+    next(steps)
+    take(local, observed("b", 7, model="second"))
+    list(steps)
+    with open_published(local.settings.published) as db:
+        assert db.execute("SELECT model FROM rates").fetchall() == [("second",)]
 
 
 def test_a_moved_file_brings_nothing_back_and_its_next_line_counts(local):
