@@ -15,7 +15,7 @@ from buddyledger.clients.codebuddy.ide.messages import Messages, Subagent, stamp
 from buddyledger.localsources.folders import read_workplace
 from buddyledger.localsources.times import file_time
 from buddyledger.usage.client import Format, Reading
-from buddyledger.usage.errors import InvalidRecord
+from buddyledger.usage.errors import BadDetail, InvalidRecord
 from buddyledger.usage.fields import (
     GLOBAL_ID_LENGTH,
     digest,
@@ -79,6 +79,14 @@ def _context(paths: Sequence[str]) -> Callable[[str], str]:
     return describe
 
 
+def _read_start(stated: object) -> tuple[int | None, list[InvalidRecord]]:
+    """A turn with a bad start was billed all the same, and is dated like one that has none."""
+    try:
+        return read_time(stated, "startedAt") if stated else None, []
+    except InvalidRecord as error:
+        return None, [BadDetail(str(error))]
+
+
 class _Reader:
     def __init__(self, reading: Reading, memory: _Memory) -> None:
         self._reading, self._memory = reading, memory
@@ -109,16 +117,16 @@ class _Reader:
     def _take_request(self, raw: msgspec.Raw, number: int, known: _Turn | None) -> _Turn:
         try:
             request = decode(_REQUEST, raw)
-            if request.state == "running":
-                return _Turn()
-            start = read_time(request.started_at, "startedAt") if request.started_at else None
         except InvalidRecord as error:
             return _Turn(problems=[(error.code, str(error))])
+        if request.state == "running":
+            return _Turn()
+        start, problems = _read_start(request.started_at)
         self._last_start = start or self._last_start
         if known and all(stamp_of_message(self._folder, i) == s for i, s in known.awaited.items()):
             return known
         messages = Messages(self._folder, request.messages or [], self._roles)
-        problems = self._observe(request, number, start, messages) + messages.problems
+        problems += self._observe(request, number, start, messages) + messages.problems
         return _Turn(
             messages.awaited, [(p.code, str(p)) for p in problems[:_MAX_PROBLEMS_IN_A_TURN]]
         )

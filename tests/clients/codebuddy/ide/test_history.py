@@ -64,6 +64,13 @@ def test_finished_requests_count_and_others_wait_or_are_reported(local):
     assert local.diagnostics() == [(None, "bad_shape"), (None, "contradiction")]
 
 
+@pytest.mark.parametrize("stated", [START // 1000, "yesterday"])
+def test_a_turn_with_a_bad_start_still_counts(local, stated):
+    write_ide_index(local.home / DATA, [ide_request("a", startedAt=stated)])
+    local.scan()
+    assert (local.counts(), local.diagnostics()) == ([(1000, 100)], [(None, "bad_detail")])
+
+
 def test_a_rewritten_index_is_upserted_and_an_unchanged_one_is_not_read(local):
     for given in (100, 2000, 100):
         write_ide_index(local.home / DATA, [ide_request("a", given)])
