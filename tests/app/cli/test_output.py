@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import click
 import pytest
 
-from buddyledger.app.cli import main
+from buddyledger.app.cli import group, main
 from support import samples
 
 
@@ -49,7 +49,7 @@ def test_on_windows_a_query_reaches_the_command_as_it_was_typed(monkeypatch):
     monkeypatch.setenv("NAME", "expanded")
     monkeypatch.setattr(click.core, "os", SimpleNamespace(**vars(os) | {"name": "nt"}))
     monkeypatch.setattr(sys, "argv", ["buddyledger", query])
-    monkeypatch.setattr(main, "cli", command)
+    monkeypatch.setattr(group, "cli", command)
     # What `main` sets for its whole process.
     monkeypatch.setattr(os, "umask", lambda _: 0)
     monkeypatch.setattr(main.gc, "set_threshold", lambda _: None)
