@@ -16,7 +16,9 @@ MOST_BUDGETS = 100
 _Limit = Annotated[float, Meta(gt=0, le=1e15)] | None
 
 
-class Budget(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
+class Budget(
+    msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True, omit_defaults=True
+):
     name: Annotated[str, Meta(max_length=MAX_LABEL)] = ""
     credits: _Limit = None
     money: _Limit = None  # In the display currency.
