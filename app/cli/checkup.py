@@ -116,12 +116,17 @@ def _roots(settings: Settings) -> Iterator[Finding]:
 
 
 def _absent(usual: list[Root], used: set[str]) -> Iterator[Finding]:
-    """Most people have few of the products, so folders are listed only if nothing was found."""
-    if usual and not used:
-        folders = [f"{root.kind}: {root.path}" for root in usual]
-        yield Finding("ok", "No client's files are in the usual folders:", details=folders)
-    elif titles := {PRODUCTS[r.product].title: None for r in usual if r.product not in used}:
-        yield Finding("ok", f"No files of {listed(titles, 'or')}.")
+    """Most people have few of the products, so a folder each is shown only if none was found."""
+    first: dict[str, str] = {}
+    for root in usual:
+        if root.product not in used:
+            first.setdefault(PRODUCTS[root.product].title, root.path)
+    if first:
+        absent = f"No files of {listed(first, 'or')}."
+        if used:
+            yield Finding("ok", absent)
+        else:
+            yield Finding("ok", f"{absent} The main folders are:", details=list(first.values()))
 
 
 def _unread(root: Root) -> Iterator[Finding]:

@@ -38,7 +38,8 @@ def test_only_a_readable_secret_is_a_problem(tmp_path, content, config_mode, key
 
 def test_absent_products_take_one_line_and_their_folders_show_only_if_none_is_found(product):
     (product.home / ".local" / "share").mkdir(parents=True, exist_ok=True)
-    assert f"codex: {product.home / '.codex'}" in product.attempt("doctor").stdout
+    shown = product.attempt("doctor").stdout
+    assert str(product.home / ".codex") in shown and "AppData" not in shown
     write_transcript(product.home, [line(1, 100)])
     shown = product.attempt("doctor").stdout
     assert "No files of WorkBuddy, Claude Code, Codex, Gemini CLI or Qwen Code." in shown
