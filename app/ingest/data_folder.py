@@ -31,8 +31,16 @@ def prepare_folder(folder: Path) -> None:
         raise UserError(f"{folder} cannot be the data folder: {error.strerror}.") from None
 
 
+def _is_expected(path: Path) -> bool:
+    if path.name == "published" and path.is_dir():
+        # A container has it beforehand, as a volume of its own that may outlive the store's.
+        held = {name for name in os.listdir(path) if not SYSTEM_FILES.fullmatch(name)}
+        return not held or held >= {"manifest.json", "views.sql"}
+    return bool(_EXPECTED.fullmatch(path.name))
+
+
 def _adopt(folder: Path, names: set[str]) -> None:
-    foreign = sorted(name for name in names if not _EXPECTED.fullmatch(name))
+    foreign = sorted(name for name in names if not _is_expected(folder / name))
     is_ours = any(signs <= names for signs in _SIGNS) or folder == Path(default_data_dir())
     if foreign and not is_ours:
         raise UserError(

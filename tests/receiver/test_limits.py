@@ -19,6 +19,7 @@ from buddyledger.app.sidecar.shared_ledger import SharedLedger
 from buddyledger.receiver import http
 from buddyledger.receiver.exports import Origin
 from buddyledger.receiver.service import Refusal, Service
+from buddyledger.usage.continuity import Contact
 from buddyledger.usage.records import Batch, Diagnostic
 from support.local import READERS
 from support.product import Product, eventually
@@ -152,11 +153,11 @@ def test_more_than_can_be_reconciled_is_refused_until_the_backlog_is_gone(local,
     local.close()
     shared = SharedLedger(local.settings)
     taking, batch = intake.Intake(local.settings, shared), Batch([], [Diagnostic("c", "m")] * 3)
-    asyncio.run(taking.consume(batch))
+    asyncio.run(taking.consume(batch, Contact()))
     with pytest.raises(Refusal, match="more is arriving"):
-        asyncio.run(taking.consume(batch))
+        asyncio.run(taking.consume(batch, Contact()))
     taking.settled = taking.committed
-    asyncio.run(taking.consume(batch))
+    asyncio.run(taking.consume(batch, Contact()))
     shared.close()
 
 

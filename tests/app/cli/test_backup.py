@@ -4,6 +4,8 @@ import subprocess
 import threading
 import time
 
+import pytest
+
 from buddyledger.app.sidecar.tokens import Tokens
 from buddyledger.store import backup, inbox
 from buddyledger.usage.records import Batch
@@ -12,6 +14,8 @@ from support.local import LocalLedger
 from support.observations import observed
 from support.product import COMMAND, Product, eventually
 from support.samples import export, long_id, stream_span
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_hub_under_load_is_backed_up_after_a_killed_attempt(product, tmp_path):

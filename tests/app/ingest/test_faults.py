@@ -21,6 +21,8 @@ from support.product import eventually
 from support.restrictions import bound_by_permissions, need
 from support.samples import export, json_lines, line, long_id, stream_span, write_transcript
 
+pytestmark = pytest.mark.slow
+
 MOUNTING = ["unshare", "--map-root-user", "--mount"]
 
 

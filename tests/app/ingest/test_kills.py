@@ -1,6 +1,6 @@
 """`kill -9` at random moments. Afterwards the store equals that of an undisturbed run.
 
-The long run: pytest tests/app/ingest/test_kills.py --kills 200 --seed 1
+The long run: pytest tests/app/ingest/test_kills.py -m slow --kills 200 --seed 1
 """
 
 import random
@@ -17,6 +17,8 @@ import pytest
 
 from support import log_exports, workload
 from support.product import COMMAND, Product, eventually
+
+pytestmark = pytest.mark.slow
 
 VICTIMS = 6
 FORMAT_1 = Path(__file__).parents[2] / "data" / "format-1.tar.xz"

@@ -15,6 +15,8 @@ from support.hub import Certificate, token_for
 from support.otlp_backend import listening
 from support.product import CANARY, Product, eventually
 
+pytestmark = pytest.mark.slow
+
 _DIFFERING = "machine, user_id, attributes, team, claimed_tokens, match, folder, tools"
 _CALLS = f"SELECT * EXCLUDE ({_DIFFERING}) FROM calls"
 
@@ -166,8 +168,6 @@ def test_doctor_shows_a_revoked_token_and_a_rebuilt_hub_is_filled_again(tmp_path
     rebuilt = Product(tmp_path / "rebuilt")
     laptop.env["BUDDYLEDGER_FORWARD_TOKEN"] = token_for(rebuilt, "dev-01")
     with rebuilt.serving(*tls.flags, tls=tls.trust, http_port=central.http_port), laptop.serving():
-        eventually(lambda: observations(rebuilt))
-        assert published(rebuilt, "SELECT input_tokens FROM calls") == [(2,)]
-        laptop.run("service", "resend")
-        eventually(lambda: len(observations(rebuilt)) == 2)
+        eventually(lambda: len(observations(rebuilt)) == 2)  # Without being asked.
+        assert "send everything again" in laptop.run("service", "resend")
     assert published(rebuilt, "SELECT input_tokens FROM calls ORDER BY ALL") == [(1,), (2,)]

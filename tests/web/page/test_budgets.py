@@ -1,10 +1,13 @@
 """The overview's budgets."""
 
+import pytest
 from playwright.sync_api import expect
 
 from support import samples, today
 from support.browser import visit
 from support.page import MARKUP
+
+pytestmark = pytest.mark.slow
 
 SETTINGS = f"""
 timezone = "{today.NOON_ZONE}"

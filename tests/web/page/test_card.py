@@ -5,6 +5,8 @@ from playwright.sync_api import expect
 
 from support.page import WORKED, card_figures, parameters, press, tile
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_switch_changes_the_whole_card(sidecar, new_page):
     page = new_page(f"{sidecar.url}/?since=all&view=sessions&session={WORKED}")

@@ -1,9 +1,12 @@
 """Coverage: what each source saw."""
 
+import pytest
 from playwright.sync_api import expect
 
 from support.browser import drawn
 from support.page import tile
+
+pytestmark = pytest.mark.slow
 
 
 def test_coverage_has_the_terminals_totals_and_each_sources_tokens(sidecar, new_page):

@@ -1,9 +1,12 @@
 """Users and teams."""
 
+import pytest
 from playwright.sync_api import expect
 
 from support.browser import visit
 from support.page import MARKUP, column, parameters, tile
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_hub_lists_its_users(hub, new_page):

@@ -2,10 +2,13 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from support.browser import drawn, visit
 from support.page import LONG_NAMES, MARKUP, PHONE, card_figures, tile
+
+pytestmark = pytest.mark.slow
 
 
 def test_chinese_follows_the_browser_and_names_points_and_credits_apart(sidecar, new_page):

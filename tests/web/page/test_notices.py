@@ -1,10 +1,13 @@
 """What the page says when it has no figures, or older ones."""
 
+import pytest
 from playwright.sync_api import expect
 
 from support import samples
 from support.page import tile
 from support.product import eventually
+
+pytestmark = pytest.mark.slow
 
 
 def test_an_empty_store_explains_set_up_and_then_refreshes_by_itself(product, new_page):

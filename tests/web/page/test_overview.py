@@ -10,6 +10,8 @@ from support import clients
 from support.browser import drawn, visit
 from support.page import FORMULA, LONG_NAMES, downloaded, parameters, press, tile
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_overview_shows_the_terminals_totals_and_what_they_leave_out(sidecar, new_page):
     report = sidecar.product.json("report", "--by", "model")

@@ -2,12 +2,15 @@
 
 from datetime import date, timedelta
 
+import pytest
 from playwright.sync_api import expect
 
 from buddyledger.reports.selection import Preferences
 from support.browser import drawn, visit
 from support.page import parameters, press, tile
 from support.product import eventually
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_range_and_the_filters_live_in_the_address(sidecar, new_page):

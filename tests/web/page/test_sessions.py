@@ -16,6 +16,8 @@ from support.page import (
     tile,
 )
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_session_opens_to_its_calls(sidecar, new_page):
     page = new_page(f"{sidecar.url}/?since=all&view=sessions")
