@@ -5,6 +5,7 @@ from buddyledger.clients import CLIENTS
 from support import recordings as recorded
 from support.local import LocalLedger
 from support.product import Product
+from support.samples import write
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -33,7 +34,9 @@ def filled(tmp_path_factory, recordings):
     product = Product(tmp_path_factory.mktemp("filled"))
     recorded.copy_files(recordings, product.home)
     product.run("scan")
-    product.run("import", *recorded.exports(recordings))
+    # As one file of lines, which takes one transaction and not a hundred.
+    lines = b"\n".join(path.read_bytes().strip() for path in recorded.exports(recordings))
+    product.run("import", write(product.root / "exports.jsonl", lines))
     return product
 
 

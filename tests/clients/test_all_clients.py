@@ -88,6 +88,7 @@ def published(product, query):
         return db.execute(query).fetchall()
 
 
+@pytest.mark.slow
 def test_a_hub_gets_its_sidecars_totals_and_neither_gets_content(
     tmp_path, agent_runs, runs, recordings
 ):

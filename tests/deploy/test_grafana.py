@@ -24,6 +24,8 @@ from support.grafana import (
 )
 from support.product import Product, eventually
 
+pytestmark = pytest.mark.slow
+
 HOUR = 3_600_000
 ODD_NAMES = [
     *("it's", 'say "hi"', "x') OR ('1'='1", "$__timeFilter(x)", "${model}", "back\\slash"),

@@ -26,6 +26,8 @@ from support.product import Product, eventually
 from support.restrictions import need
 from support.samples import export, json_lines, line, long_id, stream_span, write, write_transcript
 
+pytestmark = pytest.mark.slow
+
 MIB = 2**20
 CAPPED = ["prlimit", f"--data={1024 * MIB}"]
 PROTOBUF = {"Content-Type": "application/x-protobuf"}

@@ -77,6 +77,7 @@ def test_files_of_the_users_beside_a_store_are_never_deleted(local, monkeypatch)
     assert local.settings.folder.stat().st_mode == mode
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("recovery", "total"), [("moved", None), ("restored", 110)])
 def test_after_a_kill_a_log_that_no_longer_fits_is_set_aside(stored, recovery, total):
     ledger, backup = stored.data / "ledger.duckdb", stored.root / "backup"

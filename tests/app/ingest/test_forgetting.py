@@ -20,6 +20,8 @@ from support.local import LocalLedger
 from support.observations import observed
 from support.samples import START, generation, line, write_trace, write_transcript
 
+pytestmark = pytest.mark.slow
+
 DERIVED = ("observations", "calls", "candidates", "sessions", "folders")
 
 

@@ -15,6 +15,8 @@ from support.otlp_backend import Reply, listening, rejecting
 from support.product import eventually
 from support.samples import START
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def store(tmp_path, monkeypatch):

@@ -18,7 +18,11 @@ def from_npm():
 
 
 @pytest.mark.parametrize(
-    "client", [from_pypi, pytest.param(from_npm, marks=pytest.mark.real_clients)]
+    "client",
+    [
+        pytest.param(from_pypi, marks=pytest.mark.slow),
+        pytest.param(from_npm, marks=pytest.mark.real_clients),
+    ],
 )
 def test_the_real_client_against_a_live_sidecar_gives_what_was_billed(product, client):
     result = run_isolated("support.real_client", product.root, *client())
