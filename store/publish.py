@@ -32,6 +32,8 @@ from buddyledger.usage.records import Pricing
 FORMAT = 2
 # How long a reader may go on using a snapshot that has been replaced.
 GRACE_SECONDS = 180
+# Each writing thread holds a row group or two in memory, and all must fit the default `memory_mb`.
+_ROW_GROUP = 8192
 _OWN_NAME = re.compile(
     f"({'|'.join((*TABLES, FORGOTTEN))})" + r"(-[\d-]+|-none)?\.[0-9a-f]{8}\.parquet"
 )
@@ -198,7 +200,7 @@ class _Writing:
         with closing(self._ledger.branch()) as ledger:
             ledger.db.execute(
                 f"COPY ({part.query}) TO {literal(path)} "
-                "(FORMAT parquet, ROW_GROUP_SIZE 32768, USE_TMP_FILE false)"
+                f"(FORMAT parquet, ROW_GROUP_SIZE {_ROW_GROUP}, USE_TMP_FILE false)"
             )
         make_durable(path, self._mode)
         return PublishedFile(path.name, part.signature, _stamp(path))
