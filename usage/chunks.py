@@ -34,6 +34,7 @@ class Chunk(msgspec.Struct):
     usage: object = None
     opens: bool = False
     status: Status | None = None  # Set when nothing but usage can follow.
+    may_go_on: bool = False  # The status is only presumed: its usage may be a running count.
     trails: bool = False  # It can only belong to a response that has begun.
     closes: bool = False  # A stream has one such chunk, which does not name its response.
     provider: str | None = None  # Set if the format has only one.
@@ -83,11 +84,20 @@ def _openai_run(data: Json) -> Chunk | None:
         return Chunk(dialects.OPENAI_COMPATIBLE, data.get("run_id"), opens=True)
     if data.get("object") != "thread.run":
         return None
-    labels = data.get("id"), data.get("model"), data.get("created_at")
-    return Chunk(dialects.OPENAI_COMPATIBLE, *labels, data.get("usage"), True, _status(data))
+    labels, usage = (data.get("id"), data.get("model"), data.get("created_at")), data.get("usage")
+    return Chunk(dialects.OPENAI_COMPATIBLE, *labels, usage, opens=True, status=_status(data))
 
 
-_CONTENT = ("content", "reasoning_content", "tool_calls")
+_CONTENT = (
+    *("content", "reasoning", "reasoning_content", "refusal", "audio"),
+    *("tool_calls", "function_call"),
+)
+
+
+def _is_running(delta: Json, usage: Json) -> bool:
+    """Some servers put running counts beside the opening role, and beside each piece."""
+    opens = delta.get("role") and usage.get("completion_tokens") in (None, 0, 1)
+    return bool(opens or any(map(delta.get, _CONTENT)))
 
 
 def _openai_chat(data: Json) -> Chunk | None:
@@ -105,11 +115,12 @@ def _openai_chat(data: Json) -> Chunk | None:
     if "choices" not in data and "prompt_tokens" not in _object(usage):
         return None
     whole = embeds or any("message" in choice for choice in choices)
-    done = whole or any(choice.get("finish_reason") for choice in choices)
-    # Some servers put running counts beside each piece of content.
-    deltas = [_object(choice.get("delta")) for choice in choices]
-    running = not done and any(delta.get(name) for delta in deltas for name in _CONTENT)
-    done = done or (bool(usage) and not running)
+    reasons = [choice.get("finish_reason") for choice in choices]
+    stopped = whole or any(reasons)
+    deltas = [_object(choice["delta"]) for choice in choices if "delta" in choice]
+    done = stopped or (bool(usage) and not any(_is_running(d, _object(usage)) for d in deltas))
+    may_go_on = done and not stopped and bool(deltas)
+    status: Status = "error" if "error" in reasons else "ok"
     return Chunk(
         dialects.OPENAI_COMPATIBLE,
         data.get("id"),
@@ -117,8 +128,9 @@ def _openai_chat(data: Json) -> Chunk | None:
         data.get("created"),
         usage,
         opens=whole,
-        status="ok" if done else None,
-        trails=not choices,
+        status=status if done else None,
+        may_go_on=may_go_on,
+        trails=may_go_on or not choices,
     )
 
 
@@ -149,12 +161,12 @@ def _anthropic(data: Json) -> Chunk | None:
         usage = data.get("usage")
         return Chunk(dialects.ANTHROPIC, usage=usage, status="ok", trails=True, closes=closes)
     if kind == "message" and "usage" in data:
-        name, model = data.get("id"), data.get("model")
-        return Chunk(dialects.ANTHROPIC, name, model, None, data["usage"], True, "ok")
+        labels = data.get("id"), data.get("model")
+        return Chunk(dialects.ANTHROPIC, *labels, usage=data["usage"], opens=True, status="ok")
     if kind == "message_start":
         message = _object(data.get("message"))
-        usage = message.get("usage")
-        return Chunk(dialects.ANTHROPIC, message.get("id"), message.get("model"), None, usage, True)
+        labels = message.get("id"), message.get("model")
+        return Chunk(dialects.ANTHROPIC, *labels, usage=message.get("usage"), opens=True)
     return None
 
 

@@ -52,13 +52,15 @@ class Accumulator:
 
     def take(self, chunk: Chunk) -> None:
         so_far = self._response
+        # The usage that follows a stream's end does not say how it ended.
+        status = None if self.finished and chunk.trails else chunk.status
         so_far = replace(
             so_far,
             # Where ids change, the one beside the final usage names the response.
             id=read_label(chunk.id) or so_far.id,
             model=read_label(chunk.model) or so_far.model,
             created_ms=so_far.created_ms or self._read_created(chunk.created),
-            status=chunk.status or so_far.status,
+            status=status or so_far.status,
             provider=chunk.provider or so_far.provider,
         )
         self._response = so_far if chunk.usage is None else self._with_usage(so_far, chunk)
@@ -85,7 +87,7 @@ class Accumulator:
         usage = self._usage | {
             name: value
             for name, value in chunk.usage.items()
-            if value is not None and not (padded and value == 0 and name in self._usage)
+            if value is not None and not (padded and _is_zero(value) and name in self._usage)
         }
         split = read_usage(replace(chunk, usage=usage))
         self._usage = usage
@@ -119,6 +121,10 @@ class Accumulator:
     def end(self) -> None:
         """The stream has closed properly, so its last counts are final."""
         self.take(Chunk(dialects.OPENAI_CHAT, status="ok"))
+
+
+def _is_zero(value: object) -> bool:
+    return not any(value.values()) if isinstance(value, dict) else value == 0
 
 
 def read_usage(chunk: Chunk) -> Split:

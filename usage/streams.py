@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from buddyledger.usage import dialects
 from buddyledger.usage.chunks import Chunk
@@ -16,7 +17,7 @@ from buddyledger.usage.errors import InvalidRecord
 from buddyledger.usage.fields import GLOBAL_ID_LENGTH, key_of, read_label, request_key
 from buddyledger.usage.responses import Accumulator, Response, read_usage
 
-# Of this many unfinished streams, the latest, a chunk without an id may be the end.
+# How many of the latest streams are searched for the one that a chunk belongs to.
 _MAX_RIVALS = 64
 
 
@@ -35,18 +36,25 @@ class _Stream:
         self.accumulator = Accumulator()
         self.response = self.accumulator.response
         self.content = ""
-        self.chunks = 0
+        self.chunks = 0  # Those with an id or usage.
         self.bad = False
+        self.has_stopped = False  # A chunk has said so, and its end is not just presumed.
+        self.has_only_usage = True
         self.successor: _Stream | None = None  # What seems to continue it.
 
     def take(self, chunk: Chunk) -> None:
         self.chunks += bool(chunk.id or chunk.usage)
+        self.has_stopped |= bool(chunk.status) and not chunk.may_go_on
+        self.has_only_usage &= chunk.trails
         try:
             self.accumulator.take(chunk)
         except InvalidRecord:
             self.bad = True
+            # It must still end here, or it would take the next response's chunks.
+            self.accumulator.take(replace(chunk, usage=None))
             raise
-        self.response = self.accumulator.response
+        finally:
+            self.response = self.accumulator.response
 
     def end(self) -> None:
         self.accumulator.end()
@@ -54,11 +62,12 @@ class _Stream:
 
     @property
     def complete(self) -> bool:
-        return self.accumulator.finished and self.response.counts.total_tokens is not None
+        has_usage = self.bad or self.response.counts.total_tokens is not None
+        return self.accumulator.finished and has_usage
 
     @property
     def is_fragment(self) -> bool:
-        """An id that is ever repeated does not change within its stream."""
+        """Whether its successor stands for it. An id that came twice is not one that changes."""
         if self.successor is None or self.complete:
             return False
         same_id = self.response.id == self.successor.response.id
@@ -71,6 +80,7 @@ class Streams:
         self._by_id: dict[str, _Stream] = {}
         self._current: _Stream | None = None
         self._begun: dict[object, deque[_Stream]] = defaultdict(lambda: deque(maxlen=_MAX_RIVALS))
+        # Those that were given an end without an id while an earlier stream was still open.
         self._guessed: list[_Stream] = []
         self._repeats: Counter[str] = Counter()
         self.tangled: list[int] = []  # The first lines of streams that could not be told apart.
@@ -122,7 +132,7 @@ class Streams:
             return self._begin(line, chunk, None)
         if chunk.dialect is not current.dialect or self._is_another_usage(current, chunk):
             stream = self._begin(line, chunk, None)
-            stream.content = current.content  # Stored keys were made of both.
+            stream.content = current.content  # 0.1.0 took the two for one, under a key of both.
             return stream
         return current
 
@@ -130,14 +140,18 @@ class Streams:
     def _starts_another(current: _Stream, chunk: Chunk, name: str | None) -> bool:
         if chunk.opens or chunk.provider != current.response.provider:
             return True
+        if name and name != current.response.id:
+            return True
         ended = current.complete or (current.accumulator.finished and bool(chunk.provider))
-        return bool(name and name != current.response.id) or (ended and not chunk.trails)
+        counts_on = chunk.usage is not None and not current.has_stopped
+        return ended and not (chunk.trails or counts_on)
 
     @staticmethod
     def _is_another_usage(current: _Stream, chunk: Chunk) -> bool:
-        """Only Anthropic's input can grow within a stream."""
+        """Only Anthropic's input can grow within a stream. A log of usage alone holds no stream."""
         stated = current.complete and chunk.dialect is not dialects.ANTHROPIC and _input_of(chunk)
-        return bool(stated) and stated != current.response.counts.input_tokens
+        differs = stated != current.response.counts.input_tokens
+        return bool(stated) and (differs or current.has_only_usage)
 
     def _begin(self, line: int, chunk: Chunk, long_id: str | None) -> _Stream:
         stream = _Stream(line, chunk, long_id)
@@ -166,7 +180,11 @@ class Streams:
         return [stream for stream in self._begun[chunk.dialect] if not stream.accumulator.finished]
 
     def _closed_by(self, chunk: Chunk, rivals: list[_Stream]) -> _Stream:
-        """An earlier stream that has not ended was cut, unless one end too many turns up."""
+        """The stream that an end without an id belongs to, among the unfinished `rivals`.
+
+        It is the one whose input the end repeats, or else the current one, and the earlier ones are
+        taken as cut. If a further end turns up they were interleaved, and all are left out.
+        """
         current, stated = self._current, _input_of(chunk)
         self._guessed = [stream for stream in self._guessed if stream.line > rivals[0].line]
         fitting = [s for s in rivals if stated and s.response.counts.input_tokens == stated]
@@ -179,7 +197,8 @@ class Streams:
             return current  # Some gateways repeat the end.
         if len(rivals) > 1 or self._guessed:
             for stream in {*rivals, *self._guessed}:
-                self.tangled += [] if stream.bad else [stream.line]
+                if not stream.bad:
+                    self.tangled.append(stream.line)
                 stream.bad = True
         return rivals[-1]
 

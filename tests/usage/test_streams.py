@@ -1,10 +1,14 @@
 """Telling apart the responses in one file."""
 
 import itertools
+from contextlib import suppress
+from functools import partial
 
 import pytest
 
+from buddyledger.usage import Counts
 from buddyledger.usage.chunks import read_chunk
+from buddyledger.usage.errors import InvalidRecord
 from buddyledger.usage.streams import Streams
 from support.provider_shapes import (
     SHAPES,
@@ -20,12 +24,18 @@ from support.provider_shapes import (
 from support.samples import long_id
 
 
-def told_apart(records):
-    """Each response's input and output, and the lines of the streams that were left out."""
+def streams_of(records, *ignored_errors):
     streams = Streams()
     for line, record in enumerate(records, 1):
         if chunk := read_chunk(record):
-            streams.add(line, chunk, record)
+            with suppress(*ignored_errors):
+                streams.add(line, chunk, record)
+    return streams
+
+
+def told_apart(records, *ignored_errors):
+    """Each response's input and output, and the lines of the streams that were left out."""
+    streams = streams_of(records, *ignored_errors)
     totals = [found.response.billed_counts.totals for found in streams.pop()]
     return sorted(totals, key=str), sorted(streams.tangled)
 
@@ -116,3 +126,88 @@ def test_a_cut_stream_is_not_taken_for_the_start_of_the_next():
 
 def test_a_run_that_has_not_ended_is_one_call_without_counts():
     assert told_apart([run("queued"), step("a", openai_usage(9, 1))]) == ([(None, None)], [])
+
+
+def gemini(input_tokens, output_tokens):
+    usage = {"promptTokenCount": input_tokens, "candidatesTokenCount": output_tokens}
+    return [
+        {"candidates": [{}]},
+        {"candidates": [{"finishReason": "STOP"}], "usageMetadata": usage},
+    ]
+
+
+def ollama(input_tokens, output_tokens):
+    usage = {"prompt_eval_count": input_tokens, "eval_count": output_tokens}
+    return [{"model": "m", "done": False}, {"model": "m", "done": True} | usage]
+
+
+@pytest.mark.parametrize(
+    "stream",
+    [
+        gemini,
+        ollama,
+        partial(chat, None),
+        partial(chat, "c1"),
+        partial(running, "c1"),
+        partial(anthropic, "m1"),
+    ],
+)
+def test_a_response_with_a_bad_count_does_not_take_the_next_with_it(stream):
+    records = [*stream(100, 10), *stream(150, -1), *stream(200, 20)]
+    assert told_apart(records, InvalidRecord) == (BOTH, [])
+
+
+def counted(name, output_tokens, **choice):
+    return piece(id=name, choices=[choice], usage=openai_usage(100, output_tokens))
+
+
+@pytest.mark.parametrize("name", [long_id(1), "c1", None])
+@pytest.mark.parametrize(
+    "choice",
+    [
+        {"delta": {"reasoning": "a"}},
+        {"delta": {"refusal": "a"}},
+        {"delta": {"function_call": {"arguments": "a"}}},
+        {"delta": {"content": ""}},
+    ],
+)
+def test_running_counts_are_one_call_whatever_the_pieces_hold(name, choice):
+    records = [
+        counted(name, 0, delta={"role": "assistant", "content": ""}),
+        counted(name, 1, **choice),
+        counted(name, 2, delta={"content": "a"}),
+        counted(name, 9, finish_reason="stop"),
+        counted(name, 10, delta={"role": "assistant", "content": ""}),
+    ]
+    assert told_apart(records) == ([(100, 10)], [])
+    assert told_apart(records[:1]) == ([(100, None)], [])
+    if name != long_id(1):
+        assert told_apart(records * 2) == ([(100, 10)] * 2, [])
+
+
+@pytest.mark.parametrize("name", ["c1", None])
+def test_usage_beside_an_empty_piece_ends_a_stream_that_gives_no_reason(name):
+    records = [piece(id=name), counted(name, 10, delta={})]
+    assert told_apart(records * 2) == ([(100, 10)] * 2, [])
+
+
+def test_each_line_of_a_log_of_usage_alone_is_a_call_but_a_streams_repeated_end_is_not():
+    lines = [{"model": "m", "usage": openai_usage(100, n)} for n in (10, 10, 20)]
+    assert told_apart(lines) == ([(100, 10), (100, 10), (100, 20)], [])
+    stream = chat(None, 100, 10)
+    assert told_apart([*stream, stream[-1]]) == ([(100, 10)], [])
+
+
+def test_a_later_usage_of_zeros_leaves_the_details():
+    def usage(*counts):
+        return openai_usage(*counts[:2], prompt_tokens_details={"cached_tokens": counts[2]})
+
+    records = [piece("stop", usage=usage(100, 10, 64)), piece(choices=[], usage=usage(0, 0, 0))]
+    (found,) = streams_of(records).pop()
+    assert found.response.counts == Counts(100, 10, 64)
+
+
+def test_a_stream_that_a_gateway_ends_with_an_error_has_failed():
+    records = [piece(), piece("error"), piece(choices=[], usage=openai_usage(100, 10))]
+    (found,) = streams_of(records).pop()
+    assert (found.response.status, found.response.counts.totals) == ("error", (100, 10))
