@@ -1,5 +1,6 @@
 """Rates for a model: the user's own, then genai-prices' list prices, and never a guess."""
 
+import re
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, datetime, timedelta
@@ -27,9 +28,12 @@ from buddyledger.usage.records import Pricing, Rate
 from buddyledger.usage.responses import Response
 
 # Raise this when resolution changes, and every store is repriced.
-_VERSION = 2
+_VERSION = 3
 # Patterns with at most one star. Users' aliases come first.
 ALIASES = {"custom-local:*": "*", "*-ioa": "*", "glm-5.0": "glm-5"}
+# A region and a maker, or a maker that no other host writes with a dot.
+_BEDROCK_ID = re.compile(r"(^|/)((us|us-gov|eu|apac|au|ca|jp|global)\.\w+|anthropic|amazon)\.[a-z]")
+_VERTEX_DATE = re.compile(r"^(claude-.+)@(?=\d{8})")
 _WHOLE = Rate("", None)
 _Amount = Annotated[float, msgspec.Meta(ge=0, le=1_000_000)]
 
@@ -116,7 +120,7 @@ class PriceBook:
         schedules = [self._own(names, provider)]
         # Nobody lists what a model costs on one's own machine, unless an alias says it is another.
         if names[1:] or not is_self_hosted(provider):
-            schedules.append(listed(names[-1], provider))
+            schedules.append(_listed_at_host(names[-1], provider))
         rates = []
         for (day, until_day), (second, until_second), (above, up_to) in product(
             _spans(_WHOLE.from_day, (s.days for s in schedules), _WHOLE.until_day),
@@ -165,6 +169,13 @@ class PriceBook:
         days = {(price.since - EPOCH.date()).days for price in fitting if price.since}
         inputs = {price.above_input for price in fitting if price.above_input is not None}
         return Schedule(days, set(), inputs, at)
+
+
+def _listed_at_host(name: str, provider: str | None) -> Schedule:
+    """A client on Bedrock or Vertex names no provider, or the model's maker, but the name tells."""
+    if _BEDROCK_ID.search(name):
+        return listed(name, "aws")
+    return listed(_VERTEX_DATE.sub(r"\1-", name), provider)
 
 
 def _aliased(name: str, pattern: str, target: str) -> str:

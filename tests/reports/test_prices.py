@@ -165,6 +165,24 @@ def test_a_list_price_is_taken_only_for_the_very_model(model, provider, priced):
     assert (PriceBook().resolve(model, provider)[0].source is not None) == priced
 
 
+@pytest.mark.parametrize("provider", [None, "anthropic"])
+@pytest.mark.parametrize(
+    ("model", "input_price"),
+    [
+        ("us.anthropic.claude-sonnet-4-5-20250929-v1:0", 3.3),
+        ("global.anthropic.claude-sonnet-4-5-20250929-v1:0", 3),
+        ("anthropic.claude-3-5-haiku-20241022-v1:0", 0.8),
+        ("arn:aws:bedrock:eu-west-1:1:inference-profile/eu.anthropic.claude-opus-4-6-v1", 5.5),
+        ("us.amazon.nova-pro-v1:0", 0.8),
+        ("claude-sonnet-4-5@20250929", 3),
+        ("claude-opus-4@20250514", 15),
+        ("arn:aws:bedrock:us-east-1:1:application-inference-profile/a1b2c3", None),
+    ],
+)
+def test_bedrocks_and_vertexs_names_are_priced_without_their_provider(model, provider, input_price):
+    assert PriceBook().resolve(model, provider)[0].input == input_price
+
+
 def test_a_local_model_takes_the_users_price_or_alias():
     book = PriceBook([Price(model="*:7b", input=0, output=0)], {"r1:big": "deepseek-r1"})
     assert book.resolve("deepseek-r1:7b", "ollama")[0].source == "your prices"
