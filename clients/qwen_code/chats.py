@@ -11,14 +11,7 @@ from msgspec.structs import replace
 from buddyledger.clients.qwen_code import events, paths
 from buddyledger.localsources.folders import read_workplace
 from buddyledger.usage.client import Format, Names, Reading
-from buddyledger.usage.errors import InvalidRecord
-from buddyledger.usage.fields import (
-    MAX_TOOLS,
-    key_of,
-    read_iso_time,
-    read_label,
-    read_tools,
-)
+from buddyledger.usage.fields import MAX_TOOLS, read_label, read_tools
 from buddyledger.usage.jsontext import decode
 from buddyledger.usage.records import Observation
 
@@ -55,6 +48,7 @@ class _Call(msgspec.Struct):
 
 class _State(msgspec.Struct, omit_defaults=True):
     first_folder: str | None = None
+    last_time: int | None = None
     # Each thread's last call. Later lines name its tools, or show that it was a compaction.
     last_calls: dict[str, _Call] = {}
 
@@ -79,6 +73,7 @@ class _Reader:
         line, state = decode(_LINE, text), self._state
         if state.first_folder is None:
             state.first_folder = read_workplace(line.cwd).folder
+        state.last_time = events.good_time(line.timestamp) or state.last_time
         if line.subtype == "ui_telemetry":
             event = decode(_PAYLOAD, line.system_payload or b"{}").ui_event
             thread = events.subagent_of(read_label(event.get("prompt_id")) or "") or _MAIN
@@ -98,15 +93,14 @@ class _Reader:
         last_calls.pop(thread, None)
         own = read_label(line.session_id) or self._reading.names[-1].removesuffix(".jsonl")
         original = read_label(line.forked_from.session_id) if line.forked_from else None
-        try:
-            at = read_iso_time(event.get("event.timestamp"), "event.timestamp")
-        except InvalidRecord:
-            at = read_iso_time(line.timestamp, "timestamp")
-        # A fork keeps a line's uuid and time.
-        own_key = key_of(_LINE_IDS, read_label(line.uuid), at)
-        call, bad_detail = events.read_event("transcript", event, original or own, at, own_key)
-        if bad_detail:
-            self._reading.skip(bad_detail)
+        call = events.read_file_event(
+            event,
+            self._reading,
+            session=original or own,
+            line_id=(_LINE_IDS, read_label(line.uuid)),  # A fork keeps a line's uuid and time.
+            at=events.good_time(event.get("event.timestamp")) or events.good_time(line.timestamp),
+            last_good=self._state.last_time,
+        )
         call.id_kind = call.id_kind or _LINE_IDS
         call.folder, call.project = read_workplace(line.cwd, self._state.first_folder)
         if original:

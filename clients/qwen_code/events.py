@@ -1,16 +1,27 @@
 """A model call as the client's event states it. Its chats and its log records hold the same one."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 
 from buddyledger.clients.qwen_code.paths import NAME
+from buddyledger.localsources.times import read_timestamp
 from buddyledger.receiver.reading import read_duration, read_usage
-from buddyledger.usage.errors import BadDetail
-from buddyledger.usage.fields import GLOBAL_ID_LENGTH, read_label, request_key
+from buddyledger.usage.client import Reading
+from buddyledger.usage.errors import BadDetail, InvalidRecord
+from buddyledger.usage.fields import (
+    GLOBAL_ID_LENGTH,
+    key_of,
+    read_iso_time,
+    read_label,
+    request_key,
+)
 from buddyledger.usage.figures import INPUT, OUTPUT, READ, REASONING, TOTAL, Dialect
 from buddyledger.usage.records import RESPONSE_IDS, Observation, Purpose, Source
 
 RESPONSE, ERROR = "qwen-code.api_response", "qwen-code.api_error"
 _BACKGROUND_PROMPTS = ("forked_query", "prompt_suggestion", "speculation", "side-query:")
+# In a key, these take the place of a bad time. The file's time may change between two readings.
+_INSTEAD_OF_TIME = ("duration_ms", "input_token_count", "output_token_count")
 
 # Gemini's names with OpenAI's meanings. A total shows where a provider's output lacks the thoughts.
 _COUNTS = Dialect(
@@ -59,6 +70,32 @@ def read_event(
         observation.thread_id = read_label(event.get("subagent_id")) or subagent
         observation.turn_id = observation.thread_id
     return observation, bad_detail
+
+
+def good_time(stated: object) -> int | None:
+    with suppress(InvalidRecord):
+        return read_iso_time(stated, "timestamp")
+    return None
+
+
+def read_file_event(
+    event: Mapping[str, object],
+    reading: Reading,
+    *,
+    session: str | None,
+    line_id: tuple[object, ...],
+    at: int | None,
+    last_good: int | None,
+) -> Observation:
+    """`at` is None if the line's time is bad. The call then counts without an interval."""
+    own_key = key_of(*line_id, at or [event.get(name) for name in _INSTEAD_OF_TIME])
+    observed_at = at or read_timestamp(None, reading, last_good)
+    call, bad_detail = read_event("transcript", event, session, observed_at, own_key)
+    if bad_detail:
+        reading.skip(bad_detail)
+    if at is None:
+        call.started_at = call.ended_at = None
+    return call
 
 
 def subagent_of(prompt_id: str) -> str | None:

@@ -8,9 +8,9 @@ from typing import Any
 import msgspec
 
 from buddyledger.clients.qwen_code import events, paths
-from buddyledger.usage.client import Format, Names, NoState, Reading
+from buddyledger.usage.client import Format, Names, Reading
 from buddyledger.usage.errors import InvalidRecord
-from buddyledger.usage.fields import key_of, read_iso_time, read_label
+from buddyledger.usage.fields import read_label
 from buddyledger.usage.jsontext import decode
 
 _LINE = msgspec.json.Decoder(dict[str, Any])
@@ -26,6 +26,10 @@ _EVENT_NAMES = {
 }
 
 
+class _State(msgspec.Struct, omit_defaults=True):
+    last_time: int | None = None
+
+
 def _enters(names: Names) -> bool:
     return False
 
@@ -35,8 +39,8 @@ def _wants(names: Names) -> bool:
 
 
 class _Reader:
-    def __init__(self, reading: Reading, state: NoState) -> None:
-        self._reading = reading
+    def __init__(self, reading: Reading, state: _State) -> None:
+        self._reading, self._state = reading, state
 
     def take(self, text: bytes) -> None:
         line = decode(_LINE, text)
@@ -45,12 +49,16 @@ class _Reader:
         event = {name: line.get(stated) for stated, name in _EVENT_NAMES.items()}
         if line.get("source") != "main":
             event["subagent_name"] = line.get("source")
-        at = read_iso_time(line.get("timestamp"), "timestamp")
-        session = read_label(line.get("sessionId"))
-        key = key_of("qwen-code usage", read_label(line.get("id")), session, at)
-        call, bad_detail = events.read_event("transcript", event, session, at, key)
-        if bad_detail:
-            self._reading.skip(bad_detail)
+        at, session = events.good_time(line.get("timestamp")), read_label(line.get("sessionId"))
+        self._state.last_time = at or self._state.last_time
+        call = events.read_file_event(
+            event,
+            self._reading,
+            session=session,
+            line_id=("qwen-code usage", read_label(line.get("id")), session),
+            at=at,
+            last_good=self._state.last_time,
+        )
         self._reading.keep(call)
 
 
@@ -63,6 +71,7 @@ FORMAT = Format(
     wants=_wants,
     layout="lines",
     reader=_Reader,
+    state=_State,
     enters=_enters,
     may_follow=paths.may_follow,
 )

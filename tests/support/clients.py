@@ -110,3 +110,13 @@ def stored_text(local):
     tables = local.rows("SELECT table_name FROM duckdb_tables()")
     rows = (local.rows(f"SELECT t::VARCHAR FROM {name} AS t") for (name,) in tables)
     return "\n".join(text for table in rows for (text,) in table)
+
+
+def assert_read_cleanly(local, recordings, order):
+    """Fed in one of the ORDERS: each call once, no diagnostic, no content, and a stable rebuild."""
+    feed(local, recordings, *ORDERS[order])
+    assert_counted_once(local, recordings, ORDERS[order])
+    assert local.diagnostics() == []
+    assert CANARY not in stored_text(local)
+    changes = local.pipeline.rebuild()
+    assert (changes.added, changes.removed, changes.revised) == (0, 0, 0)

@@ -48,12 +48,7 @@ def one_record_an_export(runs, keep=lambda text: True):
 
 @pytest.mark.parametrize("order", clients.ORDERS)
 def test_every_billed_call_counts_once_and_no_content_is_kept(local, runs, order):
-    feed(local, runs, *clients.ORDERS[order])
-    clients.assert_counted_once(local, runs, clients.ORDERS[order])
-    assert local.diagnostics() == []
-    assert CANARY not in clients.stored_text(local)
-    changes = local.pipeline.rebuild()
-    assert (changes.added, changes.removed, changes.revised) == (0, 0, 0)
+    clients.assert_read_cleanly(local, runs, order)
 
 
 def test_spans_are_not_read(runs):

@@ -1,6 +1,7 @@
 """Recordings of Qwen Code 0.24.4, and those recordings changed into the shapes that none has."""
 
 import json
+import os
 import re
 from pathlib import Path
 
@@ -12,9 +13,10 @@ from buddyledger.receiver.exports import Origin, Readers, read_export
 from buddyledger.usage import format1
 from buddyledger.usage.records import Batch
 from support import clients
-from support.clients import CANARY, calls, columns, feed, home_files, named, write_files
+from support.clients import calls, columns, feed, home_files, named, write_files
 from support.local import READERS, files_in
 from support.recordings import unpack
+from support.samples import json_lines
 
 CHATS = Path(".qwen/projects/-home-dev-demo-app/chats")
 
@@ -38,12 +40,7 @@ def feed_changed(local, runs, change):
 
 @pytest.mark.parametrize("order", clients.ORDERS)
 def test_every_billed_call_counts_once_and_no_content_is_kept(local, runs, order):
-    feed(local, runs, *clients.ORDERS[order])
-    clients.assert_counted_once(local, runs, clients.ORDERS[order])
-    assert local.diagnostics() == []
-    assert CANARY not in clients.stored_text(local)
-    changes = local.pipeline.rebuild()
-    assert (changes.added, changes.removed, changes.revised) == (0, 0, 0)
+    clients.assert_read_cleanly(local, runs, order)
 
 
 def test_spans_are_not_read(runs):
@@ -143,6 +140,35 @@ def test_odd_counts(local, stated, counts, codes):
     local.scan()
     assert local.counts() == counts
     assert [code for _, code in local.diagnostics()] == codes
+
+
+@pytest.mark.parametrize("response_id", [rb"\g<0>", b""], ids=["response ids", "none"])
+@pytest.mark.parametrize("kept", ["", "chats", "usage"], ids=["both", "chats", "usage files"])
+def test_lines_without_a_good_time_count_once_at_the_files_time(local, runs, kept, response_id):
+    twins, noon = named(runs, "twins"), 1_790_683_200
+    files = {
+        name: re.sub(rb'timestamp":"[^"]*', b'timestamp":"soon', data)
+        for name, data in home_files(twins).items()
+        if kept in name.parent.name
+    }
+    for changed_at in (noon, noon + 60):  # The second time, each file is read again from its start.
+        for name, data in files.items():
+            blank = b"\n" * (changed_at - noon)
+            write_files({name: blank + re.sub(rb"chatcmpl-\w+", response_id, data)}, local.home)
+            os.utime(local.home / name, (changed_at, changed_at))
+        local.scan()
+        clients.assert_counted_once(local, twins, ("files",))
+        assert {code for _, code in local.diagnostics()} == {"bad_detail"}
+        assert {at // 1000 for (at,) in columns(local, "started_at")} <= {noon, changed_at}
+
+
+def test_a_usage_line_with_a_bad_time_takes_that_of_the_line_before(local):
+    times = {10: "2026-09-01T10:00:00Z", 20: None}
+    lines = [{"timestamp": at, "inputTokens": n, "outputTokens": 1} for n, at in times.items()]
+    write_files({".qwen/usage/token-usage-2026-09.jsonl": json_lines(lines)}, local.home)
+    local.scan()
+    at = 1_788_256_800_000
+    assert sorted(columns(local, "input_tokens", "started_at")) == [(10, at), (20, at)]
 
 
 def test_only_chats_and_usage_files_are_opened(tmp_path, runs):
