@@ -95,10 +95,10 @@ def mixed(tmp_path_factory):
     samples.write_trace(product.home, [samples.generation("alone", 70, 7)], root=".workbuddy")
     exports = [
         samples.export(
-            samples.stream_span(name, given, 0, values={"codebuddy.session_id": name}),
+            samples.stream_span(name, input_tokens, 0, values={"codebuddy.session_id": name}),
             resource=resource,
         )
-        for name, given, resource in [
+        for name, input_tokens, resource in [
             ("disputed", 999, {"userId": "dev-01", "team": "payments"}),
             ("second", 300, {"userId": "dev-02", "team": "payments"}),
             ("third", 500, {"userId": "dev-03"}),

@@ -23,15 +23,15 @@ class TailedFile(RuleBasedStateMachine):
         self.home = Path(tempfile.mkdtemp())
         self.path = write_transcript(self.home, [])
         self.content, self.unwritten = b"", b""
-        self.made, self.cursors, self.read, self.expected, self.clock = {}, {}, set(), set(), 0
+        self.lines, self.cursors, self.read, self.expected, self.clock = {}, {}, set(), set(), 0
 
     def teardown(self):
         shutil.rmtree(self.home)
 
     def _fresh(self, count):
-        numbers = range(len(self.made) + 1, len(self.made) + 1 + count)
-        self.made |= {n: json_lines([line(n, n, arguments="x" * 3000)]) for n in numbers}
-        return b"".join(self.made[n] for n in numbers)
+        numbers = range(len(self.lines) + 1, len(self.lines) + 1 + count)
+        self.lines |= {n: json_lines([line(n, n, arguments="x" * 3000)]) for n in numbers}
+        return b"".join(self.lines[n] for n in numbers)
 
     def _save(self, content):
         self.content = content
@@ -64,7 +64,7 @@ class TailedFile(RuleBasedStateMachine):
             assert not batch.diagnostics
             self.cursors |= {cursor.path: cursor for cursor in batch.cursors}
             self.read |= {o.counts.input_tokens for o in batch.observations}
-        self.expected |= {n for n, text in self.made.items() if text.strip() in self.content}
+        self.expected |= {n for n, text in self.lines.items() if text.strip() in self.content}
         assert self.read == self.expected
         assert scan.Scan(files, self.cursors, "machine").files == 0
 

@@ -41,13 +41,13 @@ def test_a_reader_gets_its_records_of_one_resource_together(read):
     def record(text):
         return {"body": {"stringValue": text}}
 
-    given = []
-    reader = LogReader(lambda r: r.body != "other", lambda rs: given.append(rs) or ())
+    groups = []
+    reader = LogReader(lambda r: r.body != "other", lambda rs: groups.append(rs) or ())
     parts = [("a", ["1", "other"]), ("b", ["2"]), ("a", ["3"])]
     exports = [logs(*map(record, texts), resource={"team": team}) for team, texts in parts]
     whole = {"resourceLogs": [group for export in exports for group in export["resourceLogs"]]}
     export = read(whole, Readers([Client("made-up", logs=reader)]))
-    assert [[r.body for r in records] for records in given] == [["1", "3"], ["2"]]
+    assert [[r.body for r in records] for records in groups] == [["1", "3"], ["2"]]
     assert (export.items, export.rejected) == (4, 0)
 
 

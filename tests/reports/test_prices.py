@@ -37,9 +37,9 @@ def test_costs_agree_with_genai_prices_across_tiers_dates_and_hours(local):
     while len(sample) < 3000:
         provider, model = rng.choice(listed)
         moment = datetime(2025, 1, 1, tzinfo=UTC) + timedelta(minutes=30 * rng.randrange(35_000))
-        given = rng.choice([rng.randint(1000, 400_000), 200_000, 200_001, 272_001])
-        read, written, made = rng.randint(0, given // 2), rng.randint(0, given // 4), 3000
-        usage = {"input_tokens": given, "output_tokens": made, "cache_read_tokens": read}
+        input_tokens = rng.choice([rng.randint(1000, 400_000), 200_000, 200_001, 272_001])
+        read, written = rng.randint(0, input_tokens // 2), rng.randint(0, input_tokens // 4)
+        usage = {"input_tokens": input_tokens, "output_tokens": 3000, "cache_read_tokens": read}
         usage |= {"cache_write_tokens": written, "cache_write_1h_tokens": written // 3}
         if model.get_prices(moment).input_mtok is None or not model.is_match(model.id):
             continue

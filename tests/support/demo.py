@@ -98,12 +98,16 @@ class _Session:
             self._call(context, cached, agent="Explore")
             cached, context = context, context + self._chance.randint(2_000, 9_000)
 
-    def _call(self, given, cached, agent="cli"):
+    def _call(self, input_tokens, cached, agent="cli"):
         chance, model = self._chance, self._model
         name = f"{self._id} {self._at}"
-        made = chance.randint(2_500, 5_000) if agent == "compact" else chance.randint(150, 3_200)
-        wait = chance.randint(450, 1_400) + given // 150
-        took = wait + int(made * 1000 / (model.tokens_per_second * chance.uniform(0.8, 1.2)))
+        output_tokens = (
+            chance.randint(2_500, 5_000) if agent == "compact" else chance.randint(150, 3_200)
+        )
+        wait = chance.randint(450, 1_400) + input_tokens // 150
+        took = wait + int(
+            output_tokens * 1000 / (model.tokens_per_second * chance.uniform(0.8, 1.2))
+        )
         at, self._at = self._at, self._at + took + chance.randint(1_500, 50_000)
         if at + took > self._end:
             return
@@ -113,20 +117,24 @@ class _Session:
             values["stream.status"] = "error"
             self._spans.append(samples.stream_span(name, values=values, at=at, took=wait + 900))
             return
-        self._lines.append(self._line(name, given, cached, made, at + took, agent))
+        self._lines.append(self._line(name, input_tokens, cached, output_tokens, at + took, agent))
         if self._exporting:
-            seen = made - 1 if chance.random() < 0.002 else made
+            seen = output_tokens - 1 if chance.random() < 0.002 else output_tokens
             self._spans.append(
-                samples.stream_span(name, given, seen, values=values, at=at, took=took)
+                samples.stream_span(name, input_tokens, seen, values=values, at=at, took=took)
             )
         if self._tracing:
             key = samples.long_id(name)
-            self._generations.append(samples.generation(key, given, made, at=at, took=took))
+            self._generations.append(
+                samples.generation(key, input_tokens, output_tokens, at=at, took=took)
+            )
 
-    def _line(self, name, given, cached, made, at, agent):
+    def _line(self, name, input_tokens, cached, output_tokens, at, agent):
         chance, model = self._chance, self._model
-        written = int((given - cached) * chance.uniform(0.6, 0.9)) if model.writes_cache else 0
-        thought = int(made * chance.uniform(0.15, 0.6))
+        written = (
+            int((input_tokens - cached) * chance.uniform(0.6, 0.9)) if model.writes_cache else 0
+        )
+        thought = int(output_tokens * chance.uniform(0.15, 0.6))
         usage = {
             "prompt_cache_hit_tokens": cached,
             "prompt_cache_write_tokens": written,
@@ -134,13 +142,20 @@ class _Session:
             "completion_tokens_details": {"reasoning_tokens": thought, "audio_tokens": 0},
         }
         if model.credits_per_million:
-            weighed = given - 0.9 * cached + 4 * made
+            weighed = input_tokens - 0.9 * cached + 4 * output_tokens
             usage["credit"] = round(weighed * model.credits_per_million / 1e6, 2)
         data = {"agent": agent, "isSubAgent": agent == "Explore"}
         data["conversationRequestId"] = samples.long_id(f"{self._id} turn {self._turn}")
         place = {"sessionId": self._id, "cwd": f"/home/dev-01/{self._project}"}
         line = samples.line(
-            name, given, made, at=at, model=model.name, usage=usage, data=data, **place
+            name,
+            input_tokens,
+            output_tokens,
+            at=at,
+            model=model.name,
+            usage=usage,
+            data=data,
+            **place,
         )
         return line | {"name": self._tool} if self._tool and agent == "cli" else line
 

@@ -221,7 +221,7 @@ class Lake:
     def location(self, role="hub"):
         return locate(Settings(**self.settings(role)))
 
-    def order(self, hub, attributes=("team",)):
+    def round_request(self, hub, attributes=("team",)):
         published = str(hub.data / "published")
         return RoundRequest(
             self.location(), published, machine_id(hub.data), attributes, upkeep=False
@@ -229,7 +229,7 @@ class Lake:
 
     def publish(self, hub):
         """One round, in this process, of what a product has published locally."""
-        assert run(self.order(hub)) == Outcome(complete=True)
+        assert run(self.round_request(hub)) == Outcome(complete=True)
 
     def rows(self, query):
         with open_lake(self.location("reader")) as db:

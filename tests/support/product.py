@@ -80,9 +80,9 @@ class Sidecar:
 
     def post(self, export, headers=None, token=None):
         body = json.dumps(export).encode() if isinstance(export, dict) else export
-        given = {"Content-Type": "application/json"} | (headers or {})
-        given |= {"Authorization": f"Bearer {token}"} if token else {}
-        return self.request("POST", "/v1/traces", body, given)
+        all_headers = {"Content-Type": "application/json"} | (headers or {})
+        all_headers |= {"Authorization": f"Bearer {token}"} if token else {}
+        return self.request("POST", "/v1/traces", body, all_headers)
 
     def stop(self):
         self.process.terminate()

@@ -30,18 +30,23 @@ class Model(BaseHTTPRequestHandler):
             self.send_error(404)
             return
         rng, script = self.server.rng, self.server.script
-        given, made, read = rng.randint(9000, 60_000), rng.randint(100, 2000), rng.randint(1, 8000)
+        input_tokens, output_tokens = rng.randint(9000, 60_000), rng.randint(100, 2000)
+        read = rng.randint(1, 8000)
         credit = rng.randint(1, 900) / 100
         request_id = self.headers["X-Conversation-Message-ID"]
-        self.server.billed.append([request_id, given, made, read, credit])
+        self.server.billed.append([request_id, input_tokens, output_tokens, read, credit])
         delta = {"role": "assistant", "content": CANARY}
         if script and request.get("tools"):
             name, arguments = script.pop(0)
             function = {"name": name, "arguments": json.dumps(arguments)}
             delta["tool_calls"] = [
-                {"index": 0, "id": f"c{given}", "type": "function", "function": function}
+                {"index": 0, "id": f"c{input_tokens}", "type": "function", "function": function}
             ]
-        usage = {"prompt_tokens": given, "completion_tokens": made, "total_tokens": given + made}
+        usage = {
+            "prompt_tokens": input_tokens,
+            "completion_tokens": output_tokens,
+            "total_tokens": input_tokens + output_tokens,
+        }
         usage |= {"prompt_tokens_details": {"cached_tokens": read}, "credit": credit}
         finish = "tool_calls" if "tool_calls" in delta else "stop"
         self.send_response(200)
@@ -52,7 +57,7 @@ class Model(BaseHTTPRequestHandler):
             {"choices": [{"index": 0, "delta": {}, "finish_reason": finish}]},
             {"choices": [], "usage": usage},
         ):
-            head = {"id": f"chatcmpl-{given}", "model": request["model"]}
+            head = {"id": f"chatcmpl-{input_tokens}", "model": request["model"]}
             self.wfile.write(f"data: {json.dumps(head | chunk)}\n\n".encode())
         self.wfile.write(b"data: [DONE]\n\n")
 

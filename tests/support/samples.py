@@ -14,9 +14,11 @@ def long_id(name):
     return hashlib.sha256(str(name).encode()).hexdigest()[:32]
 
 
-def line(name, given=100, made=10, *, at=0, model="hy3", usage=None, data=None, **fields):
+def line(
+    name, input_tokens=100, output_tokens=10, *, at=0, model="hy3", usage=None, data=None, **fields
+):
     """A transcript line. `usage` adds to rawUsage, and `data` to providerData."""
-    raw = {"prompt_tokens": given, "completion_tokens": made} | (usage or {})
+    raw = {"prompt_tokens": input_tokens, "completion_tokens": output_tokens} | (usage or {})
     provider = {"messageId": long_id(name), "model": model, "agent": "cli", "rawUsage": raw}
     return {
         "id": long_id(f"line {name}"),
@@ -59,11 +61,14 @@ def span(name, key, values, *, at=0, took=1000, **fields):
     } | fields
 
 
-def stream_span(name, given=None, made=None, *, values=None, **fields):
+def stream_span(name, input_tokens=None, output_tokens=None, *, values=None, **fields):
     known = {"request.id": long_id(name), "model.id": "hy3", "agent.name": "cli"}
     known |= {"codebuddy.session_id": SESSION, "first_token_ms": 200, "input.value": CANARY}
-    if given is not None:
-        known |= {"gen_ai.usage.input_tokens": given, "gen_ai.usage.output_tokens": made}
+    if input_tokens is not None:
+        known |= {
+            "gen_ai.usage.input_tokens": input_tokens,
+            "gen_ai.usage.output_tokens": output_tokens,
+        }
     return span("codebuddy_code.model_stream", name, known | (values or {}), **fields)
 
 
@@ -72,11 +77,11 @@ def export(*spans, resource=None):
     return {"resourceSpans": [{"resource": described, "scopeSpans": [{"spans": list(spans)}]}]}
 
 
-def generation(name, given=100, made=10, *, at=0, took=1000, **fields):
+def generation(name, input_tokens=100, output_tokens=10, *, at=0, took=1000, **fields):
     def iso(offset):
         return datetime.fromtimestamp((START + offset) / 1000, UTC).isoformat()
 
-    usage = {"prompt_tokens": given, "completion_tokens": made}
+    usage = {"prompt_tokens": input_tokens, "completion_tokens": output_tokens}
     return {
         "traceId": "trace_1",
         "spanId": f"span_{name}",
@@ -94,9 +99,18 @@ def write_trace(home, spans, name="trace_1", root=".codebuddy"):
     return write(home / root / "traces" / "1" / f"{name}.jsonl", json_lines(events))
 
 
-def ide_request(name, given=1000, made=100, *, usage=None, **fields):
-    counts = {"inputTokens": given, "outputTokens": made, "totalTokens": given + made}
-    counts |= {"cacheTokens": 0, "cachedWriteTokens": 0, "cachedMissTokens": given, "lastTokens": 7}
+def ide_request(name, input_tokens=1000, output_tokens=100, *, usage=None, **fields):
+    counts = {
+        "inputTokens": input_tokens,
+        "outputTokens": output_tokens,
+        "totalTokens": input_tokens + output_tokens,
+    }
+    counts |= {
+        "cacheTokens": 0,
+        "cachedWriteTokens": 0,
+        "cachedMissTokens": input_tokens,
+        "lastTokens": 7,
+    }
     request = {"id": long_id(name), "type": "craft", "state": "complete", "startedAt": START}
     return request | {"messages": ["m1"], "usage": counts | (usage or {})} | fields
 

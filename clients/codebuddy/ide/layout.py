@@ -127,10 +127,10 @@ def _editor_folders(environment: Environment, home: Path) -> list[Path]:
 
 
 def _store(name: str, product: str, extension: str, help: str) -> RootKind:
-    def check(given: str) -> None:
-        if Path(given).name.lower() != "data":
+    def check(folder: str) -> None:
+        if Path(folder).name.lower() != "data":
             raise UserError(
-                f"{given} is not the IDE's Data folder. Give the path that ends in "
+                f"{folder} is not the IDE's Data folder. Give the path that ends in "
                 f"{Path(extension, 'Data')}."
             )
 

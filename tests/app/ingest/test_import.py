@@ -35,14 +35,14 @@ def imported(content):
     return sorted((c.counts.total_tokens for c in calls), key=lambda n: n or 0), problems
 
 
-def framed(name, given, made):
+def framed(name, input_tokens, output_tokens):
     request = ExportTraceServiceRequest()
     spans = request.resource_spans.add().scope_spans.add().spans
     one = spans.add(name="codebuddy_code.model_stream", trace_id=b"t" * 16, span_id=b"s" * 8)
     one.start_time_unix_nano = one.end_time_unix_nano = START * 10**6
     one.attributes.add(key="request.id").value.string_value = long_id(name)
-    one.attributes.add(key="gen_ai.usage.input_tokens").value.int_value = given
-    one.attributes.add(key="gen_ai.usage.output_tokens").value.int_value = made
+    one.attributes.add(key="gen_ai.usage.input_tokens").value.int_value = input_tokens
+    one.attributes.add(key="gen_ai.usage.output_tokens").value.int_value = output_tokens
     return request.ByteSize().to_bytes(4, "big") + request.SerializeToString()
 
 

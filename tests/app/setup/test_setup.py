@@ -76,9 +76,9 @@ def machine(product, monkeypatch):
         monkeypatch.setenv(name, value)
     monkeypatch.setenv("PYTEST_CURRENT_TEST", "")
     monkeypatch.setattr(command, "current_shell", lambda: "zsh")
-    made = Machine(product.home)
-    yield made
-    made.listening.release()
+    machine = Machine(product.home)
+    yield machine
+    machine.listening.release()
 
 
 def test_each_client_gets_its_values_with_prompts_off(machine):

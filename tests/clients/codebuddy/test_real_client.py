@@ -29,7 +29,9 @@ def test_the_real_client_against_a_live_sidecar_gives_what_was_billed(product, c
 
     billed, total = result["billed"], result["report"]["total"]
     assert total["calls"] == len(billed) == 7
-    assert total["total_tokens"] == sum(given + made for _, given, made, *_ in billed)
+    assert total["total_tokens"] == sum(
+        input_tokens + output_tokens for _, input_tokens, output_tokens, *_ in billed
+    )
     rows = product.rows("""
         SELECT request_id, input_tokens, output_tokens, cache_read_tokens, credits, sources
         FROM calls ORDER BY started_at

@@ -221,7 +221,7 @@ def test_a_long_past_arrives_whole_over_several_rounds_and_files(lake, monkeypat
     monkeypatch.setattr(lake_sync, "_CALLS_A_FILE", 25)
     with monkeypatch.context() as patch:
         patch.setattr(lake_sync, "ROUND_SECONDS", -1)
-        assert run(lake.order(hub, attributes=())) == Outcome(complete=False)
+        assert run(lake.round_request(hub, attributes=())) == Outcome(complete=False)
     lake.publish(hub)
     assert lake.rows(COUNTS.replace("calls", "lake.hub_calls")) == [(n + 1, 10) for n in range(80)]
     assert lake.rows("SELECT team FROM lake.calls LIMIT 1") == [(None,)]
@@ -265,8 +265,10 @@ def test_a_long_write_survives_another_hubs_revisions_and_upkeep(lake):
         db.execute("BEGIN; UPDATE own_calls SET input_tokens = 1")
         lake_sync.note(db, machine_id(slow.data), "diagnostics")
         scanned(busy, samples.line("busy"), samples.line("busy", 200))
-        order = msgspec.structs.replace(lake.order(busy, attributes=("site",)), upkeep=True)
-        assert run(order) == Outcome(complete=True)
+        request = msgspec.structs.replace(
+            lake.round_request(busy, attributes=("site",)), upkeep=True
+        )
+        assert run(request) == Outcome(complete=True)
         db.commit()
     shown = lake.rows("SELECT input_tokens, team, site FROM lake.calls ORDER BY 1")
     assert shown == [(1, None, None), (200, None, None)]
@@ -285,7 +287,7 @@ def test_diagnostics_arrive_without_their_paths(lake):
 def test_a_stop_publishes_what_is_left(lake, monkeypatch):
     monkeypatch.setattr(lake_publisher, "STOP_SECONDS", 600)
     hub = scanned(lake.product("hub"), samples.line("a", 100, 10))
-    publisher = lake_publisher.Publisher(lake.order(hub), interval=3600)
+    publisher = lake_publisher.Publisher(lake.round_request(hub), interval=3600)
     publisher.start()
     eventually(lambda: counts_in(lake))
     scanned(hub, samples.line("b", 200, 20))

@@ -24,7 +24,7 @@ def test_only_the_hubs_own_use_stays_behind(lake):
 
     def published(*named):
         withheld = Settings(forward_products=named).withheld_products
-        request = msgspec.structs.replace(lake.order(product), withheld_products=withheld)
+        request = msgspec.structs.replace(lake.round_request(product), withheld_products=withheld)
         assert run(request) == Outcome(complete=True)
         return lake.rows("SELECT list(input_tokens ORDER BY input_tokens) FROM calls")[0][0]
 
@@ -39,7 +39,7 @@ def test_projects_of_one_name_reach_the_lake_without_their_parent_folders(lake):
     hub.pipeline.take(Batch([*placed, observed(3, 3)]))
     hub.pipeline.publish()
     hub.close()
-    assert run(lake.order(product)) == Outcome(complete=True)
+    assert run(lake.round_request(product)) == Outcome(complete=True)
     projects = "SELECT project FROM calls ORDER BY input_tokens"
     with open_published(hub.settings.published) as db:
         assert db.execute(projects).fetchone() == ("client-1/backend",)

@@ -130,7 +130,7 @@ from buddyledger.exporter.lake import rounds
 print(rounds.run(msgspec.json.decode(sys.stdin.read(), type=rounds.RoundRequest)).error)
 """
     env = hub.env | {"PYTHONPATH": str(OLDER_DUCKDB)}
-    request = msgspec.json.encode(lake.order(hub))
+    request = msgspec.json.encode(lake.round_request(hub))
     return subprocess.check_output(
         [sys.executable, "-P", "-c", script], input=request, env=env
     ).decode()
@@ -166,5 +166,5 @@ def test_a_lake_in_a_later_format_is_refused_with_the_remedy(lake):
     lake.publish(hub)
     update = "UPDATE ducklake_metadata SET value = '1.1' WHERE key = 'version'"
     lake.servers.postgres.psql(f"\\connect {lake.database}\n{update}")
-    assert "Create an empty database" in run(lake.order(hub)).error
+    assert "Create an empty database" in run(lake.round_request(hub)).error
     assert stored_format(lake) == "1.1"

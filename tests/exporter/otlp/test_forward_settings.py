@@ -14,7 +14,7 @@ SECRET = "s3cret"
 
 
 @pytest.mark.parametrize(
-    ("given", "message"),
+    ("settings", "message"),
     [
         ({"forward": "hub.invalid:4318"}, "must be a URL"),
         ({"forward": "ftp://hub.invalid"}, "must be a URL"),
@@ -44,10 +44,10 @@ SECRET = "s3cret"
         ({"telemetry_endpoint": f"http://dev:{SECRET}@otel.invalid"}, "no credentials"),
     ],
 )
-def test_a_setting_that_is_unsafe_or_cannot_work_is_refused(given, message):
+def test_a_setting_that_is_unsafe_or_cannot_work_is_refused(settings, message):
     with pytest.raises(UserError, match=message) as refusal:
-        forwarding.destination_of(Settings(**given))
-        telemetry.destination_of(Settings(**given))
+        forwarding.destination_of(Settings(**settings))
+        telemetry.destination_of(Settings(**settings))
     assert SECRET not in str(refusal.value)
 
 

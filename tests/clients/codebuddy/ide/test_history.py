@@ -72,10 +72,10 @@ def test_a_turn_with_a_bad_start_still_counts(local, stated):
 
 
 def test_a_rewritten_index_is_upserted_and_an_unchanged_one_is_not_read(local):
-    for given in (100, 2000, 100):
-        write_ide_index(local.home / DATA, [ide_request("a", given)])
+    for input_tokens in (100, 2000, 100):
+        write_ide_index(local.home / DATA, [ide_request("a", input_tokens)])
         assert (local.scan().files, local.scan().files) == (1, 0)
-        assert local.counts() == [(given, 100)]
+        assert local.counts() == [(input_tokens, 100)]
 
 
 def test_an_index_caught_half_written_is_read_when_it_is_whole(local):
