@@ -4,12 +4,14 @@ Each hub has a schema of its own: in one table, DuckLake takes one hub's insert 
 for a conflict.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from buddyledger.exporter.lake import views
+from buddyledger.exporter.model_names import without_folders
 from buddyledger.store.engine import Connection, identifier, literal, literals
 from buddyledger.usage.fields import key_of
 
+_MODEL_COLUMNS = ("model", "requested_model")
 # The larger, the better the evidence. From the top bit down, in the manner of rules 4 and 6.
 _MERIT = """
     (counted::BIGINT << 61)
@@ -32,12 +34,29 @@ def schema_of(hub: str) -> str:
     return f"hub_{key_of(hub)[:12]}"
 
 
-def fingerprinted(file: str) -> str:
+def models_named_by_path(db: Connection, file: str) -> dict[str, str | None]:
+    """Those of a published file, each with the name under which it may leave the machine."""
+    names = db.execute(f"""
+        SELECT DISTINCT unnest([{", ".join(_MODEL_COLUMNS)}])
+        FROM read_parquet({literal(file)}, hive_partitioning = false)
+    """).fetchall()
+    return {name: short for (name,) in names if (short := without_folders(name)) != name}
+
+
+def fingerprinted(file: str, renamed_models: Mapping[str, str | None] = {}) -> str:
     """A published file's calls, each with a number that changes whenever any column does."""
     # Projects of one name are published with their parent folders, which stay on the machine.
+    replaced = ["split_part(project, '/', -1) AS project"]
+    if cases := " ".join(
+        f"WHEN {literal(name)} THEN nullif({literal(short or '')}, '')"
+        for name, short in renamed_models.items()
+    ):
+        replaced += [
+            f"CASE {column} {cases} ELSE {column} END AS {column}" for column in _MODEL_COLUMNS
+        ]
     calls = f"""(
         SELECT COLUMNS(lambda name: name NOT IN ({literals(views.LOCAL_COLUMNS)})) FROM (
-            SELECT * REPLACE (split_part(project, '/', -1) AS project)
+            SELECT * REPLACE ({", ".join(replaced)})
             FROM read_parquet({literal(file)}, hive_partitioning = false)
         )
     )"""

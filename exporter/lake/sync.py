@@ -97,7 +97,8 @@ def _sync_calls(
 ) -> None:
     start, end = periods.bounds(period)
     within = f"started_at >= '{start}' AND started_at < '{end}'"
-    calls = f"FROM ({schema.fingerprinted(file)}) WHERE {shared}"
+    renamed_models = schema.models_named_by_path(db, file)
+    calls = f"FROM ({schema.fingerprinted(file, renamed_models)}) WHERE {shared}"
     db.execute(f"""
         CREATE OR REPLACE TEMP TABLE differences AS
         SELECT fingerprint, coalesce(published.started_at, held.started_at) AS started_at,

@@ -13,7 +13,7 @@ from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import SpanContext, SpanKind, Status, StatusCode, TraceFlags
 
-from buddyledger.exporter.otlp.model_names import without_folders
+from buddyledger.exporter.model_names import without_folders
 from buddyledger.usage import wire
 from buddyledger.usage.continuity import HEARTBEAT_SPAN, Stretch
 from buddyledger.usage.fields import span_ids

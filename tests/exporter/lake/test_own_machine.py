@@ -44,3 +44,16 @@ def test_projects_of_one_name_reach_the_lake_without_their_parent_folders(lake):
     with open_published(hub.settings.published) as db:
         assert db.execute(projects).fetchone() == ("client-1/backend",)
     assert lake.rows(projects) == [("backend",), ("backend",), (None,)]
+
+
+def test_a_model_named_by_its_path_reaches_the_lake_without_the_folders(lake):
+    product = lake.product("hub")
+    hub = LocalLedger(product.root)
+    names = ["/home/o'neil/m.gguf", "C:\\Users\\dev\\m", "/", "org/m", None]
+    named = [observed(n, n, model=name, requested_model=name) for n, name in enumerate(names, 1)]
+    hub.pipeline.take(Batch(named))
+    hub.pipeline.publish()
+    hub.close()
+    assert run(lake.round_request(product)) == Outcome(complete=True)
+    found = lake.rows("SELECT model, requested_model FROM calls ORDER BY input_tokens")
+    assert found == [(name, name) for name in ("m.gguf", "m", None, "org/m", None)]
