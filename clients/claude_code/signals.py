@@ -1,6 +1,6 @@
 """Claude Code's telemetry. A call is an `api_request` event; its spans only repeat the events."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from buddyledger.clients.claude_code.counts import read_usage, unfinished
 from buddyledger.clients.claude_code.names import (
@@ -9,7 +9,7 @@ from buddyledger.clients.claude_code.names import (
     identify_request,
     read_query_source,
 )
-from buddyledger.receiver.log_records import read_event_time
+from buddyledger.receiver.log_records import one_by_one, read_event_time
 from buddyledger.receiver.reading import first_label, read_duration
 from buddyledger.usage.errors import InvalidRecord
 from buddyledger.usage.fields import key_of
@@ -43,15 +43,12 @@ def _qualified_name(record: LogRecord) -> str | None:
     return None
 
 
-def read_logs(records: Sequence[LogRecord]) -> Iterator[Observation | InvalidRecord]:
-    for record in records:
-        # Other events repeat a request's id.
-        name = _qualified_name(record) or record.attributes.get("event.name")
-        if name in ("api_request", "api_error"):
-            try:
-                yield from _read_request(record, failed=name == "api_error")
-            except InvalidRecord as error:
-                yield error
+@one_by_one
+def read_logs(record: LogRecord) -> Iterator[Observation | InvalidRecord]:
+    # Other events repeat a request's id.
+    name = _qualified_name(record) or record.attributes.get("event.name")
+    if name in ("api_request", "api_error"):
+        yield from _read_request(record, failed=name == "api_error")
 
 
 def _read_request(record: LogRecord, failed: bool) -> Iterator[Observation | InvalidRecord]:

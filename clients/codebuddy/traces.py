@@ -60,7 +60,7 @@ class _Record(msgspec.Struct):
     spans: list[msgspec.Raw] = []
 
 
-class _Memory(msgspec.Struct, omit_defaults=True):
+class _State(msgspec.Struct, omit_defaults=True):
     session_id: str | None = None
     thread_id: str | None = None
     # The agent and purpose under each span that has not ended.
@@ -85,14 +85,17 @@ def _wants_document(names: Names) -> bool:
 
 
 class _Reader:
-    def __init__(self, reading: Reading, memory: _Memory) -> None:
-        self._reading, self.memory = reading, memory
+    def __init__(self, reading: Reading, state: _State) -> None:
+        self._reading, self._state = reading, state
 
     def take(self, text: bytes) -> None:
-        (self._take_event if self._reading.line else self._take_document)(text)
+        if self._reading.line is None:
+            self._take_document(text)
+        else:
+            self._take_event(text)
 
     def _take_document(self, text: bytes) -> None:
-        self.memory = _Memory()  # Nothing carries over to the next version of a document.
+        self._state = _State()  # Nothing carries over to the next version of a document.
         record = decode(_RECORD, text)
         self._begin(record.trace or _Header())
         auxiliary = _is_auxiliary(record)
@@ -107,38 +110,38 @@ class _Reader:
                 self._reading.skip(InvalidRecord(error.code, f"span {number}: {error}"))
 
     def _take_event(self, text: bytes) -> None:
-        record, memory = decode(_RECORD, text), self.memory
+        record, state = decode(_RECORD, text), self._state
         if record.type == "trace_start" and record.trace:
             self._begin(record.trace)
         elif record.type == "span_start" and record.span:
             self._open(record.span)
         elif record.type == "span_end" and record.span:
-            memory.open.pop(str(record.span.span_id), None)
+            state.open.pop(str(record.span.span_id), None)
             if generation := self._observe(record.span):
                 doubtful = generation.purpose in (None, "main")
-                if doubtful and len(memory.unconfirmed) < _MAX_UNCONFIRMED:
-                    memory.unconfirmed.append(msgspec.structs.replace(generation))
+                if doubtful and len(state.unconfirmed) < _MAX_UNCONFIRMED:
+                    state.unconfirmed.append(msgspec.structs.replace(generation))
                 self._reading.keep(generation)
         elif record.type == "trace_end":
-            for generation in memory.unconfirmed if _is_auxiliary(record) else ():
+            for generation in state.unconfirmed if _is_auxiliary(record) else ():
                 generation.purpose = "background"
                 self._reading.keep(generation)
-            memory.unconfirmed = []
+            state.unconfirmed = []
 
     def _begin(self, trace: _Header) -> None:
         agent = trace.agent if isinstance(trace.agent, _Agent) else _Agent()
         own, parent = read_label(agent.session_id), read_label(agent.parent_session_id)
-        self.memory.session_id = parent or own or read_label(trace.session_id)
-        self.memory.thread_id = own if parent else None
+        self._state.session_id = parent or own or read_label(trace.session_id)
+        self._state.thread_id = own if parent else None
 
     def _open(self, span: _Span) -> None:
-        spans, span_id = self.memory.open, read_label(span.span_id)
+        spans, span_id = self._state.open, read_label(span.span_id)
         if span_id is None or span.type == "generation":
             return
         agent, purpose = spans.get(str(span.parent_id), (None, None))
         if span.type == "agent":
             # From 2.191.1 the main agent has a parent span too, but no agent above it.
-            is_nested = purpose is not None or self.memory.thread_id is not None
+            is_nested = purpose is not None or self._state.thread_id is not None
             agent = read_label(span.agent_name)
             purpose = _PURPOSES.get(agent) or ("subagent" if is_nested else "main")
         # A document is in memory anyway, but the events' open spans are kept in the cursor.
@@ -161,7 +164,7 @@ class _Reader:
             raise InvalidRecord("bad_time", "endedAt is before startedAt")
         if not read_label(span.span_id):
             raise InvalidRecord("bad_id", "the generation has no span id")
-        agent, purpose = self.memory.open.get(str(span.parent_id), (None, None))
+        agent, purpose = self._state.open.get(str(span.parent_id), (None, None))
         return Observation(
             "trace",
             key_of("generation", span.trace_id, span.span_id),
@@ -170,8 +173,8 @@ class _Reader:
             total,
             product=self._reading.root.product,
             requested_model=read_label(reply.model),
-            thread_id=self.memory.thread_id,
-            session_id=self.memory.session_id,
+            thread_id=self._state.thread_id,
+            session_id=self._state.session_id,
             agent=agent,
             purpose=purpose,
             started_at=started,
@@ -197,7 +200,7 @@ _EVENTS = Format(
     wants=_wants_events,
     layout="lines",
     reader=_Reader,
-    state=_Memory,
+    state=_State,
     enters=_enters,
 )
 FORMATS = _EVENTS, _EVENTS._replace(wants=_wants_document, layout="document")

@@ -1,10 +1,10 @@
 """Log records. None names a response, so they pair with a rollout's calls by thread and counts."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from buddyledger.clients.codex.paths import PRODUCT
 from buddyledger.clients.codex.totals import has_tokens
-from buddyledger.receiver.log_records import read_event_time
+from buddyledger.receiver.log_records import one_by_one, read_event_time
 from buddyledger.receiver.reading import first_label
 from buddyledger.usage.client import LogReader
 from buddyledger.usage.counts import UNKNOWN
@@ -12,7 +12,7 @@ from buddyledger.usage.errors import InvalidRecord
 from buddyledger.usage.fields import key_of
 from buddyledger.usage.figures import INPUT, OUTPUT, READ, REASONING, TOTAL, WRITE, Dialect
 from buddyledger.usage.records import Observation
-from buddyledger.usage.signals import Attributes, LogRecord
+from buddyledger.usage.signals import LogRecord
 
 _USAGE = Dialect(
     {
@@ -38,15 +38,9 @@ def _owns(record: LogRecord) -> bool:
     return False
 
 
-def _read(records: Sequence[LogRecord]) -> Iterator[Observation | InvalidRecord]:
-    for record in records:
-        try:
-            yield from _read_event(record.attributes, read_event_time(record))
-        except InvalidRecord as error:
-            yield error
-
-
-def _read_event(event: Attributes, at: int) -> Iterator[Observation | InvalidRecord]:
+@one_by_one
+def _read(record: LogRecord) -> Iterator[Observation | InvalidRecord]:
+    event, at = record.attributes, read_event_time(record)
     counts, total, bad_detail = _USAGE.read_leniently(event)
     if bad_detail:
         yield bad_detail

@@ -3,11 +3,11 @@
 Their GenAI partners are not read. They have too few counts, and may come in another export.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from buddyledger.clients.gemini_cli.paths import NAME
 from buddyledger.clients.gemini_cli.usage import EVENT, MESSAGE_IDS
-from buddyledger.receiver.log_records import read_event_time
+from buddyledger.receiver.log_records import one_by_one, read_event_time
 from buddyledger.receiver.reading import first_label, read_duration, read_usage
 from buddyledger.usage.counts import UNKNOWN
 from buddyledger.usage.errors import InvalidRecord
@@ -29,15 +29,8 @@ def owns(record: LogRecord) -> bool:
     return record.attributes.get("event.name") in (_RESPONSE, _ERROR)
 
 
-def read(records: Sequence[LogRecord]) -> Iterator[Observation | InvalidRecord]:
-    for record in records:
-        try:
-            yield from _read(record)
-        except InvalidRecord as error:
-            yield error
-
-
-def _read(record: LogRecord) -> Iterator[Observation | InvalidRecord]:
+@one_by_one
+def read(record: LogRecord) -> Iterator[Observation | InvalidRecord]:
     attributes = record.attributes
     counts, total, bad_detail = read_usage(attributes, EVENT)
     at, duration = read_event_time(record), read_duration(attributes.get("duration_ms"))
