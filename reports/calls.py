@@ -1,5 +1,7 @@
 """Single calls."""
 
+from collections.abc import Collection
+
 from buddyledger.reports.ids import SHORTEST_TAKEN
 from buddyledger.reports.selection import Selection
 from buddyledger.reports.sorting import sort_term
@@ -37,8 +39,7 @@ def any_call(db: Connection) -> bool:
 
 
 def call_by_id(db: Connection, selection: Selection, call_id: str) -> Row | None:
-    wanted = literal(call_id.replace("\0", "\ufffd"))
-    return next(iter(_calls(db, selection, f"call_id = {wanted}")), None)
+    return next(iter(_calls(db, selection, f"call_id = {literal(call_id)}")), None)
 
 
 def claims_about(db: Connection, call: Row) -> list[Row]:
@@ -67,18 +68,21 @@ def find_sessions(db: Connection, name: str) -> list[str]:
     return []
 
 
-def covered_by(db: Connection, selection: Selection, turn: Row) -> list[Row]:
-    """The calls that rule 6 took out of a turn."""
+def covered_by(
+    db: Connection, selection: Selection, turn: Row, turn_ids: Collection[str]
+) -> list[Row]:
+    """The calls that rule 6 took out of a turn. A turn that was copied has several ids."""
     if turn["match"] != "remainder":
         return []
-    a, b = (f"lower(replace({name}, '-', ''))" for name in ("turn_id", literal(turn["turn_id"])))
+    plain_ids = literals(name.replace("-", "").lower() for name in turn_ids) or "NULL"
+    in_turn = f"lower(replace(turn_id, '-', '')) IN ({plain_ids})"
     side = "IS NOT DISTINCT FROM" if turn["purpose"] == "subagent" else "IS DISTINCT FROM"
-    same = f"grain = 'call' AND {a} = {b} AND purpose {side} 'subagent'"
+    same = f"grain = 'call' AND {in_turn} AND purpose {side} 'subagent'"
     return _calls(db, selection, f"{same} ORDER BY started_at")
 
 
 def _matches(name: str, *columns: str) -> list[str]:
-    wanted = literal(name.replace("\0", ""))
+    wanted = literal(name)
     tests = ["{} = {}", "lower({}) = lower({})"]
     tests += ["starts_with(lower({}), lower({}))"] if len(name) >= SHORTEST_TAKEN else []
     return [" OR ".join(test.format(column, wanted) for column in columns) for test in tests]

@@ -21,7 +21,10 @@ COUNTS = Counts.__struct_fields__
 
 
 def explain(db: Connection, selection: Selection, call: Row, policy: Policy) -> dict[str, Any]:
-    """`origins` maps each field to the number, from 1, of the observation that gave it."""
+    """`origins` maps each field to the number, from 1, of the observation that gave it.
+
+    The call's own figures are the stored ones, and are never worked out again here.
+    """
     keys = [call["call_key"], *(call["paired_keys"] or "").split()]
     related = select_observations(db, f"call_key IN ({literals(keys)})")
     results = Joined(filter(policy.admits, related), policy.sources).calls()
@@ -34,8 +37,8 @@ def explain(db: Connection, selection: Selection, call: Row, policy: Policy) -> 
     records = {id(o): _flat(o, superseded=False) for o in ranked}
     records |= {id(o): _flat(o, superseded=True) for o in evidence.superseded}
     numbers = {key: number for number, key in enumerate(records, 1)}
-    counted = for_counts(evidence, [*policy.sources, *SOURCES])
-    counted = sorted(counted, key=lambda o: o.counts.totals != _totals(call))
+    by_trust = for_counts(evidence, [*policy.sources, *SOURCES])
+    counted = sorted(by_trust, key=lambda o: o.counts.totals != _totals(call))
     timed = sorted(for_timing(ranked), key=lambda o: -(o.ended_at or 0)) or ranked
     orders = dict.fromkeys((*COUNTS, "credits"), counted + evidence.superseded)
     orders |= dict.fromkeys(("duration_ms", "first_token_ms", "status"), timed)
@@ -50,13 +53,23 @@ def explain(db: Connection, selection: Selection, call: Row, policy: Policy) -> 
                     return numbers[id(observation)]
         return None
 
+    covered = calls.covered_by(db, selection, call, {o.turn_id for o in ranked if o.turn_id})
     return {
         "call": call,
         "observations": list(records.values()),
         "origins": {name: origin(name) for name in orders},
-        "covered": calls.covered_by(db, selection, call),
+        "covered": covered,
+        "forgotten_tokens": _forgotten_tokens(call, by_trust, covered),
         "rate": calls.rate_of(db, call),
     }
+
+
+def _forgotten_tokens(call: Row, by_trust: list[Observation], covered: list[Row]) -> int:
+    """What a turn's total has lost to calls that are gone. Their tombstones are not published."""
+    if call["match"] != "remainder" or not by_trust:
+        return 0
+    stored = sum(row["total_tokens"] or 0 for row in (call, *covered) if not row["partial"])
+    return max((by_trust[0].counts.total_tokens or 0) - int(stored), 0)
 
 
 def _totals(call: Row) -> tuple[int | None, int | None]:

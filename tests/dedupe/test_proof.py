@@ -62,11 +62,26 @@ def test_explain_names_places_rules_origins_and_the_rate(disputed):
 
 
 def test_explain_lists_the_calls_that_a_turn_covers(product):
-    write_ide_index(product.home / ".config/CodeBuddyExtension/Data", [ide_request("t")])
-    write_transcript(product.home, [line("a", data={"conversationRequestId": long_id("t")})])
+    def figures():
+        found = product.json("explain", turn)
+        covered = sorted(call["total_tokens"] for call in found["covered"])
+        return found["call"]["total_tokens"], covered, found["forgotten_tokens"]
+
+    # The second turn is a copy of the first, and each id has a call of its own.
+    turns = [ide_request("t"), ide_request("u")]
+    write_ide_index(product.home / ".config/CodeBuddyExtension/Data", turns)
+    lines = [
+        line("a", data={"conversationRequestId": long_id("t")}),
+        line("b", 200, model="gone", data={"conversationRequestId": long_id("u")}),
+    ]
+    write_transcript(product.home, lines)
     product.run("scan")
-    assert [c["total_tokens"] for c in product.json("explain", long_id("t"))["covered"]] == [110]
-    assert "Rule 6" in product.run("explain", long_id("t"))
+    ((turn,),) = product.rows("SELECT call_id FROM calls WHERE grain = 'turn'")
+    assert figures() == (780, [110, 210], 0)
+    product.run("forget", "--model", "gone", "--yes")
+    assert figures() == (780, [110], 210)
+    text = product.run("explain", turn)
+    assert "Rule 6" in text and "forgotten took 210 tokens" in text
 
 
 def test_rebuild_prints_what_new_settings_change_and_they_can_be_undone(disputed):

@@ -21,8 +21,13 @@ _JOINS = {
     "same_turn": "Rule 5 joined copies of a turn by their start and usage.",
     "remainder": "Rule 6 left of this turn what its known calls do not cover.",
 }
-_PRICED = {"uncached": "input", "cache_read": "cache_read", "cache_write": "cache_write"}
-_PRICED["output"] = "output"
+# Each part of a cost, with the name of its rate.
+_PRICED = {
+    "uncached": "input",
+    "cache_read": "cache_read",
+    "cache_write": "cache_write",
+    "output": "output",
+}
 _SIDE_BY_SIDE = 3
 
 
@@ -92,6 +97,11 @@ def _print(found: dict[str, Any], preferences: Preferences, labels: Row) -> None
     if found["covered"]:
         click.echo("\nThe turn's known calls:")
         report_tables.print_calls(found["covered"], "tokens", preferences, labels)
+    if forgotten := found["forgotten_tokens"]:
+        # The subagents of one turn share their known calls, so each may have lost more.
+        bound = "at least " if call["purpose"] == "subagent" else ""
+        click.echo()
+        say(f"Calls that were forgotten took {bound}{forgotten:,} tokens from the turn's total.")
     click.echo()
     _print_cost(call, found["rate"], preferences)
 
