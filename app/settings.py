@@ -305,6 +305,10 @@ def _check_together(settings: Settings) -> None:
                 f"The price of {price.model} is in {price.currency}. Set currency and "
                 "currency_rate to that currency, or give the price in USD."
             )
+    if settings.cost_currency != settings.currency and any(b.money for b in settings.budgets):
+        raise UserError(
+            f"A budget in money needs currency_rate: the number of {settings.currency} for one USD."
+        )
     for setting in ("disabled_products", "forward_products"):
         for name in getattr(settings, setting):
             if name not in PRODUCTS:

@@ -18,10 +18,8 @@ from buddyledger.usage.errors import UserError
 _PACE_DAYS = (3, 7)
 # A request that failed without counts used nothing.
 _UNCOUNTED = f"count(*) FILTER ({KNOWN_TOKENS} IS NULL AND status IS DISTINCT FROM 'error')"
-_MEASURES = {
-    "tokens": (USAGE["total_tokens"], _UNCOUNTED),
-    "money": (USAGE["cost_points"], f"{_UNCOUNTED} + {USAGE['calls_without_price']}"),
-}
+CALLS_WITHOUT = {"tokens": _UNCOUNTED, "money": f"{_UNCOUNTED} + {USAGE['calls_without_price']}"}
+_AMOUNTS = {"tokens": USAGE["total_tokens"], "money": USAGE["cost_points"]}
 _Filters = Mapping[str, Sequence[str]]
 
 
@@ -164,17 +162,20 @@ def _use_by_group(
     if unit == "credits":
         credits = credits_by(db, selection, conditions, key)
         return {group: [_Use(**row) for row in rows] for group, rows in credits.items()}
-    amount, missing = _MEASURES[unit]
+    amount, missing = _AMOUNTS[unit], CALLS_WITHOUT[unit]
+    # With a space in its name, the added column cannot clash with a kept attribute.
     rows = fetch(
         db,
-        f"""SELECT {key} AS "group", number, {amount} AS amount, {missing} AS missing
-        FROM calls, range({len(conditions)}) AS numbers(number)
-        WHERE {selection.where()} AND [{", ".join(conditions)}][number + 1] GROUP BY ALL""",
+        f"""SELECT {key} AS "group", "condition number", {amount} AS amount, {missing} AS missing
+        FROM calls, range({len(conditions)}) AS numbers("condition number")
+        WHERE {selection.where()} AND [{", ".join(conditions)}]["condition number" + 1]
+        GROUP BY ALL""",
     )
     found = {row["group"]: [_Use()] * len(conditions) for row in rows}
     for row in rows:
         used = money(row["amount"], selection.preferences) if unit == "money" else row["amount"]
-        found[row["group"]][row["number"]] = _Use(used, None, row["missing"], row["missing"])
+        use = _Use(used, None, row["missing"], row["missing"])
+        found[row["group"]][row["condition number"]] = use
     return found
 
 

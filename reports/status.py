@@ -4,7 +4,7 @@ from datetime import datetime
 
 from buddyledger.reports import periods
 from buddyledger.reports.budget_setting import ALLOWANCE
-from buddyledger.reports.budgets import budget_states, most_pressing
+from buddyledger.reports.budgets import CALLS_WITHOUT, budget_states, most_pressing
 from buddyledger.reports.credits import unreported_sql
 from buddyledger.reports.selection import Preferences, Selection
 from buddyledger.reports.totals import HIT_RATE, USAGE, Row, fetch, groups_sql
@@ -13,7 +13,7 @@ from buddyledger.usage.costs import POINTS_PER_USD
 
 _MOST_LIMITS = 3
 _MEASURES = (
-    *("credits", "cost_points", "total_tokens", "calls_without_price", "calls_without_counts"),
+    *("credits", "cost_points", "total_tokens", "partial_calls"),
     *("input_tokens", "unsplit_input_tokens", "cache_read_tokens"),
 )
 
@@ -29,11 +29,13 @@ def status(db: Connection, preferences: Preferences, now: datetime) -> Row:
         "credits": "credits",
         "credits_missing": "unreported > 0",
         "cost": f"cost_points::DOUBLE / {POINTS_PER_USD} * {preferences.currency_rate}",
-        "cost_missing": "calls_without_price + calls_without_counts > 0",
+        "cost_missing": "without_money + partial_calls > 0",
         "tokens": "total_tokens",
+        "tokens_missing": "without_tokens + partial_calls > 0",
         "cache_hit_rate": f"round({HIT_RATE}, 6)",
     }
     measures = {name: USAGE[name] for name in _MEASURES}
+    measures |= {f"without_{unit}": count for unit, count in CALLS_WITHOUT.items()}
     measures["unreported"] = f"count(*) FILTER ({unreported_sql(preferences)})"
     columns = ", ".join(f"{formula} AS {name}" for name, formula in fields.items())
 

@@ -199,3 +199,35 @@ def test_a_budget_that_makes_no_sense_is_refused(product, budgets, message):
     product.configure(f"budgets = [{budgets}]")
     with pytest.raises(UserError, match=message):
         settings.load({"config": str(product.config), "data_dir": str(product.data)})
+
+
+def test_a_budget_in_yuan_is_never_measured_in_dollars(product):
+    flags = {"config": str(product.config), "data_dir": str(product.data), "currency": "CNY"}
+    product.configure("budgets = [{money = 500, period = 'month'}]")
+    with pytest.raises(UserError, match="needs currency_rate: the number of CNY"):
+        settings.load(flags)
+    assert settings.load(flags | {"currency_rate": "7"}).preferences().currency == "CNY"
+
+
+@pytest.mark.parametrize(
+    ("model", "other", "shown"),
+    [
+        ("gpt-4o", {"counts": Counts(), "status": "error"}, "$3.25"),
+        ("gpt-4o", {"counts": Counts()}, "≥$3.25"),
+        ("unlisted", {"counts": Counts()}, "≥1.30M tokens"),
+        ("unlisted", {"counts": Counts(100_000)}, "≥1.40M tokens"),
+    ],
+)
+def test_the_status_line_says_at_least_only_where_usage_is_missing(local, model, other, shown):
+    whole = call("09-23T12", None, None, 1_299_700, model)
+    with published(local, [whole, call("09-23T13", None, None, model=model) | other]) as db:
+        figures = status(db, preferences(), NOW)
+    assert status_line(figures, None) == f"today {shown}"
+
+
+def test_a_kept_attribute_may_be_called_number(local):
+    published(local, [call("09-23T12", "ana", 1, attributes='{"number": "7"}')]).close()
+    own = preferences({"tokens": 5000, "each": "number"}, attributes=("number",))
+    with open_published(local.settings.published, own.attributes) as db:
+        (state,) = budget_states(db, Selection(own), NOW)
+    assert (state["group"], state["used"]) == ("7", 1000)
