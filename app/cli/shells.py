@@ -6,6 +6,7 @@ Every line is a whole statement, because PowerShell evaluates a pipe line by lin
 import os
 import re
 import shlex
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -95,11 +96,16 @@ SHELLS = {
         _wrap_powershell,
     ),
 }
-# Each shell's profile, and the line there that runs a command's output.
-PROFILES = {
-    "bash": ("~/.bashrc", 'eval "$({})"'),
-    "zsh": ("~/.zshrc", 'eval "$({})"'),
-    "sh": ("~/.profile", 'eval "$({})"'),
-    "fish": ("~/.config/fish/config.fish", "{} | source"),
-    "powershell": ("$PROFILE", "{} | Invoke-Expression"),
-}
+
+
+def profile_of(shell: str) -> tuple[str, str]:
+    """The shell's profile, and the line there that runs a command's output."""
+    # The terminals of macOS start login shells, in which bash does not read ~/.bashrc.
+    bash = "~/.bash_profile" if sys.platform == "darwin" else "~/.bashrc"
+    return {
+        "bash": (bash, 'eval "$({})"'),
+        "zsh": ("~/.zshrc", 'eval "$({})"'),
+        "sh": ("~/.profile", 'eval "$({})"'),
+        "fish": ("~/.config/fish/config.fish", "{} | source"),
+        "powershell": ("$PROFILE", "{} | Invoke-Expression"),
+    }[shell]

@@ -1,5 +1,6 @@
 import json
 import os
+import shlex
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -10,7 +11,7 @@ import click
 
 from buddyledger.app.cli import options
 from buddyledger.app.cli.client_checks import COLLECTOR
-from buddyledger.app.cli.shells import PROFILES, current_shell
+from buddyledger.app.cli.shells import current_shell, profile_of
 from buddyledger.app.cli.tables import say, text
 from buddyledger.app.settings import Settings
 from buddyledger.app.setup import installed, journal
@@ -157,9 +158,9 @@ def _undo(settings: Settings, named: list[Client], consent: _Consent) -> bool:
 
 
 def _profile_line(instruction: str, endpoint: str | None) -> None:
-    profile, line = PROFILES[current_shell()]
+    profile, line = profile_of(current_shell())
     say(f"{instruction} {profile}:", _INDENT)
-    env = f"buddyledger env --endpoint {endpoint}" if endpoint else "buddyledger env"
+    env = shlex.join(["buddyledger", "env", *(["--endpoint", endpoint] if endpoint else [])])
     click.echo(f"{_INDENT * 2}{line.format(env)}")
 
 

@@ -3,11 +3,14 @@
 import json
 import os
 import tomllib
+from types import SimpleNamespace
 
 import duckdb
 import pytest
 from click.testing import CliRunner
 
+from buddyledger.app import locations
+from buddyledger.app.cli import shells
 from buddyledger.app.cli.client_checks import examine_clients
 from buddyledger.app.cli.commands import setup as command
 from buddyledger.app.cli.group import cli
@@ -342,6 +345,23 @@ def test_a_status_line_is_offered_and_never_replaced(machine, client):
     path.write_text(json.dumps(OWN_LINE))
     assert "has a status line already" in machine.setup("--yes", client)
     assert json.loads(path.read_text())["statusLine"] == OWN_LINE["statusLine"]
+
+
+def test_the_status_line_names_only_a_folder_that_the_file_does_not(machine, product, monkeypatch):
+    product.configure("data_dir = 'restored'")
+    assert "--data-dir" in status_command(load({}))
+    monkeypatch.delenv("BUDDYLEDGER_DATA_DIR")
+    assert "--data-dir" not in status_command(load({}))
+    assert "--data-dir" in status_command(load({"data_dir": locations.default_data_dir()}))
+
+
+def test_the_profile_line_suits_macos_and_an_ipv6_address(machine, monkeypatch):
+    monkeypatch.setattr(command, "current_shell", lambda: "bash")
+    monkeypatch.setattr(shells, "sys", SimpleNamespace(platform="darwin"))
+    output = machine.setup("codebuddy", "--print", "--endpoint", "http://[::1]:4318")
+    assert (
+        """~/.bash_profile: eval "$(buddyledger env --endpoint 'http://[::1]:4318')\"""" in output
+    )
 
 
 def test_bad_arguments_are_refused(machine):
