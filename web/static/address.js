@@ -10,12 +10,14 @@ OWN.push("list_page", "list_sort");
 const KEEP_THE_PAGE = ["call", "unit", "lang"];
 const KEEP_THE_LIST = [...KEEP_THE_PAGE, "page", "sort"];
 
+export const isFilter = (name) => !OWN.includes(name);
+
 export function current() {
   const given = new URLSearchParams(location.search);
   const state = Object.fromEntries(OWN.map((name) => [name, given.get(name) ?? DEFAULTS[name]]));
   if (!VIEWS.includes(state.view)) state.view = DEFAULTS.view;
   if (!UNITS.includes(state.unit)) state.unit = DEFAULTS.unit;
-  const filtered = [...given.keys()].filter((name) => !OWN.includes(name));
+  const filtered = [...given.keys()].filter(isFilter);
   state.filters = new Map(filtered.map((name) => [name, given.getAll(name)]));
   return state;
 }
@@ -30,7 +32,8 @@ export function addressWith(changes) {
     if (value == null || String(value) === DEFAULTS[name]) next.delete(name);
     else next.set(name, value);
   }
-  return location.pathname + (next.size ? `?${next}` : "");
+  // Not `next.size`, which Safari before 17 lacks.
+  return location.pathname + (String(next) && `?${next}`);
 }
 
 export function go(changes, { replace = false } = {}) {

@@ -55,7 +55,7 @@ export function instant(text) {
   return Date.parse(`${text.slice(0, 10)}T${text.slice(11) || "00:00"}Z`);
 }
 
-export const dayOf = (ms) => new Date(ms).toISOString().slice(0, 10);
+const dayOf = (ms) => new Date(ms).toISOString().slice(0, 10);
 export const addDays = (day, days) => dayOf(instant(day) + days * DAY_MS);
 export const daysBetween = (first, last) => (instant(last) - instant(first)) / DAY_MS;
 

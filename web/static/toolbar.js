@@ -1,6 +1,6 @@
 // The range, the unit and the filters.
 
-import { go, withoutFilters } from "./address.js";
+import { go, isFilter, withoutFilters } from "./address.js";
 import { drawDates } from "./dates.js";
 import { byId, fill, h } from "./dom.js";
 import { t, wordFor } from "./language.js";
@@ -38,6 +38,7 @@ export function drawRange(state, { data, error }) {
 export function drawFilters(state, choices) {
   const offered = new Map(Object.entries(choices ?? { model: [], project: [] }));
   const selects = [...new Set([...offered.keys(), ...state.filters.keys()])]
+    .filter(isFilter) // A kept attribute may be called as a parameter of the page is, such as unit.
     .map((name) => [name, offered.get(name) ?? [], state.filters.get(name)])
     .filter(([name, values, chosen]) => {
       return chosen || ALWAYS_OFFERED.includes(name) || values.filter(Boolean).length > 1;

@@ -45,3 +45,18 @@ def test_a_team_narrows_the_selection(hub, new_page):
     expect(teams).to_have_text(["platform", "unknown"])
     teams.first.click()
     expect(tile(page, "tokens")).to_contain_text("40,000,530 tokens")
+
+
+def test_links_work_without_the_newest_browser_api(hub, new_page):
+    page = new_page(f"{hub.url}/?since=all")
+    page.evaluate("delete URLSearchParams.prototype.size")
+    page.locator("[data-breakdown=user]").get_by_role("link", name="dev-02").click()
+    assert parameters(page) == {"since": "all", "user": "dev-02"}
+
+
+def test_an_attribute_called_as_a_parameter_of_the_page_is_no_filter(hub, new_page):
+    page = new_page(f"{hub.url}/?since=all", locale="en")
+    choices = {"unit": ["payments", "search"], "squad": ["a", "b"]}
+    page.route("**/api/choices*", lambda route: route.fulfill(json=choices))
+    page.reload()
+    expect(page.locator("#filters label > span")).to_have_text(["squad"])
