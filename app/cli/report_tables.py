@@ -16,12 +16,12 @@ _LEFT_OUT = {
     "warm_up": ("warm-up", "which are not known to be billed"),
 }
 _MOST_PRODUCTS = 8
-_PARTS = {"Uncached": "uncached", "Cache rd": "cache_read", "Cache wr": "cache_write"}
-_PARTS["Output"] = "output"
+_INPUT_PARTS = {"Uncached": "uncached", "Cache rd": "cache_read", "Cache wr": "cache_write"}
+_PARTS = _INPUT_PARTS | {"Output": "output"}
 # What a row of sessions or calls can do without, least needed first, and how each is sorted by.
 _DETAILS = (
     {"1st ms": "first_token", "Tok/s": "output_tokens_per", "Think": "reasoning", "Saved": "saved"},
-    {title: part for title, part in _PARTS.items() if part != "output"},
+    _INPUT_PARTS,
     {"Output": "output", "Timed": "timed"},
 )
 

@@ -69,7 +69,7 @@ def scheduled_task(launch: Launch, log: str, account: str) -> str:
     if re.search(r"%[^%\\/]+%", windowless):
         raise UserError(f"Task Scheduler would read a variable in {windowless}. Install elsewhere.")
     values = [log, *(f"{name}={value}" for name, value in launch.variables.items())]
-    arguments = subprocess.list2cmdline([*_MODULE, "service", "run", *map(shield, values)])
+    arguments = subprocess.list2cmdline([*_MODULE, "service", "run", *map(encode_argument, values)])
     # RestartOnFailure covers only a failure to start. After a crash it is the trigger that fires
     # every minute, and is ignored while the sidecar runs, that brings it back.
     return f"""<?xml version="1.0" encoding="UTF-16"?>
@@ -117,7 +117,7 @@ def scheduled_task(launch: Launch, log: str, account: str) -> str:
 """
 
 
-def shield(argument: str) -> str:
+def encode_argument(argument: str) -> str:
     """Task Scheduler expands %NAME% and $(NAME), and has no escape for either.
 
     So these travel as a caret and two hex digits.
@@ -125,5 +125,5 @@ def shield(argument: str) -> str:
     return re.sub(r"[%$^]", lambda found: f"^{ord(found[0]):02X}", argument)
 
 
-def unshield(argument: str) -> str:
+def decode_argument(argument: str) -> str:
     return re.sub(r"\^([0-9A-F]{2})", lambda found: chr(int(found[1], 16)), argument)

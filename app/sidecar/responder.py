@@ -40,7 +40,8 @@ class Responder:
             except (FileNotFoundError, PermissionError):
                 continue
             except msgspec.DecodeError:
-                posted.reply(Answer(finished=True, error="Restart the sidecar: it is older."))
+                error = "The running sidecar is of another version than this command. Restart it."
+                posted.reply(Answer(finished=True, error=error))
                 continue
             if not (request.action == "scan" and self.scanning):
                 self._running[posted.name] = posted, request, self._begin(request)

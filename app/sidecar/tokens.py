@@ -65,9 +65,10 @@ class Tokens:
     def guard(self, action: Action) -> bool:
         """Whether this needs a token even on loopback. Revoking the last one opens nothing.
 
-        Guarding the page with a reading token must not shut out the local client.
+        Any token guards reading. Only a sending token guards sending, so that a token for the page
+        does not shut out the local client.
         """
-        return any(action in ("read", token.action) for token in self._by_hash().values())
+        return any(action == "read" or token.action == "send" for token in self.all())
 
     def create(self, scope: Scope, user: str) -> tuple[Token, str]:
         secret = f"bl_{secrets.token_urlsafe(32)}"

@@ -7,7 +7,7 @@ import click
 
 from buddyledger.app.cli import options
 from buddyledger.app.ingest.data_folder import prepare_folder
-from buddyledger.app.service.files import unshield
+from buddyledger.app.service.files import decode_argument
 from buddyledger.app.service.managers import MANAGERS, NATIVE, wait_until
 from buddyledger.app.settings import Settings
 from buddyledger.store.disk import replace_file
@@ -147,7 +147,7 @@ def resend(settings: Settings) -> None:
 @click.argument("variables", nargs=-1)
 def run(log: str, variables: tuple[str, ...]) -> None:
     """`serve` as Task Scheduler starts it: without variables, and without a console."""
-    path = Path(unshield(log))
+    path = Path(decode_argument(log))
     prepare_folder(path.parent)
     with suppress(OSError):
         if path.stat().st_size > _MAX_LOG_BYTES:
@@ -155,7 +155,7 @@ def run(log: str, variables: tuple[str, ...]) -> None:
     # It stays open to the end, for the message with which the process may fail.
     sys.stdout = sys.stderr = path.open("a", buffering=1, encoding="utf-8", errors="replace")
     for variable in variables:
-        name, _, value = unshield(variable).partition("=")
+        name, _, value = decode_argument(variable).partition("=")
         os.environ[name] = value
     from buddyledger.app.cli.commands import serve
 

@@ -16,7 +16,6 @@ from buddyledger.reports.selection import Selection
 from buddyledger.reports.spending import COSTLIEST, MEASURES, spending, usual_unit
 from buddyledger.reports.totals import Page, Row
 from buddyledger.usage.errors import UserError
-from buddyledger.usage.escapes import without_escapes
 
 JSON_VERSION = 1
 _LISTED = Page(20)
@@ -74,8 +73,7 @@ def command(
         return found, misses, short
 
     found, misses, short = reading.read_lake_or_local(settings, query, scan=True)
-    for miss in misses:
-        click.echo(without_escapes(miss), err=True)
+    options.print_misses(misses)
     if misses and not found["session_count"] and argument in typed.filters.get("session", ()):
         raise UserError(
             f"{argument!r} is neither a range nor a session. A range is 2026-01-31, 2026-01, 7d, "

@@ -17,7 +17,7 @@ from click.testing import CliRunner
 
 from buddyledger.app.cli.commands import service as service_module
 from buddyledger.app.service import files as service_files
-from buddyledger.app.service.files import Launch, shield, unshield
+from buddyledger.app.service.files import Launch, decode_argument, encode_argument
 from buddyledger.usage.errors import UserError
 from support import samples
 from support.product import Product, eventually, free_port
@@ -243,7 +243,7 @@ def test_the_task_has_no_window_no_time_limit_and_comes_back():
     }.items():
         assert task.findtext(path, None, TASK) == value
     assert not set("%$") & set(task.findtext("Actions/Exec/Arguments", None, TASK))
-    assert unshield(shield(AWKWARD)) == AWKWARD
+    assert decode_argument(encode_argument(AWKWARD)) == AWKWARD
 
 
 def test_the_tasks_command_serves_without_variables_or_a_console(product):
