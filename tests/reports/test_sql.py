@@ -42,3 +42,8 @@ def test_the_extremes_of_every_type_can_be_fetched(db):
 def test_deep_nesting_ends_in_text(db):
     ((value,),) = run_query(db, f"SELECT {'[' * 40}1{']' * 40}")[1]
     assert str(value) == f"{'[' * 32}'{'[' * 8}1{']' * 8}'{']' * 32}"
+
+
+def test_a_query_saved_in_utf16_is_refused_with_the_cause(product):
+    refused = product.attempt("sql", "-", stdin="SELECT 1".encode("utf-16"))
+    assert refused.returncode == 1 and "The query is not UTF-8" in refused.stderr

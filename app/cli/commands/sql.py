@@ -6,6 +6,7 @@ import click
 from buddyledger.app.cli import options, output, reading, tables
 from buddyledger.app.settings import Settings
 from buddyledger.reports.sql import run_query, with_thread_views
+from buddyledger.usage.errors import UserError
 
 
 @click.command("sql")
@@ -21,7 +22,10 @@ def command(settings: Settings, query: str, form: str) -> None:
     Example: buddyledger sql "SELECT model, sum(credits) FROM calls GROUP BY 1"
     """
     if query == "-":
-        query = sys.stdin.buffer.read().decode("utf-8-sig")
+        try:
+            query = sys.stdin.buffer.read().decode("utf-8-sig")
+        except UnicodeDecodeError:
+            raise UserError("The query is not UTF-8. Save it with that encoding.") from None
     query.encode()  # An argument in another encoding is refused before DuckDB sees it.
     names, rows = reading.read_lake_or_local(
         settings, lambda db: run_query(with_thread_views(db), query), scan=False
