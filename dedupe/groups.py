@@ -1,12 +1,11 @@
 """A call's records so far, reduced to what pairing compares."""
 
 from functools import lru_cache
-from typing import Literal
 
 import msgspec
 
 from buddyledger.dedupe.evidence import Evidence, precedence
-from buddyledger.usage.pairing import Kind, format_slot
+from buddyledger.usage.pairing import Completeness, Kind, completeness, format_slot
 from buddyledger.usage.records import Observation
 
 
@@ -45,9 +44,7 @@ def group_of(evidence: Evidence) -> Group:
         elif not timed:
             start = end = min(start, o.observed_at)
     known = frozenset(filter(None, sessions))
-    counts: Literal["whole", "placeholder", "partial"] = "partial"
-    if input_tokens is not None and output_tokens is not None:
-        counts = "whole" if output_tokens > 1 else "placeholder"
+    counts = completeness(input_tokens, output_tokens)
     writers = frozenset([(o.client, o.format, o.id_kind) for o in standing])
     repeats = all(o.doubt == "repeat" for o in standing)
     kind = _kind(writers, product, counts, failed, bool(known), repeats)
@@ -73,7 +70,7 @@ def _most_counts(observation: Observation) -> tuple[object, ...]:
 def _kind(
     writers: frozenset[tuple[str | None, str, str | None]],
     product: str | None,
-    counts: Literal["whole", "placeholder", "partial"],
+    counts: Completeness,
     failed: bool,
     has_session: bool,
     repeats: bool,

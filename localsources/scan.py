@@ -11,13 +11,15 @@ import msgspec
 
 from buddyledger.localsources import tail
 from buddyledger.localsources.files import FilePass, SourceFile, printable, unreadable
+from buddyledger.usage.columns import pack
 from buddyledger.usage.errors import UserError
 from buddyledger.usage.records import Batch, Cursor
 
 # Below this, starting processes takes longer than it saves.
 PARALLEL_BYTES = 96 * 2**20
 MAX_PROCESSES = 4
-_MAX_FILES_IN_A_JOB = 500
+_JOB_BYTES, _JOB_FILES = 8 * 2**20, 500
+_JOBS_AHEAD = 48  # Enough to keep a helper busy while this process commits.
 
 _Task = tuple[SourceFile, Cursor]
 _BATCH = msgspec.msgpack.Decoder(Batch)
@@ -43,16 +45,20 @@ class Scan:
         self.done, self.total = 0, sum(map(_unread, self._tasks))
 
     def __iter__(self) -> Iterator[Batch]:
-        processes = min(os.cpu_count() or 1, MAX_PROCESSES, self.files)
+        # This process is one of the readers.
+        helpers = min(os.cpu_count() or 1, MAX_PROCESSES, self.files) - 1
         # A file that stays unreadable must not start processes every time it is tried.
         readable = (task for task in self._tasks if os.access(task[0].path, os.R_OK))
-        if processes > 1 and sum(map(_unread, readable)) >= PARALLEL_BYTES:
-            yield from self._in_processes(processes)
+        if helpers > 0 and sum(map(_unread, readable)) >= PARALLEL_BYTES:
+            yield from self._with_helpers(helpers)
         while self._tasks:
-            job = self._next_job()
-            yield self._finish(job, read_files(job, self._machine))
+            yield self._read_here()
 
-    def _in_processes(self, count: int) -> Iterator[Batch]:
+    def _read_here(self) -> Batch:
+        job = self._next_job()
+        return self._finish(job, pack(read_files(job, self._machine)))
+
+    def _with_helpers(self, count: int) -> Iterator[Batch]:
         from concurrent.futures import Future, ProcessPoolExecutor
         from concurrent.futures.process import BrokenProcessPool
         from multiprocessing import get_context
@@ -62,11 +68,18 @@ class Scan:
         pool = ProcessPoolExecutor(count, get_context("spawn"), _prepare_process)
         try:
             while self._tasks or running:
-                while self._tasks and len(running) < 6 * count:
+                while self._tasks and len(running) < _JOBS_AHEAD * count:
                     job = self._next_job()
                     running.append((job, pool.submit(_read_encoded, job, self._machine)))
-                job, future = running.popleft()
-                yield self._finish(job, _BATCH.decode(future.result()))
+                job, future = running[0]
+                is_idle = not (self._tasks or future.done())
+                if is_idle and len(running) > 1 and running[-1][1].cancel():
+                    self._tasks += running.pop()[0]  # No helper has begun it.
+                if self._tasks and not future.done():
+                    yield self._read_here()
+                else:
+                    running.popleft()
+                    yield self._finish(job, _BATCH.decode(future.result()))
         except BrokenProcessPool:
             raise UserError("A reading process was killed. Scan again to go on.") from None
         finally:
@@ -75,7 +88,7 @@ class Scan:
     def _next_job(self) -> list[_Task]:
         job: list[_Task] = []
         size = 0
-        while self._tasks and size < tail.PASS_BYTES and len(job) < _MAX_FILES_IN_A_JOB:
+        while self._tasks and size < _JOB_BYTES and len(job) < _JOB_FILES:
             job.append(self._tasks.popleft())
             size += _unread(job[-1])
         return job
@@ -112,7 +125,7 @@ def read_files(job: list[_Task], machine: str) -> Batch:
 
 
 def _read_encoded(job: list[_Task], machine: str) -> bytes:
-    return msgspec.msgpack.encode(read_files(job, machine))
+    return msgspec.msgpack.encode(pack(read_files(job, machine)))
 
 
 def _prepare_process() -> None:

@@ -4,10 +4,10 @@ A file of lines whose name ends in `.zst` is unpacked as it is read.
 """
 
 import os
-import zlib
 from typing import BinaryIO
 
 import msgspec
+from zlib_ng.zlib_ng import crc32  # Ten times as fast as zlib's, with the same values.
 
 from buddyledger.localsources import compressed
 from buddyledger.localsources.files import FilePass
@@ -85,14 +85,14 @@ def _read_lines(reading: FilePass, stream: BinaryIO, checksum: int = 0) -> int:
     stop, readline = position + PASS_BYTES, stream.readline
     while complete and position < stop and (line := readline(MAX_RECORD_BYTES + 1)):
         length, complete, reading.line = len(line), line[-1] == 10, number + 1
-        summed = zlib.crc32(line, checksum)
+        summed = crc32(line, checksum)
         if not complete:
             _save_state(reading, state)  # This line will be read again, from the same state.
         try:
             if length > MAX_RECORD_BYTES:
                 while not complete and (line := readline(_BUFFER_BYTES)):
                     length, complete = length + len(line), line[-1] == 10
-                    summed = zlib.crc32(line, summed)
+                    summed = crc32(line, summed)
                 raise InvalidRecord("too_large", f"the line is {TOO_LARGE}")
             if not line.isspace():
                 take(line)
@@ -118,7 +118,7 @@ def _was_rewritten(stream: BinaryIO, reading: FilePass, checksum: int) -> bool:
         return True
     found, left = 0, cursor.position
     while left and (block := stream.read(min(left, _BUFFER_BYTES))):
-        found, left = zlib.crc32(block, found), left - len(block)
+        found, left = crc32(block, found), left - len(block)
     return bool(left) or found != checksum
 
 

@@ -16,7 +16,7 @@ from buddyledger.store.engine import Connection, literal
 from buddyledger.store.rows import lookup_of, number_of
 from buddyledger.store.shapes import Shapes
 from buddyledger.usage.fields import key_of
-from buddyledger.usage.pairing import RULES, SLACK_MS, Candidate, Rule, Standing
+from buddyledger.usage.pairing import RULES, SLACK_MS, Candidate, Kind, Rule, Standing
 
 # The nearest few are enough, unless the search has to go on.
 _NEAREST = 8
@@ -48,6 +48,10 @@ class Candidates:
         found = db.execute("FROM standings").fetchall()
         self._stored = {number: _decode(text) for number, text in found}
         self._new: dict[int, Standing] = {}
+
+    def kinds(self) -> set[Kind]:
+        """Of all the records that were ever stored."""
+        return {standing.kind for standing in self._stored.values()}
 
     def rows_of(self, candidates: Sequence[Candidate]) -> list[Row]:
         numbers = {s: _number(s) for s in {c.standing for c in candidates} if s}
@@ -131,6 +135,9 @@ class Candidates:
         kept = {row for row in old if row.lookup not in outdated}
         if added := [row for row in new if row not in kept]:
             rows.insert(self._db, "candidates", rows.transposed(Row._fields, added))
+        self.save_standings(added)
+
+    def save_standings(self, added: Collection[Row]) -> None:
         for number in {row.standing for row in added if row.standing} - self._stored.keys():
             text = literal(_encode(self._new[number]))
             self._db.execute(f"INSERT INTO standings VALUES ({number}, {text})")

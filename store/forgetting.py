@@ -20,6 +20,10 @@ from buddyledger.usage.records import Observation
 CHOSEN = "('0x' || call_key[:15])::BIGINT, user_id, product"
 _CALLS = "SELECT lookup, user_id, product FROM calls"
 
+# Until its next checkpoint, DuckDB holds 16 KB for each vector of rows from which any is deleted.
+# A user who is a little of every day has calls in most vectors, of each of three tables.
+_ROWS_A_VECTOR, _VECTORS_A_STEP = 2048, 400
+
 
 class Chosen(NamedTuple):
     """The labels tell apart the calls under one key. A call's id may pass to another of them."""
@@ -82,8 +86,22 @@ def dequeue(ledger: Ledger, count: int) -> list[Chosen]:
     """Call this within the transaction that forgets them."""
     done = int(ledger.facts()[FORGETTING])
     found = ledger.db.execute(f"FROM to_forget LIMIT {count} OFFSET {done}").fetchall()
+    del found[_fitting(ledger.db, [row[0] for row in found]) :]
     ledger.set_fact(FORGETTING, done + len(found))
     return [Chosen(*row) for row in found]
+
+
+def _fitting(db: Connection, lookups: list[int]) -> int:
+    """How many of these, from the first on, one transaction has the memory to delete."""
+    if len(lookups) < 2:
+        return len(lookups)
+    with rows.as_table(db, {"wanted": lookups, "place": list(range(len(lookups)))}):
+        beyond = db.execute(f"""
+            SELECT min(place) AS first FROM observations JOIN batch ON lookup = wanted
+            GROUP BY observations.rowid // {_ROWS_A_VECTOR}
+            ORDER BY first LIMIT 1 OFFSET {_VECTORS_A_STEP}
+        """).fetchall()
+    return max(beyond[0][0], 1) if beyond else len(lookups)
 
 
 def note_paths(db: Connection, paths: Collection[str]) -> None:

@@ -51,12 +51,16 @@ class Ledger:
             raise
         self.db.commit()
 
+    def checkpoint(self) -> None:
+        """Free the memory of the rows and deletions that are so far only in the log."""
+        # Another thread's transaction puts this off until the next time.
+        with suppress(duckdb.TransactionException):
+            self.db.execute("CHECKPOINT ledger")
+
     def checkpoint_if_large(self, folder: Path) -> None:
-        """Free the memory of rows that are so far only in the log, if there are many."""
-        # Another thread's transaction puts this off until the next quiet moment.
-        with suppress(FileNotFoundError, duckdb.TransactionException):
+        with suppress(FileNotFoundError):
             if (folder / f"{FILE_NAME}.wal").stat().st_size > _LARGE_LOG_BYTES:
-                self.db.execute("CHECKPOINT ledger")
+                self.checkpoint()
 
     def facts(self) -> dict[str, str]:
         return dict(self.db.execute("SELECT name, value FROM facts").fetchall())
@@ -75,20 +79,28 @@ class Ledger:
         """Observations are numbered in the order in which they were stored. No number returns."""
         return int(self.db.execute("FROM last_arrival").fetchall()[0][0])
 
+    def take_arrivals(self, count: int) -> list[int]:
+        last = self.last_arrival()
+        self.db.execute(f"UPDATE last_arrival SET number = {last + count}")
+        return list(range(last + 1, last + count + 1))
+
     def observations_after(self, arrival: int, count: int) -> list[Observation]:
         """Those among the next `count` numbers that are still stored."""
         condition = f"arrival > {arrival} AND arrival <= {arrival + count} ORDER BY arrival"
         return rows.select_observations(self.db, condition)
 
+    def lookups_after(self, arrival: int, count: int) -> set[int]:
+        within = f"arrival > {arrival} AND arrival <= {arrival + count}"
+        query = f"SELECT lookup FROM observations WHERE {within}"
+        return {lookup for (lookup,) in self.db.execute(query).fetchall()}
+
     def add_observations(self, observations: Sequence[Observation]) -> None:
         """Store observations, and number those that have no number."""
-        last = self.last_arrival()
-        for observation in observations:
-            if not observation.arrival:
-                observation.arrival = last = last + 1
-        self.db.execute(f"UPDATE last_arrival SET number = {last}")
+        unnumbered = [o for o in observations if not o.arrival]
+        for o, number in zip(unnumbered, self.take_arrivals(len(unnumbered)), strict=True):
+            o.arrival = number
         rows.insert_observations(self.db, observations)
-        self._touch(Counter([o.observed_at // DAY_MS for o in observations]))
+        self.touch(Counter([o.observed_at // DAY_MS for o in observations]))
         self.note_places(observations)
 
     def note_places(self, observations: Sequence[Observation]) -> None:
@@ -105,7 +117,7 @@ class Ledger:
         with rows.as_table(self.db, {"wanted": [o.arrival for o in observations]}):
             self.db.execute("DELETE FROM observations WHERE arrival IN (FROM batch)")
         days = Counter([o.observed_at // DAY_MS for o in observations])
-        self._touch({day: -count for day, count in days.items()})
+        self.touch({day: -count for day, count in days.items()})
 
     def replace_calls(self, keys: Collection[str], calls: Sequence[Call]) -> None:
         """Drop the calls under these keys, and add the given ones."""
@@ -119,14 +131,17 @@ class Ledger:
             with rows.as_table(self.db, lookups):
                 self.db.execute(f"DELETE {known}")
         if calls:
-            columns = rows.columns_of(calls)
-            columns["lookup"] = list(map(rows.lookup_of, columns["call_key"]))
-            columns["revised"] = [self.last_arrival()] * len(calls)
-            columns["counted"] = [reason is None for reason in columns["left_out"]]
-            owners = columns["sender"], columns["session_id"]
-            columns["session_lookup"] = list(map(sessions.session_lookup, *owners))
-            rows.insert(self.db, "calls", columns)
-        self._touch(dict.fromkeys(days, 0))
+            rows.insert(self.db, "calls", self.call_columns(calls))
+        self.touch(dict.fromkeys(days, 0))
+
+    def call_columns(self, calls: Sequence[Call]) -> rows.Columns:
+        columns = rows.columns_of(calls)
+        columns["lookup"] = list(map(rows.lookup_of, columns["call_key"]))
+        columns["revised"] = [self.last_arrival()] * len(calls)
+        columns["counted"] = [reason is None for reason in columns["left_out"]]
+        owners = columns["sender"], columns["session_id"]
+        columns["session_lookup"] = list(map(sessions.session_lookup, *owners))
+        return columns
 
     def drop_calls(self) -> None:
         """Drop all that is derived from the observations."""
@@ -135,7 +150,7 @@ class Ledger:
             self.db.execute(f"CREATE OR REPLACE TABLE {table} AS FROM {table} LIMIT 0")
         self.db.execute(f"UPDATE days SET stamp = {literal(_stamp())}")
 
-    def _touch(self, added: dict[int, int]) -> None:
+    def touch(self, added: dict[int, int]) -> None:
         """Give changed days a new stamp, by which the publisher knows what is out of date."""
         if added:
             with rows.as_table(self.db, {"day": list(added), "added": list(added.values())}):

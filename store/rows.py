@@ -1,6 +1,6 @@
 """Records to DuckDB as Arrow columns, and back."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
@@ -47,23 +47,31 @@ def transposed(names: Sequence[str], values: Sequence[Sequence[Any]]) -> Columns
     return dict(zip(names, map(list, zip(*values, strict=True)), strict=True))
 
 
+def arrays_of(columns: Mapping[str, Any]) -> dict[str, Any]:
+    """Arrow arrays, without the columns that are all NULL. An array stays as it is."""
+    from arro3.core import Array, DataType
+
+    types = {str: DataType.large_utf8(), int: DataType.int64(), float: DataType.float64()}
+    types[bool] = DataType.bool()
+    arrays = {}
+    for name, values in columns.items():
+        if isinstance(values, Array):
+            arrays[name] = values
+        elif values[0] is not None or values.count(None) < len(values):
+            sample = next(value for value in values if value is not None)
+            arrays[name] = Array(values, types[type(sample)])
+    return arrays
+
+
 @contextmanager
 def as_table(db: Connection, columns: Columns) -> Iterator[list[str]]:
     """Make the columns the table `batch`, which DuckDB 1.4 can scan only once.
 
     Yields their names, without those that are all NULL.
     """
-    from arro3.core import Array, DataType, Table
+    from arro3.core import Table
 
-    types = {str: DataType.large_utf8(), int: DataType.int64(), float: DataType.float64()}
-    types[bool] = DataType.bool()
-    arrays: dict[str, Any] = {}
-    for name, values in columns.items():
-        sample = values[0]
-        if sample is None and values.count(None) < len(values):
-            sample = next(value for value in values if value is not None)
-        if sample is not None:
-            arrays[name] = Array(values, types[type(sample)])
+    arrays = arrays_of(columns)
     db.register("batch", Table.from_pydict(arrays))
     yield list(arrays)
     # Left behind after an error, when the transaction takes no more statements.
@@ -76,12 +84,17 @@ def insert(db: Connection, table: str, columns: Columns) -> None:
         db.execute(f"INSERT INTO {table} BY NAME SELECT {', '.join(values)} FROM batch")
 
 
+def lookups_of(observations: Mapping[str, Sequence[Any]]) -> Columns:
+    turns = {turn: turn_lookup_of(turn) for turn in set(observations["turn_id"])}
+    return {
+        "lookup": list(map(lookup_of, observations["call_key"])),
+        "turn_lookup": list(map(turns.get, observations["turn_id"])),
+    }
+
+
 def insert_observations(db: Connection, observations: Sequence[Observation]) -> None:
     columns = columns_of(observations)
-    columns["lookup"] = list(map(lookup_of, columns["call_key"]))
-    turns = {turn: turn_lookup_of(turn) for turn in set(columns["turn_id"])}
-    columns["turn_lookup"] = list(map(turns.get, columns["turn_id"]))
-    insert(db, "observations", columns)
+    insert(db, "observations", columns | lookups_of(columns))
 
 
 def select_numbers(db: Connection, query: str, wanted: Collection[int]) -> set[int]:

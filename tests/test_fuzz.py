@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
 from buddyledger.app.ingest.importing import Importer
-from buddyledger.localsources.scan import Scan
 from buddyledger.receiver.exports import Origin, read_export
 from buddyledger.receiver.otlp_protobuf import signal_of
 from buddyledger.store import inbox
@@ -20,7 +19,7 @@ from buddyledger.usage.errors import InvalidRecord, UserError
 from buddyledger.usage.records import Batch
 from support import provider_mock as mock
 from support import samples
-from support.local import READERS, files_in
+from support.local import READERS, files_in, scanned
 from support.log_exports import api_request, logs
 from support.samples import START, export, json_lines, stream_span
 
@@ -68,10 +67,8 @@ def found(local):
     assert local.counts()
 
 
-def scanned(home):
-    files = files_in(home)
-    (batch,) = Scan(files, {}, "machine")
-    return batch
+def scanned_home(home):
+    return scanned(files_in(home))
 
 
 def survives(found, batch):
@@ -93,7 +90,7 @@ LINES = samples.line("a", usage=DETAILED), samples.line("b", data=RESTATED, mess
 def test_transcripts(local, found, text):
     path = samples.write_transcript(local.home, [])
     path.write_bytes(text + b"\n" + json_lines([samples.line("good", 4242)]))
-    survives(found, scanned(local.home))
+    survives(found, scanned_home(local.home))
 
 
 EVENTS = (
@@ -111,7 +108,7 @@ def test_trace_files(local, found, text, old):
     path = samples.write_trace(local.home, [samples.generation("good", 4242)])
     path.write_bytes(text + b"\n" + path.read_bytes())
     path.with_suffix(".json").write_bytes(old)
-    survives(found, scanned(local.home))
+    survives(found, scanned_home(local.home))
 
 
 @FUZZING
@@ -124,7 +121,7 @@ def test_the_ide_store(local, found, request, message):
     path = samples.write_ide_index(data, ["ODD", samples.ide_request("good", 4242)])
     path.write_bytes(path.read_bytes().replace(b'"ODD"', request))
     (path.parent / "messages/m1.json").write_bytes(message)
-    survives(found, scanned(local.home))
+    survives(found, scanned_home(local.home))
 
 
 def received(body, encoding="json"):

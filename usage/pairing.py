@@ -15,6 +15,7 @@ CountName = Literal["input_tokens", "output_tokens"]
 _INPUT: tuple[CountName, ...] = ("input_tokens",)
 _OUTPUT: tuple[CountName, ...] = ("output_tokens",)
 _HOUR_MS = 3_600_000
+Completeness = Literal["whole", "placeholder", "partial"]
 # Two records of one call take their times at slightly different moments, or on two machines.
 SLACK_MS = 2_000
 
@@ -25,11 +26,17 @@ class Kind(NamedTuple):
     client: str | None
     product: str | None  # Only if a file states it. Telemetry may not tell products apart.
     slots: frozenset[str]  # Its formats and kinds of id. A call has each at most once.
-    # A stream's first chunk states an output of 0 or 1, and some records keep that for good.
-    counts: Literal["whole", "placeholder", "partial"]
+    counts: Completeness
     failed: bool
     has_session: bool
     repeats: bool = False  # It says again what its client reports elsewhere.
+
+
+def completeness(input_tokens: int | None, output_tokens: int | None) -> Completeness:
+    if input_tokens is None or output_tokens is None:
+        return "partial"
+    # A stream's first chunk states an output of 0 or 1, and some records keep that for good.
+    return "whole" if output_tokens > 1 else "placeholder"
 
 
 def format_slot(client: str | None, form: str) -> str:

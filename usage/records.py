@@ -1,7 +1,7 @@
 """What passes between the folders. Times are epoch milliseconds in UTC."""
 
 from collections.abc import Callable
-from typing import Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 import msgspec
 from msgspec.structs import astuple
@@ -218,6 +218,17 @@ class Cursor(msgspec.Struct, gc=False):
     kind: str = ""  # Of the root that it was read under.
 
 
+class Packed(msgspec.Struct):
+    """Observations as columns. Each row is one of the samples, with its own values in place."""
+
+    samples: list[Observation] = []
+    sample_numbers: list[int] = []
+    own: dict[str, list[Any]] = {}
+
+    def __len__(self) -> int:
+        return len(self.sample_numbers)
+
+
 class Batch(msgspec.Struct, omit_defaults=True):
     """What one transaction takes in."""
 
@@ -226,9 +237,11 @@ class Batch(msgspec.Struct, omit_defaults=True):
     cursors: list[Cursor] = []
     # Path to line number: the file's diagnostics after that line, or without one, are outdated.
     reread: dict[str, int] = {}
+    packed: list[Packed] = []  # More observations, from a scan.
 
     def extend(self, other: "Batch") -> None:
         self.observations += other.observations
+        self.packed += other.packed
         if other.reread and self.diagnostics:
             self.diagnostics = [d for d in self.diagnostics if not other._outdates(d)]
         self.diagnostics += other.diagnostics
@@ -241,7 +254,8 @@ class Batch(msgspec.Struct, omit_defaults=True):
         return after is not None and (diagnostic.line is None or diagnostic.line > after)
 
     def __len__(self) -> int:
-        return len(self.observations) + len(self.diagnostics) + len(self.cursors) + len(self.reread)
+        lists = self.observations, self.diagnostics, self.cursors, self.reread, *self.packed
+        return sum(map(len, lists))
 
 
 class Rate(msgspec.Struct, frozen=True):

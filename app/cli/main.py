@@ -19,7 +19,10 @@ def main() -> None:
 
         command(sys.argv[2:], "buddyledger statusline", help_option_names=["-h", "--help"])
     else:
-        _run()
+        try:
+            _run()
+        finally:
+            gc.freeze()  # Or Python visits every object again as it exits, which takes 35 ms.
 
 
 def _run() -> None:

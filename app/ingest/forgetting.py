@@ -24,7 +24,9 @@ def step(ledger: Ledger, policy: Policy) -> list[str] | None:
         if chosen := forgetting.dequeue(ledger, CALLS_A_STEP):
             removed = _forget(ledger, policy, chosen)
             forgetting.note_paths(ledger.db, {o.path for o in removed if o.path})
-            return None
+    if chosen:
+        ledger.checkpoint()
+        return None
     if users := forgetting.emptied_users(ledger.db):
         with contacts.WRITING, ledger.transaction():
             contacts.drop(ledger.db, users)

@@ -7,7 +7,7 @@ from collections.abc import Generator, Iterator
 from pathlib import Path
 
 from buddyledger.app.answers import files as answers
-from buddyledger.app.ingest import forgetting, rebuilding, returning
+from buddyledger.app.ingest import forgetting, lone, rebuilding, returning
 from buddyledger.app.ingest.progress import Progress
 from buddyledger.app.ingest.staging import clear_staging
 from buddyledger.app.settings import Settings
@@ -20,10 +20,13 @@ from buddyledger.store.forgetting import enqueue_before
 from buddyledger.store.ledger import FORGETTING, REBUILDING, Ledger
 from buddyledger.store.publish import publish
 from buddyledger.usage.client import Root
+from buddyledger.usage.columns import concatenate
 from buddyledger.usage.errors import BAD_DETAIL
 from buddyledger.usage.records import Batch, Cursor
 
 BATCH_RECORDS = 10_000
+# Columns take far less memory than objects, and DuckDB writes a commit this large only once.
+_PACKED_A_MEGABYTE, _MOST_PACKED = 320, 120_000
 BATCH_SECONDS = 1.0
 _ACCESS_CODES = ("unreadable", "not_listed")
 _SPARE_CURSORS = 1000
@@ -61,10 +64,19 @@ class Pipeline:
         self.unpublished = True
         self.ledger.save_progress(batch)
         policy = self.settings.policy
-        enabled = [o for o in batch.observations if policy.admits(o)]
-        new = returning.take(self.ledger, enabled, policy)
-        self.counts.update([("stored", o.source) for o in new])
-        return len(new)
+        stored: Counter[str] = Counter()
+        observations = batch.observations
+        if batch.packed:
+            alone, others = lone.take(self.ledger, concatenate(batch.packed), policy)
+            observations = others + observations
+            for number, count in Counter(alone.sample_numbers).items():
+                stored[alone.samples[number].source] += count
+        enabled = list(filter(policy.admits, observations))
+        for start in range(0, len(enabled), BATCH_RECORDS):
+            new = returning.take(self.ledger, enabled[start : start + BATCH_RECORDS], policy)
+            stored.update([o.source for o in new])
+        self.counts.update({("stored", source): count for source, count in stored.items()})
+        return stored.total()
 
     def take_inbox(self) -> None:
         """Reconcile the exports that wait, by the settings as they are now."""
@@ -133,7 +145,7 @@ class Pipeline:
         for batch in scan:
             pending.extend(batch)
             progress.done = scan.done
-            if len(pending) >= BATCH_RECORDS or time.monotonic() - started > BATCH_SECONDS:
+            if self._is_full(pending) or time.monotonic() - started > BATCH_SECONDS:
                 self._take_scanned(pending, progress, failing)
                 pending, started = Batch(), time.monotonic()
             yield progress
@@ -148,6 +160,11 @@ class Pipeline:
         if len(self._cursors) > 2 * len(listing.files) + _SPARE_CURSORS:
             self._drop_cursors(self._cursors.keys() - {printable(f.path) for f in listing.files})
         yield progress
+
+    def _is_full(self, batch: Batch) -> bool:
+        packed = sum(map(len, batch.packed))
+        most = min(self.settings.memory_mb * _PACKED_A_MEGABYTE, _MOST_PACKED)
+        return packed >= most or len(batch) - packed >= BATCH_RECORDS
 
     def _take_scanned(self, batch: Batch, progress: Progress, failing: set[str]) -> None:
         failing.update(d.path for d in batch.diagnostics if d.path and d.code in _ACCESS_CODES)

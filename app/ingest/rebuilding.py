@@ -53,10 +53,11 @@ def step(ledger: Ledger, policy: Policy, count: int) -> changes.Changes | None:
             ledger.set_fact("policy", state.policy)
             ledger.drop_fact(REBUILDING)
             return changes.compare_calls(ledger.db, state.last_arrival)
-        if some := ledger.observations_after(state.done, count):
-            ledger.note_places(some)
+        if lookups := ledger.lookups_after(state.done, count):
             related = Related(ledger.db)
-            related.add_linked_to(some)
+            related.add(lookups)
+            numbers = range(state.done + 1, state.done + count + 1)
+            ledger.note_places([o for o in related.observations if o.arrival in numbers])
             outcome = reconciling.recompute(ledger, related, policy)
             if tombstones.exist(ledger.db):
                 # A source that was switched off may hold partners of what was forgotten meanwhile.

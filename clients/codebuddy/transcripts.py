@@ -22,11 +22,14 @@ from buddyledger.usage.fields import (
     read_tools,
     request_key,
 )
-from buddyledger.usage.jsontext import decode
+from buddyledger.usage.jsontext import decode, is_only
 from buddyledger.usage.records import Observation, Purpose
 
 _ABSENT = msgspec.Raw()
 _BILLED_TYPES = ("function_call", "message", "model-usage")
+# Tools' results are most of a transcript's bytes.
+_TOOL_RESULT = b'"function_call_result"'
+_MARKS_OF_CALLS = (b'sage"', b'_call"')  # As in "message", "rawUsage" and "function_call".
 _SUBAGENT_STAGE = "team:"
 _TAIL_BYTES = 2**20
 _SESSION_ID = re.compile("[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -98,7 +101,10 @@ class _Reader:
         self._root_session = reading.names[1] if len(reading.names) > 3 else None
 
     def take(self, text: bytes) -> None:
-        line, state = decode(_LINE, text), self._state
+        state = self._state
+        if state.first_folder and is_only(text, _TOOL_RESULT, _MARKS_OF_CALLS):
+            return
+        line = decode(_LINE, text)
         data = line.provider_data or _NO_DATA
         if state.first_folder is None:
             state.first_folder = read_first_folder(line.cwd, self._reading)

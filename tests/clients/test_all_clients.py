@@ -10,13 +10,12 @@ import pytest
 
 from buddyledger.dedupe import reconcile
 from buddyledger.dedupe.repeats import fold
-from buddyledger.localsources.scan import Scan
 from buddyledger.store.reader import open_published
 from buddyledger.usage.records import Batch
 from support import clients, log_exports
 from support import recordings as recorded
 from support.hub import token_for
-from support.local import LocalLedger, files_in
+from support.local import LocalLedger, files_in, scanned
 from support.product import CANARY, Product, eventually
 
 TOTALS = """SELECT product, model, purpose, count(*), sum(input_tokens), sum(output_tokens),
@@ -34,7 +33,7 @@ def runs(agent_runs):
 def evidence(tmp_path_factory, runs):
     home = tmp_path_factory.mktemp("home")
     clients.write_files(clients.home_files(runs), home)
-    found = [o for batch in Scan(files_in(home), {}, "machine") for o in batch.observations]
+    found = scanned(files_in(home)).observations
     return fold(found + clients.read_exports(runs).observations)
 
 

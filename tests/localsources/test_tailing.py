@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, precondition, rule
 
 from buddyledger.localsources import scan, tail
-from support.local import files_in
+from support.local import files_in, scanned
 from support.samples import json_lines, line, write_transcript
 
 
@@ -60,10 +60,10 @@ class TailedFile(RuleBasedStateMachine):
     @rule()
     def scan(self):
         files = files_in(self.home)
-        for batch in scan.Scan(files, self.cursors, "machine"):
-            assert not batch.diagnostics
-            self.cursors |= {cursor.path: cursor for cursor in batch.cursors}
-            self.read |= {o.counts.input_tokens for o in batch.observations}
+        batch = scanned(files, self.cursors)
+        assert not batch.diagnostics
+        self.cursors |= {cursor.path: cursor for cursor in batch.cursors}
+        self.read |= {o.counts.input_tokens for o in batch.observations}
         self.expected |= {n for n, text in self.lines.items() if text.strip() in self.content}
         assert self.read == self.expected
         assert scan.Scan(files, self.cursors, "machine").files == 0
@@ -110,10 +110,11 @@ def test_large_files_are_read_in_pieces_with_or_without_processes(
 ):
     monkeypatch.setattr(tail, "PASS_BYTES", 2000)
     monkeypatch.setattr(scan, "PARALLEL_BYTES", parallel_bytes)
-    for name in "abc":
+    monkeypatch.setattr(scan, "_JOB_BYTES", 2000)
+    for name in "abcdef":
         write_transcript(local.home, [line(f"{name}{n}") for n in range(30)], name)
     progress = local.scan()
-    assert (progress.files, progress.done, len(local.counts())) == (3, progress.total, 90)
+    assert (progress.files, progress.done, len(local.counts())) == (6, progress.total, 180)
 
 
 def test_a_line_over_the_limit_is_skipped_alone(local, monkeypatch):

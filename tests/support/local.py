@@ -7,15 +7,26 @@ from buddyledger.app.settings import Settings
 from buddyledger.clients import CLIENTS
 from buddyledger.localsources.discovery import discover, find_places
 from buddyledger.localsources.roots import find_roots
+from buddyledger.localsources.scan import Scan
 from buddyledger.receiver.exports import Readers
 from buddyledger.store.ledger import Ledger
-from buddyledger.usage.records import SOURCES
+from buddyledger.usage.columns import unpack
+from buddyledger.usage.records import SOURCES, Batch
 
 READERS = Readers(CLIENTS, ["team"])
 
 
 def files_in(home):
     return discover(find_places(CLIENTS, find_roots(CLIENTS, {}, home), SOURCES)).files
+
+
+def scanned(files, cursors=()):
+    """All that a scan finds, with every observation as an object."""
+    found = Batch()
+    for batch in Scan(files, dict(cursors), "machine"):
+        found.extend(batch)
+    found.observations += [o for packed in found.packed for o in unpack(packed)]
+    return msgspec.structs.replace(found, packed=[])
 
 
 class LocalLedger:

@@ -277,3 +277,20 @@ def test_retention_forgets_old_calls_and_the_records_of_a_source_that_is_off(tmp
     local.restart(retention_days=None)
     assert take(local, aged("b", 31)) == 0
     local.close()
+
+
+def test_calls_that_are_spread_over_a_large_store_are_forgotten_in_the_least_memory(local):
+    count = 1600
+    take(local, *(observed(n, n) for n in range(1, count + 1)))
+    chosen = choose(local)
+    # Each gets a vector of DuckDB to itself, in a store of three million rows.
+    for table in ("observations", "calls", "candidates"):
+        local.restart(memory_mb=2048)
+        local.ledger.db.execute(f"""
+            CREATE OR REPLACE TABLE {table} AS SELECT own.* EXCLUDE (place)
+            FROM range({count} * 2048) LEFT JOIN (SELECT *, rowid * 2048 AS place FROM {table}) own
+            ON range = place ORDER BY range
+        """)
+    local.restart(memory_mb=64)
+    *_, answer = forgetting_steps(local, chosen)
+    assert answer.finished and local.rows("SELECT count(lookup) FROM calls") == [(0,)]

@@ -3,6 +3,7 @@ import json
 
 import pytest
 
+from buddyledger.clients.codebuddy import transcripts
 from support.product import CANARY
 from support.samples import SESSION, json_lines, line, long_id, write, write_transcript
 
@@ -147,3 +148,26 @@ def test_a_credit_line_that_names_no_call_is_reported_only_if_it_has_an_amount(l
     write_transcript(local.home, [credit_line("image"), credit_line("image", credit=5)])
     local.scan()
     assert (local.counts(), local.diagnostics()) == ([], [(2, "credit_usage")])
+
+
+RESULT = json_lines([{"type": "function_call_result", "output": {"text": '"rawUsage" ' * 50}}])
+CALL = json_lines([line("b", 200)])
+
+
+def test_a_tools_result_is_not_decoded(local, monkeypatch):
+    decoded, decode = [], transcripts.decode
+    monkeypatch.setattr(transcripts, "decode", lambda d, t: decoded.append(t) or decode(d, t))
+    first = json_lines([line("a")])
+    write_transcript(local.home, []).write_bytes(first + RESULT + CALL)
+    local.scan()
+    assert (decoded, local.counts()) == ([first, CALL], [(100, 10), (200, 10)])
+
+
+def test_a_line_torn_anywhere_in_a_call_is_reported_also_when_it_is_joined_to_a_result(local):
+    cuts = range(1, len(CALL) - 1)
+    torn = [CALL[:cut] + b"\n" for cut in cuts]
+    torn += [RESULT[:cut] + CALL for cut in (40, len(RESULT) - 2, len(RESULT) - 1)]
+    torn += [CALL[:cut] + RESULT for cut in cuts]
+    write_transcript(local.home, []).write_bytes(json_lines([line("a")]) + b"".join(torn))
+    local.scan()
+    assert len(local.diagnostics()) == len(torn)

@@ -1,0 +1,75 @@
+"""Stores observations that are each a call, from their columns and without an object for each."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from buddyledger.store import rows
+from buddyledger.store.candidates import Row
+from buddyledger.store.engine import Connection
+from buddyledger.store.ledger import Ledger
+from buddyledger.usage.columns import COUNTS
+from buddyledger.usage.fields import DAY_MS
+from buddyledger.usage.records import Call, Observation, Packed
+
+# The columns that a row does not share with its sample, and what each is made of.
+_CALL = {
+    **{name: name for name in ("call_key", "request_id", "turn_id", "tools", "credits", *COUNTS)},
+    "call_id": "call_key",
+    "lookup": "lookup",
+    "started_at": "observed_at",
+    "claimed_tokens": "total_tokens",
+}
+_CANDIDATE = {
+    **{name: name for name in ("lookup", "input_tokens", "output_tokens")},
+    "lead": "lookup",
+    "start_ms": "observed_at",
+    "end_ms": "observed_at",
+}
+
+
+def named_elsewhere(db: Connection, packed: Packed) -> list[bool]:
+    """For each row, whether another has its key, or the store has that key or its turn's total."""
+    keys, turns = rows.lookups_of(packed.own).values()
+    query = "SELECT DISTINCT lookup FROM observations SEMI JOIN batch ON lookup = wanted"
+    known = rows.select_numbers(db, query, {*keys, *turns} - {None})
+    known.update(key for key, count in Counter(keys).items() if count > 1)
+    return [key in known or turn in known for key, turn in zip(keys, turns, strict=True)]
+
+
+def add(
+    ledger: Ledger, packed: Packed, calls: Mapping[int, Call], candidates: Mapping[int, Row]
+) -> None:
+    """`calls` and `candidates` are those of the samples, by their numbers."""
+    db, own, numbers = ledger.db, packed.own, sorted(calls)
+    places = {number: place for place, number in enumerate(numbers)}
+    totals = zip(own["input_tokens"], own["output_tokens"], strict=True)
+    derived: rows.Columns = {
+        **rows.lookups_of(own),
+        "arrival": ledger.take_arrivals(len(packed)),
+        "place": list(map(places.get, packed.sample_numbers)),
+        "total_tokens": [None if a is None or b is None else a + b for a, b in totals],
+    }
+    arrays = rows.arrays_of({**own, **derived})
+
+    def insert(table: str, samples: rows.Columns, made_of: Mapping[str, str]) -> None:
+        shared = rows.arrays_of({n: values for n, values in samples.items() if n not in made_of})
+        columns: dict[str, Any] = {n: array.take(arrays["place"]) for n, array in shared.items()}
+        columns |= {name: arrays[source] for name, source in made_of.items() if source in arrays}
+        rows.insert(db, table, columns)
+
+    observed = {name: name for name in (*own, "lookup", "turn_lookup", "arrival")}
+    insert("observations", rows.columns_of([packed.samples[n] for n in numbers]), observed)
+    insert("calls", ledger.call_columns([calls[n] for n in numbers]), _CALL)
+    insert("candidates", rows.transposed(Row._fields, [candidates[n] for n in numbers]), _CANDIDATE)
+    ledger.touch(Counter([at // DAY_MS for at in own["observed_at"]]))
+    ledger.note_places(_first_and_last(packed, own["observed_at"]))
+
+
+def _first_and_last(packed: Packed, times: Sequence[int]) -> list[Observation]:
+    """Each sample at the earliest and the latest time of its rows."""
+    in_order = sorted(zip(times, packed.sample_numbers, strict=True))
+    ends = ({number: at for at, number in pairs} for pairs in (reversed(in_order), in_order))
+    return [replace(packed.samples[n], observed_at=at) for end in ends for n, at in end.items()]

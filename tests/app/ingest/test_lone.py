@@ -1,0 +1,124 @@
+"""The short way from columns to calls gives what `dedupe` gives."""
+
+import random
+
+import pytest
+from msgspec.structs import replace
+
+from buddyledger.dedupe import reconcile
+from buddyledger.store import lone
+from buddyledger.usage.columns import concatenate, pack, unpack
+from buddyledger.usage.counts import Counts
+from buddyledger.usage.fields import DAY_MS, key_of, turn_key
+from buddyledger.usage.records import RESPONSE_IDS, Batch, Observation
+from support.local import LocalLedger
+from support.samples import START
+
+TABLES = {
+    "observations": "* EXCLUDE (arrival)",
+    "calls": "* EXCLUDE (revised)",
+    "candidates": "*",
+    "sessions": "*",
+    "folders": "*",
+    "days": "day, observations",
+}
+WRITERS = (
+    *[("transcript", "codebuddy", "transcript", "codebuddy")] * 6,
+    ("transcript", "codebuddy", "credit line", "codebuddy"),
+    ("transcript", "other", "transcript", None),
+    ("transcript", "other", "transcript", RESPONSE_IDS),
+    ("trace", "codebuddy", "trace", None),
+    ("response", None, "response", RESPONSE_IDS),
+)
+SHARED = {
+    "product": ("codebuddy", "workbuddy", None),
+    "model": ("hy3", "custom-local:kimi", None),
+    "requested_model": ("custom-local:auto", None),
+    "session_id": ("s1", "s2", None),
+    "thread_id": ("s1", "t", None),
+    "copied_into": ("fork", None, None),
+    "purpose": ("main", "subagent", None),
+    "status": ("error", None, None),
+    "doubt": ("provisional", "warm_up", "repeat", None, None),
+    "attributes": ('{"team":"a"}', None),
+    "first_token_ms": (5, None),
+    "ended_at": (START, None),
+    **dict.fromkeys(("host_app", "provider", "agent", "user_id", "machine"), ("a", "b", None)),
+    **dict.fromkeys(("span", "file_key", "path"), ("a", None)),
+    "revision": (0, 1),
+    "forwarded": (False, True),
+}
+
+
+def made_up(seed):
+    """Files whose calls share their labels. A few keys, counts and turns collide."""
+    chance, found = random.Random(seed), {}
+    one = chance.choice
+    for _ in range(6):
+        source, client, form, id_kind = one(WRITERS)
+        labels = {name: one(values) for name, values in SHARED.items()}
+        labels["folder"], labels["project"] = one((("~/a", "a"), ("~/a/b", "b"), (None, None)))
+        labels |= {"client": client, "format": form, "id_kind": id_kind}
+        for line in range(8):
+            parts = (one((None, 0, 3)) for _ in Counts.__struct_fields__[2:])
+            o = Observation(
+                source,
+                key_of(chance.randrange(150)),
+                START + one((0, 1, 900, 5000, 3 * DAY_MS)),
+                Counts(one((100, 200, 300, None)), one((10, 20, 1, 0, None)), *parts),
+                one((110, None)),
+                one((0.0, 0.25, None)),
+                one(("request", None)),
+                turn_id=one(("t1", "T-1", "t2", "t3", None)),
+                tools=one(('["Read"]', None)),
+                line=line,
+                **labels,
+            )
+            if chance.random() < 0.03:
+                o = replace(o, grain="turn", turn_id="t1", call_key=turn_key("t1"))
+            elif chance.random() < 0.03:
+                o.started_at, o.family = one(((START, None), (None, key_of("family"))))
+            found.setdefault(o.seal().observation_id, o)
+    return list(found.values())
+
+
+def by_id(observations):
+    return sorted(observations, key=lambda o: o.observation_id)
+
+
+def test_packing_loses_nothing():
+    for seed in range(30):
+        observations = made_up(seed)
+        halves = [pack(Batch(half)) for half in (observations[:20], observations[20:])]
+        packed = concatenate(part for half in halves for part in half.packed)
+        left = [o for half in halves for o in half.observations]
+        assert len(packed) > len(packed.samples) > 0
+        assert by_id(unpack(packed) + left) == by_id(observations)
+
+
+@pytest.mark.parametrize("settings", [{}, {"disabled_products": ("workbuddy",)}])
+def test_the_short_way_stores_what_the_long_way_does(tmp_path, monkeypatch, settings):
+    short, long = (LocalLedger(tmp_path / name, **settings) for name in ("short", "long"))
+    taken, add = [], lone.add
+    monkeypatch.setattr(lone, "add", lambda *args: (taken.append(len(args[1])), add(*args)))
+    seeds = range(12, 16) if settings else range(12)
+    for seed in seeds:
+        observations = made_up(seed)
+        # The last part repeats some of what is stored.
+        for part in (observations[:24], observations[20:]):
+            added = short.pipeline.take(pack(Batch([replace(o) for o in part])))
+            assert added == long.pipeline.take(Batch([replace(o) for o in part]))
+        for table, columns in TABLES.items():
+            query = f"SELECT {columns} FROM {table} ORDER BY ALL"
+            assert short.rows(query) == long.rows(query), (seed, table)
+        calls = reconcile(filter(short.settings.policy.admits, observations))
+        stored = short.rows("SELECT call_id, input_tokens, model, counted FROM calls ORDER BY 1")
+        assert stored == sorted(
+            (c.call_id, c.counts.input_tokens, c.model, c.counted) for c in calls
+        )
+        assert short.rows("SELECT count(*) - count(DISTINCT arrival) FROM observations") == [(0,)]
+        for local in (short, long):
+            local.ledger.db.execute("".join(f"DELETE FROM {t};" for t in (*TABLES, "standings")))
+    assert sum(taken) > 10 * len(seeds)
+    short.close()
+    long.close()
