@@ -254,8 +254,8 @@ class Batch(msgspec.Struct, omit_defaults=True):
         return after is not None and (diagnostic.line is None or diagnostic.line > after)
 
     def __len__(self) -> int:
-        lists = self.observations, self.diagnostics, self.cursors, self.reread, *self.packed
-        return sum(map(len, lists))
+        records = len(self.observations) + sum(map(len, self.packed))
+        return records + len(self.diagnostics) + len(self.cursors) + len(self.reread)
 
 
 class Rate(msgspec.Struct, frozen=True):
