@@ -98,14 +98,15 @@ SHELLS = {
 }
 
 
-def profile_of(shell: str) -> tuple[str, str]:
-    """The shell's profile, and the line there that runs a command's output."""
+def profile_of(shell: str, command: Sequence[str]) -> tuple[str, str]:
+    """The shell's profile, and the line there that runs the command's output."""
+    if shell == "powershell":
+        words = [w if re.fullmatch(r"[\w-]+", w) else _powershell_text(w) for w in command]
+        call = "" if words[0] == command[0] else "& "
+        return "$PROFILE", f"{call}{' '.join(words)} | Invoke-Expression"
+    if shell == "fish":
+        return "~/.config/fish/config.fish", f"{shlex.join(command)} | source"
     # The terminals of macOS start login shells, in which bash does not read ~/.bashrc.
     bash = "~/.bash_profile" if sys.platform == "darwin" else "~/.bashrc"
-    return {
-        "bash": (bash, 'eval "$({})"'),
-        "zsh": ("~/.zshrc", 'eval "$({})"'),
-        "sh": ("~/.profile", 'eval "$({})"'),
-        "fish": ("~/.config/fish/config.fish", "{} | source"),
-        "powershell": ("$PROFILE", "{} | Invoke-Expression"),
-    }[shell]
+    profile = {"bash": bash, "zsh": "~/.zshrc", "sh": "~/.profile"}[shell]
+    return profile, f'eval "$({shlex.join(command)})"'

@@ -9,10 +9,13 @@ from pathlib import Path
 from buddyledger.app import locations, settings_file
 from buddyledger.app.settings import Settings
 
+# Starts this installation wherever it is. -P keeps the current folder's modules out.
+WITHOUT_PATH = (sys.executable, "-P", "-m", "buddyledger")
+
 
 def status_command(settings: Settings) -> str:
     """With whole paths, because the client may start without this shell's PATH and variables."""
-    words = [sys.executable, "-P", "-m", "buddyledger", "statusline"]
+    words = [*WITHOUT_PATH, "statusline"]
     if Path(settings.config) != locations.default_config():
         words += ["--config", settings.config]
     # A folder that the file names is left to it, so that the line follows a change there.

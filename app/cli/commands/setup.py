@@ -1,6 +1,6 @@
 import json
 import os
-import shlex
+import shutil
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -17,6 +17,7 @@ from buddyledger.app.settings import Settings
 from buddyledger.app.setup import installed, journal
 from buddyledger.app.setup.documents import ABSENT
 from buddyledger.app.setup.plans import Plan
+from buddyledger.app.setup.status_command import WITHOUT_PATH
 from buddyledger.app.sidecar import address
 from buddyledger.app.sidecar.tokens import Tokens
 from buddyledger.usage.addresses import is_loopback
@@ -34,7 +35,7 @@ _INDENT = "  "
 @click.option("--print", "only_print", is_flag=True, help="Show the changes and make none.")
 @click.option("--undo", is_flag=True, help="Take back what this command has changed.")
 @click.option("--yes", "-y", is_flag=True, help="Do not ask.")
-@click.option("--endpoint", metavar="URL", help="A sidecar in a container on this machine.")
+@click.option("--endpoint", metavar="URL", help="The address of a sidecar in a local container.")
 def command(
     settings: Settings,
     names: tuple[str, ...],
@@ -43,10 +44,10 @@ def command(
     yes: bool,
     endpoint: str | None,
 ) -> None:
-    """Point the installed coding agents at the sidecar, with prompt logging off.
+    """Make your coding agents send telemetry to the sidecar.
 
-    It also offers the status line. It shows each change and asks first, and never replaces a
-    status line or an exporter that points elsewhere.
+    Their prompt logging is switched off. It also offers the status line. It shows each change and
+    asks first, and never replaces a status line or an exporter that points elsewhere.
 
     \b
     Examples: buddyledger setup
@@ -158,10 +159,13 @@ def _undo(settings: Settings, named: list[Client], consent: _Consent) -> bool:
 
 
 def _profile_line(instruction: str, endpoint: str | None) -> None:
-    profile, line = profile_of(current_shell())
+    # An activated environment is on PATH in this shell only.
+    on_path = shutil.which("buddyledger") and "VIRTUAL_ENV" not in os.environ
+    program = ["buddyledger"] if on_path else WITHOUT_PATH
+    env = [*program, "env", *(["--endpoint", endpoint] if endpoint else [])]
+    profile, line = profile_of(current_shell(), env)
     say(f"{instruction} {profile}:", _INDENT)
-    env = shlex.join(["buddyledger", "env", *(["--endpoint", endpoint] if endpoint else [])])
-    click.echo(f"{_INDENT * 2}{line.format(env)}")
+    click.echo(f"{_INDENT * 2}{line}")
 
 
 def _heading(client: Client, path: Path | None) -> None:

@@ -6,6 +6,8 @@ import subprocess
 
 import pytest
 
+from buddyledger.app.cli.shells import profile_of
+from buddyledger.app.setup.status_command import WITHOUT_PATH
 from buddyledger.clients.codebuddy.telemetry import SHELL_TELEMETRY
 from support.grafana import tool
 from support.product import COMMAND
@@ -29,6 +31,7 @@ SHELLS = {
     "fish": (["--no-config"], "buddyledger env {} | source", "$status"),
     "pwsh": (["-NoProfile", "-File"], "buddyledger env {} | Invoke-Expression", "$LASTEXITCODE"),
 }
+NAMES = {"dash": "sh", "pwsh": "powershell"}
 
 
 @pytest.mark.parametrize("shell", SHELLS)
@@ -49,7 +52,8 @@ def test_only_the_clients_commands_get_the_variables_unless_plain_is_asked_for(p
         "echo piped | codebuddy -p 'two $words' ''",
         f"echo {status}",
         "other",
-        evaluate.format(f"--endpoint {HUB}"),
+        # As `setup` gives it where the command is not on PATH.
+        profile_of(NAMES.get(shell, shell), [*WITHOUT_PATH, "env", "--endpoint", HUB])[1],
         "codebuddy",
         evaluate.format(f"--plain --endpoint '{LOCAL}'"),
         "other",

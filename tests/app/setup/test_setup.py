@@ -318,6 +318,7 @@ def test_clients_are_found_by_command_folder_or_variable(machine, product, monke
     assert "No coding agent" in machine.setup()
     (product.root / "bin").mkdir()
     (product.root / "bin" / "cbc").touch(0o755)
+    (product.root / "bin" / "buddyledger").touch(0o755)
     (product.root / "moved").mkdir()
     monkeypatch.setenv("CODEX_HOME", str(product.root / "moved"))
     output = machine.setup("--yes")
@@ -359,9 +360,8 @@ def test_the_profile_line_suits_macos_and_an_ipv6_address(machine, monkeypatch):
     monkeypatch.setattr(command, "current_shell", lambda: "bash")
     monkeypatch.setattr(shells, "sys", SimpleNamespace(platform="darwin"))
     output = machine.setup("codebuddy", "--print", "--endpoint", "http://[::1]:4318")
-    assert (
-        """~/.bash_profile: eval "$(buddyledger env --endpoint 'http://[::1]:4318')\"""" in output
-    )
+    assert '~/.bash_profile: eval "$(' in output
+    assert """buddyledger env --endpoint 'http://[::1]:4318')\"""" in output
 
 
 def test_bad_arguments_are_refused(machine):
