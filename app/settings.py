@@ -57,24 +57,33 @@ else:
 class Settings(_Roots, frozen=True, forbid_unknown_fields=True, kw_only=True):
     config: Annotated[str, About("The settings file.", "path")] = ""
     data_dir: Annotated[str, About("The folder that holds the store.", "path")] = ""
-    memory_mb: Annotated[int, Meta(ge=64, le=2**20), About("Memory for the store's writer.")] = 128
+    memory_mb: Annotated[
+        int, Meta(ge=64, le=2**20), About("Megabytes of memory for the store's writer.")
+    ] = 128
     retention_days: Annotated[
-        Annotated[int, Meta(ge=1, le=36_500)] | None, About("Forget older calls for good.")
+        Annotated[int, Meta(ge=1, le=36_500)] | None,
+        About("Delete calls for good after this many days."),
     ] = None
 
     disabled_sources: Annotated[tuple[Source, ...], About("Sources to leave out.", "names")] = ()
     disabled_products: Annotated[
         tuple[str, ...], About("Products that are neither read nor counted.", "names")
     ] = ()
-    trust: Annotated[tuple[Source, ...], About("Whose counts stand, best first.", "names")] = (
-        SOURCES
-    )
+    trust: Annotated[
+        tuple[Source, ...], About("The order in which sources are believed, best first.", "names")
+    ] = SOURCES
 
-    timezone: Annotated[str | None, About("Such as Asia/Shanghai; else the system's.")] = None
-    currency: Annotated[str, Meta(pattern="^[A-Z]{3}$"), About("To show money in.")] = "USD"
+    timezone: Annotated[
+        str | None, About("A time zone, such as Asia/Shanghai, instead of the system's.")
+    ] = None
+    currency: Annotated[
+        str, Meta(pattern="^[A-Z]{3}$"), About("The currency to show money in, such as CNY.")
+    ] = "USD"
     currency_rate: Annotated[_Positive | None, About("Units of that currency for 1 USD.")] = None
     credit_price: Annotated[_Positive | None, About("One credit's price in that currency.")] = None
-    monthly_credits: Annotated[_Positive | None, About("The credit allowance of a cycle.")] = None
+    monthly_credits: Annotated[
+        _Positive | None, About("Your credit allowance for a billing cycle.")
+    ] = None
     cycle_day: Annotated[int, Meta(ge=1, le=31), About("The day a billing cycle starts.")] = 1
     budgets: Annotated[
         tuple[Budget, ...], About("Limits in credits, money or tokens for a period.", "toml")
@@ -83,8 +92,8 @@ class Settings(_Roots, frozen=True, forbid_unknown_fields=True, kw_only=True):
     aliases: Annotated[dict[str, str], About("Names to price models under.", "toml")] = _NO_NAMES
 
     host: Annotated[str, Meta(min_length=1), About("The address to listen on.")] = "127.0.0.1"
-    http_port: Annotated[_Port, About("For OTLP/HTTP, the page and health checks.")] = 4318
-    grpc_port: Annotated[_Port, About("For OTLP/gRPC.")] = 4317
+    http_port: Annotated[_Port, About("The port for OTLP/HTTP, the page and health checks.")] = 4318
+    grpc_port: Annotated[_Port, About("The port for OTLP/gRPC.")] = 4317
     tls_cert: Annotated[str | None, About("A PEM certificate chain for both ports.", "path")] = None
     tls_key: Annotated[str | None, About("That certificate's private key.", "path")] = None
     behind_tls_proxy: Annotated[
@@ -101,21 +110,30 @@ class Settings(_Roots, frozen=True, forbid_unknown_fields=True, kw_only=True):
         str, Meta(min_length=1), About("The resource attribute in which a relay names the user.")
     ] = USER_ATTRIBUTE
 
-    forward: Annotated[str | None, About("The URL of a hub or another OTLP back end.")] = None
-    forward_protocol: Annotated[Literal["http", "grpc"], About("How to send there.")] = "http"
+    forward: Annotated[
+        str | None, About("The URL of a hub or another OTLP back end to forward to.")
+    ] = None
+    forward_protocol: Annotated[
+        Literal["http", "grpc"], About("The protocol to forward with: http or grpc.")
+    ] = "http"
     forward_mode: Annotated[
-        Literal["observations", "calls"], About("Observations for a hub, or GenAI spans.")
+        Literal["observations", "calls"],
+        About("What to forward: observations for a hub, or calls as GenAI spans."),
     ] = "observations"
     forward_products: Annotated[
         tuple[str, ...], About("Coding agents to forward beside CodeBuddy and WorkBuddy.", "names")
     ] = ()
-    forward_token: Annotated[str | None, About("The token to send there.", "secret")] = None
-    forward_ca: Annotated[str | None, About("PEM certificates to trust there.", "path")] = None
+    forward_token: Annotated[str | None, About("The token to forward with.", "secret")] = None
+    forward_ca: Annotated[
+        str | None, About("PEM certificates to trust when forwarding.", "path")
+    ] = None
     user: Annotated[str | None, About("Who owns the files read here, for hubs.")] = None
     attributes: Annotated[
         dict[str, str], About("Attributes for all that is forwarded.", "toml")
     ] = _NO_NAMES
-    telemetry_endpoint: Annotated[str | None, About("An OTLP/HTTP URL for own metrics.")] = None
+    telemetry_endpoint: Annotated[
+        str | None, About("An OTLP/HTTP URL for the sidecar's own metrics.")
+    ] = None
 
     lake: Annotated[str | None, About("The lake's catalog: postgresql://USER@HOST/DB.")] = None
     lake_password: Annotated[str | None, About("That user's password.", "secret")] = None

@@ -33,7 +33,7 @@ def _commands(command: click.Command, name: str, parent: click.Context | None) -
         yield f"## {context.command_path}\n\n```\n{command.get_help(context)}\n```\n"
     if isinstance(command, click.Group):
         for child in command.list_commands(context):
-            if found := command.get_command(context, child):
+            if (found := command.get_command(context, child)) and not found.hidden:
                 yield from _commands(found, child, context)
 
 

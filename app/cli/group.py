@@ -43,7 +43,8 @@ Examples:
   buddyledger last month --json             or: --output month.csv
   buddyledger config --edit                 set your credit allowance
 
-`buddyledger report --help` lists the options of a report.
+`buddyledger report --help` lists the options of a report. Every setting that `buddyledger config`
+shows is also an option, such as --http-port for http_port, unless it is a secret.
 """
 
 
@@ -76,7 +77,7 @@ class _Commands(click.Group):
 @click.group(
     cls=_Commands,
     help=f"Counts every model call of {listed((p.title for p in PRODUCTS.values()), 'and')} "
-    "exactly once.\n\nWithout a command, it reads what is new and reports the recent days.",
+    "exactly once.\n\nWithout a command, it reads the clients' files and reports the recent days.",
     epilog=_EXAMPLES,
     # Settings may stand before the command. `--user` there is the report's filter.
     params=[option for option in options.setting_options(()) if option.opts != ["--user"]],

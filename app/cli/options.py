@@ -10,16 +10,20 @@ import click
 from buddyledger.app import settings as configuration
 from buddyledger.app.cli import output
 from buddyledger.app.cli.tables import text
-from buddyledger.app.settings import ABOUT, ROOT_SETTINGS, Settings, flag_of
+from buddyledger.app.settings import ABOUT, Settings, flag_of
 from buddyledger.reports.periods import bounds_of
 from buddyledger.reports.selection import Selection
 from buddyledger.usage.addresses import URL
 from buddyledger.usage.errors import UserError
 
 F = TypeVar("F", bound=Callable[..., Any])
-ROOTS = (*ROOT_SETTINGS, "disabled_sources", "disabled_products")
 _FILTERS = ("session", "project", "model", "product", "purpose", "user", "machine")
 _METAVARS = {"path": "PATH", "paths": "PATHS", "names": "NAMES", "toml": "TOML"}
+
+
+def check_limit(context: click.Context, option: click.Parameter, limit: int | None) -> int | None:
+    """As the option's type, the range would be printed in the help."""
+    return None if limit is None else click.IntRange(1, 10**12).convert(limit, option, context)
 
 
 def _with_output(*forms: str) -> Callable[[F], F]:
@@ -106,11 +110,13 @@ def selecting(function: F) -> F:
         click.option(
             "--range",
             metavar="WHEN",
-            help="Only this day, month or length (7d, 2w, 12h), or today, yesterday, week, month, "
-            "cycle, last-week, last-month or last-cycle.",
+            help="Only this day (2026-01-31), month (2026-01) or recent time (7d, 2w, 12h), or "
+            "today, yesterday, week, month, cycle, last-week, last-month or last-cycle.",
         ),
-        click.option("--since", metavar="WHEN", help="From the start of this, or from a time."),
-        click.option("--until", metavar="WHEN", help="Up to and including this."),
+        click.option(
+            "--since", metavar="WHEN", help="Start at this time, or when this range begins."
+        ),
+        click.option("--until", metavar="WHEN", help="Stop at this time, or when this range ends."),
     ]
     selecting_calls = filtering(function)
     for option in reversed(ranges):
@@ -147,7 +153,8 @@ def filtering(function: F) -> F:
             "--where",
             multiple=True,
             metavar="NAME=VALUE",
-            help="Filter on anything --by takes. Every filter ignores case and takes *.",
+            help="Filter on any name that a report groups by. Every filter ignores case and takes "
+            "* as a wildcard.",
         ),
     ]
     for option in reversed(options):

@@ -26,9 +26,9 @@ _SMALL_FILES = ("machine-id", "tokens.json")
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
 @options.with_settings()
 def command(settings: Settings, folder: Path) -> None:
-    """Copy the store to a new or empty folder, also while a sidecar runs.
+    """Copy the store to a new or empty folder.
 
-    To restore it, use that folder as data_dir.
+    This works while a sidecar runs. To restore the copy, set data_dir to that folder.
 
     \b
     Example: buddyledger backup /backups/2026-09-30

@@ -20,14 +20,15 @@ _EXAMPLE = '[[budgets]]\ncredits = 500\nperiod = "week"'
 
 
 @click.command("budget")
-@options.with_settings("budgets", "monthly_credits", "lake")
+@options.with_settings("budgets", "monthly_credits")
 @click.argument("names", metavar="[BUDGET]...", nargs=-1)
 @options.filtering
 @options.output_format
 def command(settings: Settings, selection: Selection, names: tuple[str, ...], form: str) -> None:
-    """Show how much of each budget is used. Exits with 3 if one is spent.
+    """Show how much of each budget is used.
 
-    Names and filters choose among the budgets, and change no figure.
+    The exit code is 3 if a budget is spent. Names and filters choose which budgets are shown,
+    and do not change their figures.
 
     \b
     Example: buddyledger budget --user ana

@@ -32,7 +32,7 @@ _TABLES = """# Tables come last, because every line below a heading belongs to t
 @click.option("--edit", "-e", is_flag=True, help="Open the file in an editor, creating it first.")
 @options.table_or_json
 def command(edit: bool, form: str, **values: Any) -> None:
-    """Show the settings file and the values in force, or edit it.
+    """Show or edit the settings.
 
     \b
     Example: buddyledger config --edit

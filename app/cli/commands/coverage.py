@@ -19,12 +19,14 @@ _COLUMNS = {
 
 
 @click.command("coverage")
-@options.with_settings("timezone", "lake")
-@click.option("--by", multiple=True, metavar="NAMES", help="day, session, or as for report.")
+@options.with_settings("timezone")
+@click.option("--by", multiple=True, metavar="NAMES", help="Group by any name that a report takes.")
 @options.selecting
 @options.output_format
 def command(settings: Settings, selection: Selection, by: tuple[str, ...], form: str) -> None:
-    """Show which sources saw the calls, and what a plain sum would claim.
+    """Show which sources saw the calls.
+
+    It also shows the total that adding up all sources would give.
 
     \b
     Example: buddyledger coverage --by session --since 7d

@@ -13,10 +13,12 @@ _COLOURS = {"ok": "green", "note": "yellow", "problem": "red"}
 
 
 @click.command("doctor")
-@options.with_settings(*options.ROOTS)
+@options.with_settings()
 @options.table_or_json
 def command(settings: Settings, form: str) -> None:
-    """Check the set-up. Exits with 1 when something needs action.
+    """Check the set-up, and say how to fix what is wrong.
+
+    The exit code is 1 if something needs action.
 
     \b
     Example: buddyledger doctor

@@ -11,13 +11,17 @@ from buddyledger.usage.addresses import is_loopback
 
 @click.command("env")
 @options.with_settings("http_port")
-@click.option("--shell", type=click.Choice(list(SHELLS)), help="Default: the one you are in.")
-@click.option("--endpoint", metavar="URL", help="Where to export. Default: the running sidecar.")
 @click.option(
-    "--plain", is_flag=True, help="Set the variables for every program: for containers and SDKs."
+    "--shell", type=click.Choice(list(SHELLS)), help="Write for this shell, not the current one."
+)
+@click.option("--endpoint", metavar="URL", help="Export there, not to the running sidecar.")
+@click.option(
+    "--plain", is_flag=True, help="Print plain variables, for containers and SDK programs."
 )
 def command(settings: Settings, shell: str | None, endpoint: str | None, plain: bool) -> None:
-    """Print shell functions that point CodeBuddy's commands at the sidecar.
+    """Print shell code that points CodeBuddy at the sidecar.
+
+    Put the line for your shell in its profile:
 
     \b
     bash, zsh:   eval "$(buddyledger env)"

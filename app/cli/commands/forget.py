@@ -28,9 +28,10 @@ _ROWS_A_FETCH = 10_000
 @click.option("--all", "everything", is_flag=True, help="Forget every call.")
 @click.option("--yes", is_flag=True, help="Do not ask.")
 def command(settings: Settings, selection: Selection, everything: bool, yes: bool) -> None:
-    """Delete for good the calls that `report` shows with the same filters.
+    """Delete calls for good.
 
-    It shows them first, and asks. Reading or receiving them again does not bring them back.
+    It deletes the calls that `report` shows with the same filters. It shows them first and asks.
+    Reading or receiving them again does not bring them back.
 
     \b
     Example: buddyledger forget --user alice --until 2026-06

@@ -23,7 +23,7 @@ from buddyledger.usage.fields import read_label
 @options.with_settings()
 @click.argument("files", nargs=-1, type=click.Path(allow_dash=True, readable=False))
 @click.option("--product", metavar="NAME", help="The product that saved responses count under.")
-@click.option("--model", metavar="NAME", help="For responses that name none, such as Bedrock's.")
+@click.option("--model", metavar="NAME", help="The model of responses that do not name one.")
 def command(
     settings: Settings, files: tuple[str, ...], product: str | None, model: str | None
 ) -> None:

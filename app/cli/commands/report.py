@@ -25,35 +25,37 @@ _LARGEST = {"tokens": "total_tokens", "credits": "credits"}
 
 
 @click.command("report")
-@options.with_settings("timezone", "currency", "currency_rate", "lake")
+@options.with_settings("timezone", "currency", "currency_rate")
 @click.option(
     "--by",
     multiple=True,
     metavar="NAMES",
-    help="Group by hour, day, week, month, cycle, session, project, model, product, purpose, "
-    "user, machine or a kept attribute. Combine them with commas.",
+    help="Group by hour, day, week, month, cycle, session, turn, project, model, product, "
+    "purpose, tool, user, machine or team. Separate several names with commas.",
 )
 @options.selecting
 @click.option(
     "--unit",
     type=click.Choice(["tokens", "points", "money", "credits"]),
     default="tokens",
-    help="What the table shows. Given, it also narrows a CSV to that unit.",
+    help="Show amounts in this unit. A CSV then has only that unit's columns.",
 )
-@click.option("--calls", "per_call", is_flag=True, help="List single calls.")
+@click.option("--calls", "per_call", is_flag=True, help="List each call instead of totals.")
 @click.option("--speed", is_flag=True, help="Show first-token time and tokens per second.")
 @click.option(
     "--sort",
     metavar="NAME",
-    help="Largest first by tokens, credits, cost, calls, hit or any measure of the JSON, or in "
-    "order of a name in --by.",
+    help="Sort by tokens, credits, cost, calls, hit (the cache hit rate) or a figure of the JSON, "
+    "largest first. A name from --by sorts by that name.",
 )
-@click.option("--reverse", is_flag=True, help="Turn --sort around.")
+@click.option("--reverse", is_flag=True, help="Reverse the order of --sort.")
 @click.option(
     "--limit",
-    type=click.IntRange(1, 10**12),
+    type=int,
+    callback=options.check_limit,
     metavar="N",
-    help="At most this many rows: without --sort, the latest or else the largest.",
+    help="Show at most this many rows. Without --sort, these are the latest periods or the "
+    "largest groups.",
 )
 @options.output_format
 def command(
@@ -68,7 +70,9 @@ def command(
     limit: int | None,
     form: str,
 ) -> None:
-    """Read what is new, then report. This is the default command.
+    """Show tokens, credits and cost.
+
+    This is the default command. It first reads what is new in the clients' files.
 
     \b
     Example: buddyledger report --by day,model --since 7d

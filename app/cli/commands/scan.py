@@ -5,13 +5,15 @@ from buddyledger.app.cli.progress import progress_line
 from buddyledger.app.cli.tables import counted
 from buddyledger.app.ingest.access import Writer
 from buddyledger.app.ingest.requests import Request
-from buddyledger.app.settings import Settings
+from buddyledger.app.settings import ROOT_SETTINGS, Settings
 
 
 @click.command("scan")
-@options.with_settings(*options.ROOTS)
+@options.with_settings(*ROOT_SETTINGS, "disabled_sources", "disabled_products")
 def command(settings: Settings) -> None:
-    """Read the local sources once.
+    """Read what is new in the clients' files.
+
+    Reports and the sidecar do this by themselves.
 
     \b
     Example: buddyledger scan --codebuddy-roots /mnt/c/Users/me/.codebuddy

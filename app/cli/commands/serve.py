@@ -15,10 +15,13 @@ from buddyledger.usage.escapes import LogFormatter
 @click.command("serve")
 @options.with_settings(
     *("host", "http_port", "grpc_port", "tls_cert", "tls_key", "behind_tls_proxy"),
-    *("forward", "forward_protocol", "forward_mode", "forward_ca", "lake", *options.ROOTS),
+    *("forward", "forward_protocol", "forward_mode", "forward_ca"),
 )
 def command(settings: Settings) -> None:
-    """Run the sidecar: receive OTLP, follow the files and serve the page.
+    """Run the sidecar, which takes telemetry and serves the page.
+
+    It also follows the clients' files. By default the page is at http://127.0.0.1:4318. It runs
+    until you press Ctrl+C. To keep it running, use `buddyledger service install`.
 
     \b
     Example: buddyledger serve --forward https://hub.example.com:4318

@@ -20,13 +20,13 @@ _manager_option = click.option(
     "manager_name",
     type=click.Choice(list(MANAGERS)),
     default=NATIVE,
-    help="Default: this system's.",
+    help="Use this service manager, not this system's own.",
 )
 
 
 @click.group("service")
 def command() -> None:
-    """Keep the sidecar running."""
+    """Keep the sidecar running in the background."""
 
 
 @command.command("install")
@@ -125,9 +125,10 @@ def uninstall(settings: Settings, manager_name: str) -> None:
 @command.command("resend")
 @options.with_settings()
 def resend(settings: Settings) -> None:
-    """Make the sidecar forward everything again, as to a hub that was rebuilt.
+    """Make the sidecar forward everything again.
 
-    A hub counts nothing twice. A back end that is sent calls gets each a second time.
+    Use it when a hub has lost records. A hub counts nothing twice, but any other back end gets
+    each call a second time.
 
     \b
     Example: buddyledger service resend

@@ -10,13 +10,14 @@ from buddyledger.usage.errors import UserError
 
 
 @click.command("sql")
-@options.with_settings("lake")
+@options.with_settings()
 @click.argument("query")
 @options.output_format
 def command(settings: Settings, query: str, form: str) -> None:
-    """Run one read-only query, or with - the one on standard input.
+    """Run a read-only SQL query.
 
-    The tables are calls, uncounted and diagnostics, and in a local store observations and rates.
+    The tables are calls, uncounted, diagnostics, observations, rates, tool_uses and cache_breaks.
+    Give - as the QUERY to read it from standard input.
 
     \b
     Example: buddyledger sql "SELECT model, sum(credits) FROM calls GROUP BY 1"

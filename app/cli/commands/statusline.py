@@ -30,7 +30,7 @@ _MAX_INPUT = 2**20
 @click.option("--data-dir", metavar="PATH", help="The folder that holds the store.")
 @click.argument("others", metavar="", nargs=-1, type=click.UNPROCESSED)
 def command(config: str | None, data_dir: str | None, others: tuple[str, ...]) -> None:
-    """Print one line for CodeBuddy's or Claude Code's status line.
+    """Print the status line for CodeBuddy or Claude Code.
 
     It has the spending of the session whose JSON is on standard input, today's, the cache hit rate
     and what is left. `buddyledger setup` offers to install it.

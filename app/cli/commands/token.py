@@ -29,15 +29,16 @@ def command() -> None:
 
 @command.command("create")
 @options.with_settings()
-@click.option("--user", required=True, metavar="NAME", help="Whose token it is.")
+@click.option("--user", required=True, metavar="NAME", help="The user whom the token belongs to.")
 @click.option(
     "--scope",
     type=click.Choice(get_args(Scope)),
     default="send",
-    help="Send this user's calls, relay any user's, read everyone's, or read this user's own.",
+    help="What the token may do: send this user's calls (the default), relay any user's, read "
+    "everyone's, or read this user's own.",
 )
 def create(settings: Settings, user: str, scope: Scope) -> None:
-    """Make a token and print it, this once.
+    """Make a token and print it. It is never shown again.
 
     \b
     Example: buddyledger token create --user dev-01
@@ -54,7 +55,7 @@ def create(settings: Settings, user: str, scope: Scope) -> None:
 @options.with_settings()
 @options.output_format
 def list_tokens(settings: Settings, form: str) -> None:
-    """List the tokens, without their secrets, and when each user was last heard from.
+    """List the tokens, and when each user was last heard from.
 
     \b
     Example: buddyledger token list

@@ -22,21 +22,26 @@ _LISTED = Page(20)
 
 
 @click.command("why")
-@options.with_settings("timezone", "currency", "currency_rate", "lake")
+@options.with_settings("timezone", "currency", "currency_rate")
 @click.argument("what", nargs=-1, metavar="[RANGE | SESSION]")
 @options.selecting
 @click.option(
     "--unit",
     type=click.Choice(list(MEASURES)),
-    help="By default credits, else money, if most of the tokens have that.",
+    help="Show amounts in this unit. The default is credits if most of the usage has them, "
+    "then money, then tokens.",
 )
 @click.option(
     "--by",
     type=click.Choice(["tool", "turn", "session", "model"]),
-    help="Show only this list, at greater length.",
+    help="Show only the costliest tools, turns, sessions or models.",
 )
 @click.option(
-    "--limit", type=click.IntRange(1, 10**12), metavar="N", help="At most this many in a list."
+    "--limit",
+    type=int,
+    callback=options.check_limit,
+    metavar="N",
+    help="Show at most this many rows in a list.",
 )
 @options.table_or_json
 def command(
@@ -48,9 +53,10 @@ def command(
     limit: int | None,
     form: str,
 ) -> None:
-    """Show what drove the spending: today, in a range, or in a session.
+    """Show what drove the spending.
 
-    RANGE is a day, a month, a length such as 7d, a name such as yesterday or last-week, or all.
+    It covers today unless you give a range or a session's id. RANGE is a day, a month, a length
+    such as 7d, a name such as yesterday or last-week, or all.
 
     \b
     Example: buddyledger why yesterday --project checkout-api
