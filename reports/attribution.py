@@ -10,7 +10,7 @@ from datetime import UTC
 from msgspec.structs import replace
 
 from buddyledger.reports.selection import Selection
-from buddyledger.reports.totals import KNOWN_TOKENS, fetch
+from buddyledger.reports.totals import KNOWN_TOKENS, fetch_within
 from buddyledger.store import threads
 from buddyledger.store.engine import Connection
 
@@ -48,9 +48,10 @@ def attribute(db: Connection, selection: Selection, measure: str) -> None:
     `context`, `tool_results`, `new_input`, `output` and `reasoning` add up to `amount` wherever
     the call has counts. `results_amount` is what selected calls paid for `result_tools`.
     """
-    db.execute(f"""
+    span = _span(db, selection)
+    query = f"""
         CREATE OR REPLACE TEMP TABLE spent AS
-        WITH steps AS ({threads.steps_sql(_calls(db, selection, measure))}),
+        WITH steps AS ({threads.steps_sql(_calls(selection, span, measure))}),
         sized AS (
             SELECT * EXCLUDE (previous, next, call_id),
                 -- Some compactions leave no record but a context that has shrunk.
@@ -95,24 +96,33 @@ def attribute(db: Connection, selection: Selection, measure: str) -> None:
                 PARTITION BY thread, stretch ORDER BY step DESC ROWS UNBOUNDED PRECEDING
             )) AS results_amount
         FROM rated
-    """)
+    """
+    fetch_within(db, span, query)
 
 
-def _calls(db: Connection, selection: Selection, measure: str) -> str:
-    """The selected calls, and the others of their sessions up to the range's end."""
-    selected = selection.where()
-    sessions = f"session_id IN (SELECT session_id FROM calls WHERE {selected})"
+def _span(db: Connection, selection: Selection) -> Selection:
+    """From the start of the earliest selected session up to the range's end."""
     span = replace(selection, filters={})
     if selection.since:
+        query = f"SELECT DISTINCT session_id FROM calls WHERE {selection.where()}"
+        fetch_within(db, selection, f"CREATE OR REPLACE TEMP TABLE selected_sessions AS {query}")
         # Only this reads the whole history, and only two columns of it.
-        earlier = Selection(selection.preferences, until=selection.since).where()
-        query = f"SELECT min(started_at) AS start FROM calls WHERE {earlier} AND {sessions}"
-        if start := fetch(db, query)[0]["start"]:
+        earlier = Selection(selection.preferences, until=selection.since)
+        query = f"""SELECT min(started_at) AS start FROM calls
+            WHERE {earlier.where()} AND session_id IN (FROM selected_sessions)"""
+        if start := fetch_within(db, earlier, query)[0]["start"]:
             span = replace(span, since=start.replace(tzinfo=UTC))
+    return span
+
+
+def _calls(selection: Selection, span: Selection, measure: str) -> str:
+    """The selected calls, and the others of their sessions within the span."""
+    selected = selection.where()
+    sessions = f"session_id IN (SELECT session_id FROM calls WHERE {selected})"
     amount, weights = _MEASURES[measure]
     parts = ", ".join(f"coalesce({sql}, 0)::DOUBLE AS {name}" for name, sql in weights.items())
     return f"""(
         SELECT {threads.COLUMNS}, project, credits, total_tokens, {parts},
-            coalesce({selected}, false) AS selected, if(selected, {amount}, NULL) AS amount
+            coalesce({selected}, false) AS selected, if({selected}, {amount}, NULL) AS amount
         FROM calls WHERE {span.where()} AND (({selected}) OR {sessions})
     )"""

@@ -17,6 +17,7 @@ from buddyledger.reports.totals import (
     Totals,
     add_up,
     derive,
+    fetch_within,
     groups_sql,
     usage_measures,
 )
@@ -30,7 +31,7 @@ def usage_by_each(
     measures = usage_measures(selection.preferences.credit_products)
     # Any of a group's times lies in the group's period.
     finest = groups_sql(selection, list(pages), measures | {"started_at": "min(started_at)"})
-    db.execute(f"CREATE OR REPLACE TEMP TABLE finest AS {finest}")
+    fetch_within(db, selection, f"CREATE OR REPLACE TEMP TABLE finest AS {finest}")
     sums, filtered = {name: f"sum({name})" for name in USAGE}, replace(selection, filters={})
     found = {}
     for name, page in pages.items():
@@ -48,8 +49,3 @@ def measures_by_day(db: Connection, selection: Selection, names: Sequence[str]) 
     """Some of the measures of usage. The other columns are not read."""
     measures = {name: USAGE[name] for name in names}
     return add_up(db, selection, ["day"], measures, names[0], EVERYTHING).rows
-
-
-def tokens_by_product(db: Connection, selection: Selection) -> list[Row]:
-    measures = {name: USAGE[name] for name in ("calls", "total_tokens")}
-    return add_up(db, selection, ["product"], measures, "total_tokens", EVERYTHING).rows

@@ -10,7 +10,7 @@ from buddyledger.reports.credits import credits_by
 from buddyledger.reports.matching import Matched, match_filters
 from buddyledger.reports.selection import Preferences, Selection
 from buddyledger.reports.snapshot import only_user_of
-from buddyledger.reports.totals import KNOWN_TOKENS, USAGE, Row, fetch, money
+from buddyledger.reports.totals import KNOWN_TOKENS, USAGE, Row, fetch_within, money
 from buddyledger.store.engine import Connection
 from buddyledger.usage.errors import UserError
 
@@ -24,7 +24,7 @@ _Filters = Mapping[str, Sequence[str]]
 
 
 class _Use(NamedTuple):
-    """As `credits_of`, for any unit. Only credits are ever estimated."""
+    """As `credits_among`, for any unit. Only credits are ever estimated."""
 
     reported: float | None = None
     estimated: float | None = None
@@ -164,8 +164,9 @@ def _use_by_group(
         return {group: [_Use(**row) for row in rows] for group, rows in credits.items()}
     amount, missing = _AMOUNTS[unit], CALLS_WITHOUT[unit]
     # With a space in its name, the added column cannot clash with a kept attribute.
-    rows = fetch(
+    rows = fetch_within(
         db,
+        selection,
         f"""SELECT {key} AS "group", "condition number", {amount} AS amount, {missing} AS missing
         FROM calls, range({len(conditions)}) AS numbers("condition number")
         WHERE {selection.where()} AND [{", ".join(conditions)}]["condition number" + 1]

@@ -5,7 +5,15 @@ from collections.abc import Collection
 from buddyledger.reports.ids import SHORTEST_TAKEN
 from buddyledger.reports.selection import Selection
 from buddyledger.reports.sorting import sort_term
-from buddyledger.reports.totals import EVERYTHING, KNOWN_TOKENS, Page, Row, add_money, fetch
+from buddyledger.reports.totals import (
+    EVERYTHING,
+    KNOWN_TOKENS,
+    Page,
+    Row,
+    add_money,
+    fetch,
+    fetch_within,
+)
 from buddyledger.store.engine import Connection, literal, literals
 from buddyledger.usage.fields import DAY_MS
 
@@ -31,7 +39,8 @@ def list_calls(
 
 def count_rows(db: Connection, selection: Selection) -> int:
     """How many `list_calls` has. Unlike a total's `calls`, it includes turns with nothing left."""
-    return int(fetch(db, f"SELECT count(*) AS n FROM calls WHERE {selection.where()}")[0]["n"])
+    query = f"SELECT count(*) AS n FROM calls WHERE {selection.where()}"
+    return int(fetch_within(db, selection, query)[0]["n"])
 
 
 def any_call(db: Connection) -> bool:
@@ -90,7 +99,8 @@ def _matches(name: str, *columns: str) -> list[str]:
 
 def _calls(db: Connection, selection: Selection, rest: str) -> list[Row]:
     local = f"strftime({selection.local_time()}, '%Y-%m-%d %H:%M:%S') AS local_time"
-    rows = fetch(db, f"SELECT *, {local} FROM calls WHERE {selection.where()} AND {rest}")
+    query = f"SELECT *, {local} FROM calls WHERE {selection.where()} AND {rest}"
+    rows = fetch_within(db, selection, query)
     for row in rows:
         split = row["uncached_tokens"] is not None and row["input_tokens"]
         row["cache_hit_rate"] = (row["cache_read_tokens"] or 0) / split if split else None

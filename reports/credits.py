@@ -1,43 +1,52 @@
 """Credits as reported, and apart from them an estimate for the billed calls that report none."""
 
 from datetime import timedelta
+from math import fsum
 
 from msgspec.structs import replace
 
 from buddyledger.reports.selection import Preferences, Selection
-from buddyledger.reports.totals import KNOWN_TOKENS, Row, fetch
+from buddyledger.reports.totals import KNOWN_TOKENS, Row, count_where, fetch_within, unreported_sql
 from buddyledger.store.engine import Connection, literals
 
 # A model's credits per token are those of the range, and of this long before it.
 _RATE_DAYS = 30
 
 
-def credits_of(db: Connection, selection: Selection) -> Row:
-    """`reported` and `estimated` are None where no call has any.
+def credit_measures(preferences: Preferences) -> dict[str, str]:
+    """What the estimate needs to know of the calls of each model."""
+    unreported = unreported_sql(preferences.credit_products)
+    return {
+        "reported": "sum(credits)",
+        "unreported_calls": count_where(unreported),
+        "estimable_calls": count_where(f"{unreported} AND {KNOWN_TOKENS} IS NOT NULL"),
+        "unreported_tokens": f"sum(CASE WHEN {unreported} THEN {KNOWN_TOKENS} END)",
+    }
 
-    With `unreported_calls`, the bill is at least `reported`. `unestimated_calls` are those among
-    them that have no counts, or whose model never reported credits.
+
+def credits_among(db: Connection, selection: Selection, groups: list[Row]) -> Row:
+    """From rows with a `model` and the `credit_measures`.
+
+    `reported` and `estimated` are None where no call has any. With `unreported_calls`, the bill is
+    at least `reported`. `unestimated_calls` are those among them that have no counts, or whose
+    model never reported credits.
     """
-    everything = credits_by(db, selection, ["true"], "NULL")
-    return everything[None][0] if everything else _added_up([], {})
+    return _added_up(groups, _credits_per_token(db, selection, groups))
 
 
 def credits_by(
     db: Connection, selection: Selection, conditions: list[str], key: str
 ) -> dict[str | None, list[Row]]:
-    """`credits_of` for each value of the key and each condition, all at the same rates."""
-    unreported = unreported_sql(selection.preferences)
-    groups = fetch(
+    """`credits_among` for each value of the key and each condition, all at the same rates."""
+    measures = credit_measures(selection.preferences)
+    groups = fetch_within(
         db,
+        selection,
         f"""SELECT {key} AS owner, [{", ".join(conditions)}] AS within, model,
-            sum(credits) AS reported,
-            count(*) FILTER ({unreported}) AS calls,
-            count({KNOWN_TOKENS}) FILTER ({unreported}) AS calls_with_counts,
-            sum({KNOWN_TOKENS}) FILTER ({unreported}) AS tokens
-        FROM calls WHERE {selection.where()} GROUP BY ALL ORDER BY ALL""",
+            {", ".join(f"{formula} AS {name}" for name, formula in measures.items())}
+        FROM calls WHERE {selection.where()} GROUP BY ALL""",
     )
-    wanted = {group["model"] for group in groups if group["tokens"] and group["model"]}
-    rates = _credits_per_token(db, selection, wanted) if wanted else {}
+    rates = _credits_per_token(db, selection, groups)
     owned: dict[str | None, list[Row]] = {}
     for group in groups:
         owned.setdefault(group["owner"], []).append(group)
@@ -49,23 +58,20 @@ def credits_by(
     }
 
 
-def unreported_sql(preferences: Preferences) -> str:
-    """Whether a call was billed in credits and reported none."""
-    products = literals(preferences.credit_products) or "NULL"
-    # Neither a request that failed without counts nor a turn with nothing left is one more bill.
-    return f"""credits IS NULL AND product IN ({products})
-        AND coalesce({KNOWN_TOKENS} > 0, status != 'error')"""
-
-
-def _credits_per_token(db: Connection, selection: Selection, models: set[str]) -> dict[str, float]:
+def _credits_per_token(db: Connection, selection: Selection, groups: list[Row]) -> dict[str, float]:
     """A trace file names only what was asked for, such as `auto`. That has a rate too."""
+    models = {group["model"] for group in groups if group["unreported_tokens"] and group["model"]}
+    if not models:
+        return {}
     since = selection.since
     since = since - timedelta(_RATE_DAYS) if since and since.year > 1 else None
     names = literals(sorted(models))
-    rows = fetch(
+    wider = replace(selection, since=since, filters={})
+    rows = fetch_within(
         db,
+        wider,
         f"""SELECT model, requested_model, sum(credits) AS credits, sum(total_tokens) AS tokens
-        FROM calls WHERE {replace(selection, since=since, filters={}).where()}
+        FROM calls WHERE {wider.where()}
             AND credits IS NOT NULL AND total_tokens > 0
             AND (model IN ({names}) OR requested_model IN ({names}))
         GROUP BY ALL ORDER BY ALL""",
@@ -80,12 +86,12 @@ def _credits_per_token(db: Connection, selection: Selection, models: set[str]) -
 
 def _added_up(groups: list[Row], rates: dict[str, float]) -> Row:
     reported = [group["reported"] for group in groups if group["reported"] is not None]
-    rated = [group for group in groups if group["tokens"] and group["model"] in rates]
-    estimated = sum(group["tokens"] * rates[group["model"]] for group in rated)
-    calls = sum(group["calls"] for group in groups)
+    rated = [group for group in groups if group["unreported_tokens"] and group["model"] in rates]
+    estimated = fsum(group["unreported_tokens"] * rates[group["model"]] for group in rated)
+    calls = sum(group["unreported_calls"] for group in groups)
     return {
-        "reported": round(sum(reported), 6) if reported else None,
+        "reported": round(fsum(reported), 6) if reported else None,
         "estimated": round(estimated, 6) if rated else None,
         "unreported_calls": calls,
-        "unestimated_calls": calls - sum(group["calls_with_counts"] for group in rated),
+        "unestimated_calls": calls - sum(group["estimable_calls"] for group in rated),
     }

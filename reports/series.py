@@ -20,8 +20,8 @@ def bounded_totals(db: Connection, preferences: Preferences) -> list[Row]:
     # The four types do not overlap, so that they add up to a report's total.
     measures = {name: usage[name] for name in kept} | {
         "input_tokens": "sum(coalesce(uncached_tokens, input_tokens))",
-        "cache_read_tokens": "sum(cache_read_tokens) FILTER (input_tokens IS NOT NULL)",
-        "cache_write_tokens": "sum(cache_write_tokens) FILTER (input_tokens IS NOT NULL)",
+        "cache_read_tokens": usage["cache_read_tokens"],
+        "cache_write_tokens": usage["cache_write_tokens"],
         "output_tokens": usage["output_tokens"],
     }
     everything = Selection(preferences)

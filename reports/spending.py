@@ -4,7 +4,7 @@ from buddyledger.reports import findings, totals
 from buddyledger.reports.attribution import attribute
 from buddyledger.reports.rounding import round_to_total
 from buddyledger.reports.selection import Selection
-from buddyledger.reports.totals import KNOWN_TOKENS, Page, Row, fetch
+from buddyledger.reports.totals import KNOWN_TOKENS, Page, Row, fetch, fetch_within
 from buddyledger.store import threads
 from buddyledger.store.engine import Connection
 
@@ -31,8 +31,9 @@ _CALLS = "count(*) FILTER (tokens IS DISTINCT FROM 0) AS calls"
 def usual_unit(db: Connection, selection: Selection) -> str:
     """Credits, else money, if that is known for most of the tokens."""
     tokens = f"sum({KNOWN_TOKENS})"
-    (row,) = fetch(
+    (row,) = fetch_within(
         db,
+        selection,
         f"""SELECT {tokens} FILTER (credits IS NOT NULL) / {tokens} AS credits,
             {tokens} FILTER (cost_points IS NOT NULL) / {tokens} AS money
         FROM calls WHERE {selection.where()}""",

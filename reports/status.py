@@ -5,9 +5,8 @@ from datetime import datetime
 from buddyledger.reports import periods
 from buddyledger.reports.budget_setting import ALLOWANCE
 from buddyledger.reports.budgets import CALLS_WITHOUT, budget_states, most_pressing
-from buddyledger.reports.credits import unreported_sql
 from buddyledger.reports.selection import Preferences, Selection
-from buddyledger.reports.totals import HIT_RATE, USAGE, Row, fetch, groups_sql
+from buddyledger.reports.totals import HIT_RATE, USAGE, Row, fetch, groups_sql, unreported_sql
 from buddyledger.store.engine import Connection
 from buddyledger.usage.costs import POINTS_PER_USD
 
@@ -36,7 +35,7 @@ def status(db: Connection, preferences: Preferences, now: datetime) -> Row:
     }
     measures = {name: USAGE[name] for name in _MEASURES}
     measures |= {f"without_{unit}": count for unit, count in CALLS_WITHOUT.items()}
-    measures["unreported"] = f"count(*) FILTER ({unreported_sql(preferences)})"
+    measures["unreported"] = f"count(*) FILTER ({unreported_sql(preferences.credit_products)})"
     columns = ", ".join(f"{formula} AS {name}" for name, formula in fields.items())
 
     def spending(selection: Selection, by: str) -> dict[object, list[object]]:

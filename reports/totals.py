@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from decimal import Decimal
 from typing import Any, NamedTuple
 
+from buddyledger.reports.narrowing import narrowed
 from buddyledger.reports.selection import PERIODS, Preferences, Selection
 from buddyledger.reports.sorting import sort_term
 from buddyledger.reports.tool_shares import by_tool
@@ -12,13 +13,19 @@ from buddyledger.usage.costs import POINTS_PER_USD
 
 Row = dict[str, Any]
 
+
+def count_where(condition: str) -> str:
+    """Among many sums, this is quicker than FILTER."""
+    return f"count(CASE WHEN {condition} THEN 1 END)"
+
+
 # A turn whose calls are all known has nothing left, and is not one more call.
-_CALLS = "count(*) FILTER (total_tokens IS DISTINCT FROM 0)"
+_CALLS = count_where("total_tokens IS DISTINCT FROM 0")
 # A partial call has no total of its own, but what is known of it counts, so that parts add up.
 KNOWN_TOKENS = "coalesce(total_tokens, input_tokens, output_tokens)"
 _WITHOUT_COUNTS = f"count(*) - count({KNOWN_TOKENS})"
 _PARTIAL = f"count({KNOWN_TOKENS}) - count(total_tokens)"
-_UNPRICED = f"{KNOWN_TOKENS} > 0 AND cost_points IS NULL"
+UNPRICED = f"{KNOWN_TOKENS} > 0 AND cost_points IS NULL"
 _SUMS = (
     *("input_tokens", "uncached_tokens", "cache_read_tokens", "cache_write_tokens"),
     *("output_tokens", "reasoning_tokens", "total_tokens", "credits", "cost_points"),
@@ -29,12 +36,18 @@ USAGE = {
     "calls": _CALLS,
     **{name: f"sum({name})" for name in _SUMS},
     "total_tokens": f"sum({KNOWN_TOKENS})",
+    # A part counts only where its whole does.
+    **{
+        name: f"sum(CASE WHEN input_tokens IS NOT NULL THEN {name} END)"
+        for name in ("cache_read_tokens", "cache_write_tokens")
+    },
     "unsplit_input_tokens": "sum(CASE WHEN uncached_tokens IS NULL THEN input_tokens ELSE 0 END)",
     "calls_without_counts": _WITHOUT_COUNTS,
     "calls_without_credits": "count(*) FILTER (false)",  # See `usage_measures`.
-    "calls_without_price": f"count(*) FILTER ({_UNPRICED})",
-    "audio_calls_without_price": f"count(*) FILTER ({_UNPRICED}"
-    " AND greatest(input_audio_tokens, output_audio_tokens) > 0)",
+    "calls_without_price": count_where(UNPRICED),
+    "audio_calls_without_price": count_where(
+        f"{UNPRICED} AND greatest(input_audio_tokens, output_audio_tokens) > 0"
+    ),
     "partial_calls": _PARTIAL,
 }
 HIT_RATE = "coalesce(cache_read_tokens, 0) / nullif(input_tokens - unsplit_input_tokens, 0)"
@@ -89,8 +102,16 @@ EVERYTHING = Page()
 
 def usage_measures(credit_products: Sequence[str]) -> dict[str, str]:
     """`USAGE`, where calls of the products that bill in credits can be without them."""
-    missing = f"credits IS NULL AND product IN ({literals(credit_products) or 'NULL'})"
-    return USAGE | {"calls_without_credits": f"count(*) FILTER ({missing})"}
+    return USAGE | {"calls_without_credits": count_where(unreported_sql(credit_products))}
+
+
+def unreported_sql(credit_products: Sequence[str]) -> str:
+    """Whether a call was billed in credits and reported none."""
+    # Neither a request that failed without counts nor a turn with nothing left is one more bill.
+    return (
+        f"credits IS NULL AND product IN ({literals(credit_products) or 'NULL'})"
+        f" AND coalesce({KNOWN_TOKENS} > 0, status != 'error')"
+    )
 
 
 def fetch(db: Connection, query: str) -> list[Row]:
@@ -100,6 +121,12 @@ def fetch(db: Connection, query: str) -> list[Row]:
         {n: float(v) if type(v) is Decimal else v for n, v in zip(names, row, strict=True)}
         for row in result.fetchall()
     ]
+
+
+def fetch_within(db: Connection, selection: Selection, query: str) -> list[Row]:
+    """For a query that reads no call outside the selection's range."""
+    with narrowed(db, selection):
+        return fetch(db, query)
 
 
 def usage(
@@ -128,36 +155,11 @@ def coverage(
 def speed(
     db: Connection, selection: Selection, by: Sequence[str], page: Page = EVERYTHING
 ) -> Totals:
-    db.execute(f"CREATE OR REPLACE TEMP TABLE groups AS {groups_sql(selection, by, _SPEED)}")
+    _make_groups(db, selection, groups_sql(selection, by, _SPEED))
     rows = fetch(db, _in_order(by, _SPEED, "calls", page))
     # Quantiles cannot be added up from the groups'.
-    (total,) = fetch(db, groups_sql(selection, [], _SPEED))
+    (total,) = fetch_within(db, selection, groups_sql(selection, [], _SPEED))
     return Totals(rows, total, fetch(db, "SELECT count(*) AS n FROM groups")[0]["n"])
-
-
-def unpriced_models(db: Connection, selection: Selection) -> list[Row]:
-    """A model with unpriced audio also has `parts`: which of its audio needs a price."""
-    rows = fetch(
-        db,
-        f"""SELECT model, count(*) AS calls, max(input_audio_tokens) AS input_audio,
-            max(output_audio_tokens) AS output_audio
-        FROM calls WHERE {selection.where()} AND {_UNPRICED}
-        GROUP BY model ORDER BY calls DESC, model""",
-    )
-    for row in rows:
-        if parts := [part for part in ("input_audio", "output_audio") if row.pop(part)]:
-            row["parts"] = parts
-    return rows
-
-
-def left_out(db: Connection, selection: Selection) -> list[Row]:
-    """What stays out of the totals although it may have been billed, by product and reason."""
-    return fetch(
-        db,
-        f"""SELECT product, left_out AS reason, count(*) AS records, sum({KNOWN_TOKENS}) AS tokens
-        FROM uncounted WHERE {selection.where()} AND left_out IN ('unpaired', 'warm_up')
-        GROUP BY ALL ORDER BY ALL""",
-    )
 
 
 def add_up(
@@ -174,15 +176,17 @@ def add_up(
             return f"coalesce(sum({name}), 0) AS {name}"
         return f"{formula[:3]}({name}) AS {name}"  # sum, min or max
 
-    db.execute(
-        f"CREATE OR REPLACE TEMP TABLE groups AS {groups_sql(selection, by, measures, table)}"
-    )
+    _make_groups(db, selection, groups_sql(selection, by, measures, table))
     overall = ", ".join(again(name, formula) for name, formula in measures.items())
     (total,) = fetch(db, f"SELECT count(*) AS groups, {overall} FROM groups")
     if "tool" in by:  # A call counts under each of its tools, and once in the total.
-        total |= fetch(db, groups_sql(selection, [], measures, table))[0]
+        total |= fetch_within(db, selection, groups_sql(selection, [], measures, table))[0]
     rows = fetch(db, _in_order(by, measures, largest, page))
     return Totals(rows, total, total.pop("groups"))
+
+
+def _make_groups(db: Connection, selection: Selection, query: str) -> None:
+    fetch_within(db, selection, f"CREATE OR REPLACE TEMP TABLE groups AS {query}")
 
 
 def groups_sql(

@@ -12,7 +12,7 @@ from buddyledger.reports.budgets import allowance_among, budget_states, most_pre
 from buddyledger.reports.choices import filter_choices
 from buddyledger.reports.contacts import RECENT_DAYS, contacts
 from buddyledger.reports.context import session_context
-from buddyledger.reports.credits import credits_of
+from buddyledger.reports.footnotes import footnotes
 from buddyledger.reports.health import skipped_records
 from buddyledger.reports.ids import short_ids
 from buddyledger.reports.listings import (
@@ -54,7 +54,7 @@ def overview(db: Connection, question: Question) -> Row:
         ("model", "project", "product"), _LARGEST_GROUPS
     )
     series, models, projects, products = usage_by_each(db, selection, pages, largest).values()
-    return _summary(db, question, series.total, models) | {
+    return _summary(db, question, series.total) | {
         "period": period,
         "series": series.rows,
         "calendar": _calendar(db, question, series),
@@ -115,7 +115,7 @@ def list_of_calls(db: Connection, question: Question) -> Row:
         "is_hub": is_shared(db),
     }
     paging = _paging(question, count, CALLS_A_PAGE)
-    return _summary(db, question, models.total, models) | more | paging
+    return _summary(db, question, models.total) | more | paging
 
 
 def session_chart(db: Connection, question: Question) -> Row:
@@ -202,18 +202,13 @@ def _budgets(db: Connection, selection: Selection) -> Row:
     }
 
 
-def _summary(db: Connection, question: Question, total: Row, models: Totals | None = None) -> Row:
-    """`models`, where they are at hand, save a pass over the calls."""
-    if models and models.groups == len(models.rows) and not total["audio_calls_without_price"]:
-        counts = ({"model": r["model"], "calls": r["calls_without_price"]} for r in models.rows)
-        unpriced = sorted((row for row in counts if row["calls"]), key=lambda row: -row["calls"])
-    else:
-        unpriced = total["calls_without_price"] and totals.unpriced_models(db, question.selection)
+def _summary(db: Connection, question: Question, total: Row) -> Row:
+    notes = footnotes(db, question.selection)
     return _context(question) | {
         "store_is_empty": not total["calls"] and not calls.any_call(db),
         "total": total,
-        "credits": credits_of(db, question.selection),
-        "unpriced_models": unpriced or [],
+        "credits": notes["credits"],
+        "unpriced_models": notes["unpriced_models"],
     }
 
 

@@ -23,6 +23,7 @@ from buddyledger.clients import CLIENTS
 from buddyledger.localsources.discovery import discover
 from buddyledger.localsources.files import printable
 from buddyledger.reports import Connection, health, totals
+from buddyledger.reports.footnotes import footnotes
 from buddyledger.reports.selection import Selection
 from buddyledger.usage.client import Root
 from buddyledger.usage.errors import BAD_DETAIL, UserError
@@ -186,7 +187,7 @@ def _data(db: Connection, settings: Settings) -> Iterator[Finding]:
             "2.171. For a hub, run a sidecar beside each client.",
         )
     yield from map(_diagnostics, health.diagnostics_by_cause(db))
-    if models := [row for row in totals.unpriced_models(db, everything) if row["model"]]:
+    if models := [row for row in footnotes(db, everything)["unpriced_models"] if row["model"]]:
         lines = [
             line
             for row in models

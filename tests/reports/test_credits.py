@@ -6,8 +6,9 @@ import pytest
 
 from buddyledger.app.cli import budget_notes
 from buddyledger.reports.budgets import allowance_among, budget_states
-from buddyledger.reports.credits import credits_of
+from buddyledger.reports.footnotes import footnotes
 from buddyledger.reports.selection import Preferences, Selection
+from buddyledger.reports.totals import usage
 from buddyledger.store.reader import open_published
 from buddyledger.usage.counts import Counts
 from support import recordings as recorded
@@ -61,7 +62,7 @@ def test_the_rest_is_estimated_at_each_models_own_rate(local):
             call("09-20", None, counts=Counts(), status="error"),
         ],
     )
-    assert credits_of(db, Selection.parse(PLAN, "2026-09-20", "2026-09-20")) == {
+    assert footnotes(db, Selection.parse(PLAN, "2026-09-20", "2026-09-20"))["credits"] == {
         "reported": None,
         "estimated": 4 + 40 + 2,
         "unreported_calls": 4,
@@ -94,3 +95,9 @@ def test_the_recordings_estimate_comes_close_to_their_bill(filled, recordings, c
         capsys
     )
     assert "Credits are at least 540.17" in filled.run("--by", "purpose", "--unit", "credits")
+
+
+def test_a_request_that_failed_without_counts_is_no_call_without_credits(local):
+    failed = call("09-20", None, counts=Counts(), status="error")
+    db = published(local, [failed, call("09-20", None)])
+    assert usage(db, Selection(PLAN), []).total["calls_without_credits"] == 1

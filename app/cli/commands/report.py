@@ -9,9 +9,8 @@ from buddyledger.app.cli import budget_notes, credit_notes, options, output, rep
 from buddyledger.app.cli.tables import counted, listed, say, text
 from buddyledger.app.settings import Settings
 from buddyledger.reports import Connection, calls, totals
-from buddyledger.reports.breakdowns import tokens_by_product
 from buddyledger.reports.budgets import allowance_among, budget_states, budgets_of
-from buddyledger.reports.credits import credits_of
+from buddyledger.reports.footnotes import footnotes, left_out
 from buddyledger.reports.health import skipped_records
 from buddyledger.reports.labels import labels_of
 from buddyledger.reports.matching import match_filters
@@ -152,19 +151,19 @@ def _query(db: Connection, question: _Question, now: datetime) -> dict[str, Any]
         found = totals.Totals(rows, total, max(total["calls"], len(rows)))
     else:
         found = totals.usage(db, selection, by, page, _LARGEST.get(unit, "cost_points"))
-    unpriced = found.total.get("calls_without_price")
     budgets = budget_states(db, selection, now)
-    return found._asdict() | {
-        "unpriced_models": totals.unpriced_models(db, selection) if unpriced else [],
-        "products": tokens_by_product(db, selection),
-        "left_out": totals.left_out(db, selection),
-        "credits": credits_of(db, selection),
-        "allowance": allowance_among(budgets),
-        "budgets": budgets,
-        "skipped_records": skipped_records(db),
-        "misses": misses,
-        **({"labels": labels_of(db, selection.preferences, found.rows)} if is_table else {}),
-    }
+    return (
+        found._asdict()
+        | footnotes(db, selection)
+        | {
+            "left_out": left_out(db, selection),
+            "allowance": allowance_among(budgets),
+            "budgets": budgets,
+            "skipped_records": skipped_records(db),
+            "misses": misses,
+            **({"labels": labels_of(db, selection.preferences, found.rows)} if is_table else {}),
+        }
+    )
 
 
 def _print_table(settings: Settings, question: _Question, figures: dict[str, Any]) -> None:

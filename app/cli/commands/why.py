@@ -7,9 +7,8 @@ from buddyledger.app.cli import options, output, reading, why_notes
 from buddyledger.app.cli.tables import say
 from buddyledger.app.cli.why_tables import Screen
 from buddyledger.app.settings import Settings
-from buddyledger.reports import Connection, periods, totals
-from buddyledger.reports.breakdowns import tokens_by_product
-from buddyledger.reports.credits import credits_of
+from buddyledger.reports import Connection, periods
+from buddyledger.reports.footnotes import footnotes, left_out
 from buddyledger.reports.ids import short_ids
 from buddyledger.reports.matching import match_filters
 from buddyledger.reports.selection import Selection
@@ -68,11 +67,7 @@ def command(
     def query(db: Connection) -> tuple[Row, list[str], dict[str, str]]:
         chosen, misses = match_filters(db, typed)
         found = spending(db, chosen, unit or usual_unit(db, chosen), page)
-        unpriced = found["total"]["calls_without_price"]
-        found["credits"] = credits_of(db, chosen)
-        found["unpriced_models"] = totals.unpriced_models(db, chosen) if unpriced else []
-        found["products"] = tokens_by_product(db, chosen)
-        found["left_out"] = totals.left_out(db, chosen)
+        found |= footnotes(db, chosen) | {"left_out": left_out(db, chosen)}
         short: dict[str, str] = {}
         for kind in ("session", "turn") if form == "table" else ():
             short |= short_ids(db, (row[f"{kind}_id"] for row in found[f"{kind}s"]), [f"{kind}_id"])
