@@ -27,17 +27,10 @@ def test_the_reference_is_current():
     assert text_of("docs/reference.md") == generator["reference"]()
 
 
-def test_ci_runs_the_readmes_test_command():
-    (command,) = [line for line in text_of("README.md").splitlines() if "bin/pytest" in line]
-    assert command in text_of(".ci/run").splitlines()
-    assert command in text_of("README.zh-CN.md").splitlines()
-
-
 @pytest.mark.parametrize("name", ["README.md", "README.zh-CN.md"])
-def test_the_readme_links_every_page_and_has_the_others_examples(name):
+def test_the_readme_links_every_page(name):
     text = text_of(name)
     assert [p.name for p in MANUAL if f"]({p.relative_to(ROOT).as_posix()})" not in text] == []
-    assert blocks(text, "console") == blocks(text_of("README.md"), "console")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

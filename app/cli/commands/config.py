@@ -100,7 +100,7 @@ def _print(path: Path, found: dict[str, dict[str, Any]], *, only_set: bool) -> N
         for name, one in group.items():
             if name not in unset:
                 origin = f"  ({one['origin']})" if name in chosen else ""
-                click.echo(f"  {name:<18} {_shown(one['value'])}{click.style(origin, dim=True)}")
+                click.echo(f"  {name:<20} {_shown(one['value'])}{click.style(origin, dim=True)}")
     if unset:
         click.secho("\nNot set", bold=True)
         say(", ".join(unset), "  ")
