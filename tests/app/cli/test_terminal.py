@@ -103,7 +103,7 @@ def test_config_creates_the_file_and_shows_where_each_value_comes_from(run, prod
     )
     monkeypatch.setenv("EDITOR", f'"{sys.executable}" "{editor}"')
     monkeypatch.setenv("BUDDYLEDGER_FORWARD_TOKEN", "hunter2")
-    assert "monthly_credits    2000  (file)" in run("config", "--edit")
+    assert "monthly_credits      2000  (file)" in run("config", "--edit")
     assert tomllib.loads(product.config.read_text())["aliases"]
     flags = ("config", "--cycle-day", "5", "--forward", "https://me:hunter2@hub.example")
     found = json.loads(run(*flags, "--json"))["settings"]
