@@ -1,111 +1,76 @@
-"""Reading transcripts: beside tokscale, at ten times the size, and idle."""
+"""Reading files: at ten times the size, and idle."""
 
-import json
 import shutil
-import subprocess
-import tarfile
 import time
+from itertools import count, cycle, islice
 from pathlib import Path
-from statistics import median
-from typing import Any
 
-from corpus import write_home
-from measuring import Run, cpu_seconds, resident_megabytes, timed
+import corpus
+from measuring import cpu_seconds, resident_megabytes
+from peers import report
 
 from buddyledger.store.reader import open_published
-from support.product import COMMAND, Product, eventually
-from support.samples import json_lines, line, write, write_transcript
+from support.local import files_in
+from support.product import Product, eventually
+from support.samples import line, write_transcript
 
-PEER = "@tokscale/cli-linux-x64-gnu@4.17.0"
-ROUNDS = 5
-_OFFLINE = ["unshare", "--map-root-user", "--net"]
-
-
-def _report(product: Product, truth: dict[str, int], *, memory: bool = False) -> Run:
-    run = timed([*_OFFLINE, COMMAND, "report", "--format", "json"], product.env, memory=memory)
-    total = json.loads(run.output)["total"]
-    assert {name: total[name] for name in truth} == truth, (total, truth)
-    assert total["cost_usd"]
-    return run
+IDLE_FILES = 10_000
+_FILES_A_FOLDER = 100
+_HOMES = (
+    "recordings/recordings/2.163.0-agentlens/retry",
+    *("claude-code/2.1.358/tools", "codex/0.177.4/tools"),
+    *("gemini-cli/0.72.0/tools", "qwen-code/0.24.4/tools"),
+)
 
 
-def _peer_totals(output: bytes) -> dict[str, int]:
-    entries: list[dict[str, Any]] = json.loads(output)["entries"]
-
-    def total(*names: str) -> int:
-        return sum(entry[name] for entry in entries for name in names)
-
-    return {
-        "calls": total("messageCount"),
-        "input_tokens": total("input", "cacheRead", "cacheWrite"),
-        "output_tokens": total("output", "reasoning"),
-        "cache_read_tokens": total("cacheRead"),
-    }
-
-
-def _install_peer(root: Path) -> Path:
-    subprocess.run(["npm", "pack", "--silent", PEER], cwd=root, check=True, capture_output=True)
-    with tarfile.open(next(root.glob("tokscale-*.tgz"))) as archive:
-        archive.extractall(root, filter="data")
-    return root / "package" / "bin" / "tokscale"
-
-
-def beside_the_peer(root: Path, recording: Path) -> dict[str, object]:
-    """The two take turns, so that both meet the same machine. Files are in the page cache."""
-    product = Product(root)
-    truth = write_home(product.home, recording, 1000)
-    peer = [*_OFFLINE, _install_peer(root), "--json", "-c", "codebuddy", "--no-spinner"]
-    peer_env = product.env | {"TOKSCALE_PRICING_CACHE_ONLY": "1"}
-    runs: dict[str, list[Run]] = {}
-    for round_number in range(ROUNDS + 1):
-        for folder in (product.data, product.home / ".config", product.home / ".cache"):
-            shutil.rmtree(folder, ignore_errors=True)
-        memory = round_number == 0
-        for state in ("first", "again"):
-            runs.setdefault(f"tokscale_{state}", []).append(timed(peer, peer_env, memory=memory))
-            runs.setdefault(state, []).append(_report(product, truth, memory=memory))
-    seconds = {name: median(run.seconds for run in found[1:]) for name, found in runs.items()}
-    peer_totals = _peer_totals(runs["tokscale_first"][0].output)
-    return {
-        "calls": truth["calls"],
-        **{f"{name}_seconds": value for name, value in seconds.items()},
-        **{f"{s}_ratio": seconds[s] / seconds[f"tokscale_{s}"] for s in ("first", "again")},
-        **{f"{name}_megabytes": runs[name][0].megabytes for name in ("first", "tokscale_first")},
-        "tokscale_error": {name: peer_totals[name] - truth[name] for name in truth},
-    }
-
-
-def at_size(root: Path, recording: Path) -> dict[str, object]:
-    figures: dict[str, object] = {}
+def at_size(root: Path, recordings: Path) -> dict[str, object]:
+    figures: dict[str, float] = {}
+    sample = corpus.codebuddy(recordings)
     for name, megabytes in (("1_gb", 1000), ("10_gb", 10_000), ("one_1_gb_file", 1000)):
         product = Product(root / name)
-        truth = write_home(product.home, recording, megabytes, one_file="file" in name)
-        run = _report(product, truth, memory=True)
+        truth = corpus.write_home(product.home, sample, megabytes, one_file="file" in name)
+        run = report(product, truth, memory=True)
         figures |= {f"{name}_seconds": run.seconds, f"{name}_megabytes": run.megabytes}
         shutil.rmtree(product.root)
-    return figures
+    return {**figures, "10_gb_to_1_gb": figures["10_gb_seconds"] / figures["1_gb_seconds"]}
 
 
-def idle(root: Path, recording: Path) -> dict[str, object]:
+def _copy_transcripts(recordings: Path, home: Path) -> None:
+    """An equal share for each client: one recorded transcript, under many names and projects."""
+    samples = []
+    for recorded in (recordings / name / "home" for name in _HOMES):
+        paths = (
+            Path(file.path) for file in files_in(recorded) if file.format.source == "transcript"
+        )
+        samples.append((recorded, max(paths, key=lambda path: path.stat().st_size)))
+    for n, (recorded, path) in islice(zip(count(), cycle(samples)), IDLE_FILES):
+        *folders, name = path.relative_to(recorded).parts
+        project = -2 if folders[-1] == "chats" else -1
+        folders[project] += str(n // (_FILES_A_FOLDER * len(samples)))
+        copy = home.joinpath(*folders, name).with_stem(f"{path.stem[:-5]}{n:05}")
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        copy.write_bytes(path.read_bytes())
+    assert len(files_in(home)) == IDLE_FILES
+
+
+def idle(root: Path, recordings: Path) -> dict[str, object]:
     """A sidecar that has read 10,000 files, for a minute. Then the delay of one more call."""
     product = Product(root)
-    for n in range(10_000):
-        path = product.home / ".codebuddy" / "projects" / f"app-{n % 100}" / f"{n}.jsonl"
-        write(path, json_lines([line(n, model="kimi-k2.5")]))
+    _copy_transcripts(recordings, product.home)
 
     def published_calls() -> int:
         with open_published(product.data / "published") as db:
             return int(db.execute("SELECT count(*) FROM calls").fetchall()[0][0])
 
     with product.serving() as sidecar:
-        eventually(lambda: published_calls() == 10_000)
+        assert len(product.json("--by", "product")["rows"]) == len(_HOMES)
         time.sleep(30)
-        pid = sidecar.process.pid
+        pid, calls = sidecar.process.pid, published_calls()
         before = cpu_seconds(pid)
         time.sleep(60)
         figures = {"percent_of_a_core": (cpu_seconds(pid) - before) / 60 * 100}
         figures["megabytes"] = resident_megabytes(pid)
         started = time.perf_counter()
         write_transcript(product.home, [line("new", model="kimi-k2.5")])
-        eventually(lambda: published_calls() == 10_001)
+        eventually(lambda: published_calls() == calls + 1)
         return {**figures, "new_call_seconds": time.perf_counter() - started}

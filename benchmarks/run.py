@@ -14,22 +14,26 @@ import files
 import flood
 import page
 import pairing
+import peers
 import statusline
+import targets
 import upkeep
 
 from support.recordings import unpack
 
+ARCHIVES = ("recordings", "claude-code", "codex", "gemini-cli", "qwen-code")
 BENCHMARKS = {
-    "peer": files.beside_the_peer,
+    "codebuddy": peers.codebuddy,
+    "claude": peers.claude_code,
     "size": files.at_size,
     "idle": files.idle,
     "status": statusline.measure,
     "exports": exports.throughput,
     "large": exports.large_store,
-    "upkeep": lambda root, recording: upkeep.measure(root),
-    "flood": lambda root, recording: flood.measure(root),
-    "pairing": lambda root, recording: pairing.measure(root),
-    "page": lambda root, recording: page.measure(root),
+    "upkeep": lambda root, recordings: upkeep.measure(root),
+    "flood": lambda root, recordings: flood.measure(root),
+    "pairing": lambda root, recordings: pairing.measure(root),
+    "page": lambda root, recordings: page.measure(root),
 }
 
 
@@ -37,14 +41,17 @@ def main() -> None:
     names = sys.argv[1:] or list(BENCHMARKS)
     if set(names) - BENCHMARKS.keys():
         sys.exit(f"Choose from: {', '.join(BENCHMARKS)}")
+    figures = {}
     for name in names:
         with tempfile.TemporaryDirectory() as folder:
-            root = Path(folder)
-            unpack(root)
-            recording = root / "recordings" / "2.163.0-agentlens" / "retry"
-            for figure, value in BENCHMARKS[name](root / name, recording).items():
+            recordings = Path(folder, "recordings")
+            for archive in ARCHIVES:
+                unpack(recordings / archive, archive)
+            for figure, value in BENCHMARKS[name](Path(folder, name), recordings).items():
+                figures[f"{name} {figure}"] = value
                 shown = f"{value:,.2f}" if isinstance(value, float) else value
-                print(f"{name:<8} {figure:<40} {shown}", flush=True)
+                print(f"{name:<10} {figure:<40} {shown}", flush=True)
+    print("", *targets.table(figures), sep="\n")
 
 
 if __name__ == "__main__":

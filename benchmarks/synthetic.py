@@ -40,14 +40,14 @@ def fill(data_dir: Path, calls: int) -> None:
         ledger.db.execute("DELETE FROM candidates")
     first = int(time.time() * 1000) - DAYS * DAY_MS
     for start in range(0, calls, _STEP):
-        ledger.db.execute(_made(start, min(start + _STEP, calls), first, DAYS * DAY_MS / calls))
+        ledger.db.execute(_step_sql(start, min(start + _STEP, calls), first, DAYS * DAY_MS / calls))
         _add_number(ledger.db, "session_lookup", "session_id", lambda s: session_lookup(None, s))
         _add_number(ledger.db, "session_number", "session_id", rows.number_of)
         _add_number(ledger.db, "machine_number", "machine", rows.number_of)
         _add_number(ledger.db, "turn_lookup", "turn_id", rows.turn_lookup_of)
         ledger.db.execute(_INSERTS)
     ledger.db.execute(f"""
-        INSERT INTO days SELECT epoch_ms(observed_at) // {DAY_MS}, 'made', count(*)
+        INSERT INTO days SELECT epoch_ms(observed_at) // {DAY_MS}, 'synthetic', count(*)
         FROM observations GROUP BY 1;
         UPDATE last_arrival SET number = {2 * calls};
         INSERT INTO sessions SELECT session_lookup, epoch_ms(min(started_at)) // {DAY_MS} - 1,
@@ -60,16 +60,16 @@ def fill(data_dir: Path, calls: int) -> None:
 
 def _add_number(db: Connection, name: str, of: str, number: Callable[[str], int | None]) -> None:
     """The store's hashes, which SQL does not have."""
-    labels = [label for (label,) in db.execute(f"SELECT DISTINCT {of} FROM made").fetchall()]
+    labels = [label for (label,) in db.execute(f"SELECT DISTINCT {of} FROM step").fetchall()]
     with rows.as_table(db, {of: labels, name: list(map(number, labels))}):
         db.execute(
-            f"CREATE OR REPLACE TEMP TABLE made AS FROM made JOIN batch USING ({of}) ORDER BY n"
+            f"CREATE OR REPLACE TEMP TABLE step AS FROM step JOIN batch USING ({of}) ORDER BY n"
         )
 
 
-def _made(start: int, end: int, first_ms: int, spacing_ms: float) -> str:
+def _step_sql(start: int, end: int, first_ms: int, spacing_ms: float) -> str:
     return f"""
-        CREATE OR REPLACE TEMP TABLE made AS SELECT n,
+        CREATE OR REPLACE TEMP TABLE step AS SELECT n,
             md5('request' || n) AS request_id, md5('key' || n)[:24] AS call_key,
             ('0x' || call_key[:15])::BIGINT AS lookup,
             epoch_ms({first_ms} + (n * {spacing_ms}::DOUBLE)::BIGINT) AS started_at,
@@ -98,27 +98,27 @@ _INSERTS = f"""
         'ok' AS status, 'call' AS grain, 'span+transcript' AS sources, 'id' AS "match",
         false AS conflict, 2 * (input_tokens + output_tokens) AS claimed_tokens,
         true AS counted, 2 * n + 2 AS revised
-    FROM made;
+    FROM step;
 
     INSERT INTO candidates BY NAME SELECT lookup, 0 AS sender, lookup AS lead,
         (SELECT id FROM standings) AS standing, input_tokens, output_tokens,
         epoch_ms(started_at) AS start_ms, start_ms + duration_ms AS end_ms,
         session_number AS session, machine_number AS machine
-    FROM made;
+    FROM step;
 
     INSERT INTO observations BY NAME FROM (
         SELECT {_LABELS}, {_DETAILS}, md5(session_id)[:24] AS file_key, n % 1000 AS line,
             '/home/dev/.codebuddy/projects/' || session_id || '.jsonl' AS path,
             'transcript' AS source, 2 * n + 1 AS arrival, call_key, lookup, input_tokens,
             output_tokens, turn_lookup, started_at AS observed_at
-        FROM made
+        FROM step
         UNION ALL BY NAME
         SELECT {_LABELS}, user_id, started_at, first_token_ms, 'ok' AS status,
             started_at + to_milliseconds(duration_ms) AS ended_at,
             turn_id || '/' || call_key[:16] || ' stream' AS span,
             'span' AS source, 2 * n + 2 AS arrival, call_key, lookup, input_tokens,
             output_tokens, turn_lookup, started_at AS observed_at
-        FROM made
+        FROM step
     ) SELECT *, md5('observation' || arrival)[:24] AS observation_id, 0 AS revision,
         false AS forwarded, 'codebuddy' AS client, source AS format, 'codebuddy' AS id_kind,
         'call' AS grain

@@ -1,0 +1,58 @@
+"""What the figures should stay within, as the table in docs/performance.md."""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+
+class Limit(NamedTuple):
+    figure: str  # Its benchmark's name, and its own.
+    wording: str
+    bound: float
+    is_floor: bool = False
+
+    def holds(self, value: float) -> bool:
+        return value >= self.bound if self.is_floor else value <= self.bound
+
+
+def _ratio(figure: str, bound: float) -> list[Limit]:
+    return [Limit(f"{figure}_ratio", "{:.2f} x", bound)]
+
+
+def _exports(signal: str) -> list[Limit]:
+    return [
+        Limit(f"exports {signal}_exports_a_second", "{:,.0f} a second", 1000, is_floor=True),
+        Limit(f"exports {signal}_p99_ms", "p99 {:.0f} ms", 100),
+    ]
+
+
+TARGETS = {
+    "First report, 1 GB of CodeBuddy transcripts, against tokscale": _ratio("codebuddy first", 1.2),
+    "The same with nothing new": _ratio("codebuddy again", 0.4),
+    "The same after one new call": _ratio("codebuddy one_more", 0.8),
+    "First report, 1 GB of Claude Code transcripts, against the faster peer": _ratio(
+        "claude first", 1.2
+    ),
+    "10 GB against 1 GB": [
+        Limit("size 10_gb_to_1_gb", "{:.1f} x", 10),
+        Limit("size 10_gb_megabytes", "{:.0f} MB", 400),
+    ],
+    "Durable exports of 21 KB, spans": _exports("traces"),
+    "Durable exports of 21 KB, logs": _exports("logs"),
+    "A 30-day report at 10 million calls": [Limit("large report_30_days_seconds", "{:.2f} s", 0.6)],
+    "`why` for a day at 10 million calls": [Limit("large why_a_day_seconds", "{:.2f} s", 1)],
+    "Idle, with 10,000 files of five clients": [
+        Limit("idle percent_of_a_core", "{:.2f}% of a core", 1),
+        Limit("idle megabytes", "{:.0f} MB", 150),
+    ],
+}
+
+
+def table(figures: Mapping[str, float]) -> Iterator[str]:
+    """The rows whose figures were measured."""
+    yield "| Work | Target | Measured | Met |\n|---|---|---|---|"
+    for work, limits in TARGETS.items():
+        if all(limit.figure in figures for limit in limits):
+            target = ", ".join(limit.wording.format(limit.bound) for limit in limits)
+            measured = ", ".join(limit.wording.format(figures[limit.figure]) for limit in limits)
+            is_met = all(limit.holds(figures[limit.figure]) for limit in limits)
+            yield f"| {work} | {target} | {measured} | {'yes' if is_met else 'no'} |"
