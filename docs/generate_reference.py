@@ -14,8 +14,8 @@ _SETTINGS = """## Settings
 
 Each is a key of the settings file, a variable and a flag of any command: `http_port`,
 `BUDDYLEDGER_HTTP_PORT`, `--http-port`. A flag beats a variable, which beats the file. The
-[default folders](operations.md) depend on the system. In the file, a relative path starts at the
-file's folder, and a Windows path needs single quotes.
+[default folders](settings.md#where-the-files-are) depend on the system. In the file, a relative
+path starts at the file's folder, and a Windows path needs single quotes.
 
 | Setting | Default | Meaning | As a flag or variable |
 |---|---|---|---|"""

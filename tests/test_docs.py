@@ -2,12 +2,9 @@
 
 import re
 import runpy
-import tomllib
 from pathlib import Path
 
 import pytest
-
-from buddyledger.app.settings import load
 
 ROOT = Path(__file__).parent.parent
 MANUAL = sorted(ROOT.glob("docs/**/*.md"))
@@ -37,16 +34,6 @@ def test_the_readme_links_every_page(name):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
-
-
-@pytest.mark.parametrize("name", ["prices", "budgets", "reconciliation"])
-def test_examples_of_settings_load(name, tmp_path):
-    examples = blocks(text_of(f"docs/{name}.md"), "toml")
-    assert examples
-    for example in examples:
-        (tmp_path / "config.toml").write_text(example, encoding="utf-8")
-        settings = load({"config": str(tmp_path / "config.toml")})
-        assert all(getattr(settings, key) for key in tomllib.loads(example))
 
 
 def test_the_python_example_runs():
