@@ -146,35 +146,30 @@ def _take_logs(
     export: Export, records: Iterable[LogRecord | InvalidRecord], origin: Origin, readers: Readers
 ) -> None:
     clients = [(client, client.logs) for client in readers.clients if client.logs]
-    # By reader and resource. Equal resources are one, because a Collector may send them apart.
-    owned: dict[tuple[int, frozenset[object]], list[LogRecord]] = {}
-    resource: Attributes = {}
-    resource_key: frozenset[object] = frozenset()
-    keys = {resource_key: resource_key}
+    resource: Attributes | None = None
+    owner = origin
     for record in records:
         export.items += 1
         if isinstance(record, InvalidRecord):
             export.note([record], f"log record {export.items} of an export")
             continue
-        owner = next((n for n, (_, logs) in enumerate(clients) if logs.owns(record)), None)
-        if owner is None:
+        client, logs = next((pair for pair in clients if pair[1].owns(record)), (None, None))
+        if not (client and logs):
             continue
         if record.resource is not resource:
-            resource, resource_key = record.resource, frozenset(record.resource.items())
-            resource_key = keys.setdefault(resource_key, resource_key)  # To compare by identity.
-        owned.setdefault((owner, resource_key), []).append(record)
-    for (owner, _), group in owned.items():
-        client, logs = clients[owner]
-        place = f"a log record of {client.name}"
-        whose, _ = _meet(export.contact, group[0].resource, origin)
+            resource = record.resource
+            owner, _ = _meet(export.contact, resource, origin)
+        errors = []
         try:
-            for found in _completed(logs.read(group), client, group[0].resource, whose, readers):
+            for found in _completed(logs.read(record), client, record.resource, owner, readers):
                 if isinstance(found, InvalidRecord):
-                    export.note([found], place)
+                    errors.append(found)
                 else:
                     export.batch.observations.append(found)
         except InvalidRecord as error:
-            export.note([error], place)
+            errors.append(error)
+        if errors:
+            export.note(errors, f"a log record of {client.name}")
 
 
 def _completed(

@@ -124,14 +124,10 @@ class ShellTelemetry(NamedTuple):
 
 
 class LogReader(NamedTuple):
-    """The first client that owns a record reads it, and a record that nobody owns is dropped.
-
-    `read` gets all that it owns of one export and one resource, in order, because one call may
-    take two records. It yields an error for a bad record: raising one loses those after it.
-    """
+    """The first client that owns a record reads it, and a record that nobody owns is dropped."""
 
     owns: Callable[[LogRecord], bool]
-    read: Callable[[Sequence[LogRecord]], Iterable[Observation | InvalidRecord]]
+    read: Callable[[LogRecord], Iterable[Observation | InvalidRecord]]
 
 
 class Client(NamedTuple):

@@ -20,7 +20,7 @@ CLIENT = Client(
     ),
     formats=(transcripts.FORMAT, model_calls.FORMAT),
     spans=SpanReader(signals.owns_span, signals.read_span),
-    logs=LogReader(signals.owns_log, signals.read_logs),
+    logs=LogReader(signals.owns_log, signals.read_log),
     settings_file=SETTINGS_FILE,
     needs_telemetry="titles, suggestions, web searches, prompt hooks and unsaved sessions",
 )

@@ -9,7 +9,7 @@ from buddyledger.clients.claude_code.names import (
     identify_request,
     read_query_source,
 )
-from buddyledger.receiver.log_records import one_by_one, read_event_time
+from buddyledger.receiver.log_records import read_event_time
 from buddyledger.receiver.reading import first_label, read_duration
 from buddyledger.usage.errors import InvalidRecord
 from buddyledger.usage.fields import key_of
@@ -43,8 +43,7 @@ def _qualified_name(record: LogRecord) -> str | None:
     return None
 
 
-@one_by_one
-def read_logs(record: LogRecord) -> Iterator[Observation | InvalidRecord]:
+def read_log(record: LogRecord) -> Iterator[Observation | InvalidRecord]:
     # Other events repeat a request's id.
     name = _qualified_name(record) or record.attributes.get("event.name")
     if name in ("api_request", "api_error"):

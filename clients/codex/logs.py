@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from buddyledger.clients.codex.paths import PRODUCT
 from buddyledger.clients.codex.totals import has_tokens
-from buddyledger.receiver.log_records import one_by_one, read_event_time
+from buddyledger.receiver.log_records import read_event_time
 from buddyledger.receiver.reading import first_label
 from buddyledger.usage.client import LogReader
 from buddyledger.usage.counts import UNKNOWN
@@ -38,7 +38,6 @@ def _owns(record: LogRecord) -> bool:
     return False
 
 
-@one_by_one
 def _read(record: LogRecord) -> Iterator[Observation | InvalidRecord]:
     event, at = record.attributes, read_event_time(record)
     counts, total, bad_detail = _USAGE.read_leniently(event)

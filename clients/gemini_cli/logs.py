@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from buddyledger.clients.gemini_cli.paths import NAME
 from buddyledger.clients.gemini_cli.usage import EVENT, MESSAGE_IDS
-from buddyledger.receiver.log_records import one_by_one, read_event_time
+from buddyledger.receiver.log_records import read_event_time
 from buddyledger.receiver.reading import first_label, read_duration, read_usage
 from buddyledger.usage.counts import UNKNOWN
 from buddyledger.usage.errors import InvalidRecord
@@ -29,7 +29,6 @@ def owns(record: LogRecord) -> bool:
     return record.attributes.get("event.name") in (_RESPONSE, _ERROR)
 
 
-@one_by_one
 def read(record: LogRecord) -> Iterator[Observation | InvalidRecord]:
     attributes = record.attributes
     counts, total, bad_detail = read_usage(attributes, EVENT)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from buddyledger.clients.qwen_code import events
-from buddyledger.receiver.log_records import one_by_one, read_event_time
+from buddyledger.receiver.log_records import read_event_time
 from buddyledger.receiver.reading import first_label
 from buddyledger.usage.errors import InvalidRecord
 from buddyledger.usage.fields import key_of
@@ -18,7 +18,6 @@ def owns(record: LogRecord) -> bool:
     return record.attributes.get("event.name") in (events.RESPONSE, events.ERROR)
 
 
-@one_by_one
 def read(record: LogRecord) -> Iterator[Observation | InvalidRecord]:
     event = record.attributes
     at, session = read_event_time(record), first_label(event, "session.id")

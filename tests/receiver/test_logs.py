@@ -37,18 +37,19 @@ def test_both_encodings_give_the_same_observations(agent_runs):
         assert set(map(otlp_protobuf.signal_of, binary)) == {"logs"}
 
 
-def test_a_reader_gets_its_records_of_one_resource_together(read):
-    def record(text):
-        return {"body": {"stringValue": text}}
+def test_a_reader_gets_the_records_that_it_owns_and_a_bad_one_loses_no_other(read):
+    seen = []
 
-    groups = []
-    reader = LogReader(lambda r: r.body != "other", lambda rs: groups.append(rs) or ())
-    parts = [("a", ["1", "other"]), ("b", ["2"]), ("a", ["3"])]
-    exports = [logs(*map(record, texts), resource={"team": team}) for team, texts in parts]
-    whole = {"resourceLogs": [group for export in exports for group in export["resourceLogs"]]}
-    export = read(whole, Readers([Client("made-up", logs=reader)]))
-    assert [[r.body for r in records] for records in groups] == [["1", "3"], ["2"]]
-    assert (export.items, export.rejected) == (4, 0)
+    def take(record):
+        if record.body == "bad":
+            raise InvalidRecord("bad_shape", "made up")
+        seen.append(record.body)
+        return ()
+
+    reader = LogReader(lambda record: record.body != "other", take)
+    records = [{"body": {"stringValue": text}} for text in ("1", "other", "bad", "2")]
+    export = read(logs(*records), Readers([Client("made-up", logs=reader)]))
+    assert (seen, export.items, export.rejected) == (["1", "2"], 4, 1)
 
 
 def test_a_call_has_the_attributes_of_its_own_resource(read):
