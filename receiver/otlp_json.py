@@ -14,6 +14,7 @@ from buddyledger.receiver.limits import (
     too_many_items,
 )
 from buddyledger.usage.errors import InvalidRecord
+from buddyledger.usage.figures import from_digits
 from buddyledger.usage.jsontext import decode
 from buddyledger.usage.signals import Attributes, Event, LogRecord, Span
 
@@ -164,8 +165,8 @@ def _log_record(raw: msgspec.Raw, resource: Attributes, scope: str) -> LogRecord
     return LogRecord(
         resource,
         scope,
-        _integer(record.timeUnixNano or record.time_unix_nano),
-        _integer(record.observedTimeUnixNano or record.observed_time_unix_nano),
+        from_digits(record.timeUnixNano or record.time_unix_nano),
+        from_digits(record.observedTimeUnixNano or record.observed_time_unix_nano),
         record.eventName or record.event_name or "",
         record.body and _other_value(record.body),
         _attributes(record.attributes),
@@ -182,13 +183,13 @@ def _span(raw: msgspec.Raw, resource: Attributes, scope: str) -> Span:
         _hex_id(span.traceId or span.trace_id or ""),
         _hex_id(span.spanId or span.span_id or ""),
         span.name or "",
-        _integer(span.startTimeUnixNano or span.start_time_unix_nano),
-        _integer(span.endTimeUnixNano or span.end_time_unix_nano),
+        from_digits(span.startTimeUnixNano or span.start_time_unix_nano),
+        from_digits(span.endTimeUnixNano or span.end_time_unix_nano),
         _attributes(span.attributes),
         [
             Event(
                 e.name or "",
-                _integer(e.timeUnixNano or e.time_unix_nano),
+                from_digits(e.timeUnixNano or e.time_unix_nano),
                 _attributes(e.attributes),
             )
             for e in span.events or ()
@@ -217,7 +218,7 @@ def _attributes(attributes: list[_Attribute] | None) -> Attributes:
 
 def _other_value(value: _Value) -> object:
     if value.intValue is not None or value.int_value is not None:
-        return _integer(value.int_value if value.intValue is None else value.intValue)
+        return from_digits(value.int_value if value.intValue is None else value.intValue)
     for other in (
         value.stringValue,
         value.string_value,
@@ -228,10 +229,3 @@ def _other_value(value: _Value) -> object:
         if other is not None:
             return other
     return value.bool_value
-
-
-def _integer(value: _Number) -> _Number:
-    """An int64 comes as a number or as digits. Anything else is left for validation to refuse."""
-    if type(value) is str and len(value) <= 20 and value.isascii() and value.isdigit():
-        return int(value)
-    return value

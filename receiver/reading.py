@@ -2,7 +2,7 @@
 
 import re
 
-from buddyledger.usage.counts import UNKNOWN, Counts
+from buddyledger.usage.counts import UNKNOWN, Counts, unknown_if_zero
 from buddyledger.usage.dialects import SPAN
 from buddyledger.usage.errors import InvalidRecord
 from buddyledger.usage.fields import DAY_MS, read_label, read_time
@@ -58,10 +58,10 @@ def read_counts(attributes: Attributes, dialect: Dialect = SPAN) -> tuple[Counts
     if not (stated := dialect.only_usage(attributes)):
         return UNKNOWN, None
     counts, total = dialect.read({name: from_digits(value) for name, value in stated.items()})
-    return (counts if any(counts.totals) else UNKNOWN), total
+    return unknown_if_zero(counts), total
 
 
 def read_usage(attributes: Attributes, dialect: Dialect = SPAN) -> Usage:
     """Leniently."""
     usage = dialect.read_leniently(dialect.only_usage(attributes))
-    return usage if any(usage.counts.totals) else usage._replace(counts=UNKNOWN)
+    return usage._replace(counts=unknown_if_zero(usage.counts))

@@ -63,6 +63,11 @@ class Counts(msgspec.Struct, frozen=True, gc=False, array_like=True, omit_defaul
 UNKNOWN = Counts()
 
 
+def unknown_if_zero(counts: Counts) -> Counts:
+    """Clients and gateways write zeros where the provider sent no usage."""
+    return counts if counts.input_tokens or counts.output_tokens else UNKNOWN
+
+
 def contradiction(counts: Counts) -> str | None:
     """Why these counts cannot all be true, if they cannot."""
     found = _impossible_parts(counts)

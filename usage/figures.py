@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from buddyledger.usage.counts import (
     MAX_COUNT,
@@ -13,6 +13,8 @@ from buddyledger.usage.counts import (
     without_impossible_parts,
 )
 from buddyledger.usage.errors import BadDetail, InvalidRecord
+
+T = TypeVar("T")
 
 # The fields of Counts in order, then figures that only serve to derive or check them.
 INPUT, OUTPUT, READ, WRITE, WRITE_1H, AUDIO_IN, REASONING, AUDIO_OUT, ACCEPTED, REJECTED = range(10)
@@ -141,9 +143,9 @@ def _read_odd_figure(value: object, name: str, figure: int, causes: list[str] | 
         return None
 
 
-def from_digits(value: object) -> object:
-    """Some providers and instrumentations write numbers as text."""
-    if type(value) is str and len(value) < 20 and value.isascii() and value.isdigit():
+def from_digits(value: T) -> T | int:
+    """OTLP/JSON, and some providers, write whole numbers as text. Anything else stays as it is."""
+    if isinstance(value, str) and len(value) < 20 and value.isascii() and value.isdigit():
         return int(value)
     return value
 

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from buddyledger.usage import dialects
 from buddyledger.usage.chunks import PROVIDERS, Chunk, Json, read_chunk
-from buddyledger.usage.counts import UNKNOWN, Counts, read_credits
+from buddyledger.usage.counts import UNKNOWN, Counts, read_credits, unknown_if_zero
 from buddyledger.usage.errors import InvalidRecord
 from buddyledger.usage.fields import read_iso_time, read_label, read_time
 from buddyledger.usage.figures import REASONING, from_digits
@@ -100,7 +100,7 @@ class Accumulator:
         return replace(
             response,
             model=split.model or response.model,
-            counts=counts if any(counts.totals) else UNKNOWN,
+            counts=unknown_if_zero(counts),
             reported_total=total,
             credits=credits,
             side_calls=split.side_calls,

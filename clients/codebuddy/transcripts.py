@@ -12,7 +12,7 @@ from buddyledger.clients.codebuddy.usage import richest_usage
 from buddyledger.localsources.folders import read_first_folder, read_workplace
 from buddyledger.usage import dialects
 from buddyledger.usage.client import Format, Names, Reading
-from buddyledger.usage.counts import UNKNOWN, Counts, read_credits
+from buddyledger.usage.counts import Counts, read_credits, unknown_if_zero
 from buddyledger.usage.errors import InvalidRecord
 from buddyledger.usage.fields import (
     MAX_TOOLS,
@@ -153,8 +153,7 @@ class _Reader:
             "transcript",
             key,
             at,
-            # The client writes zeros when the provider sent no usage.
-            counts if counts.input_tokens or counts.output_tokens else UNKNOWN,
+            unknown_if_zero(counts),
             total,
             read_credits(data.raw_usage.get("credit")) if data.raw_usage else None,
             request_id,
@@ -201,7 +200,7 @@ class _Reader:
             "transcript",
             request_key(request_id, session),
             read_time(line.timestamp, "timestamp"),
-            counts if counts.input_tokens or counts.output_tokens else UNKNOWN,
+            unknown_if_zero(counts),
             total,
             credits,
             request_id,

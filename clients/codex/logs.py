@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 
 from buddyledger.clients.codex.paths import PRODUCT
-from buddyledger.clients.codex.totals import has_tokens
 from buddyledger.receiver.log_records import read_event_time
 from buddyledger.receiver.reading import first_label
 from buddyledger.usage.client import LogReader
-from buddyledger.usage.counts import UNKNOWN
+from buddyledger.usage.counts import unknown_if_zero
 from buddyledger.usage.errors import InvalidRecord
 from buddyledger.usage.fields import key_of
 from buddyledger.usage.figures import INPUT, OUTPUT, READ, REASONING, TOTAL, WRITE, Dialect
@@ -50,7 +49,7 @@ def _read(record: LogRecord) -> Iterator[Observation | InvalidRecord]:
         "log",
         key_of(PRODUCT, event["event.name"], thread, at, *counts.totals),
         at,
-        counts if has_tokens(counts) else UNKNOWN,
+        unknown_if_zero(counts),
         total,
         product=PRODUCT,
         host_app=first_label(event, "originator"),

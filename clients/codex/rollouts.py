@@ -10,11 +10,11 @@ from buddyledger.clients.codex import paths
 from buddyledger.clients.codex.lines import ITEM, LINE, USAGE, Payload, member
 from buddyledger.clients.codex.replies import Exchange
 from buddyledger.clients.codex.threads import Thread, created_at, owner_of, read_thread
-from buddyledger.clients.codex.totals import RunningTotal, has_tokens
+from buddyledger.clients.codex.totals import RunningTotal
 from buddyledger.localsources.folders import read_workplace
 from buddyledger.localsources.times import file_time
 from buddyledger.usage.client import Format, Reading
-from buddyledger.usage.counts import UNKNOWN
+from buddyledger.usage.counts import unknown_if_zero
 from buddyledger.usage.errors import BadDetail, InvalidRecord
 from buddyledger.usage.fields import (
     GLOBAL_ID_LENGTH,
@@ -234,7 +234,7 @@ class _Reader:
             "transcript",
             key,
             (created_at(turn_id) if is_copy else None) or at,
-            usage.counts if has_tokens(usage.counts) else UNKNOWN,
+            unknown_if_zero(usage.counts),
             usage.total,
             product=self._reading.root.product,
             host_app=thread.host_app,

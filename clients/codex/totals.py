@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from buddyledger.clients.codex.lines import USAGE
-from buddyledger.usage.counts import Counts, read_count
+from buddyledger.usage.counts import read_count
 from buddyledger.usage.errors import InvalidRecord
 from buddyledger.usage.figures import Usage, from_digits
 
@@ -46,11 +46,7 @@ class RunningTotal(msgspec.Struct, omit_defaults=True):
         # After an incomplete reply the total grows, while the last usage stays the previous call's.
         if self.last in (None, previous) and self.last != added and min(growth.values()) >= 0:
             last = _read_call(growth)
-        return last if last and has_tokens(last.counts) else None
-
-
-def has_tokens(counts: Counts) -> bool:
-    return any(counts.totals)
+        return last if last and any(last.counts.totals) else None
 
 
 def _figures(total: dict[str, Any]) -> _Figures:

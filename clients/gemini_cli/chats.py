@@ -14,7 +14,7 @@ from buddyledger.clients.gemini_cli.usage import MESSAGE, MESSAGE_IDS
 from buddyledger.localsources.folders import read_workplace
 from buddyledger.localsources.times import read_timestamp
 from buddyledger.usage.client import Format, Names, Reading
-from buddyledger.usage.counts import UNKNOWN
+from buddyledger.usage.counts import unknown_if_zero
 from buddyledger.usage.errors import InvalidRecord
 from buddyledger.usage.fields import read_iso_time, read_label, read_tools, request_key
 from buddyledger.usage.jsontext import decode
@@ -124,8 +124,7 @@ class _Reader:
             "transcript",
             request_key(message_id, own or ""),
             at,
-            # The client writes zeros for what the provider did not send.
-            counts if counts.input_tokens or counts.output_tokens else UNKNOWN,
+            unknown_if_zero(counts),
             total,
             request_id=message_id,
             product=paths.NAME,
