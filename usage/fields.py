@@ -43,7 +43,7 @@ def read_time(value: object, name: str) -> int:
 def read_iso_time(value: object, name: str) -> int:
     try:
         moment = datetime.fromisoformat(str(value))
-        seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+        seconds = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
     except (ValueError, OverflowError):
         seconds = 0
     return read_time(round(seconds * 1000), name)

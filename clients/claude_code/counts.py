@@ -6,6 +6,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from buddyledger.usage.counts import UNKNOWN, Counts
+from buddyledger.usage.figures import Usage
 from buddyledger.usage.iterations import Split, split_iterations
 
 _OPENING_OUTPUT = 1  # What a stream's first event states.
@@ -29,7 +30,7 @@ def read_usage(
         counts = unfinished(counts)
     elif not any(counts.totals):
         counts = UNKNOWN
-    return split if counts is stated else split._replace(reply=split.reply._replace(counts=counts))
+    return split if counts is stated else Split(Usage(counts, *split.reply[1:]), *split[1:])
 
 
 def unfinished(counts: Counts) -> Counts:

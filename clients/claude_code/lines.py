@@ -1,6 +1,5 @@
 """The fields that are read of a line. Content is skipped and never becomes an object."""
 
-from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -67,15 +66,17 @@ _TOOL_BLOCKS = ("tool_use", "server_tool_use", "mcp_tool_use")
 
 
 def tool_names(message: Message) -> list[str]:
-    with suppress(InvalidRecord):  # Content of another shape names no tool.
+    try:
         blocks = decode(_BLOCKS, message.content)
-        return [n for b in blocks if b.type in _TOOL_BLOCKS and (n := read_label(b.name))]
-    return []
+    except InvalidRecord:
+        return []  # Content of another shape names no tool.
+    return [n for b in blocks if b.type in _TOOL_BLOCKS and (n := read_label(b.name))]
 
 
 def keep_call(call: Observation, split: Split, reading: Reading) -> None:
     """The call, and what other models did for it, which is billed on top at their own prices."""
     if split.reply.bad_detail:
         reading.skip(split.reply.bad_detail)
-    for each in (*observe_side_calls(call, split.side_calls), call):
-        reading.keep(each)
+    for side_call in observe_side_calls(call, split.side_calls) if split.side_calls else ():
+        reading.keep(side_call)
+    reading.keep(call)

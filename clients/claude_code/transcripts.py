@@ -19,10 +19,12 @@ from buddyledger.usage.client import Format, Names, Reading
 from buddyledger.usage.counts import UNKNOWN, Counts
 from buddyledger.usage.errors import InvalidRecord
 from buddyledger.usage.fields import MAX_TOOLS, read_label, read_tools
-from buddyledger.usage.jsontext import MAX_RECORD_BYTES, decode
+from buddyledger.usage.jsontext import MAX_RECORD_BYTES, decode, is_only
 from buddyledger.usage.records import Observation, Purpose
 
 _NOTICE = "<synthetic>"  # The model of the client's own messages.
+# Newer versions write every tool's result once more, as a part of the next request.
+_REQUEST_COPY, _MARKS_OF_MESSAGES = b'"api-request-blob"', (b'"uuid"', b'"usage"')
 _WARM_UP = msgspec.Raw(b'"Warmup"')
 _AGENT_ID = re.compile(r"[\w-]{1,128}", re.ASCII)
 
@@ -53,6 +55,8 @@ class _Reader:
         self._usage = lines.ABSENT
 
     def take(self, text: bytes) -> None:
+        if is_only(text, _REQUEST_COPY, _MARKS_OF_MESSAGES):
+            return
         line, state = decode(lines.LINE, text), self._state
         if state.first_folder is None and line.cwd:
             state.first_folder = read_first_folder(line.cwd, self._reading)

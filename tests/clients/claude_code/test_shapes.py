@@ -88,6 +88,15 @@ def test_a_subagent_that_begins_below_its_sessions_folder_belongs_to_that_one(ho
     assert [call.project for call in home.calls()] == ["shop"]
 
 
+def test_a_requests_copy_is_not_decoded_unless_a_call_is_joined_to_it(home):
+    unsound = b'{"type":"api-request-blob","message":{"content":[,]}}'
+    home.append(user(0))
+    with next(home.path.rglob("s.jsonl")).open("ab") as stream:
+        stream.write(unsound + b"\n" + unsound + json.dumps(assistant(1)).encode() + b"\n")
+    assert home.calls() == []
+    assert [(d.line, d.code) for d in home.batch.diagnostics] == [(3, "bad_json")]
+
+
 def test_the_variable_moves_the_root(tmp_path):
     roots = find_roots(CLIENTS, {"CLAUDE_CONFIG_DIR": str(tmp_path / "moved")}, tmp_path)
     assert [r.path for r in roots if r.product == "claude-code"] == [str(tmp_path / "moved")]
