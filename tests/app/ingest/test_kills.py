@@ -3,6 +3,7 @@
 The long run: pytest tests/app/ingest/test_kills.py -m slow --kills 200 --seed 1
 """
 
+import math
 import random
 import shutil
 import subprocess
@@ -33,7 +34,7 @@ class Trial:
         self.product.configure(PRICE.format(1))
         self.exports = workload.make(self.product.home, 12, 200)
         self._rng = random.Random(config.getoption("seed") + phase)
-        self._kills = max(config.getoption("kills") // VICTIMS, 1)
+        self._kills = math.ceil(config.getoption("kills") / VICTIMS)
         self.watched = workload.watched
         self._start = root / "start"
 
