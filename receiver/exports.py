@@ -122,7 +122,8 @@ def _meet(
     owner = origin.of(resource, wire.USER_ATTRIBUTE) if is_sidecar else origin.of(resource)
     user, stretch = owner.user, None
     if is_sidecar and (stretch := Stretch.from_attributes(resource)):
-        user = contact.stretches[stretch] = user or _as_label(resource.get(wire.USER_ATTRIBUTE))
+        user = user or _as_label(resource.get(wire.USER_ATTRIBUTE))
+        contact.stretches[stretch] = None if stretch.relayed else user
     if user:
         contact.users.add(user)
     return owner, stretch

@@ -66,6 +66,7 @@ def _note_stretch(db: Connection, stretch: Stretch, user: str | None, now_ms: in
     query = f"SELECT held, user_id, heard_ms FROM streams WHERE lookup = {lookup}"
     found = db.execute(query).fetchall()
     text, known_user, heard_ms = found[0] if found else ("[[0,0]]", None, 0)
+    user = user or known_user
     before = msgspec.json.decode(text, type=_Held)
     held = _joined([*before, (stretch.after, stretch.through)])
     if not found:

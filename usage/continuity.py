@@ -29,6 +29,7 @@ class Stretch(msgspec.Struct, frozen=True):
     after: _Number
     through: _Number
     repeat: bool = False  # The hub has acknowledged these before.
+    relayed: bool = False  # The resource's user is not the sender's own, as where a hub sends.
 
     def to_attributes(self) -> dict[str, str | int]:
         return {_PREFIX + name: value for name, value in msgspec.structs.asdict(self).items()}
@@ -64,7 +65,7 @@ class Contact(msgspec.Struct):
     """What one export shows about who sent it."""
 
     users: set[str] = set()
-    stretches: dict[Stretch, str | None] = {}  # Each with its user.
+    stretches: dict[Stretch, str | None] = {}  # Each with its sender's user, if that shows.
     repeats: dict[str, int] = {}  # The call keys in repeated stretches, with when they ended.
 
     def __bool__(self) -> bool:

@@ -59,6 +59,8 @@ def observation_span(
 ) -> ReadableSpan:
     # All of one machine's records go as one user's, whatever its clients call that user.
     user = observation.sender or (observation.user_id if observation.forwarded else own_user)
+    if stretch and user != own_user:
+        stretch = msgspec.structs.replace(stretch, relayed=True)
     at = observation.observed_at * _NS_PER_MS
     return ReadableSpan(
         wire.SPAN_NAME,

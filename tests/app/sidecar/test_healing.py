@@ -119,6 +119,20 @@ def test_behind_a_collector_the_hub_names_the_gap_until_a_resend(store, hub_with
     assert not pass_on() and hub.calls_by_user() == {"carol": 3}
 
 
+def test_a_gap_in_another_hubs_stream_names_that_hub_and_not_one_of_its_users(store, hub_with):
+    hub, door = hub_with(scope="relay")
+    deliver, queued = door.answer, []
+    door.answer = lambda body: queued.append(body) or Reply()
+    for user in ("alice", "bob"):
+        queued.clear()  # A Collector loses Alice's.
+        store.take(observed(user, sender=user, user_id=user))
+        until_at_rest(store, door, user="branch")
+    for body in sorted(queued, key=lambda body: HEARTBEAT_SPAN.encode() not in body):
+        deliver(body)
+    incomplete = {user: row["incomplete"] for user, row in hub.contacts().items()}
+    assert incomplete == {"relay": False, "branch": True, "bob": False}
+
+
 def test_a_healed_hub_sends_no_call_on_twice(store, hub_with, tmp_path):
     with listening() as back_end:
         hub, door = hub_with(forward=back_end.url, forward_mode="calls")
