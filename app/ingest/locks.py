@@ -6,8 +6,16 @@ from filelock import FileLock, Timeout
 
 
 class Lock:
+    """A `with` block waits for it without a limit."""
+
     def __init__(self, folder: Path, name: str) -> None:
         self._lock = FileLock(folder / f"{name}.lock", thread_local=False)
+
+    def __enter__(self) -> None:
+        self._lock.acquire()
+
+    def __exit__(self, *_: object) -> None:
+        self.release()
 
     def acquire(self, seconds: float = 0) -> bool:
         try:

@@ -83,12 +83,8 @@ def write(folder: Path, path: Path, record: Record | None) -> None:
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
     prepare_folder(folder)
-    lock = Lock(folder, "setup")
-    lock.acquire(-1)
-    try:
+    with Lock(folder, "setup"):
         yield
-    finally:
-        lock.release()
 
 
 def _shared_length(a: str, b: str) -> int:

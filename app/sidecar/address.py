@@ -66,14 +66,8 @@ def announcing(settings: Settings) -> Iterator[Lock]:
         listening.acquire(-1)
 
 
-@contextmanager
-def _turn(folder: Path) -> Iterator[None]:
-    lock = Lock(folder, "address")
-    lock.acquire(-1)
-    try:
-        yield
-    finally:
-        lock.release()
+def _turn(folder: Path) -> Lock:
+    return Lock(folder, "address")
 
 
 def _last_url(folder: Path) -> str | None:

@@ -87,14 +87,10 @@ class Tokens:
 
     def _change(self, edit: Callable[[list[Token]], None]) -> None:
         prepare_folder(self._folder)
-        lock = Lock(self._folder, "tokens")
-        lock.acquire(-1)
-        try:
+        with Lock(self._folder, "tokens"):
             tokens = self.all()
             edit(tokens)
             replace_file(self._path, msgspec.json.format(msgspec.json.encode(tokens)))
-        finally:
-            lock.release()
 
     def _by_hash(self) -> dict[str, Token]:
         try:
