@@ -122,13 +122,6 @@ class Pipeline:
         for _ in self.work():
             pass
 
-    def rebuild(self) -> changes.Changes:
-        """Recompute every call from the stored observations."""
-        rebuilding.begin(self.ledger, self.settings.policy)
-        self.catch_up()
-        assert self.changes
-        return self.changes
-
     def scan(
         self, roots: list[Root], listing: Listing | None = None
     ) -> Generator[Progress, None, None]:

@@ -57,7 +57,7 @@ def test_a_store_that_is_filled_in_any_order_has_the_same_calls(local, evidence,
     for part in range(6):
         local.pipeline.take(Batch(shuffled[part::6]))
     clients.assert_counted_once(local, runs, ("files", "otlp"))
-    changes = local.pipeline.rebuild()
+    changes = local.rebuild()
     assert (changes.added, changes.removed, changes.revised) == (0, 0, 0)
 
 

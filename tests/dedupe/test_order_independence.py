@@ -174,7 +174,7 @@ def test_batching_and_restarts_change_nothing_and_rebuild_agrees(
             assert stored_calls(local) == as_stored(reconcile(arriving[:done])), seed
             if chance.random() < 0.05:
                 local.restart()
-        changes = local.pipeline.rebuild()
+        changes = local.rebuild()
         local.close()
         assert (changes.added, changes.removed, changes.revised) == (0, 0, 0)
 
@@ -228,5 +228,5 @@ def test_a_rebuild_in_small_steps_changes_nothing(local, recordings, monkeypatch
     copy_files(recordings, local.home)
     local.scan()
     monkeypatch.setattr(pipeline, "BATCH_RECORDS", 25)
-    changes = local.pipeline.rebuild()
+    changes = local.rebuild()
     assert (changes.calls_after, changes.added, changes.removed, changes.revised) == (131, 0, 0, 0)

@@ -54,7 +54,7 @@ def test_it_opens_whole_and_gains_nothing_twice(old, monkeypatch):
     assert local.rows("SELECT DISTINCT folder FROM calls WHERE tools = '[\"Read\"]'") == [
         ("/home/dev/demo-app",)
     ]
-    changes = local.pipeline.rebuild()
+    changes = local.rebuild()
     local.close()
     assert (changes.added, changes.removed, changes.revised) == (0, 0, 0)
     assert Tokens(old / "data").find(f"Bearer {(old / 'token').read_text()}").user == "dev-01"

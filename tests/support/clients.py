@@ -118,5 +118,5 @@ def assert_read_cleanly(local, recordings, order):
     assert_counted_once(local, recordings, ORDERS[order])
     assert local.diagnostics() == []
     assert CANARY not in stored_text(local)
-    changes = local.pipeline.rebuild()
+    changes = local.rebuild()
     assert (changes.added, changes.removed, changes.revised) == (0, 0, 0)

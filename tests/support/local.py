@@ -2,6 +2,7 @@
 
 import msgspec
 
+from buddyledger.app.ingest import rebuilding
 from buddyledger.app.ingest.pipeline import Pipeline
 from buddyledger.app.settings import Settings
 from buddyledger.clients import CLIENTS
@@ -29,6 +30,13 @@ def scanned(files, cursors=()):
     return msgspec.structs.replace(found, packed=[])
 
 
+def rebuild(pipeline):
+    """Recomputes every call, and returns what changed."""
+    rebuilding.begin(pipeline.ledger, pipeline.settings.policy)
+    pipeline.catch_up()
+    return pipeline.changes
+
+
 class LocalLedger:
     def __init__(self, root, **settings):
         self.home = root / "home"
@@ -51,6 +59,9 @@ class LocalLedger:
     def scan(self):
         *_, progress = self.pipeline.scan(find_roots(CLIENTS, {}, self.home))
         return progress
+
+    def rebuild(self):
+        return rebuild(self.pipeline)
 
     def rows(self, query):
         return self.ledger.db.execute(query).fetchall()

@@ -66,7 +66,7 @@ def test_it_is_of_one_moment_and_has_the_inbox(local, tmp_path, monkeypatch):
     for number, _ in enumerate(backup.export_tables(local.ledger, tables)):
         if number % 8 == 0:
             local.pipeline.take(Batch([observed(f"meanwhile {number}", 99)]))
-            local.pipeline.rebuild()
+            local.rebuild()
     (data := tmp_path / "copy" / "data").mkdir(parents=True)
     backup.build_ledger(tables, data / "ledger.duckdb", 128)
     copy = LocalLedger(tmp_path / "copy")

@@ -48,7 +48,7 @@ def take(local, *observations):
 def settled(local):
     """The counts, once a rebuild has been seen to agree with them."""
     sessions = local.rows("FROM sessions ORDER BY ALL")
-    changes = local.pipeline.rebuild()
+    changes = local.rebuild()
     assert (changes.added, changes.removed, changes.revised) == (0, 0, 0)
     assert local.rows("FROM sessions ORDER BY ALL") == sessions
     return local.counts()

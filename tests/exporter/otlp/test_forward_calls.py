@@ -9,7 +9,7 @@ from buddyledger.receiver.exports import Origin, read_export
 from buddyledger.usage.counts import Counts
 from buddyledger.usage.policy import Policy
 from support.forwarding import hurried_store
-from support.local import READERS
+from support.local import READERS, rebuild
 from support.observations import observed
 from support.otlp_backend import Reply, listening, spans_in
 from support.samples import START, long_id
@@ -90,7 +90,7 @@ def test_neither_a_revision_nor_a_rebuild_sends_a_call_again(store, forward):
     store.take(observed("a", 1), observed("b", 2, at=1))
     assert forward() == [1, 2]
     store.take(observed("a", 1, source="span"), observed("c", 3))
-    store.pipeline.rebuild()
+    rebuild(store.pipeline)
     assert forward() == [3]
 
 

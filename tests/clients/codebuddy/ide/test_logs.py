@@ -124,7 +124,7 @@ def test_a_subagents_steps_are_covered_by_its_total_and_not_by_the_turn(
     query = f"SELECT purpose, {SUMS} FROM calls WHERE counted GROUP BY 1"
     expected = {("subagent", 627, 2), ("compaction", 10, None)}
     assert set(local.rows(query)) == expected | ({("main", 1100, None)} if own_input else set())
-    changes = local.pipeline.rebuild()
+    changes = local.rebuild()
     assert (changes.added, changes.removed, changes.revised) == (0, 0, 0)
 
 
