@@ -13,6 +13,7 @@ Figures = dict[str, Any]
 REPORT, STATUS, SIDECAR_STATUS = "last-report.json", "last-status.json", "last-sidecar-status.json"
 # Held while the sidecar keeps its answer current, and while a status line's long scan runs.
 KEEPING, SCANNING = "status-keeping.lock", "status-scanning.lock"
+_REFUSED = (BlockingIOError, PermissionError)
 
 
 def read(path: Path) -> tuple[str, Figures] | None:
@@ -36,21 +37,7 @@ def discard_all(folder: Path) -> None:
 
 def hold(path: Path) -> int | None:
     """Lock the file until the returned descriptor is closed, or the process dies."""
-    return _locked(os.open(path, os.O_RDWR | os.O_CREAT, 0o600), shared=False)
-
-
-def is_held(path: Path) -> bool:
-    """Without filelock, which takes as long to import as the status line has in all."""
-    try:
-        descriptor = _locked(os.open(path, os.O_RDONLY), shared=True)
-    except OSError:
-        return False
-    if descriptor is not None:
-        os.close(descriptor)
-    return descriptor is None
-
-
-def _locked(descriptor: int, *, shared: bool) -> int | None:
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
     try:
         if sys.platform == "win32":
             import msvcrt
@@ -59,10 +46,27 @@ def _locked(descriptor: int, *, shared: bool) -> int | None:
         else:
             import fcntl
 
-            fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except OSError as error:
         os.close(descriptor)
-        if isinstance(error, BlockingIOError | PermissionError):
+        if isinstance(error, _REFUSED):
             return None
         raise
     return descriptor
+
+
+def is_held(path: Path) -> bool:
+    """Without filelock, which takes as long to import as the status line has in all."""
+    with suppress(OSError), path.open("rb", buffering=0) as file:
+        try:
+            if sys.platform == "win32":
+                # Its locks are all exclusive, so another who asks would take ours for the holder's.
+                # It also refuses to read a locked byte.
+                file.read(1)
+            else:
+                import fcntl
+
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except _REFUSED:
+            return True
+    return False

@@ -1,7 +1,9 @@
 import json
 import os
 import subprocess
+import sys
 import time
+from types import SimpleNamespace
 
 import click
 import pytest
@@ -84,6 +86,24 @@ def test_a_sidecar_keeps_the_answers_for_as_long_as_it_lives(client):
         sidecar.kill()
     write_transcript(client.home, [call("d", 5)], "later")
     assert shown(client)[0].startswith("session ≥9.00 cr")
+
+
+def test_a_lock_counts_as_held_only_while_it_is(tmp_path):
+    path = tmp_path / files.KEEPING
+    assert not files.is_held(path)
+    held = files.hold(path)
+    assert files.is_held(path) and files.hold(path) is None
+    os.close(held)
+    assert not files.is_held(path)
+
+
+def test_on_windows_asking_takes_no_lock_that_another_status_line_could_see(tmp_path, monkeypatch):
+    (path := tmp_path / files.KEEPING).touch()
+    taken = []
+    msvcrt = SimpleNamespace(LK_NBLCK=2, locking=lambda *lock: taken.append(lock))
+    monkeypatch.setitem(sys.modules, "msvcrt", msvcrt)
+    monkeypatch.setattr(files, "sys", SimpleNamespace(platform="win32"))
+    assert (files.is_held(path), taken) == (False, [])
 
 
 def test_during_a_long_scan_it_answers_at_once_even_if_the_input_stays_open(client):
