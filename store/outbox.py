@@ -1,11 +1,10 @@
 """Which calls have gone to a back end that would count a repeat twice."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from buddyledger.store import rows
-from buddyledger.store.engine import Connection, identifier, literal
-from buddyledger.usage.counts import Counts
+from buddyledger.store.engine import Connection, literal
 from buddyledger.usage.records import Call
 
 # The fact that asks the forwarder to send everything again. It removes the fact when it begins.
@@ -23,22 +22,13 @@ def calls_between(
     db: Connection, done: Horizon, goal: Horizon, after: Call | None, count: int
 ) -> list[Call]:
     """The next counted calls, in time order, that are within `goal` and were not within `done`."""
-    names = Call.__struct_fields__
-    split = names.index("counts")
-    columns = [*names[:split], *names[split + 1 :], *Counts.__struct_fields__]
-    casts = {"started_at": "epoch_ms(started_at)", "credits": "credits::DOUBLE"}
     condition = f"counted AND {_within(goal)} AND NOT {_within(done)}"
     if after:
         start = f"epoch_ms({after.started_at})"
         condition += f""" AND started_at >= {start}
             AND (started_at > {start} OR call_id > {literal(after.call_id)})"""
-    found = db.execute(f"""
-        SELECT {", ".join(casts.get(name) or identifier(name) for name in columns)}
-        FROM calls WHERE {condition} ORDER BY started_at, call_id LIMIT {count}
-    """).fetchall()
-    end = len(names) - 1
-    make: Any = Call
-    return [make(*row[:split], Counts(*row[end:]), *row[split:end]) for row in found]
+    order = f"ORDER BY started_at, call_id LIMIT {count}"
+    return rows.select_records(db, Call, "calls", f"{condition} {order}")
 
 
 def _within(horizon: Horizon) -> str:

@@ -3,19 +3,20 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec.structs import astuple
 
 from buddyledger.store.engine import Connection, identifier
+from buddyledger.usage.columns import COUNTS
 from buddyledger.usage.counts import Counts
 from buddyledger.usage.fields import key_of, turn_key
-from buddyledger.usage.records import Observation
+from buddyledger.usage.records import Call, Observation
 
 Columns = dict[str, Sequence[Any]]
 TIMES = ("observed_at", "started_at", "ended_at")
-_COUNTS = Counts.__struct_fields__
+R = TypeVar("R", Observation, Call)
 
 
 def lookup_of(key: str) -> int:
@@ -109,12 +110,16 @@ def select_observations(
     db: Connection, condition: str, table: str = "observations"
 ) -> list[Observation]:
     """Works on the ledger and on the published files."""
-    names = Observation.__struct_fields__
-    split = names.index("counts")
-    columns = [*names[:split], *names[split + 1 :], *_COUNTS]
+    return select_records(db, Observation, table, condition)
+
+
+def select_records(db: Connection, kind: type[R], table: str, condition: str) -> list[R]:
+    names: tuple[str, ...] = kind.__struct_fields__
+    split: int = names.index("counts")
+    columns = [*names[:split], *names[split + 1 :], *COUNTS]
     casts = {name: f"epoch_ms({name})" for name in TIMES} | {"credits": "credits::DOUBLE"}
-    selected = ", ".join(casts.get(name, name) for name in columns)
+    selected = ", ".join(casts.get(name) or identifier(name) for name in columns)
     rows = db.execute(f"SELECT {selected} FROM {table} WHERE {condition}").fetchall()
     end = len(names) - 1
-    make: Any = Observation
+    make: Any = kind
     return [make(*row[:split], Counts(*row[end:]), *row[split:end]) for row in rows]
