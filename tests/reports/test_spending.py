@@ -15,6 +15,7 @@ from buddyledger.reports.rounding import round_to_total
 from buddyledger.reports.selection import Preferences, Selection
 from buddyledger.reports.spending import MEASURES, spending, usual_unit
 from buddyledger.reports.sql import with_thread_views
+from buddyledger.store.reader import open_published
 from buddyledger.usage.counts import Counts
 from support.calls import published
 from support.local import LocalLedger
@@ -229,3 +230,13 @@ def test_parallel_tools_share_their_call_and_a_filter_takes_it_whole(session):
     rows = [(row["tool"], row["calls"], row["total_tokens"]) for row in found.rows]
     assert rows == [("Bash", 1, 7650), ("Grep", 1, 7650)]
     assert (found.total["calls"], found.total["total_tokens"]) == (1, 15_300)
+
+
+def test_a_kept_attribute_may_have_the_name_of_a_working_column(local):
+    names = ("selected", "amount", "start", "thread")
+    chosen = json.dumps(dict.fromkeys(names, "yes"))
+    published(local, [call(0, 1000, 0), call(1, 2000, 0, attributes=chosen)]).close()
+    with open_published(local.settings.published, names) as db:
+        for name in names:
+            selection = Selection(Preferences(attributes=names), moment(1), filters={name: ["yes"]})
+            assert sum(amounts(spending(db, selection, "tokens")["parts"], "part").values()) == 2100
