@@ -5,13 +5,15 @@ import random
 import pytest
 from msgspec.structs import replace
 
+from buddyledger.app.ingest import rebuilding, returning
 from buddyledger.dedupe import reconcile
-from buddyledger.store import lone
+from buddyledger.store import forgetting, lone
 from buddyledger.usage.columns import concatenate, pack, unpack
 from buddyledger.usage.counts import Counts
 from buddyledger.usage.fields import DAY_MS, key_of, turn_key
 from buddyledger.usage.records import RESPONSE_IDS, Batch, Observation
 from support.local import LocalLedger
+from support.observations import observed
 from support.samples import START
 
 TABLES = {
@@ -122,3 +124,42 @@ def test_the_short_way_stores_what_the_long_way_does(tmp_path, monkeypatch, sett
     assert sum(taken) > 10 * len(seeds)
     short.close()
     long.close()
+
+
+def take_packed(local, observations):
+    return local.pipeline.take(pack(Batch([replace(o) for o in observations])))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_what_comes_during_a_rebuild_finds_the_records_that_are_not_rebuilt_yet(local, seed):
+    observations, policy = made_up(seed), local.settings.policy
+    take_packed(local, observations[::2])
+    rebuilding.begin(local.ledger, policy)
+    rebuilding.step(local.ledger, policy, 4 * seed + 1)
+    take_packed(local, observations[1::2])
+    local.pipeline.catch_up()
+    stored = local.rows("SELECT call_id, input_tokens, paired_keys, counted FROM calls ORDER BY 1")
+    assert stored == sorted(
+        (c.call_id, c.counts.input_tokens, c.paired_keys, c.counted)
+        for c in reconcile(observations)
+    )
+
+
+def test_a_forgotten_call_stays_away(local):
+    take_packed(local, [observed("a", 1)])
+    forgetting.enqueue_all(local.ledger, local.settings.policy)
+    local.pipeline.catch_up()
+    assert take_packed(local, [observed("a", 1), observed("b", 2)]) == 1
+    assert local.counts() == [(2, 10)]
+
+
+def test_a_batch_is_stored_wholly_or_not_at_all_and_is_new_to_a_forwarder(local, monkeypatch):
+    take_packed(local, [observed("a", 1)])
+    batch = [observed("b", 2), observed("c", 3), observed("timed", 4, source="trace")]
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(returning, "take", lambda *_: 1 / 0)
+        take_packed(local, batch)
+    assert (local.counts(), local.ledger.last_arrival()) == ([(1, 10)], 1)
+    take_packed(local, batch)
+    assert [o.counts.input_tokens for o in local.ledger.observations_after(1, 3)] == [2, 3, 4]
+    assert local.rows("SELECT count(*) FROM calls WHERE revised BETWEEN 2 AND 4") == [(3,)]
