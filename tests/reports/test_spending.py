@@ -234,9 +234,11 @@ def test_parallel_tools_share_their_call_and_a_filter_takes_it_whole(session):
 
 def test_a_kept_attribute_may_have_the_name_of_a_working_column(local):
     names = ("selected", "amount", "start", "thread")
-    chosen = json.dumps(dict.fromkeys(names, "yes"))
+    chosen = json.dumps(dict.fromkeys(names, "blue"))
     published(local, [call(0, 1000, 0), call(1, 2000, 0, attributes=chosen)]).close()
     with open_published(local.settings.published, names) as db:
         for name in names:
-            selection = Selection(Preferences(attributes=names), moment(1), filters={name: ["yes"]})
+            selection = Selection(
+                Preferences(attributes=names), moment(1), filters={name: ["blue"]}
+            )
             assert sum(amounts(spending(db, selection, "tokens")["parts"], "part").values()) == 2100
