@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from buddyledger.usage.counts import UNKNOWN, Counts
+from buddyledger.usage.counts import UNKNOWN, Counts, unknown_if_zero
 from buddyledger.usage.figures import Usage
 from buddyledger.usage.iterations import Split, split_iterations
 
@@ -28,8 +28,8 @@ def read_usage(
     is_final = is_final or stop_reason == "max_tokens"
     if (counts.output_tokens or 0) <= _OPENING_OUTPUT and not is_final:
         counts = unfinished(counts)
-    elif not any(counts.totals):
-        counts = UNKNOWN
+    else:
+        counts = unknown_if_zero(counts)
     return split if counts is stated else Split(Usage(counts, *split.reply[1:]), *split[1:])
 
 
