@@ -32,8 +32,14 @@ class Workplace(NamedTuple):
 
 def read_workplace(folder: object, session_folder: object = None) -> Workplace:
     """A call in a folder below the one where its session began belongs to that one."""
-    here = _workplace(folder) if type(folder) is str else Workplace()
-    began = _workplace(session_folder) if type(session_folder) is str else Workplace()
+    return _settled(
+        folder if type(folder) is str else "", session_folder if type(session_folder) is str else ""
+    )
+
+
+@lru_cache(maxsize=1024)
+def _settled(folder: str, session_folder: str) -> Workplace:
+    here, began = _workplace(folder), _workplace(session_folder)
     is_below = began.folder and (here.folder is None or here.folder.startswith(f"{began.folder}/"))
     return began if is_below else here
 
@@ -70,7 +76,6 @@ def _opening_folder(path: str) -> object:
     return None
 
 
-@lru_cache(maxsize=1024)
 def _workplace(stated: str) -> Workplace:
     folder = _normal(stated[:_MAX_FOLDER])
     for home in _homes():

@@ -30,9 +30,14 @@ _CANDIDATE = {
 }
 
 
+def add_lookups(packed: Packed) -> None:
+    """Two more columns, which the other functions here need."""
+    packed.own.update(rows.lookups_of(packed.own))
+
+
 def named_elsewhere(db: Connection, packed: Packed) -> list[bool]:
     """For each row, whether another has its key, or the store has that key or its turn's total."""
-    keys, turns = rows.lookups_of(packed.own).values()
+    keys, turns = packed.own["lookup"], packed.own["turn_lookup"]
     query = "SELECT DISTINCT lookup FROM observations SEMI JOIN batch ON lookup = wanted"
     known = rows.select_numbers(db, query, {*keys, *turns} - {None})
     known.update(key for key, count in Counter(keys).items() if count > 1)
@@ -47,7 +52,6 @@ def add(
     places = {number: place for place, number in enumerate(numbers)}
     totals = zip(own["input_tokens"], own["output_tokens"], strict=True)
     derived: rows.Columns = {
-        **rows.lookups_of(own),
         "arrival": ledger.take_arrivals(len(packed)),
         "place": list(map(places.get, packed.sample_numbers)),
         "total_tokens": [None if a is None or b is None else a + b for a, b in totals],
@@ -60,7 +64,7 @@ def add(
         columns |= {name: arrays[source] for name, source in made_of.items() if source in arrays}
         rows.insert(db, table, columns)
 
-    observed = {name: name for name in (*own, "lookup", "turn_lookup", "arrival")}
+    observed = {name: name for name in (*own, "arrival")}
     insert("observations", rows.columns_of([packed.samples[n] for n in numbers]), observed)
     insert("calls", ledger.call_columns([calls[n] for n in numbers]), _CALL)
     insert("candidates", rows.transposed(Row._fields, [candidates[n] for n in numbers]), _CANDIDATE)

@@ -82,10 +82,11 @@ def as_table(db: Connection, columns: Columns) -> Iterator[list[str]]:
 def insert(db: Connection, table: str, columns: Columns) -> None:
     with as_table(db, columns) as names:
         values = (f"epoch_ms({n}) AS {n}" if n in TIMES else identifier(n) for n in names)
-        db.execute(f"INSERT INTO {table} BY NAME SELECT {', '.join(values)} FROM batch")
+        # The limit makes DuckDB append on one thread, which saves copying the rows once more.
+        db.execute(f"INSERT INTO {table} BY NAME SELECT {', '.join(values)} FROM batch LIMIT 100%")
 
 
-def lookups_of(observations: Mapping[str, Sequence[Any]]) -> Columns:
+def lookups_of(observations: Mapping[str, Sequence[Any]]) -> dict[str, list[Any]]:
     turns = {turn: turn_lookup_of(turn) for turn in set(observations["turn_id"])}
     return {
         "lookup": list(map(lookup_of, observations["call_key"])),

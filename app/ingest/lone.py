@@ -28,10 +28,13 @@ def take(ledger: Ledger, packed: Packed, policy: Policy) -> tuple[Packed, list[O
         return Packed(), unpack(packed)
     candidates = Candidates(ledger.db)
     numbers = _unpairable(packed, candidates.kinds(), policy)
-    named = lone.named_elsewhere(ledger.db, packed) if numbers else []
+    if not numbers:
+        return Packed(), unpack(packed)
+    lone.add_lookups(packed)
+    named = lone.named_elsewhere(ledger.db, packed)
     is_lone = [
         number in numbers and not is_named
-        for number, is_named in zip(packed.sample_numbers, named, strict=False)
+        for number, is_named in zip(packed.sample_numbers, named, strict=True)
     ]
     if not any(is_lone):
         return Packed(), unpack(packed)
