@@ -124,7 +124,7 @@ def test_a_title_takes_the_project_of_its_session_whichever_is_read_first(local)
 )
 def test_a_home_is_never_named_after_its_user(monkeypatch, stated, folder, project):
     monkeypatch.setattr(folders, "_homes", lambda: ("/data/people/wang",))
-    assert folders._workplace.__wrapped__(stated) == (folder, project)
+    assert folders._workplace(stated) == (folder, project)
 
 
 def test_a_call_keeps_the_names_of_its_parallel_tools_across_scans(local):
