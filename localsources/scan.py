@@ -13,7 +13,7 @@ from buddyledger.localsources import tail
 from buddyledger.localsources.files import FilePass, SourceFile, printable, unreadable
 from buddyledger.usage.columns import pack
 from buddyledger.usage.errors import UserError
-from buddyledger.usage.records import Batch, Cursor
+from buddyledger.usage.records import SOURCES, Batch, Cursor
 
 # Below this, starting processes takes longer than it saves.
 PARALLEL_BYTES = 96 * 2**20
@@ -31,7 +31,7 @@ class Scan:
     def __init__(self, files: list[SourceFile], cursors: Mapping[str, Cursor], machine: str):
         self._machine = machine
         self._tasks: deque[_Task] = deque()
-        for file in files:
+        for file in sorted(files, key=_reading_order):
             path = printable(file.path)
             cursor = cursors.get(path)
             if cursor is None:
@@ -101,6 +101,12 @@ class Scan:
                 self._tasks.appendleft((file, cursor))
                 self.done -= _unread((file, cursor))
         return batch
+
+
+def _reading_order(file: SourceFile) -> tuple[int, bool]:
+    """Transcripts hold most calls, which are quickest to store before any possible partner is."""
+    form = file.format
+    return SOURCES.index(form.source), form.name != form.source
 
 
 def _unread(task: _Task) -> int:

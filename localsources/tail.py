@@ -7,7 +7,7 @@ import os
 from typing import BinaryIO
 
 import msgspec
-from zlib_ng.zlib_ng import crc32  # Ten times as fast as zlib's, with the same values.
+from zlib_ng.zlib_ng import crc32  # Several times as fast as zlib's, with the same values.
 
 from buddyledger.localsources import compressed
 from buddyledger.localsources.files import FilePass

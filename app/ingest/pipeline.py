@@ -25,9 +25,9 @@ from buddyledger.usage.errors import BAD_DETAIL
 from buddyledger.usage.records import Batch, Cursor
 
 BATCH_RECORDS = 10_000
+BATCH_SECONDS = 1.0
 # Columns take far less memory than objects, and DuckDB writes a commit this large only once.
 _PACKED_A_MEGABYTE, _MOST_PACKED = 320, 120_000
-BATCH_SECONDS = 1.0
 _ACCESS_CODES = ("unreadable", "not_listed")
 _SPARE_CURSORS = 1000
 

@@ -5,8 +5,9 @@ import random
 import pytest
 from msgspec.structs import replace
 
-from buddyledger.app.ingest import rebuilding, returning
+from buddyledger.app.ingest import pipeline, rebuilding, returning
 from buddyledger.dedupe import reconcile
+from buddyledger.localsources import scan
 from buddyledger.store import forgetting, lone
 from buddyledger.usage.columns import concatenate, pack, unpack
 from buddyledger.usage.counts import Counts
@@ -14,7 +15,7 @@ from buddyledger.usage.fields import DAY_MS, key_of, turn_key
 from buddyledger.usage.records import RESPONSE_IDS, Batch, Observation
 from support.local import LocalLedger
 from support.observations import observed
-from support.samples import START
+from support.samples import START, generation, line, write_trace, write_transcript
 
 TABLES = {
     "observations": "* EXCLUDE (arrival)",
@@ -61,7 +62,7 @@ def made_up(seed):
         labels = {name: one(values) for name, values in SHARED.items()}
         labels["folder"], labels["project"] = one((("~/a", "a"), ("~/a/b", "b"), (None, None)))
         labels |= {"client": client, "format": form, "id_kind": id_kind}
-        for line in range(8):
+        for number in range(8):
             parts = (one((None, 0, 3)) for _ in Counts.__struct_fields__[2:])
             o = Observation(
                 source,
@@ -73,7 +74,7 @@ def made_up(seed):
                 one(("request", None)),
                 turn_id=one(("t1", "T-1", "t2", "t3", None)),
                 tools=one(('["Read"]', None)),
-                line=line,
+                line=number,
                 **labels,
             )
             if chance.random() < 0.03:
@@ -163,3 +164,15 @@ def test_a_batch_is_stored_wholly_or_not_at_all_and_is_new_to_a_forwarder(local,
     take_packed(local, batch)
     assert [o.counts.input_tokens for o in local.ledger.observations_after(1, 3)] == [2, 3, 4]
     assert local.rows("SELECT count(*) FROM calls WHERE revised BETWEEN 2 AND 4") == [(3,)]
+
+
+def test_trace_files_do_not_keep_transcripts_from_the_short_way(local, monkeypatch):
+    monkeypatch.setattr(scan, "_JOB_FILES", 1)
+    monkeypatch.setattr(pipeline, "BATCH_RECORDS", 1)
+    taken, add = [], lone.add
+    monkeypatch.setattr(lone, "add", lambda *args: (taken.append(len(args[1])), add(*args)))
+    for root, tokens in ((".codebuddy", 100), (".workbuddy", 200)):
+        write_trace(local.home, [generation(root, tokens)], root=root)
+        write_transcript(local.home, [line(root, tokens)], root=root)
+    local.scan()
+    assert (taken, local.counts()) == ([1, 1], [(100, 10), (200, 10)])
