@@ -171,7 +171,7 @@ def test_trace_files_do_not_keep_transcripts_from_the_short_way(local, monkeypat
     monkeypatch.setattr(pipeline, "BATCH_RECORDS", 1)
     taken, add = [], lone.add
     monkeypatch.setattr(lone, "add", lambda *args: (taken.append(len(args[1])), add(*args)))
-    for root, tokens in ((".codebuddy", 100), (".workbuddy", 200)):
+    for root, tokens in ((".workbuddy", 100), (".workbuddy-ai", 200)):
         write_trace(local.home, [generation(root, tokens)], root=root)
         write_transcript(local.home, [line(root, tokens)], root=root)
     local.scan()
