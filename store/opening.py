@@ -50,10 +50,22 @@ def open_database(folder: Path, memory_mb: int) -> Connection:
         if has_log or version < len(schema.MIGRATIONS):
             db.execute("CHECKPOINT ledger")
         db.execute(f"SET memory_limit = '{memory_mb}MiB'")
+        allow_for_deletions(db, memory_mb)
     except BaseException:
         db.close()
         raise
     return db
+
+
+def allow_for_deletions(db: Connection, memory_mb: int) -> None:
+    """Wherever a row was ever deleted, DuckDB 1.5 pins 8 bytes for each row nearby, for good.
+
+    Those would come to fill the limit. Call this again as the store grows.
+    """
+    if duckdb.__version__.startswith("1.5."):
+        query = "SELECT sum(estimated_size) FROM duckdb_tables() WHERE database_name = 'ledger'"
+        pinned_mb = 8 * db.execute(query).fetchall()[0][0] // 2**20
+        db.execute(f"SET memory_limit = '{memory_mb + pinned_mb}MiB'")
 
 
 def _version(db: Connection, path: Path) -> int:

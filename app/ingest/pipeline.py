@@ -18,6 +18,7 @@ from buddyledger.store import changes, inbox
 from buddyledger.store.disk import replace_file
 from buddyledger.store.forgetting import enqueue_before
 from buddyledger.store.ledger import FORGETTING, REBUILDING, Ledger
+from buddyledger.store.opening import allow_for_deletions
 from buddyledger.store.publish import publish
 from buddyledger.usage.client import Root
 from buddyledger.usage.columns import concatenate
@@ -182,6 +183,7 @@ class Pipeline:
         """Returns whether it did. While the calls are half built, the last snapshot stays."""
         settings = self.settings
         clear_staging(settings.folder)
+        allow_for_deletions(self.ledger.db, settings.memory_mb)
         if self._look_for_work():
             return False
         pricing = settings.price_book().pricing()
