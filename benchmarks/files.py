@@ -54,7 +54,10 @@ def _copy_transcripts(recordings: Path, home: Path) -> None:
 
 
 def idle(root: Path, recordings: Path) -> dict[str, object]:
-    """A sidecar that has read 10,000 files, for a minute. Then the delay of one more call."""
+    """A sidecar that has read 10,000 files, for a minute. Then the delay of one more call.
+
+    The first one reads them all itself, and the second finds them read.
+    """
     product = Product(root)
     _copy_transcripts(recordings, product.home)
 
@@ -62,15 +65,19 @@ def idle(root: Path, recordings: Path) -> dict[str, object]:
         with open_published(product.data / "published") as db:
             return int(db.execute("SELECT count(*) FROM calls").fetchall()[0][0])
 
-    with product.serving() as sidecar:
-        assert len(product.json("--by", "product")["rows"]) == len(_HOMES)
-        time.sleep(30)
-        pid, calls = sidecar.process.pid, published_calls()
-        before = cpu_seconds(pid)
-        time.sleep(60)
-        figures = {"percent_of_a_core": (cpu_seconds(pid) - before) / 60 * 100}
-        figures["megabytes"] = resident_megabytes(pid)
-        started = time.perf_counter()
-        write_transcript(product.home, [line("new", model="kimi-k2.5")])
-        eventually(lambda: published_calls() == calls + 1)
-        return {**figures, "new_call_seconds": time.perf_counter() - started}
+    def watch(name: str) -> dict[str, object]:
+        with product.serving() as sidecar:
+            assert len(product.json("--by", "product")["rows"]) == len(_HOMES)
+            time.sleep(30)
+            pid, calls = sidecar.process.pid, published_calls()
+            before = cpu_seconds(pid)
+            time.sleep(60)
+            figures = {"percent_of_a_core": (cpu_seconds(pid) - before) / 60 * 100}
+            figures["megabytes"] = resident_megabytes(pid)
+            started = time.perf_counter()
+            write_transcript(product.home, [line(name, model="kimi-k2.5")], name)
+            eventually(lambda: published_calls() == calls + 1)
+            figures["new_call_seconds"] = time.perf_counter() - started
+        return {f"{name}_{figure}": value for figure, value in figures.items()}
+
+    return watch("first") | watch("restarted")

@@ -41,18 +41,23 @@ TARGETS = {
     "A 30-day report at 10 million calls": [Limit("large report_30_days_seconds", "{:.2f} s", 0.6)],
     "`why` for a day at 10 million calls": [Limit("large why_a_day_seconds", "{:.2f} s", 1)],
     "Idle, with 10,000 files of five clients": [
-        Limit("idle percent_of_a_core", "{:.2f}% of a core", 1),
-        Limit("idle megabytes", "{:.0f} MB", 150),
+        Limit("idle first_percent_of_a_core", "{:.2f}% of a core", 1),
+        Limit("idle first_megabytes", "{:.0f} MB", 150),
     ],
 }
 
 
 def table(figures: Mapping[str, float]) -> Iterator[str]:
     """The rows whose figures were measured."""
-    yield "| Work | Target | Measured | Met |\n|---|---|---|---|"
-    for work, limits in TARGETS.items():
-        if all(limit.figure in figures for limit in limits):
-            target = ", ".join(limit.wording.format(limit.bound) for limit in limits)
-            measured = ", ".join(limit.wording.format(figures[limit.figure]) for limit in limits)
-            is_met = all(limit.holds(figures[limit.figure]) for limit in limits)
-            yield f"| {work} | {target} | {measured} | {'yes' if is_met else 'no'} |"
+    known = {
+        work: limits
+        for work, limits in TARGETS.items()
+        if all(limit.figure in figures for limit in limits)
+    }
+    if known:
+        yield "| Work | Target | Measured | Met |\n|---|---|---|---|"
+    for work, limits in known.items():
+        target = ", ".join(limit.wording.format(limit.bound) for limit in limits)
+        measured = ", ".join(limit.wording.format(figures[limit.figure]) for limit in limits)
+        is_met = all(limit.holds(figures[limit.figure]) for limit in limits)
+        yield f"| {work} | {target} | {measured} | {'yes' if is_met else 'no'} |"
