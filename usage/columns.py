@@ -23,21 +23,22 @@ _shared = itemgetter(*(index for index, name in enumerate(_FIELDS) if name not i
 
 def pack(batch: Batch) -> Batch:
     """Moves into columns the observations of calls that have neither timings nor a family."""
-    plain, batch.observations, others = [], [], batch.observations
+    rows, left = [], []
     numbers: dict[object, int] = {}
     packed = Packed()
-    for o in others:
+    for o in batch.observations:
         if o.started_at is None and o.family is None and o.grain == "call":
             counts, values = o.counts, astuple(o)
             alike = _shared(values), completeness(counts.input_tokens, counts.output_tokens)
             if (number := numbers.setdefault(alike, len(numbers))) == len(packed.samples):
                 packed.samples.append(o)
             packed.sample_numbers.append(number)
-            plain.append(_own(values))
+            rows.append(_own(values))
         else:
-            batch.observations.append(o)
-    if plain:
-        *columns, counts_column = zip(*plain, strict=True)
+            left.append(o)
+    batch.observations = left
+    if rows:
+        *columns, counts_column = zip(*rows, strict=True)
         columns += zip(*map(astuple, counts_column), strict=True)
         packed.own = dict(zip((*_OWN[:-1], *COUNTS), map(list, columns), strict=True))
         batch.packed.append(packed)

@@ -104,7 +104,7 @@ def sessions(db: Connection, question: Question) -> Row:
 
 def list_of_calls(db: Connection, question: Question) -> Row:
     selection = question.selection
-    models = totals.usage(db, selection, ["model"])
+    total = totals.usage(db, selection, []).total
     rows = calls.list_calls(db, selection, sorting.of_calls(question, CALLS_A_PAGE))
     count = calls.count_rows(db, selection)
     more = {
@@ -115,7 +115,7 @@ def list_of_calls(db: Connection, question: Question) -> Row:
         "is_hub": is_shared(db),
     }
     paging = _paging(question, count, CALLS_A_PAGE)
-    return _summary(db, question, models.total) | more | paging
+    return _summary(db, question, total) | more | paging
 
 
 def session_chart(db: Connection, question: Question) -> Row:
