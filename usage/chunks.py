@@ -119,7 +119,9 @@ def _openai_chat(data: Json) -> Chunk | None:
     stopped = whole or any(reasons)
     deltas = [_object(choice["delta"]) for choice in choices if "delta" in choice]
     done = stopped or (bool(usage) and not any(_is_running(d, _object(usage)) for d in deltas))
-    may_go_on = done and not stopped and bool(deltas)
+    # A piece of a text completion differs from a whole one only by its null reason.
+    is_text = any("text" in choice and "finish_reason" in choice for choice in choices)
+    may_go_on = done and not stopped and (bool(deltas) or is_text)
     status: Status = "error" if "error" in reasons else "ok"
     return Chunk(
         dialects.OPENAI_COMPATIBLE,
@@ -130,7 +132,7 @@ def _openai_chat(data: Json) -> Chunk | None:
         opens=whole,
         status=status if done else None,
         may_go_on=may_go_on,
-        trails=may_go_on or not choices,
+        trails=(may_go_on and not is_text) or not choices,
     )
 
 
@@ -189,7 +191,8 @@ def _gemini(data: Json) -> Chunk | None:
             parts = list(map(_camel, _objects(stated.get(name))))
             usage[name] = _by_label(parts, "modality", "tokenCount")
     labels = data.get("responseId"), data.get("modelVersion"), data.get("createTime")
-    return Chunk(dialects.GEMINI, *labels, usage, status="ok" if done else None)
+    trails = not candidates and "promptFeedback" not in data  # That is a refused prompt.
+    return Chunk(dialects.GEMINI, *labels, usage, status="ok" if done else None, trails=trails)
 
 
 def _gemini_interaction(data: Json) -> Chunk | None:

@@ -95,7 +95,8 @@ class Streams:
         if stream is None:
             return
         self._current = stream
-        if stream.long_id is None:
+        # The stored key of Gemini's response ends with its first usage.
+        if stream.long_id is None and not (stream.complete and chunk.dialect is dialects.GEMINI):
             stream.content = key_of(stream.content, msgspec.json.encode(value, order="sorted"))
         stream.take(chunk)
 
@@ -132,7 +133,8 @@ class Streams:
             return self._begin(line, chunk, None)
         if chunk.dialect is not current.dialect or self._is_another_usage(current, chunk):
             stream = self._begin(line, chunk, None)
-            stream.content = current.content  # 0.1.0 took the two for one, under a key of both.
+            if chunk.dialect is not dialects.GEMINI or not current.complete:
+                stream.content = current.content  # 0.1.0 took the two for one, under a key of both.
             return stream
         return current
 

@@ -211,3 +211,32 @@ def test_a_stream_that_a_gateway_ends_with_an_error_has_failed():
     records = [piece(), piece("error"), piece(choices=[], usage=openai_usage(100, 10))]
     (found,) = streams_of(records).pop()
     assert (found.response.status, found.response.counts.totals) == ("error", (100, 10))
+
+
+def keys_of(records):
+    return [found.call_key for found in streams_of(records).pop()]
+
+
+def test_a_gemini_stream_that_repeats_its_usage_is_one_call_under_the_same_key():
+    stream = gemini(100, 10)
+    repeat = {"usageMetadata": stream[-1]["usageMetadata"]}
+    assert told_apart([*stream, repeat] * 2) == ([(100, 10)] * 2, [])
+    assert keys_of([*stream, repeat]) == keys_of(stream)
+
+
+def test_gemini_usage_alone_is_a_call_of_its_own_where_it_can_be_no_repeat():
+    stream, other = gemini(100, 10), {"usageMetadata": gemini(200, 20)[-1]["usageMetadata"]}
+    assert told_apart([*stream, other, other]) == ([(100, 10), (200, 20), (200, 20)], [])
+    assert keys_of([*stream, other]) == keys_of(stream) + keys_of([other])
+    refused = {"promptFeedback": {}, "usageMetadata": {"promptTokenCount": 100}}
+    assert told_apart([*stream, refused]) == ([(100, 0), (100, 10)], [])
+
+
+@pytest.mark.parametrize("name", [long_id(1), "c1", None])
+def test_a_text_completion_with_running_counts_is_one_call(name):
+    reasons = {1: None, 2: None, 10: "stop"}
+    records = [counted(name, n, text="a", finish_reason=reason) for n, reason in reasons.items()]
+    assert told_apart(records) == ([(100, 10)], [])
+    if name != long_id(1):
+        assert told_apart(records * 2) == ([(100, 10)] * 2, [])
+        assert told_apart([counted(name, 10, text="a")] * 2) == ([(100, 10)] * 2, [])
