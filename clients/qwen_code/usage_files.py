@@ -10,7 +10,7 @@ import msgspec
 from buddyledger.clients.qwen_code import events, paths
 from buddyledger.usage.client import Format, Names, Reading
 from buddyledger.usage.errors import InvalidRecord
-from buddyledger.usage.fields import read_label
+from buddyledger.usage.fields import DAY_MS, read_label
 from buddyledger.usage.jsontext import decode
 
 _LINE = msgspec.json.Decoder(dict[str, Any])
@@ -38,6 +38,12 @@ def _wants(names: Names) -> bool:
     return names[-1].startswith("token-usage-") and names[-1].endswith(".jsonl")
 
 
+def _near(last_good: int | None, local_date: object) -> int | None:
+    """The line before, or the file's time, may be too far from this call's other records."""
+    noon = events.good_time(f"{local_date}T12:00:00Z")
+    return noon if noon and abs(noon - (last_good or 0)) > DAY_MS else last_good
+
+
 class _Reader:
     def __init__(self, reading: Reading, state: _State) -> None:
         self._reading, self._state = reading, state
@@ -57,7 +63,7 @@ class _Reader:
             session=session,
             line_id=("qwen-code usage", read_label(line.get("id")), session),
             at=at,
-            last_good=self._state.last_time,
+            last_good=_near(self._state.last_time, line.get("localDate")),
         )
         self._reading.keep(call)
 
