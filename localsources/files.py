@@ -22,6 +22,10 @@ class SourceFile(msgspec.Struct, frozen=True, gc=False):
     stamp: str
     context: str = ""
 
+    @property
+    def modified_ns(self) -> int:
+        return int(self.stamp.split()[1])
+
 
 def stamp_of(status: os.stat_result) -> str:
     """Compared for equality only, so a clock that jumps hides no change."""

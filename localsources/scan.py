@@ -103,10 +103,13 @@ class Scan:
         return batch
 
 
-def _reading_order(file: SourceFile) -> tuple[int, bool]:
-    """Transcripts hold most calls, which are quickest to store before any possible partner is."""
+def _reading_order(file: SourceFile) -> tuple[int, bool, int]:
+    """Transcripts hold most calls, which are quickest to store before any possible partner is.
+
+    The oldest come first, so that the rows of a period lie together in the store.
+    """
     form = file.format
-    return SOURCES.index(form.source), form.name != form.source
+    return SOURCES.index(form.source), form.name != form.source, file.modified_ns
 
 
 def _unread(task: _Task) -> int:

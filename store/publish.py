@@ -10,6 +10,7 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, suppress
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
@@ -122,7 +123,7 @@ def _parts(ledger: Ledger, basis: str, users: UserAttributes) -> dict[str, _Part
     heard = key_of(FORMAT, contacts.signature(ledger.db))
     parts["contacts"] = _Part("contacts", heard, contacts.PUBLISHED)
     basis = key_of(basis, users)
-    for period, days in periods.group_days(ledger.days()).items():
+    for period, days in periods.group_days(ledger.days(), datetime.now(UTC).date()).items():
         start, end = days[0][0] * DAY_MS, (days[-1][0] + 1) * DAY_MS - 1
         within = f"BETWEEN epoch_ms({start}) AND epoch_ms({end})"
         calls = f"started_at {within}"

@@ -23,7 +23,7 @@ MOMENTS = [
 
 @pytest.mark.parametrize("most", [0, 3, 6])
 def test_every_range_counts_its_calls_however_they_are_split_into_files(local, monkeypatch, most):
-    monkeypatch.setattr(periods, "MOST_OBSERVATIONS", dict.fromkeys((2, 3, 4, 7), most))
+    monkeypatch.setattr(periods, "MOST_OBSERVATIONS", dict.fromkeys((2, 3, 4, 7, 9), most))
     db = published(local, [{"at": round(at.timestamp() * 1000) - START} for at in MOMENTS])
     chance = random.Random(most)
     for _ in range(15):

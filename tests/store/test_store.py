@@ -3,6 +3,7 @@ import shutil
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import duckdb
@@ -13,6 +14,7 @@ from buddyledger.app.ingest.requests import RequestFile, clear_abandoned
 from buddyledger.reports import totals
 from buddyledger.reports.selection import Preferences, Selection
 from buddyledger.store import periods, publish, schema
+from buddyledger.store.ledger import Ledger
 from buddyledger.store.reader import open_published
 from buddyledger.usage.fields import DAY_MS
 from buddyledger.usage.records import Batch
@@ -180,7 +182,7 @@ def test_a_backup_restores_anywhere_even_under_an_odd_name(stored, tmp_path):
 
 
 def test_only_changed_periods_are_published_and_old_files_go_later(local, monkeypatch):
-    monkeypatch.setattr(periods, "MOST_OBSERVATIONS", {2: 0, 3: 0, 4: 0, 7: 2})
+    monkeypatch.setattr(periods, "MOST_OBSERVATIONS", {2: 0, 3: 0, 4: 0, 7: 2, 9: 2})
     lines = [line("old", at=-60 * DAY_MS), line("a"), line("b", at=-DAY_MS)]
     snapshots = []
     for more in ([], [line("c")]):
@@ -210,11 +212,31 @@ def test_calls_with_stray_dates_share_one_file(local):
         assert db.execute(query).fetchall() == [(1200, 2000, 2098)]
 
 
-@pytest.mark.parametrize("period", ["20", "202", "2028", "2028-02", "2028-02-29"])
-def test_a_periods_bounds_hold_exactly_the_dates_that_begin_with_its_name(period):
-    start, end = periods.bounds(period)
-    days = start - timedelta(1), start, end - timedelta(1), end
-    assert [str(day).startswith(period) for day in days] == [False, True, True, False]
+def test_a_new_call_leaves_the_file_of_the_earlier_days_as_it_is(local, monkeypatch):
+    monkeypatch.setattr(periods, "QUIET", 1)
+    now = round(time.time() * 1000) - START
+    local.pipeline.take(Batch([observed(n, at=now - n * DAY_MS) for n in (2, 3)]))
+    local.pipeline.publish()
+    earlier = files(local)
+    for count in (1, 2):
+        local.pipeline.take(Batch([observed(f"new {count}", at=now)]))
+        local.pipeline.publish()
+        assert earlier < files(local)
+        with open_published(local.settings.published) as db:
+            assert db.execute("SELECT count(*) FROM calls").fetchall() == [(2 + count,)]
+
+
+def test_a_ledger_in_duckdbs_usual_row_groups_is_changed_like_any_other(tmp_path):
+    Ledger.open(tmp_path, 128).close()
+    add = "INSERT INTO calls (lookup) FROM range({}, {})"
+    with duckdb.connect(tmp_path / "ledger.duckdb") as db:
+        db.execute(add.format(0, 200_000))
+    for statement in (add.format(200_000, 300_000), "DELETE FROM calls WHERE lookup % 3 = 0"):
+        with closing(Ledger.open(tmp_path, 128)) as ledger:
+            ledger.db.execute(statement)
+    with closing(Ledger.open(tmp_path, 128)) as ledger:
+        found = ledger.db.execute("SELECT lookup FROM calls ORDER BY 1").fetchall()
+    assert found == [(n,) for n in range(300_000) if n % 3]
 
 
 def test_no_arrival_number_returns_after_a_deletion(local):

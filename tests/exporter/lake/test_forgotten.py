@@ -1,11 +1,15 @@
 """What a hub forgets leaves the lake's rows at once, and its files after upkeep."""
 
+import time
+
 import pytest
 
 from buddyledger.app.ingest.pipeline import machine_id
 from buddyledger.exporter.lake import upkeep
+from buddyledger.store import periods
+from buddyledger.usage.fields import DAY_MS
 from support.lake import BUCKET, scanned
-from support.samples import line
+from support.samples import START, line
 
 pytestmark = pytest.mark.lake
 
@@ -24,3 +28,15 @@ def test_one_call_of_thousands_leaves_the_rows_and_the_files(lake, product):
     product.run("forget", "--all", "--yes")
     lake.publish(product)
     assert lake.rows("FROM lake.hub_calls") == []
+
+
+def test_the_lake_follows_while_the_present_period_is_split_and_joined(lake, product):
+    now, busy = round(time.time() * 1000) - START, periods.QUIET + 1
+    lines = [line(n, at=now - DAY_MS) for n in range(busy)]
+    query = "SELECT model, count(*) FROM lake.hub_calls GROUP BY 1 ORDER BY 1"
+    lake.publish(scanned(product, *lines))
+    lake.publish(scanned(product, *lines, line("a", at=now, model="new")))
+    assert lake.rows(query) == [("hy3", busy), ("new", 1)]
+    product.run("forget", "--model", "hy3", "--yes")
+    lake.publish(product)
+    assert lake.rows(query) == [("new", 1)]
