@@ -48,6 +48,8 @@ def attribute(db: Connection, selection: Selection, measure: str) -> None:
     `context`, `tool_results`, `new_input`, `output` and `reasoning` add up to `amount` wherever
     the call has counts. `results_amount` is what selected calls paid for `result_tools`.
     """
+    query = f"SELECT DISTINCT session_id FROM calls WHERE {selection.where()}"
+    fetch_within(db, selection, f"CREATE OR REPLACE TEMP TABLE selected_sessions AS {query}")
     span = _span(db, selection)
     query = f"""
         CREATE OR REPLACE TEMP TABLE spent AS
@@ -104,8 +106,6 @@ def _span(db: Connection, selection: Selection) -> Selection:
     """From the start of the earliest selected session up to the range's end."""
     span = replace(selection, filters={})
     if selection.since:
-        query = f"SELECT DISTINCT session_id FROM calls WHERE {selection.where()}"
-        fetch_within(db, selection, f"CREATE OR REPLACE TEMP TABLE selected_sessions AS {query}")
         # Only this reads the whole history, and only two columns of it.
         earlier = Selection(selection.preferences, until=selection.since)
         query = f"""SELECT min(started_at) AS start FROM calls
@@ -118,11 +118,10 @@ def _span(db: Connection, selection: Selection) -> Selection:
 def _calls(selection: Selection, span: Selection, measure: str) -> str:
     """The selected calls, and the others of their sessions within the span."""
     selected = selection.where()
-    sessions = f"session_id IN (SELECT session_id FROM calls WHERE {selected})"
     amount, weights = _MEASURES[measure]
     parts = ", ".join(f"coalesce({sql}, 0)::DOUBLE AS {name}" for name, sql in weights.items())
     return f"""(
         SELECT {threads.COLUMNS}, project, credits, total_tokens, {parts},
             coalesce({selected}, false) AS selected, if({selected}, {amount}, NULL) AS amount
-        FROM calls WHERE {span.where()} AND (({selected}) OR {sessions})
+        FROM calls WHERE {span.where()} AND (({selected}) OR session_id IN (FROM selected_sessions))
     )"""
