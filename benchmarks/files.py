@@ -1,5 +1,6 @@
 """Reading files: at ten times the size, and idle."""
 
+import os
 import shutil
 import time
 from itertools import count, cycle, islice
@@ -29,10 +30,19 @@ def at_size(root: Path, recordings: Path) -> dict[str, object]:
     for name, megabytes in (("1_gb", 1000), ("10_gb", 10_000), ("one_1_gb_file", 1000)):
         product = Product(root / name)
         truth = corpus.write_home(product.home, sample, megabytes, one_file="file" in name)
+        _drop_from_page_cache(product.home)
         run = report(product, truth, memory=True)
         figures |= {f"{name}_seconds": run.seconds, f"{name}_megabytes": run.megabytes}
         shutil.rmtree(product.root)
     return {**figures, "10_gb_to_1_gb": figures["10_gb_seconds"] / figures["1_gb_seconds"]}
+
+
+def _drop_from_page_cache(home: Path) -> None:
+    """It may hold the small input and not the large, which would pass for a cost of the size."""
+    for path in home.rglob("*.jsonl"):
+        with path.open("rb") as file:
+            os.fsync(file.fileno())
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 def _copy_transcripts(recordings: Path, home: Path) -> None:
