@@ -166,9 +166,18 @@ class Ledger:
         """Each UTC day since 1970 that has rows, with its stamp and its number of observations."""
         return self.db.execute("SELECT day, stamp, observations FROM days ORDER BY day").fetchall()
 
-    def cursors(self) -> dict[str, Cursor]:
-        query = f"SELECT {', '.join(Cursor.__struct_fields__)} FROM cursors"
-        return {row[0]: Cursor(*row) for row in self.db.execute(query).fetchall()}
+    def read_stamps(self) -> dict[str, tuple[str, str]]:
+        """Each cursor's stamp and kind by its path, which tell whether a file needs reading."""
+        found = self.db.execute("SELECT path, stamp, kind FROM cursors").fetchall()
+        return {path: (stamp, kind) for path, stamp, kind in found}
+
+    def cursors(self, paths: Sequence[str]) -> dict[str, Cursor]:
+        if not paths:
+            return {}
+        names = ", ".join(Cursor.__struct_fields__)
+        with rows.as_table(self.db, {"path": paths}):
+            query = f"SELECT {names} FROM cursors SEMI JOIN batch USING (path)"
+            return {row[0]: Cursor(*row) for row in self.db.execute(query).fetchall()}
 
     def save_progress(self, batch: Batch) -> None:
         """The batch's cursors and diagnostics."""

@@ -12,7 +12,7 @@ from buddyledger.app.ingest.progress import Progress
 from buddyledger.app.ingest.staging import clear_staging
 from buddyledger.app.settings import Settings
 from buddyledger.localsources.discovery import Listing, discover
-from buddyledger.localsources.files import printable
+from buddyledger.localsources.files import SourceFile, printable
 from buddyledger.localsources.scan import Scan
 from buddyledger.store import changes, inbox
 from buddyledger.store.disk import replace_file
@@ -23,7 +23,7 @@ from buddyledger.store.publish import publish
 from buddyledger.usage.client import Root
 from buddyledger.usage.columns import concatenate
 from buddyledger.usage.errors import BAD_DETAIL
-from buddyledger.usage.records import Batch, Cursor
+from buddyledger.usage.records import Batch
 
 BATCH_RECORDS = 10_000
 BATCH_SECONDS = 1.0
@@ -50,15 +50,16 @@ class Pipeline:
         self.read_at: float | None = None  # What the files held at this time is stored.
         # By outcome and source, for the sidecar's own metrics.
         self.counts: Counter[tuple[str, str]] = Counter()
-        self._cursors: dict[str, Cursor] | None = None
+        # Not the whole cursors, whose readers' state an idle sidecar has no use for.
+        self._stamps: dict[str, tuple[str, str]] | None = None
         self._inaccessible: set[str] = set()
 
     def take(self, batch: Batch) -> int:
         """Store a batch, wholly or not at all. Returns the number of new observations."""
         with self.ledger.transaction():
             added = self._take(batch)
-        if self._cursors is not None:
-            self._cursors |= {cursor.path: cursor for cursor in batch.cursors}
+        if self._stamps is not None:
+            self._stamps |= {c.path: (c.stamp, c.kind) for c in batch.cursors}
         return added
 
     def _take(self, batch: Batch) -> int:
@@ -101,7 +102,7 @@ class Pipeline:
         elif (dropped := forgetting.step(self.ledger, policy)) is not None:
             answers.discard_all(self.settings.folder)
             for path in dropped:
-                (self._cursors or {}).pop(path, None)
+                (self._stamps or {}).pop(path, None)
         return True
 
     def _look_for_work(self) -> bool:
@@ -127,12 +128,12 @@ class Pipeline:
         self, roots: list[Root], listing: Listing | None = None
     ) -> Generator[Progress, None, None]:
         """Read what is new. Yields between batches, where the caller may do other work or stop."""
-        if self._cursors is None:
-            self._cursors = self.ledger.cursors()
+        if self._stamps is None:
+            self._stamps = self.ledger.read_stamps()
             self._inaccessible = self.ledger.paths_with(*_ACCESS_CODES)
         started = time.perf_counter()
         listing = listing or discover(self.settings.places(roots))
-        scan, listed_at = Scan(listing.files, self._cursors, self.machine), time.time()
+        scan, listed_at = self._scan_of_changed(listing.files, self._stamps), time.time()
         progress = Progress(total=scan.total, listing_seconds=time.perf_counter() - started)
         failing: set[str] = set()
         pending, started = Batch(diagnostics=listing.problems), time.monotonic()
@@ -151,9 +152,14 @@ class Pipeline:
         self._inaccessible = failing
         if progress.files or self.read_at is None:
             self.read_at = listed_at
-        if len(self._cursors) > 2 * len(listing.files) + _SPARE_CURSORS:
-            self._drop_cursors(self._cursors.keys() - {printable(f.path) for f in listing.files})
+        if len(self._stamps) > 2 * len(listing.files) + _SPARE_CURSORS:
+            self._drop_cursors(self._stamps.keys() - {printable(f.path) for f in listing.files})
         yield progress
+
+    def _scan_of_changed(self, files: list[SourceFile], stamps: dict[str, tuple[str, str]]) -> Scan:
+        changed = [f for f in files if stamps.get(printable(f.path)) != (f.stamp, f.root.kind)]
+        known = list(stamps.keys() & {printable(file.path) for file in changed})
+        return Scan(changed, self.ledger.cursors(known), self.machine)
 
     def _is_full(self, batch: Batch) -> bool:
         packed = sum(map(len, batch.packed))
@@ -177,7 +183,7 @@ class Pipeline:
     def _drop_cursors(self, paths: set[str]) -> None:
         """Clients delete old files by the thousand. One that comes back is just read again."""
         self.ledger.drop_cursors(list(paths))
-        self._cursors = None
+        self._stamps = None
 
     def publish(self, *, anew: bool = False) -> bool:
         """Returns whether it did. While the calls are half built, the last snapshot stays."""

@@ -73,7 +73,7 @@ def test_a_product_that_is_switched_off_is_not_read_stored_or_counted(tmp_path, 
     local = LocalLedger(tmp_path, disabled_products=("codex",))
     clients.feed(local, runs, "files", "otlp")
     assert products("observations") == {"qwen-code"}
-    assert not any(".codex" in path for path in local.ledger.cursors())
+    assert not any(".codex" in path for path in local.ledger.read_stamps())
     switch_off("qwen-code")
     local.scan()
     assert products("calls") == {"codex"}
