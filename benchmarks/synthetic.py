@@ -91,6 +91,7 @@ def _step_sql(start: int, end: int, first_ms: int, spacing_ms: float) -> str:
     """
 
 
+# As in `rows.insert`, the limit makes DuckDB append on one thread, in whole row groups.
 _INSERTS = f"""
     INSERT INTO calls BY NAME
     SELECT * EXCLUDE (n, session, session_number, machine_number, turn_lookup),
@@ -98,13 +99,13 @@ _INSERTS = f"""
         'ok' AS status, 'call' AS grain, 'span+transcript' AS sources, 'id' AS "match",
         false AS conflict, 2 * (input_tokens + output_tokens) AS claimed_tokens,
         true AS counted, 2 * n + 2 AS revised
-    FROM step;
+    FROM step LIMIT 100%;
 
     INSERT INTO candidates BY NAME SELECT lookup, 0 AS sender, lookup AS lead,
         (SELECT id FROM standings) AS standing, input_tokens, output_tokens,
         epoch_ms(started_at) AS start_ms, start_ms + duration_ms AS end_ms,
         session_number AS session, machine_number AS machine
-    FROM step;
+    FROM step LIMIT 100%;
 
     INSERT INTO observations BY NAME FROM (
         SELECT {_LABELS}, {_DETAILS}, md5(session_id)[:24] AS file_key, n % 1000 AS line,
@@ -122,5 +123,5 @@ _INSERTS = f"""
     ) SELECT *, md5('observation' || arrival)[:24] AS observation_id, 0 AS revision,
         false AS forwarded, 'codebuddy' AS client, source AS format, 'codebuddy' AS id_kind,
         'call' AS grain
-    ORDER BY arrival
+    ORDER BY arrival LIMIT 100%
 """

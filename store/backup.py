@@ -14,11 +14,10 @@ import msgspec
 from buddyledger.store.disk import make_durable
 from buddyledger.store.engine import connect, identifier, literal
 from buddyledger.store.ledger import Ledger
-from buddyledger.store.opening import ROW_GROUP
 from buddyledger.usage.errors import UserError
 
 # Whole row groups of DuckDB. A part of one is written again, which leaves free blocks in the copy.
-_ROWS_A_FILE = 5 * ROW_GROUP
+_ROWS_A_FILE = 2 * 122_880
 # Rows of the inbox hold up to a thousand records each.
 _ROWS_A_GROUP = {"inbox": 2048}
 _CONTENTS = "contents.json"
@@ -57,8 +56,7 @@ def build_ledger(exported: Path, path: Path, memory_mb: int) -> int:
     tables = msgspec.json.decode((exported / _CONTENTS).read_bytes(), type=list[_Table])
     with connect(max(memory_mb, _BUILDING_MEMORY_MB)) as db:
         db.execute(f"SET temp_directory = {literal(path.with_name('spill'))}")
-        options = f"TYPE duckdb, STORAGE_VERSION 'v1.4.0', ROW_GROUP_SIZE {ROW_GROUP}"
-        db.execute(f"ATTACH {literal(path)} AS copy ({options})")
+        db.execute(f"ATTACH {literal(path)} AS copy (TYPE duckdb, STORAGE_VERSION 'v1.4.0')")
         for table in tables:
             target = f"copy.{identifier(table.name)}"
             for number, file in enumerate(table.files):

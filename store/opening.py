@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 FILE_NAME = "ledger.duckdb"
 # A scan's commit nearly fills one. DuckDB's usual 122,880 rows do not fit the default `memory_mb`,
 # and merging commits into them would take as long as storing them.
-ROW_GROUP = 49_152
+_ROW_GROUP = 49_152
 # Replaying the log and migrating happen once, and must succeed whatever was acknowledged before.
 _OPENING_MEMORY_MB = 1024
 # DuckDB has no type for this error.
@@ -48,7 +48,7 @@ def open_database(folder: Path, memory_mb: int) -> Connection:
                 f"{len(schema.MIGRATIONS)}). It was left as it is. Upgrade buddyledger."
             )
         db.execute("DETACH ledger")
-        db.execute(f"ATTACH {literal(path)} AS ledger (ROW_GROUP_SIZE {ROW_GROUP}); USE ledger")
+        db.execute(f"ATTACH {literal(path)} AS ledger (ROW_GROUP_SIZE {_ROW_GROUP}); USE ledger")
         if version < len(schema.MIGRATIONS):
             schema.migrate(db, version)
         if has_log or version < len(schema.MIGRATIONS):
