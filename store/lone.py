@@ -52,11 +52,14 @@ def add(
     places = {number: place for place, number in enumerate(numbers)}
     totals = zip(own["input_tokens"], own["output_tokens"], strict=True)
     derived: rows.Columns = {
-        "arrival": ledger.take_arrivals(len(packed)),
         "place": list(map(places.get, packed.sample_numbers)),
         "total_tokens": [None if a is None or b is None else a + b for a, b in totals],
     }
-    arrays = rows.arrays_of({**own, **derived})
+    times = own["observed_at"]
+    # In order of time, so that publishing a period can skip the others' rows.
+    order = sorted(range(len(times)), key=times.__getitem__)
+    arrays = rows.arrays_of({"order": order, "arrival": ledger.take_arrivals(len(packed))})
+    arrays |= {n: a.take(arrays["order"]) for n, a in rows.arrays_of({**own, **derived}).items()}
 
     def insert(table: str, samples: rows.Columns, made_of: Mapping[str, str]) -> None:
         shared = rows.arrays_of({n: values for n, values in samples.items() if n not in made_of})
@@ -68,12 +71,12 @@ def add(
     insert("observations", rows.columns_of([packed.samples[n] for n in numbers]), observed)
     insert("calls", ledger.call_columns([calls[n] for n in numbers]), _CALL)
     insert("candidates", rows.transposed(Row._fields, [candidates[n] for n in numbers]), _CANDIDATE)
-    ledger.touch(Counter([at // DAY_MS for at in own["observed_at"]]))
-    ledger.note_places(_first_and_last(packed, own["observed_at"]))
+    ledger.touch(Counter([at // DAY_MS for at in times]))
+    ledger.note_places(_first_and_last(packed, order))
 
 
-def _first_and_last(packed: Packed, times: Sequence[int]) -> list[Observation]:
+def _first_and_last(packed: Packed, order: Sequence[int]) -> list[Observation]:
     """Each sample at the earliest and the latest time of its rows."""
-    in_order = sorted(zip(times, packed.sample_numbers, strict=True))
-    ends = ({number: at for at, number in pairs} for pairs in (reversed(in_order), in_order))
+    times, numbers = packed.own["observed_at"], packed.sample_numbers
+    ends = ({numbers[row]: times[row] for row in places} for places in (reversed(order), order))
     return [replace(packed.samples[n], observed_at=at) for end in ends for n, at in end.items()]
