@@ -5,6 +5,7 @@ import shutil
 import time
 from itertools import count, cycle, islice
 from pathlib import Path
+from statistics import median
 
 import corpus
 from measuring import cpu_seconds, resident_megabytes
@@ -30,9 +31,13 @@ def at_size(root: Path, recordings: Path) -> dict[str, object]:
     for name, megabytes in (("1_gb", 1000), ("10_gb", 10_000), ("one_1_gb_file", 1000)):
         product = Product(root / name)
         truth = corpus.write_home(product.home, sample, megabytes, one_file="file" in name)
-        _drop_from_page_cache(product.home)
-        run = report(product, truth, memory=True)
-        figures |= {f"{name}_seconds": run.seconds, f"{name}_megabytes": run.megabytes}
+        runs = []
+        for _ in range(3):
+            shutil.rmtree(product.data, ignore_errors=True)
+            _drop_from_page_cache(product.home)
+            runs.append(report(product, truth, memory=True))
+        figures[f"{name}_seconds"] = median(run.seconds for run in runs)
+        figures[f"{name}_megabytes"] = max(run.megabytes for run in runs)
         shutil.rmtree(product.root)
     return {**figures, "10_gb_to_1_gb": figures["10_gb_seconds"] / figures["1_gb_seconds"]}
 
