@@ -36,6 +36,7 @@ class Chunk(msgspec.Struct):
     status: Status | None = None  # Set when nothing but usage can follow.
     may_go_on: bool = False  # The status is only presumed: its usage may be a running count.
     trails: bool = False  # It can only belong to a response that has begun.
+    ends_key: bool = False  # What follows it is no part of the content that stored keys hash.
     closes: bool = False  # A stream has one such chunk, which does not name its response.
     provider: str | None = None  # Set if the format has only one.
 
@@ -120,7 +121,7 @@ def _openai_chat(data: Json) -> Chunk | None:
     deltas = [_object(choice["delta"]) for choice in choices if "delta" in choice]
     done = stopped or (bool(usage) and not any(_is_running(d, _object(usage)) for d in deltas))
     # A piece of a text completion differs from a whole one only by its null reason.
-    is_text = any("text" in choice and "finish_reason" in choice for choice in choices)
+    is_text = not deltas and any({"text", "finish_reason"} <= choice.keys() for choice in choices)
     may_go_on = done and not stopped and (bool(deltas) or is_text)
     status: Status = "error" if "error" in reasons else "ok"
     return Chunk(
@@ -133,6 +134,7 @@ def _openai_chat(data: Json) -> Chunk | None:
         status=status if done else None,
         may_go_on=may_go_on,
         trails=(may_go_on and not is_text) or not choices,
+        ends_key=may_go_on and is_text,
     )
 
 
@@ -191,8 +193,11 @@ def _gemini(data: Json) -> Chunk | None:
             parts = list(map(_camel, _objects(stated.get(name))))
             usage[name] = _by_label(parts, "modality", "tokenCount")
     labels = data.get("responseId"), data.get("modelVersion"), data.get("createTime")
-    trails = not candidates and "promptFeedback" not in data  # That is a refused prompt.
-    return Chunk(dialects.GEMINI, *labels, usage, status="ok" if done else None, trails=trails)
+    status: Status | None = "ok" if done else None
+    has_input = bool(usage and usage.get("promptTokenCount"))
+    # With feedback, it is a prompt that was refused.
+    trails = has_input and not candidates and data.get("promptFeedback") is None
+    return Chunk(dialects.GEMINI, *labels, usage, status=status, trails=trails, ends_key=has_input)
 
 
 def _gemini_interaction(data: Json) -> Chunk | None:

@@ -36,6 +36,7 @@ class _Stream:
         self.accumulator = Accumulator()
         self.response = self.accumulator.response
         self.content = ""
+        self.has_final_content = False
         self.chunks = 0  # Those with an id or usage.
         self.bad = False
         self.has_stopped = False  # A chunk has said so, and its end is not just presumed.
@@ -45,6 +46,7 @@ class _Stream:
     def take(self, chunk: Chunk) -> None:
         self.chunks += bool(chunk.id or chunk.usage)
         self.has_stopped |= bool(chunk.status) and not chunk.may_go_on
+        self.has_final_content |= chunk.ends_key
         self.has_only_usage &= chunk.trails
         try:
             self.accumulator.take(chunk)
@@ -55,6 +57,9 @@ class _Stream:
             raise
         finally:
             self.response = self.accumulator.response
+        if chunk.ends_key and not chunk.trails and self.chunks == 1:
+            # Running counts begin at 0 or 1, so with more this was a whole response.
+            self.has_stopped |= (self.response.counts.output_tokens or 0) > 1
 
     def end(self) -> None:
         self.accumulator.end()
@@ -95,8 +100,7 @@ class Streams:
         if stream is None:
             return
         self._current = stream
-        # The stored key of Gemini's response ends with its first usage.
-        if stream.long_id is None and not (stream.complete and chunk.dialect is dialects.GEMINI):
+        if stream.long_id is None and not stream.has_final_content:
             stream.content = key_of(stream.content, msgspec.json.encode(value, order="sorted"))
         stream.take(chunk)
 
@@ -133,7 +137,7 @@ class Streams:
             return self._begin(line, chunk, None)
         if chunk.dialect is not current.dialect or self._is_another_usage(current, chunk):
             stream = self._begin(line, chunk, None)
-            if chunk.dialect is not dialects.GEMINI or not current.complete:
+            if not current.has_final_content:
                 stream.content = current.content  # 0.1.0 took the two for one, under a key of both.
             return stream
         return current

@@ -219,7 +219,7 @@ def keys_of(records):
 
 def test_a_gemini_stream_that_repeats_its_usage_is_one_call_under_the_same_key():
     stream = gemini(100, 10)
-    repeat = {"usageMetadata": stream[-1]["usageMetadata"]}
+    repeat = {"usageMetadata": stream[-1]["usageMetadata"], "prompt_feedback": None}
     assert told_apart([*stream, repeat] * 2) == ([(100, 10)] * 2, [])
     assert keys_of([*stream, repeat]) == keys_of(stream)
 
@@ -228,6 +228,8 @@ def test_gemini_usage_alone_is_a_call_of_its_own_where_it_can_be_no_repeat():
     stream, other = gemini(100, 10), {"usageMetadata": gemini(200, 20)[-1]["usageMetadata"]}
     assert told_apart([*stream, other, other]) == ([(100, 10), (200, 20), (200, 20)], [])
     assert keys_of([*stream, other]) == keys_of(stream) + keys_of([other])
+    opened = [{"candidates": [], "modelVersion": "m"}, *gemini(200, 20)]
+    assert keys_of([*stream, *opened]) == keys_of(stream) + keys_of(opened)
     refused = {"promptFeedback": {}, "usageMetadata": {"promptTokenCount": 100}}
     assert told_apart([*stream, refused]) == ([(100, 0), (100, 10)], [])
 
@@ -240,3 +242,11 @@ def test_a_text_completion_with_running_counts_is_one_call(name):
     if name != long_id(1):
         assert told_apart(records * 2) == ([(100, 10)] * 2, [])
         assert told_apart([counted(name, 10, text="a")] * 2) == ([(100, 10)] * 2, [])
+
+
+@pytest.mark.parametrize("totals", [[(100, 10), (100, 20)], [(100, 1), (200, 20)]])
+def test_whole_text_completions_without_a_reason_or_an_id_keep_their_own_keys(totals):
+    choices = [{"text": "a", "finish_reason": None}]
+    records = [piece(id=None, choices=choices, usage=openai_usage(*counts)) for counts in totals]
+    assert told_apart(records) == (totals, [])
+    assert keys_of(records) == keys_of(records[:1]) + keys_of(records[1:])
