@@ -70,6 +70,9 @@ def sync(
                 if name.startswith(FORGOTTEN)
             ]
             _sync_calls(db, hub, key.removeprefix("calls-"), file, shared, observations, forgotten)
+        # A part that has given way to others may return with its old signature, as after a restore.
+        gone = f"starts_with(part, 'calls-') AND part NOT IN ({literals(manifest.parts)})"
+        db.execute(f"DELETE FROM syncs WHERE {gone}")
         note(db, hub, key, key_of(part.signature, shared))
         db.commit()
     return True

@@ -1,5 +1,6 @@
 """What a hub forgets leaves the lake's rows at once, and its files after upkeep."""
 
+import shutil
 import time
 
 import pytest
@@ -40,3 +41,15 @@ def test_the_lake_follows_while_the_present_period_is_split_and_joined(lake, pro
     product.run("forget", "--model", "hy3", "--yes")
     lake.publish(product)
     assert lake.rows(query) == [("new", 1)]
+
+
+def test_calls_return_to_the_lake_with_a_restored_store(lake, product, tmp_path):
+    now, busy = round(time.time() * 1000) - START, periods.QUIET + 1
+    lake.publish(scanned(product, *(line(n, at=now - DAY_MS) for n in range(busy))))
+    shutil.copy(product.data / "ledger.duckdb", tmp_path / "saved")
+    product.run("forget", "--all", "--yes")
+    lake.publish(product)
+    assert lake.rows("FROM lake.hub_calls") == []
+    shutil.copy(tmp_path / "saved", product.data / "ledger.duckdb")
+    lake.publish(scanned(product))
+    assert lake.rows("SELECT count(*) FROM lake.hub_calls") == [(busy,)]
