@@ -231,7 +231,8 @@ def test_a_ledger_in_duckdbs_usual_row_groups_is_changed_like_any_other(tmp_path
     add = "INSERT INTO calls (lookup) FROM range({}, {})"
     with duckdb.connect(tmp_path / "ledger.duckdb") as db:
         db.execute(add.format(0, 200_000))
-    for statement in (add.format(200_000, 300_000), "DELETE FROM calls WHERE lookup % 3 = 0"):
+    inserts = add.format(200_000, 200_001), add.format(200_001, 300_000)
+    for statement in (*inserts, "DELETE FROM calls WHERE lookup % 3 = 0"):
         with closing(Ledger.open(tmp_path, 128)) as ledger:
             ledger.db.execute(statement)
     with closing(Ledger.open(tmp_path, 128)) as ledger:
