@@ -39,9 +39,9 @@ def _wants(names: Names) -> bool:
 
 
 def _near(last_good: int | None, local_date: object) -> int | None:
-    """The line before, or the file's time, may be too far from this call's other records."""
+    """The line before may be weeks older, and too far from this call's other records to pair."""
     noon = events.good_time(f"{local_date}T12:00:00Z")
-    return noon if noon and abs(noon - (last_good or 0)) > DAY_MS else last_good
+    return noon if noon and last_good and abs(noon - last_good) > DAY_MS else last_good
 
 
 class _Reader:

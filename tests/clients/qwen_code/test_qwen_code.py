@@ -145,7 +145,7 @@ def test_odd_counts(local, stated, counts, codes):
 @pytest.mark.parametrize("response_id", [rb"\g<0>", b""], ids=["response ids", "none"])
 @pytest.mark.parametrize("kept", ["", "chats", "usage"], ids=["both", "chats", "usage files"])
 def test_lines_without_a_good_time_count_once_at_the_files_time(local, runs, kept, response_id):
-    twins, noon = named(runs, "twins"), 1_798_718_400  # Of the recorded day.
+    twins, noon = named(runs, "twins"), 1_790_683_200
     files = {
         name: re.sub(rb'timestamp":"[^"]*', b'timestamp":"soon', data)
         for name, data in home_files(twins).items()
@@ -171,15 +171,13 @@ def test_a_usage_line_with_a_bad_time_takes_that_of_the_line_before(local):
     assert sorted(columns(local, "input_tokens", "started_at")) == [(10, at), (20, at)]
 
 
-@pytest.mark.parametrize("before", ["2026-12-01T10:00:00Z", None])
-def test_a_usage_line_with_a_bad_time_pairs_however_far_off_other_times_are(local, runs, before):
+def test_a_usage_line_with_a_bad_time_still_pairs_after_weeks_without_a_call(local, runs):
     files = home_files(named(runs, "subagent"))
     write_files(files, local.home)
     (usage,) = local.home.glob(".qwen/usage/*.jsonl")
     lines = [json.loads(line) | {"timestamp": None} for line in usage.read_bytes().splitlines()]
-    earlier = {"timestamp": before, "inputTokens": 10, "outputTokens": 1}
+    earlier = {"timestamp": "2026-12-01T10:00:00Z", "inputTokens": 10, "outputTokens": 1}
     usage.write_bytes(json_lines([earlier, *lines]))
-    os.utime(usage, (1_790_683_200, 1_790_683_200))
     local.scan()
     expected = [(line["inputTokens"], line["outputTokens"]) for line in [earlier, *lines]]
     assert sorted(columns(local, "input_tokens", "output_tokens")) == sorted(expected)
