@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from synthetic import DAYS, MODELS
 
-from buddyledger.usage.fields import DAY_MS
+from buddyledger.model.fields import DAY_MS
 
 Json = dict[str, Any]
 _TOOL_OUTPUT = "  17→  const 名称 = rows[\"id\"] ?? 'a\\\\b'; // the first that is set\n" * 4500

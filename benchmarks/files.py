@@ -11,7 +11,7 @@ import corpus
 from measuring import cpu_seconds, resident_megabytes
 from peers import report
 
-from buddyledger.store.reader import open_published
+from buddyledger.store.published.reader import open_published
 from support.local import files_in
 from support.product import Product, eventually
 from support.samples import line, write_transcript

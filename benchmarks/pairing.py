@@ -4,7 +4,7 @@ import time
 from pathlib import Path
 from statistics import median
 
-from buddyledger.usage.records import Batch
+from buddyledger.model.records import Batch
 from support.local import LocalLedger
 from support.observations import SHAPES
 

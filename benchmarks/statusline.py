@@ -9,7 +9,7 @@ from statistics import median
 
 import corpus
 
-from buddyledger.app.answers import files
+from buddyledger.app.result_cache import files
 from support.product import COMMAND, Product, eventually
 
 ROUNDS = 21

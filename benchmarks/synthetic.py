@@ -4,17 +4,18 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from buddyledger.app.ingest.data_folder import prepare_folder
-from buddyledger.app.ingest.pipeline import Pipeline
-from buddyledger.app.settings import Settings
+from buddyledger.app.config.settings import Settings
+from buddyledger.app.writer.data_folder import prepare_folder
 from buddyledger.dedupe import Joined
+from buddyledger.model.fields import DAY_MS
+from buddyledger.model.keys import number_of, turn_lookup_of
+from buddyledger.model.records import SOURCES
+from buddyledger.pipeline.pipeline import Pipeline
 from buddyledger.store import rows
-from buddyledger.store.candidates import Candidates
 from buddyledger.store.engine import Connection, literals
 from buddyledger.store.ledger import Ledger
-from buddyledger.store.sessions import session_lookup
-from buddyledger.usage.fields import DAY_MS
-from buddyledger.usage.records import SOURCES
+from buddyledger.store.search.candidates import Candidates
+from buddyledger.store.tables.sessions import session_lookup
 from support.observations import observed
 
 DAYS = 180
@@ -42,9 +43,9 @@ def fill(data_dir: Path, calls: int) -> None:
     for start in range(0, calls, _STEP):
         ledger.db.execute(_step_sql(start, min(start + _STEP, calls), first, DAYS * DAY_MS / calls))
         _add_number(ledger.db, "session_lookup", "session_id", lambda s: session_lookup(None, s))
-        _add_number(ledger.db, "session_number", "session_id", rows.number_of)
-        _add_number(ledger.db, "machine_number", "machine", rows.number_of)
-        _add_number(ledger.db, "turn_lookup", "turn_id", rows.turn_lookup_of)
+        _add_number(ledger.db, "session_number", "session_id", number_of)
+        _add_number(ledger.db, "machine_number", "machine", number_of)
+        _add_number(ledger.db, "turn_lookup", "turn_id", turn_lookup_of)
         ledger.db.execute(_INSERTS)
     ledger.db.execute(f"""
         INSERT INTO days SELECT epoch_ms(observed_at) // {DAY_MS}, 'synthetic', count(*)

@@ -5,7 +5,7 @@ keeps no prompt, reply, title or tool argument. Only `app` imports this, and han
 """
 
 from buddyledger.clients import claude_code, codebuddy, codex, gemini_cli, genai, qwen_code
-from buddyledger.usage.client import Client
+from buddyledger.sdk import Client
 
 CLIENTS: list[Client] = [
     codebuddy.CLIENT,

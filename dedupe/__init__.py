@@ -13,8 +13,8 @@ from buddyledger.dedupe.merge import merge
 from buddyledger.dedupe.pairing import pair
 from buddyledger.dedupe.senders import settle_claims
 from buddyledger.dedupe.turns import cover_turns
-from buddyledger.usage.pairing import Candidate
-from buddyledger.usage.records import SOURCES, Call, Observation, Source
+from buddyledger.model.pairing import Candidate
+from buddyledger.model.records import SOURCES, Call, Observation, Source
 
 # Raise this when a rule changes, and every store recomputes its calls.
 RULES_VERSION = 2

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 import msgspec
 
 from buddyledger.dedupe.repeats import fold, position
-from buddyledger.usage.fields import key_of
-from buddyledger.usage.records import SOURCES, TELEMETRY, Observation
+from buddyledger.model.keys import key_of
+from buddyledger.model.records import SOURCES, TELEMETRY, Observation
 
 _RANKS = {source: rank for rank, source in enumerate(SOURCES)}
 

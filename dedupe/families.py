@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from buddyledger.dedupe.evidence import Evidence
-from buddyledger.usage.records import Call
+from buddyledger.model.records import Call
 
 # Each of these is taken whole or not at all.
 _SHARED = (("session_id",), ("turn_id",), ("project", "folder"))

@@ -5,8 +5,8 @@ from functools import lru_cache
 import msgspec
 
 from buddyledger.dedupe.evidence import Evidence, precedence
-from buddyledger.usage.pairing import Completeness, Kind, completeness, format_slot
-from buddyledger.usage.records import Observation
+from buddyledger.model.pairing import Completeness, Kind, completeness, format_slot
+from buddyledger.model.records import Observation
 
 
 class Group(msgspec.Struct, gc=False):

@@ -9,8 +9,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from buddyledger.dedupe.groups import Group
-from buddyledger.usage.fields import plain_model
-from buddyledger.usage.pairing import SLACK_MS, Kind, Rule
+from buddyledger.model.fields import plain_model
+from buddyledger.model.pairing import SLACK_MS, Kind, Rule
 
 _ANY = object()
 _Entry = tuple[int, str]  # A group's end and key, which settles ties.

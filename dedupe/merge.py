@@ -6,9 +6,9 @@ import msgspec
 from msgspec.structs import astuple
 
 from buddyledger.dedupe.evidence import Evidence, precedence
-from buddyledger.usage.counts import Counts, contradiction
-from buddyledger.usage.fields import plain_model
-from buddyledger.usage.records import TELEMETRY, Call, Observation, Source, Status
+from buddyledger.model.counts import Counts, contradiction
+from buddyledger.model.fields import plain_model
+from buddyledger.model.records import TELEMETRY, Call, Observation, Source, Status
 
 LABELS = (
     "request_id",

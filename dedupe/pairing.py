@@ -8,8 +8,8 @@ from operator import attrgetter
 from buddyledger.dedupe.evidence import Evidence, precedence
 from buddyledger.dedupe.groups import Group, group_of, join
 from buddyledger.dedupe.matching import match
-from buddyledger.usage.fields import key_of
-from buddyledger.usage.pairing import RULES, Candidate, Kind, Rule, Standing
+from buddyledger.model.keys import key_of
+from buddyledger.model.pairing import RULES, Candidate, Kind, Rule, Standing
 
 # The rule's number, the distance, and the slots of the pair.
 _FirstPairing = tuple[int, int, frozenset[str]]

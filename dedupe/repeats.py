@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from buddyledger.usage.records import Observation
+from buddyledger.model.records import Observation
 
 # No part of an observation's id.
 _LABELS = (

@@ -3,8 +3,8 @@
 from collections import Counter, defaultdict
 
 from buddyledger.dedupe.evidence import Evidence
-from buddyledger.usage.fields import key_of, turn_key
-from buddyledger.usage.records import Call
+from buddyledger.model.keys import key_of, turn_key
+from buddyledger.model.records import Call
 
 _Totals = tuple[int | None, int | None]
 

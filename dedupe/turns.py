@@ -4,9 +4,9 @@ from collections import defaultdict
 
 from msgspec.structs import astuple
 
-from buddyledger.usage.counts import Counts
-from buddyledger.usage.fields import turn_key
-from buddyledger.usage.records import Call
+from buddyledger.model.counts import Counts
+from buddyledger.model.keys import turn_key
+from buddyledger.model.records import Call
 
 # Each of these is taken whole or not at all.
 _PLACE = (("session_id",), ("host_app",), ("project", "folder"))

@@ -7,7 +7,7 @@ import click
 import msgspec
 
 from buddyledger.app.cli.group import cli
-from buddyledger.app.settings import ABOUT, Settings
+from buddyledger.app.config.settings import ABOUT, Settings
 
 PATH = Path(__file__).with_name("reference.md")
 _SETTINGS = """## Settings

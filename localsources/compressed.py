@@ -5,7 +5,7 @@ import os
 import sys
 from typing import BinaryIO
 
-from buddyledger.usage.errors import InvalidRecord
+from buddyledger.model.errors import InvalidRecord
 
 if sys.version_info >= (3, 14):
     from compression import zstd

@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from buddyledger.localsources.files import SourceFile, printable, stamp_of, unreadable
-from buddyledger.usage.client import Client, Format, Names, Root
-from buddyledger.usage.fields import key_of
-from buddyledger.usage.records import Diagnostic, Source
+from buddyledger.internal.files import printable, stamp_of
+from buddyledger.localsources.files import SourceFile, unreadable
+from buddyledger.model.keys import key_of
+from buddyledger.model.records import Diagnostic, Source
+from buddyledger.sdk.client import Client, Format, Names, Root
 
 MAX_DEPTH = 32
 MAX_ENTRIES = 2_000_000

@@ -1,13 +1,12 @@
 """A file that was found, and the batch that a pass over it fills."""
 
-import os
-
 import msgspec
 
-from buddyledger.usage.client import Format, Names, Root
-from buddyledger.usage.errors import InvalidRecord
-from buddyledger.usage.fields import key_of
-from buddyledger.usage.records import Batch, Cursor, Diagnostic, Observation
+from buddyledger.internal.files import printable
+from buddyledger.model.errors import InvalidRecord
+from buddyledger.model.keys import key_of
+from buddyledger.model.records import Batch, Cursor, Diagnostic, Observation
+from buddyledger.sdk.client import Format, Names, Root
 
 MAX_DIAGNOSTICS = 1000
 
@@ -25,17 +24,6 @@ class SourceFile(msgspec.Struct, frozen=True, gc=False):
     @property
     def modified_ns(self) -> int:
         return int(self.stamp.split()[1])
-
-
-def stamp_of(status: os.stat_result) -> str:
-    """Compared for equality only, so a clock that jumps hides no change."""
-    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
-
-
-def printable(path: str) -> str:
-    """Without Windows' long-path prefix, and in Unicode, which a file name need not be."""
-    path = path.replace("\\\\?\\UNC", "\\").removeprefix("\\\\?\\")
-    return path if path.isascii() else path.encode(errors="backslashreplace").decode()
 
 
 def unreadable(path: str, error: OSError) -> Diagnostic:

@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from buddyledger.usage.client import Client, Environment, Root
-from buddyledger.usage.errors import UserError
+from buddyledger.model.errors import UserError
+from buddyledger.sdk.client import Client, Environment, Root
 
 
 def find_roots(

@@ -11,8 +11,8 @@ from typing import IO, Literal, NamedTuple
 import msgspec
 
 from buddyledger.localsources.compressed import UntilDamaged
-from buddyledger.usage.errors import InvalidRecord
-from buddyledger.usage.jsontext import MAX_RECORD_BYTES, TOO_LARGE, decode
+from buddyledger.model.errors import InvalidRecord
+from buddyledger.sdk.jsontext import MAX_RECORD_BYTES, TOO_LARGE, decode
 
 _GZIP = b"\x1f\x8b"
 _SSE_FIELDS = (b"event:", b"id:", b"retry:", b":")

@@ -9,11 +9,12 @@ from collections.abc import Callable, Iterator, Mapping
 
 import msgspec
 
+from buddyledger.internal.files import printable
 from buddyledger.localsources import tail
-from buddyledger.localsources.files import FilePass, SourceFile, printable, unreadable
-from buddyledger.usage.columns import pack
-from buddyledger.usage.errors import UserError
-from buddyledger.usage.records import SOURCES, Batch, Cursor
+from buddyledger.localsources.files import FilePass, SourceFile, unreadable
+from buddyledger.model.columns import pack
+from buddyledger.model.errors import UserError
+from buddyledger.model.records import SOURCES, Batch, Cursor
 
 # Below this, starting processes takes longer than it saves.
 PARALLEL_BYTES = 96 * 2**20

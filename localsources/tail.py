@@ -11,9 +11,9 @@ from zlib_ng.zlib_ng import crc32  # Several times as fast as zlib's, with the s
 
 from buddyledger.localsources import compressed
 from buddyledger.localsources.files import FilePass
-from buddyledger.usage.errors import InvalidRecord
-from buddyledger.usage.jsontext import MAX_RECORD_BYTES, TOO_LARGE
-from buddyledger.usage.records import Cursor
+from buddyledger.model.errors import InvalidRecord
+from buddyledger.model.records import Cursor
+from buddyledger.sdk.jsontext import MAX_RECORD_BYTES, TOO_LARGE
 
 # A pass stops here, so that one huge file is committed in pieces.
 PASS_BYTES = 32 * 2**20

@@ -5,15 +5,15 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
+from buddyledger.model import wire
+from buddyledger.model.continuity import HEARTBEAT_SPAN, Contact, Stretch
+from buddyledger.model.errors import BadDetail, InvalidRecord
+from buddyledger.model.fields import read_label
+from buddyledger.model.records import Batch, Diagnostic, Observation
+from buddyledger.model.signals import Attributes, LogRecord, Signal, Span
 from buddyledger.receiver import otlp_json, otlp_protobuf
-from buddyledger.receiver.reading import place_of
-from buddyledger.usage import wire
-from buddyledger.usage.client import Client
-from buddyledger.usage.continuity import HEARTBEAT_SPAN, Contact, Stretch
-from buddyledger.usage.errors import BadDetail, InvalidRecord
-from buddyledger.usage.fields import read_label
-from buddyledger.usage.records import Batch, Diagnostic, Observation
-from buddyledger.usage.signals import Attributes, LogRecord, Signal, Span
+from buddyledger.sdk.client import Client
+from buddyledger.sdk.otlp import place_of
 
 Encoding = Literal["json", "protobuf"]
 MAX_DIAGNOSTICS = 100

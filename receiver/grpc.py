@@ -7,10 +7,10 @@ from urllib.parse import unquote
 import grpc
 from google.rpc import error_details_pb2, status_pb2
 
+from buddyledger.internal.addresses import is_loopback
+from buddyledger.model.signals import Signal
 from buddyledger.receiver.service import CODES, RETRY_SECONDS, Refusal, Service
-from buddyledger.usage.addresses import is_loopback
-from buddyledger.usage.jsontext import MAX_RECORD_BYTES
-from buddyledger.usage.signals import Signal
+from buddyledger.sdk.jsontext import MAX_RECORD_BYTES
 
 _SERVICES: dict[Signal, str] = {
     "traces": "trace.v1.TraceService",

@@ -12,10 +12,10 @@ from google.protobuf import json_format
 from google.protobuf.message import Message
 from google.rpc import status_pb2
 
+from buddyledger.internal.addresses import URL, is_loopback
+from buddyledger.model.signals import Signal
 from buddyledger.receiver.exports import Encoding
 from buddyledger.receiver.service import CODES, RETRY_SECONDS, Refusal, Service
-from buddyledger.usage.addresses import URL, is_loopback
-from buddyledger.usage.signals import Signal
 
 BODY_SECONDS = 30
 IDLE_SECONDS = 60

@@ -1,6 +1,6 @@
 """How much one export may hold, in either encoding."""
 
-from buddyledger.usage.errors import InvalidRecord
+from buddyledger.model.errors import InvalidRecord
 
 MAX_ITEMS = 200_000  # Spans or log records.
 MAX_ATTRIBUTES = 50_000  # In one of them, with those of a span's events.

@@ -7,16 +7,16 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from buddyledger.model.errors import InvalidRecord
+from buddyledger.model.signals import Attributes, Event, LogRecord, Span
 from buddyledger.receiver.limits import (
     MAX_ATTRIBUTES,
     MAX_ITEMS,
     too_many_attributes,
     too_many_items,
 )
-from buddyledger.usage.errors import InvalidRecord
-from buddyledger.usage.figures import from_digits
-from buddyledger.usage.jsontext import decode
-from buddyledger.usage.signals import Attributes, Event, LogRecord, Span
+from buddyledger.sdk.jsontext import decode
+from buddyledger.usage.dialect import from_digits
 
 # Each element of a list takes a comma, so this bounds what decoding can allocate.
 MAX_COMMAS = 3_000_000

@@ -14,14 +14,14 @@ from opentelemetry.proto.logs.v1 import logs_pb2
 from opentelemetry.proto.resource.v1.resource_pb2 import Resource
 from opentelemetry.proto.trace.v1 import trace_pb2
 
+from buddyledger.model.errors import InvalidRecord
+from buddyledger.model.signals import Attributes, Event, LogRecord, Signal, Span
 from buddyledger.receiver.limits import (
     MAX_ATTRIBUTES,
     MAX_ITEMS,
     too_many_attributes,
     too_many_items,
 )
-from buddyledger.usage.errors import InvalidRecord
-from buddyledger.usage.signals import Attributes, Event, LogRecord, Signal, Span
 
 M = TypeVar("M", bound=Message)
 T = TypeVar("T")

@@ -11,13 +11,13 @@ from opentelemetry.proto.collector.logs.v1 import logs_service_pb2
 from opentelemetry.proto.collector.metrics.v1 import metrics_service_pb2
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2
 
+from buddyledger.model.continuity import Contact, Gap
+from buddyledger.model.errors import InvalidRecord
+from buddyledger.model.policy import Policy
+from buddyledger.model.records import Batch, Diagnostic
+from buddyledger.model.signals import Signal
 from buddyledger.receiver.exports import Encoding, Export, Origin, Readers, read_export
-from buddyledger.usage.continuity import Contact, Gap
-from buddyledger.usage.errors import InvalidRecord
-from buddyledger.usage.jsontext import MAX_RECORD_BYTES
-from buddyledger.usage.policy import Policy
-from buddyledger.usage.records import Batch, Diagnostic
-from buddyledger.usage.signals import Signal
+from buddyledger.sdk.jsontext import MAX_RECORD_BYTES
 
 T = TypeVar("T")
 Reason = Literal["malformed", "unauthenticated", "forbidden", "too_large", "unavailable"]

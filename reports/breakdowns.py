@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from buddyledger.reports.selection import Selection
+from buddyledger.reports.query.selection import Selection
 from buddyledger.reports.totals import (
     EVERYTHING,
     USAGE,

@@ -2,9 +2,10 @@
 
 from collections.abc import Collection
 
-from buddyledger.reports.ids import SHORTEST_TAKEN
-from buddyledger.reports.selection import Selection
-from buddyledger.reports.sorting import sort_term
+from buddyledger.model.fields import DAY_MS
+from buddyledger.reports.query.ids import SHORTEST_TAKEN
+from buddyledger.reports.query.selection import Selection
+from buddyledger.reports.query.sorting import sort_term
 from buddyledger.reports.totals import (
     EVERYTHING,
     KNOWN_TOKENS,
@@ -15,7 +16,6 @@ from buddyledger.reports.totals import (
     fetch_within,
 )
 from buddyledger.store.engine import Connection, literal, literals
-from buddyledger.usage.fields import DAY_MS
 
 _DERIVED = {
     "total_tokens": KNOWN_TOKENS,

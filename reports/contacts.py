@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from buddyledger.reports.selection import Preferences
+from buddyledger.reports.query.selection import Preferences
 from buddyledger.reports.totals import KNOWN_TOKENS, Row, fetch
 from buddyledger.store.engine import Connection, literals
 

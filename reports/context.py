@@ -2,10 +2,10 @@
 
 import json
 
-from buddyledger.reports.selection import Preferences, Selection
+from buddyledger.reports.query.selection import Preferences, Selection
 from buddyledger.reports.totals import Row, add_money, fetch
-from buddyledger.store import threads
 from buddyledger.store.engine import Connection, literal
+from buddyledger.store.published import threads
 
 
 def session_context(db: Connection, preferences: Preferences, session_id: str) -> list[Row]:

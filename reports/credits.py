@@ -5,7 +5,7 @@ from math import fsum
 
 from msgspec.structs import replace
 
-from buddyledger.reports.selection import Preferences, Selection
+from buddyledger.reports.query.selection import Preferences, Selection
 from buddyledger.reports.totals import KNOWN_TOKENS, Row, count_where, fetch_within, unreported_sql
 from buddyledger.store.engine import Connection, literals
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from buddyledger.reports.credits import credit_measures, credits_among
-from buddyledger.reports.selection import Selection
+from buddyledger.reports.query.selection import Selection
 from buddyledger.reports.totals import (
     KNOWN_TOKENS,
     UNPRICED,

@@ -1,8 +1,8 @@
 """What the stored data says about the set-up."""
 
+from buddyledger.model.errors import BAD_DETAIL
 from buddyledger.reports.totals import Row, fetch
 from buddyledger.store.engine import Connection, literals
-from buddyledger.usage.errors import BAD_DETAIL
 
 # These are part of ordinary use, and leave nothing for the user to mend.
 HARMLESS = ("credit_usage", "unfinished", "cut_generation", BAD_DETAIL)

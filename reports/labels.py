@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from buddyledger.reports.ids import short_ids
-from buddyledger.reports.selection import Preferences, Selection
+from buddyledger.reports.query.ids import short_ids
+from buddyledger.reports.query.selection import Preferences, Selection
 from buddyledger.reports.totals import Row, fetch
 from buddyledger.store.engine import Connection, literals
 

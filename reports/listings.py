@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from buddyledger.reports.selection import Selection
+from buddyledger.reports.query.selection import Selection
 from buddyledger.reports.totals import (
     EVERYTHING,
     KNOWN_TOKENS,

@@ -1,6 +1,6 @@
 """All-time totals for monitoring, in a bounded number of rows that still add up to the whole."""
 
-from buddyledger.reports.selection import Preferences, Selection
+from buddyledger.reports.query.selection import Preferences, Selection
 from buddyledger.reports.totals import Row, fetch, money, usage_measures
 from buddyledger.store.engine import Connection, identifier, literal
 

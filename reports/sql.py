@@ -4,9 +4,9 @@ from typing import Any
 
 import duckdb
 
+from buddyledger.model.errors import UserError
 from buddyledger.store.engine import Connection, identifier
-from buddyledger.store.threads import THREAD_VIEWS
-from buddyledger.usage.errors import UserError
+from buddyledger.store.published.threads import THREAD_VIEWS
 
 # Python can hold every value of these. DuckDB writes all other types as text.
 _NATIVE = {

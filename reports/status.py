@@ -2,13 +2,13 @@
 
 from datetime import datetime
 
-from buddyledger.reports import periods
-from buddyledger.reports.budget_setting import ALLOWANCE
-from buddyledger.reports.budgets import CALLS_WITHOUT, budget_states, most_pressing
-from buddyledger.reports.selection import Preferences, Selection
+from buddyledger.reports.budgets.setting import ALLOWANCE
+from buddyledger.reports.budgets.states import CALLS_WITHOUT, budget_states, most_pressing
+from buddyledger.reports.query import periods
+from buddyledger.reports.query.selection import Preferences, Selection
 from buddyledger.reports.totals import HIT_RATE, USAGE, Row, fetch, groups_sql, unreported_sql
 from buddyledger.store.engine import Connection
-from buddyledger.usage.costs import POINTS_PER_USD
+from buddyledger.usage.pricing.costs import POINTS_PER_USD
 
 _MOST_LIMITS = 3
 _MEASURES = (

@@ -4,12 +4,12 @@ from collections.abc import Collection, Mapping, Sequence
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from buddyledger.reports.narrowing import narrowed
-from buddyledger.reports.selection import PERIODS, Preferences, Selection
-from buddyledger.reports.sorting import sort_term
-from buddyledger.reports.tool_shares import by_tool
+from buddyledger.reports.query.narrowing import narrowed
+from buddyledger.reports.query.selection import PERIODS, Preferences, Selection
+from buddyledger.reports.query.sorting import sort_term
+from buddyledger.reports.query.tool_shares import by_tool
 from buddyledger.store.engine import Connection, identifier, literals
-from buddyledger.usage.costs import POINTS_PER_USD
+from buddyledger.usage.pricing.costs import POINTS_PER_USD
 
 Row = dict[str, Any]
 

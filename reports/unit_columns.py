@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from operator import itemgetter
 
-from buddyledger.reports.selection import Preferences
+from buddyledger.reports.query.selection import Preferences
 from buddyledger.reports.totals import Row, money
 
 _PARTS = ("uncached", "cache_read", "cache_write", "output")

@@ -11,10 +11,10 @@ from pathlib import Path
 
 import msgspec
 
-from buddyledger.store.disk import make_durable
+from buddyledger.internal.files import make_durable
+from buddyledger.model.errors import UserError
 from buddyledger.store.engine import connect, identifier, literal
 from buddyledger.store.ledger import Ledger
-from buddyledger.usage.errors import UserError
 
 # Whole row groups of DuckDB. A part of one is written again, which leaves free blocks in the copy.
 _ROWS_A_FILE = 2 * 122_880

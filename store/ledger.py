@@ -8,11 +8,14 @@ from pathlib import Path
 
 import duckdb
 
-from buddyledger.store import rows, sessions
+from buddyledger.model.fields import DAY_MS
+from buddyledger.model.keys import lookup_of
+from buddyledger.model.records import Batch, Call, Cursor, Diagnostic, Observation
+from buddyledger.store import rows
 from buddyledger.store.engine import Connection, literal, literals
 from buddyledger.store.opening import FILE_NAME, open_database
-from buddyledger.usage.fields import DAY_MS
-from buddyledger.usage.records import Batch, Call, Cursor, Diagnostic, Observation, Rate
+from buddyledger.store.tables import sessions
+from buddyledger.usage.pricing.rates import Rate
 
 MAX_DIAGNOSTICS = 100_000
 # While one of these facts exists, the calls are half built: none is published or forwarded.
@@ -123,7 +126,7 @@ class Ledger:
         """Drop the calls under these keys, and add the given ones."""
         days = {call.started_at // DAY_MS for call in calls}
         if keys:
-            lookups: rows.Columns = {"lookup": list(map(rows.lookup_of, keys))}
+            lookups: rows.Columns = {"lookup": list(map(lookup_of, keys))}
             known = "FROM calls WHERE lookup IN (FROM batch)"
             with rows.as_table(self.db, lookups):
                 query = f"SELECT DISTINCT epoch_ms(started_at) // {DAY_MS} {known}"
@@ -136,7 +139,7 @@ class Ledger:
 
     def call_columns(self, calls: Sequence[Call]) -> rows.Columns:
         columns = rows.columns_of(calls)
-        columns["lookup"] = list(map(rows.lookup_of, columns["call_key"]))
+        columns["lookup"] = list(map(lookup_of, columns["call_key"]))
         columns["revised"] = [self.last_arrival()] * len(calls)
         columns["counted"] = [reason is None for reason in columns["left_out"]]
         owners = columns["sender"], columns["session_id"]

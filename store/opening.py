@@ -7,9 +7,9 @@ from pathlib import Path
 
 import duckdb
 
-from buddyledger.store import schema
+from buddyledger.model.errors import UserError
+from buddyledger.store import migrations
 from buddyledger.store.engine import Connection, connect, first_line, literal
-from buddyledger.usage.errors import UserError
 
 log = logging.getLogger(__name__)
 
@@ -42,16 +42,16 @@ def open_database(folder: Path, memory_mb: int) -> Connection:
         has_log = _log_of(path).exists()
         db.execute(f"SET memory_limit = '{max(memory_mb, _OPENING_MEMORY_MB)}MiB'")
         version = _version(db, path)
-        if version > len(schema.MIGRATIONS):
+        if version > len(migrations.MIGRATIONS):
             raise UserError(
                 f"{path} was written by a newer buddyledger (format {version}; this one knows "
-                f"{len(schema.MIGRATIONS)}). It was left as it is. Upgrade buddyledger."
+                f"{len(migrations.MIGRATIONS)}). It was left as it is. Upgrade buddyledger."
             )
         db.execute("DETACH ledger")
         db.execute(f"ATTACH {literal(path)} AS ledger (ROW_GROUP_SIZE {_ROW_GROUP}); USE ledger")
-        if version < len(schema.MIGRATIONS):
-            schema.migrate(db, version)
-        if has_log or version < len(schema.MIGRATIONS):
+        if version < len(migrations.MIGRATIONS):
+            migrations.migrate(db, version)
+        if has_log or version < len(migrations.MIGRATIONS):
             db.execute("CHECKPOINT ledger")
         db.execute(f"SET memory_limit = '{memory_mb}MiB'")
         allow_for_deletions(db, memory_mb)
@@ -97,7 +97,7 @@ def _version(db: Connection, path: Path) -> int:
 def _attach_read_only(db: Connection, path: Path) -> int:
     """Opening for writing would already change a store that is newer, or not ours."""
     db.execute(f"ATTACH {literal(path)} AS ledger (READ_ONLY, TYPE duckdb)")
-    return schema.stored_version(db)
+    return migrations.stored_version(db)
 
 
 def _log_of(path: Path) -> Path:
@@ -122,6 +122,6 @@ def _create(db: Connection, path: Path) -> None:
     # Without the storage version, older DuckDBs could not open the file.
     db.execute(f"ATTACH {literal(draft)} AS draft (TYPE duckdb, STORAGE_VERSION 'v1.4.0')")
     db.execute("USE draft")
-    schema.migrate(db, 0)
+    migrations.migrate(db, 0)
     db.execute("CHECKPOINT draft; USE memory; DETACH draft")
     os.replace(draft, path)

@@ -2,35 +2,20 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import lru_cache
 from typing import Any, TypeVar
 
 import msgspec
 from msgspec.structs import astuple
 
+from buddyledger.model.columns import COUNTS
+from buddyledger.model.counts import Counts
+from buddyledger.model.keys import lookup_of, turn_lookup_of
+from buddyledger.model.records import Call, Observation
 from buddyledger.store.engine import Connection, identifier
-from buddyledger.usage.columns import COUNTS
-from buddyledger.usage.counts import Counts
-from buddyledger.usage.fields import key_of, turn_key
-from buddyledger.usage.records import Call, Observation
 
 Columns = dict[str, Sequence[Any]]
 TIMES = ("observed_at", "started_at", "ended_at")
 R = TypeVar("R", Observation, Call)
-
-
-def lookup_of(key: str) -> int:
-    return int(key[:15], 16)
-
-
-@lru_cache(maxsize=4096)
-def number_of(text: str | None) -> int | None:
-    """Stands for a name in the tables that are only searched."""
-    return None if text is None else lookup_of(key_of(text))
-
-
-def turn_lookup_of(turn_id: str | None) -> int | None:
-    return lookup_of(turn_key(turn_id)) if turn_id else None
 
 
 def columns_of(records: Sequence[msgspec.Struct]) -> Columns:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from buddyledger.usage.fields import key_of
+from buddyledger.model.keys import key_of
 
 
 def store_stamp(folder: Path, published: Path) -> str:

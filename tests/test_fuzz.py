@@ -10,13 +10,13 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
-from buddyledger.app.ingest.importing import Importer
+from buddyledger.model import wire
+from buddyledger.model.errors import InvalidRecord, UserError
+from buddyledger.model.records import Batch
+from buddyledger.pipeline.importing import Importer
 from buddyledger.receiver.exports import Origin, read_export
 from buddyledger.receiver.otlp_protobuf import signal_of
-from buddyledger.store import inbox
-from buddyledger.usage import wire
-from buddyledger.usage.errors import InvalidRecord, UserError
-from buddyledger.usage.records import Batch
+from buddyledger.store.tables import inbox
 from support import provider_mock as mock
 from support import samples
 from support.local import READERS, files_in, scanned

@@ -14,8 +14,8 @@ from urllib.request import Request, urlopen
 
 import pytest
 
+from buddyledger.model.records import Batch
 from buddyledger.receiver.exports import Origin, read_export
-from buddyledger.usage.records import Batch
 from support import clients, samples
 from support import recordings as recorded
 from support.local import READERS

@@ -4,11 +4,11 @@ Only `PriceBook` reads anything, the price list and the clock, and only once a p
 The names below are the public Python API (docs/python.md).
 """
 
-from buddyledger.usage.costs import Cost
-from buddyledger.usage.counts import Counts
-from buddyledger.usage.errors import InvalidRecord
-from buddyledger.usage.iterations import SideCall
-from buddyledger.usage.prices import Price, PriceBook
+from buddyledger.model.counts import Counts
+from buddyledger.model.errors import InvalidRecord
+from buddyledger.usage.pricing.book import Price, PriceBook
+from buddyledger.usage.pricing.costs import Cost
+from buddyledger.usage.providers.anthropic import SideCall
 from buddyledger.usage.responses import Accumulator, Response, read_response
 
 __all__ = [

@@ -3,14 +3,15 @@
 import msgspec
 from msgspec.structs import replace
 
-from buddyledger.usage import dialects
-from buddyledger.usage.chunks import PROVIDERS, Chunk, Json, read_chunk
-from buddyledger.usage.counts import UNKNOWN, Counts, read_credits, unknown_if_zero
-from buddyledger.usage.errors import InvalidRecord
-from buddyledger.usage.fields import read_iso_time, read_label, read_time
-from buddyledger.usage.figures import REASONING, from_digits
-from buddyledger.usage.iterations import SideCall, Split, split_iterations
-from buddyledger.usage.records import Status
+from buddyledger.model.counts import UNKNOWN, Counts, read_credits, unknown_if_zero
+from buddyledger.model.errors import InvalidRecord
+from buddyledger.model.fields import read_iso_time, read_label, read_time
+from buddyledger.model.records import Status
+from buddyledger.usage.chunks import Chunk, Json
+from buddyledger.usage.dialect import REASONING, from_digits
+from buddyledger.usage.providers import PROVIDERS, read_chunk
+from buddyledger.usage.providers.anthropic import ANTHROPIC, SideCall, Split, split_iterations
+from buddyledger.usage.providers.openai import OPENAI_CHAT
 
 _OUTPUT_COUNTS = ("output_tokens", *Counts.__struct_fields__[REASONING:])
 _MILLISECONDS_FROM = 10**11  # As seconds, the year 5138.
@@ -120,7 +121,7 @@ class Accumulator:
 
     def end(self) -> None:
         """The stream has closed properly, so its last counts are final."""
-        self.take(Chunk(dialects.OPENAI_CHAT, status="ok"))
+        self.take(Chunk(OPENAI_CHAT, status="ok"))
 
 
 def _is_zero(value: object) -> bool:
@@ -130,7 +131,7 @@ def _is_zero(value: object) -> bool:
 def read_usage(chunk: Chunk) -> Split:
     """What this chunk alone says."""
     usage = chunk.usage if isinstance(chunk.usage, dict) else {}
-    if chunk.dialect is dialects.ANTHROPIC:
+    if chunk.dialect is ANTHROPIC:
         return split_iterations(usage)
     return Split(chunk.dialect.read_leniently(usage))
 

@@ -11,10 +11,11 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from buddyledger.usage import dialects
+from buddyledger.model.errors import InvalidRecord
+from buddyledger.model.fields import read_label
+from buddyledger.model.keys import GLOBAL_ID_LENGTH, key_of, request_key
 from buddyledger.usage.chunks import Chunk
-from buddyledger.usage.errors import InvalidRecord
-from buddyledger.usage.fields import GLOBAL_ID_LENGTH, key_of, read_label, request_key
+from buddyledger.usage.providers.anthropic import ANTHROPIC
 from buddyledger.usage.responses import Accumulator, Response, read_usage
 
 # How many of the latest streams are searched for the one that a chunk belongs to.
@@ -155,7 +156,7 @@ class Streams:
     @staticmethod
     def _is_another_usage(current: _Stream, chunk: Chunk) -> bool:
         """Only Anthropic's input can grow within a stream. A log of usage alone holds no stream."""
-        stated = current.complete and chunk.dialect is not dialects.ANTHROPIC and _input_of(chunk)
+        stated = current.complete and chunk.dialect is not ANTHROPIC and _input_of(chunk)
         differs = stated != current.response.counts.input_tokens
         return bool(stated) and (differs or current.has_only_usage)
 

@@ -5,16 +5,16 @@ from datetime import UTC, datetime, timedelta
 
 from msgspec.structs import replace
 
-from buddyledger.reports import Connection, calls, periods, totals
+from buddyledger.model.errors import UserError
+from buddyledger.reports import Connection, calls, totals
 from buddyledger.reports.breakdowns import measures_by_day, usage_by_each
-from buddyledger.reports.budget_setting import ALLOWANCE
-from buddyledger.reports.budgets import allowance_among, budget_states, most_pressing
+from buddyledger.reports.budgets.setting import ALLOWANCE
+from buddyledger.reports.budgets.states import allowance_among, budget_states, most_pressing
 from buddyledger.reports.choices import filter_choices
 from buddyledger.reports.contacts import RECENT_DAYS, contacts
 from buddyledger.reports.context import session_context
 from buddyledger.reports.footnotes import footnotes
 from buddyledger.reports.health import skipped_records
-from buddyledger.reports.ids import short_ids
 from buddyledger.reports.listings import (
     is_shared,
     largest_call,
@@ -23,11 +23,12 @@ from buddyledger.reports.listings import (
     whole_sessions,
 )
 from buddyledger.reports.parts import parts_of
-from buddyledger.reports.selection import Selection
+from buddyledger.reports.query import periods
+from buddyledger.reports.query.ids import short_ids
+from buddyledger.reports.query.selection import Selection
 from buddyledger.reports.sources import by_source, uncounted_by_reason
-from buddyledger.reports.spending import MEASURES, spending, usual_unit
 from buddyledger.reports.totals import Page, Row, Totals
-from buddyledger.usage.errors import UserError
+from buddyledger.reports.why.spending import MEASURES, spending, usual_unit
 from buddyledger.web import sorting
 from buddyledger.web.questions import Question, days_of
 

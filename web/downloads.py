@@ -2,12 +2,12 @@
 
 from msgspec.structs import replace
 
+from buddyledger.model.errors import UserError
 from buddyledger.reports import Connection, calls, totals
 from buddyledger.reports.formats import as_csv
 from buddyledger.reports.listings import list_sessions
-from buddyledger.reports.spending import MEASURES
 from buddyledger.reports.totals import Row, Totals
-from buddyledger.usage.errors import UserError
+from buddyledger.reports.why.spending import MEASURES
 from buddyledger.web import sorting
 from buddyledger.web.questions import BadParameter, Question, days_of
 

@@ -11,13 +11,13 @@ from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from buddyledger.internal.instruments import Counter, Instrument
 from buddyledger.reports import Connection
-from buddyledger.reports.budgets import budget_states, most_pressing
+from buddyledger.reports.budgets.states import budget_states, most_pressing
 from buddyledger.reports.contacts import contacts
-from buddyledger.reports.selection import Preferences, Selection
+from buddyledger.reports.query.selection import Preferences, Selection
 from buddyledger.reports.series import LABELS, LACKS, OTHER, TOKEN_TYPES, bounded_totals
 from buddyledger.reports.totals import Row
-from buddyledger.usage.instruments import Counter, Instrument
 
 MOST_BUDGET_ROWS = 2000
 MOST_USERS = 2000

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from aiohttp import web
 
+from buddyledger.internal.instruments import Instrument
 from buddyledger.reports import Connection
-from buddyledger.reports.selection import Preferences
-from buddyledger.reports.snapshot import only_user_of, snapshot_of
-from buddyledger.usage.instruments import Instrument
+from buddyledger.reports.query.selection import Preferences
+from buddyledger.reports.query.snapshot import only_user_of, snapshot_of
 from buddyledger.web.pool import QueryPool, Unavailable
 
 _HEADERS = {

@@ -10,8 +10,8 @@ from typing import Generic, TypeVar
 
 import duckdb
 
+from buddyledger.model.errors import UserError
 from buddyledger.reports import Connection
-from buddyledger.usage.errors import UserError
 
 log = logging.getLogger(__name__)
 

@@ -8,10 +8,10 @@ from datetime import UTC, date, datetime, timedelta
 import msgspec
 from msgspec.structs import replace
 
-from buddyledger.reports import periods
-from buddyledger.reports.selection import Preferences, Selection
-from buddyledger.reports.spending import MEASURES
-from buddyledger.usage.errors import UserError
+from buddyledger.model.errors import UserError
+from buddyledger.reports.query import periods
+from buddyledger.reports.query.selection import Preferences, Selection
+from buddyledger.reports.why.spending import MEASURES
 
 _SINGLE = ("since", "until", "unit", "page", "call", "sort", "table", "unknown")
 # Outside these, some systems cannot convert a moment to local time.

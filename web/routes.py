@@ -9,12 +9,12 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 from msgspec.structs import replace
 
+from buddyledger.model.errors import UserError
+from buddyledger.model.keys import key_of
 from buddyledger.reports import Connection
-from buddyledger.reports.matching import match_filters
-from buddyledger.reports.selection import Preferences
-from buddyledger.reports.snapshot import snapshot_of
-from buddyledger.usage.errors import UserError
-from buddyledger.usage.fields import key_of
+from buddyledger.reports.query.matching import match_filters
+from buddyledger.reports.query.selection import Preferences
+from buddyledger.reports.query.snapshot import snapshot_of
 from buddyledger.web import answers
 from buddyledger.web.downloads import download
 from buddyledger.web.pool import QueryPool, Unavailable

@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Mapping
 
-from buddyledger.reports.spending import MEASURES
 from buddyledger.reports.totals import Page
+from buddyledger.reports.why.spending import MEASURES
 from buddyledger.web.questions import BadParameter, Question
 
 _SESSIONS = {

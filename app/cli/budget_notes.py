@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import click
 
 from buddyledger.app.cli import tables
-from buddyledger.app.cli.tables import Figure, amount, count, counted, say, symbol_of, text
-from buddyledger.reports.budget_setting import ALLOWANCE
-from buddyledger.reports.budgets import most_pressing
+from buddyledger.app.cli.tables import say
+from buddyledger.internal.text import Figure, amount, count, counted, percent, symbol_of, text
+from buddyledger.reports.budgets.setting import ALLOWANCE
+from buddyledger.reports.budgets.states import most_pressing
 from buddyledger.reports.totals import Row
 
 _IN_A_REPORT = 5
@@ -58,7 +59,7 @@ def print_budget_table(states: Sequence[Row], currency: str) -> None:
 def _share(state: Row) -> str:
     """Only a spent budget reads 100%."""
     share = state["share"]
-    return tables.percent(share if share is None or state["spent"] else min(share, 0.99))
+    return percent(share if share is None or state["spent"] else min(share, 0.99))
 
 
 def _verdict(state: Row) -> str:

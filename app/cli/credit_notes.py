@@ -1,6 +1,7 @@
 """Credits in words: what was reported, and what is estimated."""
 
-from buddyledger.app.cli.tables import amount, counted, say
+from buddyledger.app.cli.tables import say
+from buddyledger.internal.text import amount, counted
 from buddyledger.reports.totals import Row
 
 

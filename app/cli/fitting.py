@@ -2,7 +2,8 @@
 
 from collections.abc import Collection, Sequence
 
-from buddyledger.app.cli.tables import Cell, listed, print_table, say, terminal_width, width_of
+from buddyledger.app.cli.tables import Cell, print_table, say, terminal_width
+from buddyledger.internal.text import listed, width_of
 
 _NARROWEST_NAME = 12
 _CUT = ".."

@@ -6,9 +6,9 @@ from importlib import import_module
 import click
 
 from buddyledger.app.cli import options
-from buddyledger.app.cli.tables import listed
-from buddyledger.app.settings import PRODUCTS
-from buddyledger.reports.periods import named_range
+from buddyledger.app.config.settings import PRODUCTS
+from buddyledger.internal.text import listed
+from buddyledger.reports.query.periods import named_range
 
 COMMANDS = {
     "report": "report",

@@ -29,8 +29,8 @@ def _run() -> None:
     import click
 
     from buddyledger.app.cli.group import cli
-    from buddyledger.usage.errors import UserError
-    from buddyledger.usage.escapes import without_escapes
+    from buddyledger.internal.escapes import without_escapes
+    from buddyledger.model.errors import UserError
 
     try:
         # Or on Windows click would expand %NAME%, $NAME and wildcards in every argument, SQL too.

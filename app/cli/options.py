@@ -7,14 +7,14 @@ from typing import Any, TypeVar
 
 import click
 
-from buddyledger.app import settings as configuration
 from buddyledger.app.cli import output
-from buddyledger.app.cli.tables import text
-from buddyledger.app.settings import ABOUT, Settings, flag_of
-from buddyledger.reports.periods import bounds_of
-from buddyledger.reports.selection import Selection
-from buddyledger.usage.addresses import URL
-from buddyledger.usage.errors import UserError
+from buddyledger.app.config import settings as configuration
+from buddyledger.app.config.settings import ABOUT, Settings, flag_of
+from buddyledger.internal.addresses import URL
+from buddyledger.internal.text import text
+from buddyledger.model.errors import UserError
+from buddyledger.reports.query.periods import bounds_of
+from buddyledger.reports.query.selection import Selection
 
 F = TypeVar("F", bound=Callable[..., Any])
 _FILTERS = ("session", "project", "model", "product", "purpose", "user", "machine")

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import click
 
+from buddyledger.model.errors import UserError
 from buddyledger.reports.formats import as_csv, plain
-from buddyledger.usage.errors import UserError
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import click
 
-from buddyledger.app.ingest.progress import Progress
+from buddyledger.pipeline.progress import Progress
 
 _QUIET_SECONDS = 0.5
 

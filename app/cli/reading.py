@@ -7,15 +7,15 @@ import click
 import duckdb
 
 from buddyledger.app.cli.progress import progress_line
-from buddyledger.app.ingest.access import Unwritable, Writer
-from buddyledger.app.ingest.requests import Request
-from buddyledger.app.settings import Settings
+from buddyledger.app.config.settings import Settings
+from buddyledger.app.writer.access import Unwritable, Writer
+from buddyledger.app.writer.requests import Request
+from buddyledger.internal.escapes import without_escapes
 from buddyledger.localsources.discovery import Listing
+from buddyledger.model.errors import UserError
 from buddyledger.store.engine import Connection, first_line
-from buddyledger.store.manifest import MANIFEST
-from buddyledger.store.reader import DamagedFiles, check_files, open_published
-from buddyledger.usage.errors import UserError
-from buddyledger.usage.escapes import without_escapes
+from buddyledger.store.published.manifest import MANIFEST
+from buddyledger.store.published.reader import DamagedFiles, check_files, open_published
 
 T = TypeVar("T")
 # A writer that shows no sign of life for this long does not hold up a reader.

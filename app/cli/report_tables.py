@@ -3,11 +3,11 @@
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 
-from buddyledger.app.cli import tables
 from buddyledger.app.cli.fitting import print_fitted
-from buddyledger.app.cli.tables import Cell, amount, count, counted, percent, say, text
-from buddyledger.app.settings import PRODUCTS
-from buddyledger.reports.selection import Preferences
+from buddyledger.app.cli.tables import Cell, say
+from buddyledger.app.config.settings import PRODUCTS
+from buddyledger.internal.text import Figure, amount, count, counted, percent, symbol_of, text
+from buddyledger.reports.query.selection import Preferences
 from buddyledger.reports.totals import Row, Totals, money
 
 Columns = dict[str, Callable[[Row], Cell]]
@@ -27,10 +27,10 @@ _DETAILS = (
 
 
 def currency_symbol(preferences: Preferences) -> str:
-    return tables.symbol_of(preferences.currency)
+    return symbol_of(preferences.currency)
 
 
-def as_money(value: float | None, preferences: Preferences) -> tables.Figure:
+def as_money(value: float | None, preferences: Preferences) -> Figure:
     return amount(value, currency_symbol(preferences))
 
 
@@ -57,7 +57,7 @@ def _unit_columns(unit: str, preferences: Preferences, rows: Sequence[Row]) -> C
         )
     if unit == "credits":
         if preferences.credit_price:
-            symbol = tables.symbol_of(preferences.credits_currency)
+            symbol = symbol_of(preferences.credits_currency)
             credits["Bill"] = lambda row: amount(row["credits_cost"], symbol)
         return {"Tokens": counts_of("total_tokens")} | hit | credits
     parts = {title: priced(f"{part}_points") for title, part in _PARTS.items()}

@@ -1,7 +1,7 @@
 """What closes the screen of `why`, in one paragraph. A report has the same notes at length."""
 
-from buddyledger.app.cli.tables import amount, counted
-from buddyledger.reports.selection import Preferences
+from buddyledger.internal.text import amount, counted
+from buddyledger.reports.query.selection import Preferences
 from buddyledger.reports.totals import Row
 
 

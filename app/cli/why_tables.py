@@ -6,11 +6,12 @@ import click
 
 from buddyledger.app.cli import why_words
 from buddyledger.app.cli.report_tables import currency_symbol
-from buddyledger.app.cli.tables import Cell, Figure, amount, count, counted, print_table, say, text
+from buddyledger.app.cli.tables import Cell, print_table, say
 from buddyledger.app.cli.why_words import share
-from buddyledger.reports.rounding import round_to_total
-from buddyledger.reports.selection import Preferences
+from buddyledger.internal.text import Figure, amount, count, counted, text
+from buddyledger.reports.query.selection import Preferences
 from buddyledger.reports.totals import Row
+from buddyledger.reports.why.rounding import round_to_total
 
 _MOST_TOOLS = 3
 _MOST_MODELS = 3

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
-from buddyledger.app.cli.tables import count, counted, text
+from buddyledger.internal.text import count, counted, text
 from buddyledger.reports.totals import Row
 
 PARTS = {

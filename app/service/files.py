@@ -7,7 +7,7 @@ from pathlib import PurePath
 from typing import NamedTuple
 from xml.sax.saxutils import escape
 
-from buddyledger.usage.errors import UserError
+from buddyledger.model.errors import UserError
 
 LABEL = "buddyledger.sidecar"
 LOG_NAME = "service.log"

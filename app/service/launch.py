@@ -5,12 +5,12 @@ import re
 import sys
 from collections.abc import Mapping
 
-from buddyledger.app.locations import PREFIX
+from buddyledger.app.config.locations import PREFIX
+from buddyledger.app.config.settings import ABOUT, ROOT_KINDS, Settings, load
 from buddyledger.app.service.files import Launch
-from buddyledger.app.settings import ABOUT, ROOT_KINDS, Settings, load
 from buddyledger.app.sidecar import forwarding, lake, telemetry
 from buddyledger.app.sidecar.gate import Gate, tls_context
-from buddyledger.usage.errors import UserError
+from buddyledger.model.errors import UserError
 
 _CLIENT_FOLDERS = [
     name for kind in ROOT_KINDS.values() for name in (kind.moved_by, *kind.variables) if name

@@ -12,7 +12,7 @@ from typing import Literal, Protocol
 
 from buddyledger.app.service import files
 from buddyledger.app.service.files import LABEL, STOP_SECONDS, Launch
-from buddyledger.usage.errors import UserError
+from buddyledger.model.errors import UserError
 
 State = Literal["running", "stopped", "absent"]
 _UNIT = "buddyledger.service"

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 from tomlkit.exceptions import TOMLKitError
 
 from buddyledger.app.setup import json_text, toml_text
-from buddyledger.store.disk import replace_file
-from buddyledger.usage.errors import UserError
-from buddyledger.usage.setup import Keys, value_at
+from buddyledger.internal.files import replace_file
+from buddyledger.model.errors import UserError
+from buddyledger.sdk.setup import Keys, value_at
 
 ABSENT: Any = object()
 _MAX_BYTES = 2**22

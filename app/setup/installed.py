@@ -4,10 +4,10 @@ import os
 import shutil
 from pathlib import Path
 
-from buddyledger.app.settings import Settings
+from buddyledger.app.config.settings import Settings
 from buddyledger.clients import CLIENTS
-from buddyledger.usage.client import Client
-from buddyledger.usage.errors import UserError
+from buddyledger.model.errors import UserError
+from buddyledger.sdk.client import Client
 
 
 def exporting_clients() -> list[Client]:

@@ -8,11 +8,11 @@ from typing import Any
 
 import msgspec
 
-from buddyledger.app.ingest.data_folder import prepare_folder
-from buddyledger.app.ingest.locks import Lock
-from buddyledger.store.disk import replace_file
-from buddyledger.usage.errors import UserError
-from buddyledger.usage.setup import Keys
+from buddyledger.app.writer.data_folder import prepare_folder
+from buddyledger.internal.files import replace_file
+from buddyledger.internal.locks import Lock
+from buddyledger.model.errors import UserError
+from buddyledger.sdk.setup import Keys
 
 _FILE = "setup.json"
 _LONGEST_SPLICE = 200

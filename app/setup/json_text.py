@@ -7,7 +7,7 @@ import json
 import re
 from typing import Any, NamedTuple
 
-from buddyledger.usage.setup import Keys
+from buddyledger.sdk.setup import Keys
 
 _STRING_OR_COMMENT = re.compile(r'("(?:[^"\\\n]|\\.)*+"?)|//[^\r\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
 _TOKEN = re.compile(r"[^\s,:]")

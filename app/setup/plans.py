@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from buddyledger.app.settings import Settings
+from buddyledger.app.config.settings import Settings
 from buddyledger.app.setup import journal
 from buddyledger.app.setup.documents import ABSENT, Document
 from buddyledger.app.setup.journal import Edit, Record, Splice
 from buddyledger.app.setup.status_command import status_command
-from buddyledger.usage.client import Client
-from buddyledger.usage.errors import UserError
-from buddyledger.usage.setup import TELEMETRY, Change, Keys, Situation, value_at
+from buddyledger.model.errors import UserError
+from buddyledger.sdk.client import Client
+from buddyledger.sdk.setup import TELEMETRY, Change, Keys, Situation, value_at
 
 
 class Difference(NamedTuple):

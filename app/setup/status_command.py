@@ -6,8 +6,8 @@ import shlex
 import sys
 from pathlib import Path
 
-from buddyledger.app import locations, settings_file
-from buddyledger.app.settings import Settings
+from buddyledger.app.config import locations, settings_file
+from buddyledger.app.config.settings import Settings
 
 # Starts this installation wherever it is. -P keeps the current folder's modules out.
 WITHOUT_PATH = (sys.executable, "-P", "-m", "buddyledger")

@@ -6,7 +6,7 @@ from typing import Any
 import tomlkit
 from tomlkit.items import Table
 
-from buddyledger.usage.setup import Keys, value_at
+from buddyledger.sdk.setup import Keys, value_at
 
 
 def parse(text: str) -> Any:

@@ -10,11 +10,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from buddyledger.app.ingest.locks import Lock
-from buddyledger.app.settings import Settings
-from buddyledger.store.disk import replace_file
-from buddyledger.usage.addresses import EVERY_ADDRESS, URL, host_and_port, is_loopback
-from buddyledger.usage.errors import UserError
+from buddyledger.app.config.settings import Settings
+from buddyledger.internal.addresses import EVERY_ADDRESS, URL, host_and_port, is_loopback
+from buddyledger.internal.files import replace_file
+from buddyledger.internal.locks import Lock
+from buddyledger.model.errors import UserError
 
 _FILE = "sidecar.url"
 _CONNECT_SECONDS = 0.2  # Windows takes two seconds to say that nothing listens.

@@ -2,11 +2,11 @@
 
 from collections.abc import Generator
 
-from buddyledger.app.ingest.pipeline import Pipeline
-from buddyledger.app.ingest.progress import Progress
 from buddyledger.app.sidecar.live_settings import LiveSettings
 from buddyledger.app.sidecar.pace import Pace
 from buddyledger.localsources.watch import Watcher
+from buddyledger.pipeline.pipeline import Pipeline
+from buddyledger.pipeline.progress import Progress
 
 
 class Follower:

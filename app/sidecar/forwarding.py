@@ -4,20 +4,20 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from buddyledger.app.ingest.pipeline import machine_id
-from buddyledger.app.settings import Settings, check_user_name
+from buddyledger.app.config.settings import Settings, check_user_name
 from buddyledger.app.sidecar import ports
 from buddyledger.app.sidecar.shared_ledger import SharedLedger
 from buddyledger.dedupe import reconcile
 from buddyledger.exporter.otlp.destination import Destination, read_destination, refuse_loop
 from buddyledger.exporter.otlp.queues import Route
+from buddyledger.model.errors import UserError
+from buddyledger.model.keys import lookup_of
+from buddyledger.model.policy import Policy
+from buddyledger.model.records import Call
+from buddyledger.model.wire import MAX_ATTRIBUTES_TEXT
 from buddyledger.store.ledger import Ledger
-from buddyledger.store.related import Related
-from buddyledger.store.rows import lookup_of
-from buddyledger.usage.errors import UserError
-from buddyledger.usage.policy import Policy
-from buddyledger.usage.records import Call
-from buddyledger.usage.wire import MAX_ATTRIBUTES_TEXT
+from buddyledger.store.machine import machine_id
+from buddyledger.store.search.related import Related
 
 if TYPE_CHECKING:
     from buddyledger.exporter.otlp.forwarder import Forwarder

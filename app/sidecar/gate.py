@@ -6,12 +6,12 @@ from contextvars import ContextVar
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from buddyledger.app.settings import Settings
+from buddyledger.app.config.settings import Settings
 from buddyledger.app.sidecar.tokens import Action, Token, Tokens
+from buddyledger.internal.addresses import is_loopback
+from buddyledger.model.errors import UserError
 from buddyledger.receiver.exports import Origin, Relay
 from buddyledger.receiver.service import CODES, Refusal
-from buddyledger.usage.addresses import is_loopback
-from buddyledger.usage.errors import UserError
 
 _UNREADABLE = "the tokens cannot be read"
 _OPEN_PATHS = ("/healthz", "/readyz", "/v1/traces", "/v1/metrics", "/v1/logs")

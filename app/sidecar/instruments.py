@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 from buddyledger.app.sidecar.intake import Intake
 from buddyledger.app.sidecar.worker import Worker
+from buddyledger.internal.instruments import Counter, Gauge, Instrument
 from buddyledger.receiver.service import Service
-from buddyledger.usage.instruments import Counter, Gauge, Instrument
 
 if TYPE_CHECKING:
     from buddyledger.exporter.otlp.forwarder import Forwarder

@@ -10,15 +10,15 @@ from contextlib import nullcontext
 
 import duckdb
 
-from buddyledger.app.settings import Settings
+from buddyledger.app.config.settings import Settings
 from buddyledger.app.sidecar import forwarding
 from buddyledger.app.sidecar.shared_ledger import SharedLedger
 from buddyledger.exporter.otlp.queues import SETTLE_MS
+from buddyledger.model.continuity import Contact, Gap
+from buddyledger.model.records import Batch
 from buddyledger.receiver.service import Refusal
-from buddyledger.store import contacts, inbox, outbox
 from buddyledger.store.engine import Connection
-from buddyledger.usage.continuity import Contact, Gap
-from buddyledger.usage.records import Batch
+from buddyledger.store.tables import contacts, inbox, outbox
 
 # Beyond this many records that are acknowledged but not reconciled, clients are told to wait.
 MAX_BACKLOG = 200_000

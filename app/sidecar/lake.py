@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, TypeVar
 
-from buddyledger.app.ingest.pipeline import machine_id
-from buddyledger.app.settings import Settings
+from buddyledger.app.config.settings import Settings
 from buddyledger.app.sidecar.jobs import Job
 from buddyledger.app.sidecar.shared_ledger import SharedLedger
 from buddyledger.store.engine import Connection
+from buddyledger.store.machine import machine_id
 
 if TYPE_CHECKING:
     from buddyledger.exporter.lake.connection import Location

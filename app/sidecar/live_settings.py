@@ -7,9 +7,9 @@ from contextlib import suppress
 
 import msgspec
 
-from buddyledger.app.settings import Settings
-from buddyledger.localsources.files import stamp_of
-from buddyledger.usage.errors import UserError
+from buddyledger.app.config.settings import Settings
+from buddyledger.internal.files import stamp_of
+from buddyledger.model.errors import UserError
 
 log = logging.getLogger(__name__)
 

@@ -4,10 +4,10 @@ import errno
 import socket
 from importlib.util import find_spec
 
-from buddyledger.app.settings import Settings
+from buddyledger.app.config.settings import Settings
 from buddyledger.exporter.otlp.destination import Protocol
-from buddyledger.usage.addresses import host_and_port
-from buddyledger.usage.errors import UserError
+from buddyledger.internal.addresses import host_and_port
+from buddyledger.model.errors import UserError
 
 NO_GRPC = "OTLP/gRPC is off, because grpcio is not installed. It has no build for Windows on ARM."
 _WINDOWS_EACCES = 10013

@@ -7,12 +7,12 @@ from collections.abc import Callable
 
 import duckdb
 
-from buddyledger.app.ingest.access import storage_trouble
 from buddyledger.app.sidecar.intake import Intake
 from buddyledger.app.sidecar.live_settings import LiveSettings
 from buddyledger.app.sidecar.responder import Responder
 from buddyledger.app.sidecar.shared_ledger import SharedLedger
-from buddyledger.usage.errors import UserError
+from buddyledger.app.writer.access import storage_trouble
+from buddyledger.model.errors import UserError
 
 log = logging.getLogger(__name__)
 

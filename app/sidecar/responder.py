@@ -6,8 +6,8 @@ from pathlib import Path
 
 import msgspec
 
-from buddyledger.app.ingest.requests import Answer, Request, RequestFile, SidecarStatus
-from buddyledger.store.publish import NotPublished
+from buddyledger.app.writer.requests import Answer, Request, RequestFile, SidecarStatus
+from buddyledger.store.published.publish import NotPublished
 
 
 class Responder:

@@ -10,26 +10,26 @@ from pathlib import Path
 
 from aiohttp import web
 
-from buddyledger.app.ingest.data_folder import prepare_folder
-from buddyledger.app.ingest.locks import Lock
-from buddyledger.app.ingest.pipeline import machine_id
-from buddyledger.app.ingest.requests import SidecarStatus
-from buddyledger.app.settings import Settings
+from buddyledger.app.config.settings import Settings
 from buddyledger.app.sidecar import forwarding, instruments, lake, ports, telemetry
 from buddyledger.app.sidecar.address import announcing
 from buddyledger.app.sidecar.gate import Gate, only_user, tls_context
 from buddyledger.app.sidecar.intake import Intake
 from buddyledger.app.sidecar.shared_ledger import SharedLedger
 from buddyledger.app.sidecar.worker import Worker
+from buddyledger.app.writer.data_folder import prepare_folder
+from buddyledger.app.writer.requests import SidecarStatus
 from buddyledger.clients import CLIENTS
+from buddyledger.internal.addresses import host_and_port
+from buddyledger.internal.instruments import Gauge
+from buddyledger.internal.locks import Lock
+from buddyledger.model.errors import UserError
 from buddyledger.receiver import http as otlp_http
 from buddyledger.receiver.exports import Readers
 from buddyledger.receiver.service import Service
 from buddyledger.store.engine import Connection
-from buddyledger.store.reader import open_published
-from buddyledger.usage.addresses import host_and_port
-from buddyledger.usage.errors import UserError
-from buddyledger.usage.instruments import Gauge
+from buddyledger.store.machine import machine_id
+from buddyledger.store.published.reader import open_published
 from buddyledger.web import metrics as scraping
 from buddyledger.web import routes as page
 

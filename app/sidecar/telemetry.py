@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from buddyledger.app.ingest.pipeline import machine_id
-from buddyledger.app.settings import Settings
+from buddyledger.app.config.settings import Settings
 from buddyledger.app.sidecar.intake import Intake
 from buddyledger.app.sidecar.jobs import Job
 from buddyledger.exporter.otlp.destination import Destination, read_destination, refuse_loop
-from buddyledger.usage.instruments import Counter, Instrument
+from buddyledger.internal.instruments import Counter, Instrument
+from buddyledger.store.machine import machine_id
 
 
 def create(settings: Settings, instruments: Sequence[Instrument], intake: Intake) -> Job | None:

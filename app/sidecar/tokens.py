@@ -12,11 +12,10 @@ from typing import Literal
 
 import msgspec
 
-from buddyledger.app.ingest.data_folder import prepare_folder
-from buddyledger.app.ingest.locks import Lock
-from buddyledger.localsources.files import stamp_of
-from buddyledger.store.disk import replace_file
-from buddyledger.usage.errors import UserError
+from buddyledger.app.writer.data_folder import prepare_folder
+from buddyledger.internal.files import replace_file, stamp_of
+from buddyledger.internal.locks import Lock
+from buddyledger.model.errors import UserError
 
 Scope = Literal["send", "relay", "read", "read-own"]
 Action = Literal["send", "read"]

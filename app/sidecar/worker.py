@@ -8,17 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import islice
 
-from buddyledger.app.ingest.access import storage_trouble
-from buddyledger.app.ingest.pipeline import Pipeline
-from buddyledger.app.ingest.rebuilding import has_current_rules
-from buddyledger.app.ingest.requests import (
-    Answer,
-    Request,
-    SidecarStatus,
-    carry_out,
-    clear_abandoned,
-)
-from buddyledger.app.settings import Settings
+from buddyledger.app.config.settings import Settings
 from buddyledger.app.sidecar.follower import Follower
 from buddyledger.app.sidecar.intake import Intake
 from buddyledger.app.sidecar.live_settings import LiveSettings
@@ -26,11 +16,21 @@ from buddyledger.app.sidecar.pace import Pace
 from buddyledger.app.sidecar.recovery import FAILURES, Recovery
 from buddyledger.app.sidecar.responder import Responder
 from buddyledger.app.sidecar.shared_ledger import SharedLedger
-from buddyledger.app.sidecar.status_keeper import StatusKeeper
-from buddyledger.store import inbox
-from buddyledger.store.manifest import MANIFEST
-from buddyledger.store.publish import NotPublished
+from buddyledger.app.statusline.keeper import StatusKeeper
+from buddyledger.app.writer.access import storage_trouble
+from buddyledger.app.writer.requests import (
+    Answer,
+    Request,
+    SidecarStatus,
+    carry_out,
+    clear_abandoned,
+)
+from buddyledger.pipeline.pipeline import Pipeline
+from buddyledger.pipeline.rebuilding import has_current_rules
+from buddyledger.store.published.manifest import MANIFEST
+from buddyledger.store.published.publish import NotPublished
 from buddyledger.store.stamp import store_stamp
+from buddyledger.store.tables import inbox
 
 log = logging.getLogger(__name__)
 

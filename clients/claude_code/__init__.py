@@ -3,7 +3,7 @@
 from buddyledger.clients.claude_code import model_calls, signals, transcripts
 from buddyledger.clients.claude_code.names import PRODUCT, ROOT_KIND
 from buddyledger.clients.claude_code.telemetry import SETTINGS_FILE
-from buddyledger.usage.client import Client, LogReader, Product, RootKind, SpanReader
+from buddyledger.sdk import Client, LogReader, Product, RootKind, SpanReader
 
 CLIENT = Client(
     PRODUCT,

@@ -5,9 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from buddyledger.usage.counts import UNKNOWN, Counts, unknown_if_zero
-from buddyledger.usage.figures import Usage
-from buddyledger.usage.iterations import Split, split_iterations
+from buddyledger.sdk import UNKNOWN, Counts, Split, Usage, split_iterations, unknown_if_zero
 
 _OPENING_OUTPUT = 1  # What a stream's first event states.
 

@@ -4,12 +4,15 @@ from typing import Any
 
 import msgspec
 
-from buddyledger.usage.client import Reading
-from buddyledger.usage.errors import InvalidRecord
-from buddyledger.usage.fields import read_label
-from buddyledger.usage.iterations import Split, observe_side_calls
-from buddyledger.usage.jsontext import decode
-from buddyledger.usage.records import Observation
+from buddyledger.sdk import (
+    InvalidRecord,
+    Observation,
+    Reading,
+    Split,
+    decode,
+    observe_side_calls,
+    read_label,
+)
 
 ABSENT = msgspec.Raw()
 

@@ -14,12 +14,17 @@ from buddyledger.clients.claude_code.names import (
     identify_request,
     read_query_source,
 )
-from buddyledger.localsources.folders import read_workplace
-from buddyledger.localsources.times import read_timestamp
-from buddyledger.usage.client import Format, Names, Reading
-from buddyledger.usage.fields import key_of, read_label
-from buddyledger.usage.jsontext import decode
-from buddyledger.usage.records import Observation
+from buddyledger.sdk import (
+    Format,
+    Names,
+    Observation,
+    Reading,
+    decode,
+    key_of,
+    read_label,
+    read_timestamp,
+    read_workplace,
+)
 
 _MAX_PENDING = 16
 

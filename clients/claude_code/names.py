@@ -2,9 +2,7 @@
 
 from typing import NamedTuple
 
-from buddyledger.usage.client import Names
-from buddyledger.usage.fields import GLOBAL_ID_LENGTH, read_label, request_key
-from buddyledger.usage.records import Purpose
+from buddyledger.sdk import GLOBAL_ID_LENGTH, Names, Purpose, read_label, request_key
 
 PRODUCT = "claude-code"
 ROOT_KIND = "claude_code"

@@ -6,9 +6,7 @@ import msgspec
 
 from buddyledger.clients.claude_code.lines import Line
 from buddyledger.clients.claude_code.names import Identity, identify_request
-from buddyledger.usage.counts import UNKNOWN, Counts
-from buddyledger.usage.fields import key_of, read_label, request_key
-from buddyledger.usage.records import RESPONSE_IDS
+from buddyledger.sdk import RESPONSE_IDS, UNKNOWN, Counts, key_of, read_label, request_key
 
 # Anthropic's own are unique. A proxy may give every response the same id.
 _ANTHROPIC_ID = re.compile(r"msg_(?:[a-z]+_)?01[0-9A-Za-z]{20,}")

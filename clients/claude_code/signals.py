@@ -9,13 +9,20 @@ from buddyledger.clients.claude_code.names import (
     identify_request,
     read_query_source,
 )
-from buddyledger.receiver.log_records import read_event_time
-from buddyledger.receiver.reading import first_label, read_duration
-from buddyledger.usage.errors import InvalidRecord
-from buddyledger.usage.fields import key_of
-from buddyledger.usage.figures import Usage, from_digits
-from buddyledger.usage.records import Observation, Status
-from buddyledger.usage.signals import Attributes, LogRecord, Span
+from buddyledger.sdk import (
+    Attributes,
+    InvalidRecord,
+    LogRecord,
+    Observation,
+    Span,
+    Status,
+    Usage,
+    first_label,
+    from_digits,
+    key_of,
+    read_duration,
+    read_event_time,
+)
 
 _SCOPE = "com.anthropic.claude_code"
 _PREFIX = "claude_code."

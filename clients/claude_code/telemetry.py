@@ -6,9 +6,9 @@ program's traces and metrics go where they went before.
 
 from pathlib import Path
 
-from buddyledger.usage.client import Environment
-from buddyledger.usage.setup import (
+from buddyledger.sdk import (
     STATUS_LINE,
+    Environment,
     ExportsElsewhere,
     SettingsFile,
     Situation,

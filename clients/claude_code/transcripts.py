@@ -13,14 +13,25 @@ from buddyledger.clients.claude_code.counts import read_usage
 from buddyledger.clients.claude_code.lines import Line, Message
 from buddyledger.clients.claude_code.names import PRODUCT, ROOT_KIND, holds_calls, identify_request
 from buddyledger.clients.claude_code.replies import Ids, Reply, identify
-from buddyledger.localsources.folders import read_first_folder, read_workplace
-from buddyledger.localsources.times import read_timestamp
-from buddyledger.usage.client import Format, Names, Reading
-from buddyledger.usage.counts import UNKNOWN, Counts
-from buddyledger.usage.errors import InvalidRecord
-from buddyledger.usage.fields import MAX_TOOLS, read_label, read_tools
-from buddyledger.usage.jsontext import MAX_RECORD_BYTES, decode, is_only
-from buddyledger.usage.records import Observation, Purpose
+from buddyledger.sdk import (
+    MAX_RECORD_BYTES,
+    MAX_TOOLS,
+    UNKNOWN,
+    Counts,
+    Format,
+    InvalidRecord,
+    Names,
+    Observation,
+    Purpose,
+    Reading,
+    decode,
+    is_only,
+    read_first_folder,
+    read_label,
+    read_timestamp,
+    read_tools,
+    read_workplace,
+)
 
 _NOTICE = "<synthetic>"  # The model of the client's own messages.
 # Newer versions write every tool's result once more, as a part of the next request.

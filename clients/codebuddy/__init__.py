@@ -2,8 +2,7 @@
 
 from buddyledger.clients.codebuddy import ide, paths, spans, traces, transcripts
 from buddyledger.clients.codebuddy.telemetry import SHELL_TELEMETRY
-from buddyledger.usage.client import Client, Product, SpanReader
-from buddyledger.usage.setup import STATUS_LINE, SettingsFile
+from buddyledger.sdk import STATUS_LINE, Client, Product, SettingsFile, SpanReader
 
 CLIENT = Client(
     "codebuddy",

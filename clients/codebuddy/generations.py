@@ -8,8 +8,7 @@ from typing import Any
 
 import msgspec
 
-from buddyledger.usage.errors import InvalidRecord
-from buddyledger.usage.jsontext import MAX_RECORD_BYTES, decode
+from buddyledger.sdk import MAX_RECORD_BYTES, InvalidRecord, decode
 
 _PAYLOAD = re.compile(r"__WBTPREF1__:([0-9a-f]{64}):\d+")
 

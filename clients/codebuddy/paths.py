@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from buddyledger.usage.client import Environment, RootKind
+from buddyledger.sdk import Environment, RootKind
 
 # The engine's request ids, which its transcripts and its spans both state.
 REQUEST_IDS = "codebuddy"

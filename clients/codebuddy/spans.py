@@ -2,15 +2,26 @@
 
 from collections.abc import Iterator
 
-from buddyledger.clients.codebuddy.dialects import SPAN
+from buddyledger.clients.codebuddy.dialects import CLIENT_SPAN
 from buddyledger.clients.codebuddy.paths import REQUEST_IDS
-from buddyledger.localsources.folders import read_workplace
-from buddyledger.receiver import reading
-from buddyledger.receiver.reading import first_label
-from buddyledger.usage.errors import InvalidRecord
-from buddyledger.usage.fields import key_of, request_key
-from buddyledger.usage.records import Observation, Purpose, Status
-from buddyledger.usage.signals import Attributes, Event, Span
+from buddyledger.sdk import (
+    Attributes,
+    Event,
+    InvalidRecord,
+    Observation,
+    Purpose,
+    Span,
+    Status,
+    first_label,
+    key_of,
+    read_counts,
+    read_duration,
+    read_interval,
+    read_nanos,
+    read_workplace,
+    request_key,
+    required_place,
+)
 
 _PREFIX = "codebuddy_code."
 _USAGE_EVENT = "codebuddy_code.cli.model_request.usage"
@@ -37,17 +48,15 @@ def read(span: Span) -> Iterator[Observation | InvalidRecord]:
 
 def _stream(span: Span) -> Observation:
     observation = _timed(span, "stream")
-    observation.counts, observation.reported_total = reading.read_counts(span.attributes, SPAN)
+    observation.counts, observation.reported_total = read_counts(span.attributes, CLIENT_SPAN)
     outcome = span.attributes.get("stream.status")
     status: Status = "error" if span.failed or outcome == "error" else "ok"
     observation.status = "cancelled" if outcome in _CANCELLED else status
-    waited = observation.first_token_ms = reading.read_duration(
-        span.attributes.get("first_token_ms")
-    )
+    waited = observation.first_token_ms = read_duration(span.attributes.get("first_token_ms"))
     # The span starts at the response's headers, but the wait counts from the request's start.
     for event in span.events:
         if event.name == "first_token_received" and waited is not None:
-            sent = reading.read_nanos(event.time_ns or span.start_ns, "the event's time") - waited
+            sent = read_nanos(event.time_ns or span.start_ns, "the event's time") - waited
             observation.started_at = min(sent, observation.observed_at)
     return observation
 
@@ -64,7 +73,7 @@ def _request(span: Span) -> Observation | None:
 
 
 def _timed(span: Span, kind: str) -> Observation:
-    start, end = reading.read_interval(span)
+    start, end = read_interval(span)
     attributes = span.attributes
     request_id = first_label(attributes, "request.id", "workbuddy.request_id")
     observation = _labelled(span, request_id, start, kind)
@@ -78,9 +87,9 @@ def _timed(span: Span, kind: str) -> Observation:
 
 def _usage_event(span: Span, event: Event, number: int) -> Observation:
     request_id = first_label(event.attributes, "codebuddy.stage.modelRequestId")
-    at = reading.read_nanos(event.time_ns, "the event's time")
+    at = read_nanos(event.time_ns, "the event's time")
     observation = _labelled(span, request_id, at, f"event {number}")
-    observation.counts, observation.reported_total = reading.read_counts(event.attributes, SPAN)
+    observation.counts, observation.reported_total = read_counts(event.attributes, CLIENT_SPAN)
     observation.model = first_label(event.attributes, "codebuddy.stage.model")
     observation.turn_id = observation.turn_id or first_label(
         event.attributes, "codebuddy.request.id"
@@ -90,7 +99,7 @@ def _usage_event(span: Span, event: Event, number: int) -> Observation:
 
 def _labelled(span: Span, request_id: str | None, at: int, kind: str) -> Observation:
     attributes, resource = span.attributes, span.resource
-    place = reading.required_place(span)
+    place = required_place(span)
     if request_id is None:
         # Without it the transcript's line for the same call would count a second time.
         raise InvalidRecord("bad_id", "the model call has no request id")

@@ -1,6 +1,6 @@
 """How CodeBuddy is made to export. It heeds these variables only in its process's environment."""
 
-from buddyledger.usage.client import ShellTelemetry, Variables
+from buddyledger.sdk import ShellTelemetry, Variables
 
 _SWITCH = "CODEBUDDY_CODE_ENABLE_TELEMETRY"
 

@@ -7,12 +7,19 @@ import msgspec
 from buddyledger.clients.codebuddy.generations import Reply, read_reply
 from buddyledger.clients.codebuddy.paths import ENGINE_KINDS
 from buddyledger.clients.codebuddy.usage import without_false_zero
-from buddyledger.usage import dialects
-from buddyledger.usage.client import Format, Names, Reading
-from buddyledger.usage.errors import InvalidRecord
-from buddyledger.usage.fields import key_of, read_iso_time, read_label
-from buddyledger.usage.jsontext import decode
-from buddyledger.usage.records import Observation, Purpose
+from buddyledger.sdk import (
+    OPENAI_CHAT,
+    Format,
+    InvalidRecord,
+    Names,
+    Observation,
+    Purpose,
+    Reading,
+    decode,
+    key_of,
+    read_iso_time,
+    read_label,
+)
 
 _PURPOSES: dict[str | None, Purpose] = {
     "compact": "compaction",
@@ -153,7 +160,7 @@ class _Reader:
             return None
         stated = {"prompt_tokens": span.input_tokens, "completion_tokens": span.output_tokens}
         reply = read_reply(span.tool_output, self._reading.path, Reply(span.model, stated))
-        counts, total = dialects.OPENAI_CHAT.read(reply.usage or {})
+        counts, total = OPENAI_CHAT.read(reply.usage or {})
         if not counts.total_tokens:
             return None
         if span.status == "running":

@@ -9,21 +9,28 @@ import msgspec
 
 from buddyledger.clients.codebuddy.paths import ENGINE_KINDS, REQUEST_IDS
 from buddyledger.clients.codebuddy.usage import richest_usage
-from buddyledger.localsources.folders import read_first_folder, read_workplace
-from buddyledger.usage import dialects
-from buddyledger.usage.client import Format, Names, Reading
-from buddyledger.usage.counts import Counts, read_credits, unknown_if_zero
-from buddyledger.usage.errors import InvalidRecord
-from buddyledger.usage.fields import (
+from buddyledger.sdk import (
     MAX_TOOLS,
+    OPENAI_CHAT,
+    Counts,
+    Format,
+    InvalidRecord,
+    Names,
+    Observation,
+    Purpose,
+    Reading,
+    decode,
+    is_only,
     key_of,
+    read_credits,
+    read_first_folder,
     read_label,
     read_time,
     read_tools,
+    read_workplace,
     request_key,
+    unknown_if_zero,
 )
-from buddyledger.usage.jsontext import decode, is_only
-from buddyledger.usage.records import Observation, Purpose
 
 _ABSENT = msgspec.Raw()
 _BILLED_TYPES = ("function_call", "message", "model-usage")
@@ -193,7 +200,7 @@ class _Reader:
                 raise InvalidRecord("credit_usage", "a credit-usage line names no call")
             return
         request_id = stage.removeprefix(_SUBAGENT_STAGE)
-        counts, total = dialects.OPENAI_CHAT.read(usage)
+        counts, total = OPENAI_CHAT.read(usage)
         session = self._root_session or self._own_session(read_label(line.session_id))
         folder, project = read_workplace(line.cwd, self._state.first_folder)
         observation = Observation(

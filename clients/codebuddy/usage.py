@@ -5,9 +5,7 @@ from typing import Any
 import msgspec
 
 from buddyledger.clients.codebuddy.dialects import CLIENT_MESSAGE, CLIENT_USAGE
-from buddyledger.usage import dialects
-from buddyledger.usage.counts import Counts
-from buddyledger.usage.jsontext import decode
+from buddyledger.sdk import OPENAI_CHAT, Counts, decode
 
 _USAGE: msgspec.json.Decoder[dict[str, Any] | None] = msgspec.json.Decoder(dict[str, Any] | None)
 
@@ -17,7 +15,7 @@ def richest_usage(
 ) -> tuple[Counts, int | None] | None:
     """A line states its usage up to three times. They are never added."""
     if raw and ("prompt_tokens" in raw or "completion_tokens" in raw):
-        return dialects.OPENAI_CHAT.read(raw)
+        return OPENAI_CHAT.read(raw)
     readings = [
         dialect.read(usage)
         for dialect, usage in (

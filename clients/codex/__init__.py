@@ -2,7 +2,7 @@
 
 from buddyledger.clients.codex import logs, paths, rollouts, spans
 from buddyledger.clients.codex.telemetry import SETTINGS_FILE
-from buddyledger.usage.client import Client, Product
+from buddyledger.sdk import Client, Product
 
 CLIENT = Client(
     "codex",

@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from buddyledger.usage.figures import INPUT, OUTPUT, READ, REASONING, TOTAL, WRITE, Dialect
+from buddyledger.sdk import INPUT, OUTPUT, READ, REASONING, TOTAL, WRITE, Dialect
 
 USAGE = Dialect(
     {

@@ -3,15 +3,23 @@
 from collections.abc import Iterator
 
 from buddyledger.clients.codex.paths import PRODUCT
-from buddyledger.receiver.log_records import read_event_time
-from buddyledger.receiver.reading import first_label
-from buddyledger.usage.client import LogReader
-from buddyledger.usage.counts import unknown_if_zero
-from buddyledger.usage.errors import InvalidRecord
-from buddyledger.usage.fields import key_of
-from buddyledger.usage.figures import INPUT, OUTPUT, READ, REASONING, TOTAL, WRITE, Dialect
-from buddyledger.usage.records import Observation
-from buddyledger.usage.signals import LogRecord
+from buddyledger.sdk import (
+    INPUT,
+    OUTPUT,
+    READ,
+    REASONING,
+    TOTAL,
+    WRITE,
+    Dialect,
+    InvalidRecord,
+    LogReader,
+    LogRecord,
+    Observation,
+    first_label,
+    key_of,
+    read_event_time,
+    unknown_if_zero,
+)
 
 _USAGE = Dialect(
     {

@@ -2,7 +2,7 @@
 
 import os
 
-from buddyledger.usage.client import Names, RootKind
+from buddyledger.sdk import Names, RootKind
 
 PRODUCT = "codex"
 FOLDERS = ("sessions", "archived_sessions")

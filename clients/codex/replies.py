@@ -2,8 +2,7 @@
 
 import msgspec
 
-from buddyledger.usage.fields import DAY_MS, MAX_TOOLS, read_tools
-from buddyledger.usage.records import Observation
+from buddyledger.sdk import DAY_MS, MAX_TOOLS, Observation, read_tools
 
 
 class Reply(msgspec.Struct, omit_defaults=True):

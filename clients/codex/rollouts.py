@@ -11,21 +11,24 @@ from buddyledger.clients.codex.lines import ITEM, LINE, USAGE, Payload, member
 from buddyledger.clients.codex.replies import Exchange
 from buddyledger.clients.codex.threads import Thread, created_at, owner_of, read_thread
 from buddyledger.clients.codex.totals import RunningTotal
-from buddyledger.localsources.folders import read_workplace
-from buddyledger.localsources.times import file_time
-from buddyledger.usage.client import Format, Reading
-from buddyledger.usage.counts import unknown_if_zero
-from buddyledger.usage.errors import BadDetail, InvalidRecord
-from buddyledger.usage.fields import (
+from buddyledger.sdk import (
     GLOBAL_ID_LENGTH,
+    RESPONSE_IDS,
+    BadDetail,
+    Format,
+    InvalidRecord,
+    Observation,
+    Reading,
+    Usage,
+    decode,
+    file_time,
     key_of,
     read_iso_time,
     read_label,
+    read_workplace,
     request_key,
+    unknown_if_zero,
 )
-from buddyledger.usage.figures import Usage
-from buddyledger.usage.jsontext import decode
-from buddyledger.usage.records import RESPONSE_IDS, Observation
 
 NAME = "rollout"
 _MAX_LINEAGE = 256

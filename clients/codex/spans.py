@@ -1,7 +1,6 @@
 """Codex's spans repeat the calls of its log records, and its turns' totals. None is read."""
 
-from buddyledger.usage.client import SpanReader
-from buddyledger.usage.signals import Span
+from buddyledger.sdk import Span, SpanReader
 
 # `service.name` follows the front end, so a span with counts is known by these.
 _ATTRIBUTES = frozenset(

@@ -2,8 +2,14 @@
 
 from pathlib import Path
 
-from buddyledger.usage.client import Environment
-from buddyledger.usage.setup import ExportsElsewhere, SettingsFile, Situation, Values, telemetry
+from buddyledger.sdk import (
+    Environment,
+    ExportsElsewhere,
+    SettingsFile,
+    Situation,
+    Values,
+    telemetry,
+)
 
 _EXPORTER = ("otel", "exporter")
 _NO_CONTENT: Values = {("otel", "log_user_prompt"): False, ("otel", "tool_result", "max_bytes"): 0}

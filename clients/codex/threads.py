@@ -5,8 +5,7 @@ import re
 import msgspec
 
 from buddyledger.clients.codex.lines import Payload, member
-from buddyledger.usage.fields import EARLIEST_MS, LATEST_MS, read_label
-from buddyledger.usage.records import Purpose
+from buddyledger.sdk import EARLIEST_MS, LATEST_MS, Purpose, read_label
 
 _UUID_7 = re.compile(r"([0-9a-f]{8})-([0-9a-f]{4})-7[0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f]{12}")
 _UUID_LENGTH = 36

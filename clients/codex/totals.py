@@ -8,9 +8,7 @@ from typing import Any
 import msgspec
 
 from buddyledger.clients.codex.lines import USAGE
-from buddyledger.usage.counts import read_count
-from buddyledger.usage.errors import InvalidRecord
-from buddyledger.usage.figures import Usage, from_digits
+from buddyledger.sdk import InvalidRecord, Usage, from_digits, read_count
 
 _NAMES = ("input_tokens", "output_tokens", "cached_input_tokens", "reasoning_output_tokens")
 _Figures = dict[str, int]

@@ -2,8 +2,7 @@
 
 from buddyledger.clients.gemini_cli import chats, logs, paths
 from buddyledger.clients.gemini_cli.telemetry import SETTINGS_FILE
-from buddyledger.usage.client import Client, LogReader, Product, SpanReader
-from buddyledger.usage.signals import Span
+from buddyledger.sdk import Client, LogReader, Product, Span, SpanReader
 
 
 def _owns(span: Span) -> bool:

@@ -11,14 +11,21 @@ import msgspec
 
 from buddyledger.clients.gemini_cli import paths
 from buddyledger.clients.gemini_cli.usage import MESSAGE, MESSAGE_IDS
-from buddyledger.localsources.folders import read_workplace
-from buddyledger.localsources.times import read_timestamp
-from buddyledger.usage.client import Format, Names, Reading
-from buddyledger.usage.counts import unknown_if_zero
-from buddyledger.usage.errors import InvalidRecord
-from buddyledger.usage.fields import read_iso_time, read_label, read_tools, request_key
-from buddyledger.usage.jsontext import decode
-from buddyledger.usage.records import Observation
+from buddyledger.sdk import (
+    Format,
+    InvalidRecord,
+    Names,
+    Observation,
+    Reading,
+    decode,
+    read_iso_time,
+    read_label,
+    read_timestamp,
+    read_tools,
+    read_workplace,
+    request_key,
+    unknown_if_zero,
+)
 
 
 class _ToolCall(msgspec.Struct, gc=False):

@@ -7,13 +7,18 @@ from collections.abc import Iterator
 
 from buddyledger.clients.gemini_cli.paths import NAME
 from buddyledger.clients.gemini_cli.usage import EVENT, MESSAGE_IDS
-from buddyledger.receiver.log_records import read_event_time
-from buddyledger.receiver.reading import first_label, read_duration, read_usage
-from buddyledger.usage.counts import UNKNOWN
-from buddyledger.usage.errors import InvalidRecord
-from buddyledger.usage.fields import key_of
-from buddyledger.usage.records import Observation, Purpose
-from buddyledger.usage.signals import LogRecord
+from buddyledger.sdk import (
+    UNKNOWN,
+    InvalidRecord,
+    LogRecord,
+    Observation,
+    Purpose,
+    first_label,
+    key_of,
+    read_duration,
+    read_event_time,
+    read_usage,
+)
 
 _RESPONSE, _ERROR = "gemini_cli.api_response", "gemini_cli.api_error"
 # Every other role is the client's own housekeeping.

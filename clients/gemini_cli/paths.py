@@ -7,9 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from buddyledger.usage.client import Environment, RootKind
-from buddyledger.usage.errors import InvalidRecord
-from buddyledger.usage.jsontext import decode
+from buddyledger.sdk import Environment, InvalidRecord, RootKind, decode
 
 NAME = "gemini-cli"
 _HOME_VARIABLE = "GEMINI_CLI_HOME"

@@ -3,9 +3,9 @@
 from functools import partial
 from pathlib import Path
 
-from buddyledger.usage.client import Environment
-from buddyledger.usage.setup import (
+from buddyledger.sdk import (
     Declined,
+    Environment,
     ExportsElsewhere,
     SettingsFile,
     Situation,

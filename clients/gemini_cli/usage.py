@@ -1,6 +1,6 @@
 """A call's counts, which are the Gemini API's under the client's own names."""
 
-from buddyledger.usage.figures import INPUT, OUTPUT, READ, REASONING, TOOL_INPUT, TOTAL, Dialect
+from buddyledger.sdk import INPUT, OUTPUT, READ, REASONING, TOOL_INPUT, TOTAL, Dialect
 
 MESSAGE_IDS = "gemini-cli message"
 

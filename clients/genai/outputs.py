@@ -5,10 +5,7 @@ from typing import Any
 
 import msgspec
 
-from buddyledger.usage.errors import InvalidRecord
-from buddyledger.usage.iterations import Split, split_iterations
-from buddyledger.usage.jsontext import decode
-from buddyledger.usage.signals import Attributes
+from buddyledger.sdk import Attributes, InvalidRecord, Split, decode, split_iterations
 
 _RESPONSE_ID = re.compile(r"[\w-]{1,128}", re.ASCII)
 

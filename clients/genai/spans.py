@@ -7,13 +7,28 @@ from typing import NamedTuple
 import msgspec
 
 from buddyledger.clients.genai.outputs import id_in_output, iterations_in_output
-from buddyledger.receiver import reading
-from buddyledger.receiver.reading import first_label
-from buddyledger.usage.errors import BadDetail, InvalidRecord
-from buddyledger.usage.fields import GLOBAL_ID_LENGTH, MAX_LABEL, key_of, request_key, span_ids
-from buddyledger.usage.iterations import Split, observe_side_calls
-from buddyledger.usage.records import FORWARDED_CALL, RESPONSE_IDS, Observation
-from buddyledger.usage.signals import Attributes, Span
+from buddyledger.sdk import (
+    FORWARDED_CALL,
+    GLOBAL_ID_LENGTH,
+    MAX_LABEL,
+    RESPONSE_IDS,
+    Attributes,
+    BadDetail,
+    InvalidRecord,
+    Observation,
+    Span,
+    Split,
+    first_label,
+    key_of,
+    observe_side_calls,
+    read_duration,
+    read_interval,
+    read_nanos,
+    read_usage,
+    request_key,
+    required_place,
+    span_ids,
+)
 
 _INFERENCE = ("chat", "text_completion", "completion", "generate_content", "responses", "llm")
 _EMBEDDING = ("embeddings", "embedding")
@@ -67,17 +82,17 @@ def _identify(
     # Some servers number their responses, and such a number says nothing without a session.
     if response_id and session:
         return _Identity(request_key(response_id, session), form)
-    return _Identity(key_of("span", reading.required_place(span)), form)
+    return _Identity(key_of("span", required_place(span)), form)
 
 
 def _interval(span: Span) -> tuple[int, int | None, BadDetail | None]:
     """One sound time is enough to count the call."""
     try:
-        return *reading.read_interval(span), None
+        return *read_interval(span), None
     except InvalidRecord as error:
         for moment in (span.start_ns, span.end_ns) if error.code == "bad_time" else ():
             with suppress(InvalidRecord):
-                return reading.read_nanos(moment, ""), None, BadDetail(str(error))
+                return read_nanos(moment, ""), None, BadDetail(str(error))
         raise
 
 
@@ -87,9 +102,9 @@ def read(span: Span) -> Iterator[Observation | InvalidRecord]:
     operation = _operation(attributes)
     if operation not in _INFERENCE and operation not in _EMBEDDING:
         return
-    place = reading.required_place(span)
+    place = required_place(span)
     start, end, bad_time = _interval(span)
-    split = iterations_in_output(attributes) or Split(reading.read_usage(attributes))
+    split = iterations_in_output(attributes) or Split(read_usage(attributes))
     counts, total, bad_count = split.reply
     if operation in _EMBEDDING and counts.input_tokens and counts.output_tokens is None:
         counts = msgspec.structs.replace(counts, output_tokens=0)
@@ -98,9 +113,9 @@ def read(span: Span) -> Iterator[Observation | InvalidRecord]:
     service = first_label(span.resource, "service.name")
     identity = _identify(span, service, response_id, session)
     first_chunk = attributes.get("gen_ai.response.time_to_first_chunk")
-    first_token_ms = reading.read_duration(first_chunk, 1000)
+    first_token_ms = read_duration(first_chunk, 1000)
     if first_token_ms is None:
-        first_token_ms = reading.read_duration(attributes.get("ai.response.msToFirstChunk"))
+        first_token_ms = read_duration(attributes.get("ai.response.msToFirstChunk"))
     reply = Observation(
         "span",
         identity.key,

@@ -2,8 +2,7 @@
 
 from buddyledger.clients.qwen_code import chats, logs, paths, usage_files
 from buddyledger.clients.qwen_code.telemetry import SETTINGS_FILE
-from buddyledger.usage.client import Client, LogReader, Product, SpanReader
-from buddyledger.usage.signals import Span
+from buddyledger.sdk import Client, LogReader, Product, Span, SpanReader
 
 
 def _owns(span: Span) -> bool:

@@ -9,11 +9,17 @@ import msgspec
 from msgspec.structs import replace
 
 from buddyledger.clients.qwen_code import events, paths
-from buddyledger.localsources.folders import read_workplace
-from buddyledger.usage.client import Format, Names, Reading
-from buddyledger.usage.fields import MAX_TOOLS, read_label, read_tools
-from buddyledger.usage.jsontext import decode
-from buddyledger.usage.records import Observation
+from buddyledger.sdk import (
+    MAX_TOOLS,
+    Format,
+    Names,
+    Observation,
+    Reading,
+    decode,
+    read_label,
+    read_tools,
+    read_workplace,
+)
 
 _TOOL_CALL = "qwen-code.tool_call"
 _LINE_IDS = "qwen-code line"

@@ -4,19 +4,29 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from buddyledger.clients.qwen_code.paths import NAME
-from buddyledger.localsources.times import read_timestamp
-from buddyledger.receiver.reading import read_duration, read_usage
-from buddyledger.usage.client import Reading
-from buddyledger.usage.errors import BadDetail, InvalidRecord
-from buddyledger.usage.fields import (
+from buddyledger.sdk import (
     GLOBAL_ID_LENGTH,
+    INPUT,
+    OUTPUT,
+    READ,
+    REASONING,
+    RESPONSE_IDS,
+    TOTAL,
+    BadDetail,
+    Dialect,
+    InvalidRecord,
+    Observation,
+    Purpose,
+    Reading,
+    Source,
     key_of,
+    read_duration,
     read_iso_time,
     read_label,
+    read_timestamp,
+    read_usage,
     request_key,
 )
-from buddyledger.usage.figures import INPUT, OUTPUT, READ, REASONING, TOTAL, Dialect
-from buddyledger.usage.records import RESPONSE_IDS, Observation, Purpose, Source
 
 RESPONSE, ERROR = "qwen-code.api_response", "qwen-code.api_error"
 _BACKGROUND_PROMPTS = ("forked_query", "prompt_suggestion", "speculation", "side-query:")

@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 
 from buddyledger.clients.qwen_code import events
-from buddyledger.receiver.log_records import read_event_time
-from buddyledger.receiver.reading import first_label
-from buddyledger.usage.errors import InvalidRecord
-from buddyledger.usage.fields import key_of
-from buddyledger.usage.records import Observation
-from buddyledger.usage.signals import LogRecord
+from buddyledger.sdk import (
+    InvalidRecord,
+    LogRecord,
+    Observation,
+    first_label,
+    key_of,
+    read_event_time,
+)
 
 # With the time, these tell apart two calls that have no response id.
 _DISTINCTIVE = ("event.name", "session.id", "prompt_id", "duration_ms", "input_token_count")

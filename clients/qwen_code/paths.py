@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from buddyledger.usage.client import Environment, RootKind
+from buddyledger.sdk import Environment, RootKind
 
 NAME = "qwen-code"
 _HOME_VARIABLE, _RUNTIME_VARIABLE = "QWEN_HOME", "QWEN_RUNTIME_DIR"

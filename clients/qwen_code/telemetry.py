@@ -3,8 +3,14 @@
 from pathlib import Path
 
 from buddyledger.clients.gemini_cli.telemetry import telemetry_values
-from buddyledger.usage.client import Environment
-from buddyledger.usage.setup import ExportsElsewhere, SettingsFile, Situation, Values, telemetry
+from buddyledger.sdk import (
+    Environment,
+    ExportsElsewhere,
+    SettingsFile,
+    Situation,
+    Values,
+    telemetry,
+)
 
 _PREFIX = "QWEN_TELEMETRY_"
 

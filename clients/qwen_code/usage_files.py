@@ -8,10 +8,7 @@ from typing import Any
 import msgspec
 
 from buddyledger.clients.qwen_code import events, paths
-from buddyledger.usage.client import Format, Names, Reading
-from buddyledger.usage.errors import InvalidRecord
-from buddyledger.usage.fields import DAY_MS, read_label
-from buddyledger.usage.jsontext import decode
+from buddyledger.sdk import DAY_MS, Format, InvalidRecord, Names, Reading, decode, read_label
 
 _LINE = msgspec.json.Decoder(dict[str, Any])
 # The client copies these from the call's event.

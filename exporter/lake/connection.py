@@ -10,8 +10,8 @@ import duckdb
 import msgspec
 
 from buddyledger.exporter.lake.format import explain_refusal, writing_options
+from buddyledger.model.errors import UserError
 from buddyledger.store.engine import Connection, connect, literal
-from buddyledger.usage.errors import UserError
 
 EXTENSIONS = ("ducklake", "postgres", "httpfs")
 EMPTY = "No hub has published to this lake yet."

@@ -4,8 +4,8 @@ from contextlib import suppress
 
 import duckdb
 
+from buddyledger.model.errors import UserError
 from buddyledger.store.engine import Connection
-from buddyledger.usage.errors import UserError
 
 FORMAT = "1.0"  # The plugin bundles DuckDB 1.5.4, which refuses every other.
 _REMEDY = 'In buddyledger\'s environment, run: pip install "duckdb>=1.5.2,<1.6"'

@@ -14,7 +14,7 @@ from buddyledger.exporter.backoff import Backoff
 from buddyledger.exporter.lake import rounds, upkeep
 from buddyledger.exporter.lake.rounds import Outcome, RoundRequest
 from buddyledger.exporter.lake.sync import signatures
-from buddyledger.store.manifest import Manifest
+from buddyledger.store.published.manifest import Manifest
 
 log = logging.getLogger(__name__)
 

@@ -13,13 +13,13 @@ import duckdb
 from buddyledger.exporter.lake import views
 from buddyledger.exporter.lake.connection import EMPTY, Location, attached
 from buddyledger.exporter.lake.schema import columns_of
+from buddyledger.model.errors import UserError
 from buddyledger.store.engine import Connection, identifier, literal
 from buddyledger.store.ledger import Ledger
-from buddyledger.store.manifest import Manifest
-from buddyledger.store.publish import publish
-from buddyledger.store.views import call_views
-from buddyledger.usage.errors import UserError
-from buddyledger.usage.records import Pricing
+from buddyledger.store.published.manifest import Manifest
+from buddyledger.store.published.publish import publish
+from buddyledger.store.published.views import call_views
+from buddyledger.usage.pricing.rates import Pricing
 
 _SCRATCH_MB = 64
 # The extensions' own table functions delete files, run statements in PostgreSQL and list keys.

@@ -14,8 +14,8 @@ import msgspec
 from buddyledger.exporter.lake import upkeep
 from buddyledger.exporter.lake.connection import Location, attached
 from buddyledger.exporter.lake.sync import sync
+from buddyledger.model.errors import UserError
 from buddyledger.store.engine import literal
-from buddyledger.usage.errors import UserError
 
 MEMORY_MB = 768
 

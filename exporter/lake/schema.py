@@ -8,8 +8,8 @@ from collections.abc import Mapping, Sequence
 
 from buddyledger.exporter.lake import views
 from buddyledger.exporter.model_names import without_folders
+from buddyledger.model.keys import key_of
 from buddyledger.store.engine import Connection, identifier, literal, literals
-from buddyledger.usage.fields import key_of
 
 _MODEL_COLUMNS = ("model", "requested_model")
 # The larger, the better the evidence. From the top bit down, in the manner of rules 4 and 6.

@@ -10,10 +10,10 @@ from datetime import date, timedelta
 from pathlib import Path
 
 from buddyledger.exporter.lake import schema
-from buddyledger.store import periods
+from buddyledger.model.keys import key_of
 from buddyledger.store.engine import Connection, literal, literals
-from buddyledger.store.manifest import FORGOTTEN, Manifest
-from buddyledger.usage.fields import key_of
+from buddyledger.store.published import periods
+from buddyledger.store.published.manifest import FORGOTTEN, Manifest
 
 # A round starts no part after this long, so that filling in the past does not hold up today.
 ROUND_SECONDS = 120

@@ -7,9 +7,9 @@ time, so any of them may find views that an older or a newer one wrote.
 import re
 from collections.abc import Sequence
 
-from buddyledger.store import publish
 from buddyledger.store.engine import Connection
-from buddyledger.store.views import call_views
+from buddyledger.store.published import publish
+from buddyledger.store.published.views import call_views
 
 # These columns of the published calls stay on the machine. In the lake's views they are NULL.
 LOCAL_COLUMNS = {"folder": "VARCHAR", "tools": "VARCHAR"}

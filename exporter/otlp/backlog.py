@@ -1,9 +1,9 @@
 """How many calls a destination has not been sent."""
 
 from buddyledger.exporter.otlp.queues import Route
+from buddyledger.model.policy import Policy
 from buddyledger.store.engine import literals
 from buddyledger.store.ledger import Ledger
-from buddyledger.usage.policy import Policy
 
 
 def waiting_calls(ledger: Ledger, route: Route, policy: Policy) -> int:

@@ -9,8 +9,8 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from buddyledger.usage.addresses import EVERY_ADDRESS, URL, host_and_port, is_loopback
-from buddyledger.usage.errors import UserError
+from buddyledger.internal.addresses import EVERY_ADDRESS, URL, host_and_port, is_loopback
+from buddyledger.model.errors import UserError
 
 Protocol = Literal["http", "grpc"]
 

@@ -25,12 +25,12 @@ from buddyledger.exporter.otlp.queues import (
 )
 from buddyledger.exporter.otlp.result import ExportResult
 from buddyledger.exporter.otlp.spans import Stamp, call_span, heartbeat_span, observation_span
-from buddyledger.store import outbox
+from buddyledger.model.continuity import Stretch
+from buddyledger.model.policy import Policy
+from buddyledger.model.records import Call
 from buddyledger.store.engine import first_line
 from buddyledger.store.ledger import FORGETTING, REBUILDING, Ledger
-from buddyledger.usage.continuity import Stretch
-from buddyledger.usage.policy import Policy
-from buddyledger.usage.records import Call
+from buddyledger.store.tables import outbox
 
 log = logging.getLogger(__name__)
 

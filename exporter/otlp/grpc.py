@@ -25,7 +25,7 @@ from buddyledger.exporter.otlp.result import (
     ExportResult,
     read_success,
 )
-from buddyledger.usage.addresses import host_and_port, is_loopback
+from buddyledger.internal.addresses import host_and_port, is_loopback
 
 
 class GrpcTransport:

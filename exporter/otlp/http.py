@@ -31,7 +31,7 @@ from buddyledger.exporter.otlp.result import (
     ExportResult,
     read_success,
 )
-from buddyledger.usage.addresses import is_loopback
+from buddyledger.internal.addresses import is_loopback
 
 # The exporters would report every attempt, and the forwarder reports each change once.
 logging.getLogger("opentelemetry").setLevel(logging.CRITICAL)

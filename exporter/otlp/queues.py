@@ -9,13 +9,12 @@ from typing import Literal, NamedTuple, Protocol
 import msgspec
 from msgspec.structs import replace
 
-from buddyledger.store import outbox
+from buddyledger.model.keys import key_of, lookup_of
+from buddyledger.model.policy import Policy
+from buddyledger.model.records import Call, Observation
 from buddyledger.store.ledger import Ledger
-from buddyledger.store.outbox import Horizon
-from buddyledger.store.rows import lookup_of
-from buddyledger.usage.fields import key_of
-from buddyledger.usage.policy import Policy
-from buddyledger.usage.records import Call, Observation
+from buddyledger.store.tables import outbox
+from buddyledger.store.tables.outbox import Horizon
 
 # A permission prompt can hold back a call's transcript line for about this long.
 SETTLE_MS = 600_000

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
-from buddyledger.usage.continuity import Gap, split_gap
+from buddyledger.model.continuity import Gap, split_gap
 
 TIMEOUT_SECONDS = 30
 BAD_TOKEN = "forward_token is missing, revoked or not a sending token"

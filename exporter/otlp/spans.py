@@ -14,10 +14,10 @@ from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import SpanContext, SpanKind, Status, StatusCode, TraceFlags
 
 from buddyledger.exporter.model_names import without_folders
-from buddyledger.usage import wire
-from buddyledger.usage.continuity import HEARTBEAT_SPAN, Stretch
-from buddyledger.usage.fields import span_ids
-from buddyledger.usage.records import Call, Observation
+from buddyledger.model import wire
+from buddyledger.model.continuity import HEARTBEAT_SPAN, Stretch
+from buddyledger.model.keys import span_ids
+from buddyledger.model.records import Call, Observation
 
 R = TypeVar("R", Observation, Call)
 _NS_PER_MS = 1_000_000

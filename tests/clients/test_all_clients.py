@@ -10,8 +10,8 @@ import pytest
 
 from buddyledger.dedupe import reconcile
 from buddyledger.dedupe.repeats import fold
-from buddyledger.store.reader import open_published
-from buddyledger.usage.records import Batch
+from buddyledger.model.records import Batch
+from buddyledger.store.published.reader import open_published
 from support import clients, log_exports
 from support import recordings as recorded
 from support.hub import token_for

@@ -5,9 +5,10 @@ import itertools
 import pytest
 
 from buddyledger.dedupe import reconcile
+from buddyledger.model.fields import DAY_MS
+from buddyledger.model.keys import key_of, request_key, turn_key
+from buddyledger.model.records import Observation
 from buddyledger.usage import Counts
-from buddyledger.usage.fields import DAY_MS, key_of, request_key, turn_key
-from buddyledger.usage.records import Observation
 from support.samples import START, long_id
 
 

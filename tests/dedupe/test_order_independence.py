@@ -8,13 +8,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from buddyledger.app.ingest import pipeline
 from buddyledger.dedupe import Joined, matching, pairing, reconcile
-from buddyledger.store import candidates, rows, shapes
-from buddyledger.store.candidates import Candidates
+from buddyledger.model.fields import DAY_MS
+from buddyledger.model.keys import key_of, turn_key
+from buddyledger.model.records import SOURCES, Batch, Observation
+from buddyledger.pipeline import pipeline
+from buddyledger.store import rows
+from buddyledger.store.search import candidates, plan_compaction
+from buddyledger.store.search.candidates import Candidates
 from buddyledger.usage import Counts
-from buddyledger.usage.fields import DAY_MS, key_of, turn_key
-from buddyledger.usage.records import SOURCES, Batch, Observation
 from support.local import LocalLedger
 from support.observations import SHAPES, observed
 from support.recordings import copy_files
@@ -162,7 +164,7 @@ def test_batching_and_restarts_change_nothing_and_rebuild_agrees(
     tmp_path, pytestconfig, monkeypatch
 ):
     for seed in range(pytestconfig.getoption("crowds")):
-        monkeypatch.setattr(shapes, "MOST_PLANNED_PROGRAMS", (0, 6, 6, 0)[seed % 4])
+        monkeypatch.setattr(plan_compaction, "MOST_PLANNED_PROGRAMS", (0, 6, 6, 0)[seed % 4])
         chance, evidence = crowd(seed, 40)
         arriving = evidence + evidence[:3]
         local = LocalLedger(tmp_path / str(seed))

@@ -7,8 +7,8 @@ from urllib.parse import urlsplit
 
 import yaml
 
+from buddyledger.internal.addresses import is_loopback
 from buddyledger.receiver.exports import Origin, read_export
-from buddyledger.usage.addresses import is_loopback
 from support import recordings as recorded
 from support import samples
 from support.local import READERS

@@ -15,10 +15,10 @@ import pytest
 import trustme
 import yaml
 
-from buddyledger.app.locations import PREFIX
-from buddyledger.app.settings import load
+from buddyledger.app.config.locations import PREFIX
+from buddyledger.app.config.settings import load
 from buddyledger.app.sidecar.gate import Gate
-from buddyledger.usage.errors import UserError
+from buddyledger.model.errors import UserError
 from support import samples
 from support.grafana import FOLDER, database_file, datasource, tool
 from support.hub import token_for

@@ -7,7 +7,7 @@ import kubernetes_validate
 import pytest
 import yaml
 
-from buddyledger.app.settings import Settings
+from buddyledger.app.config.settings import Settings
 from support import samples
 from support.product import Product
 

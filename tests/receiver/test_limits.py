@@ -16,11 +16,11 @@ from aiohttp import web
 
 from buddyledger.app.sidecar import intake
 from buddyledger.app.sidecar.shared_ledger import SharedLedger
+from buddyledger.model.continuity import Contact
+from buddyledger.model.records import Batch, Diagnostic
 from buddyledger.receiver import http
 from buddyledger.receiver.exports import Origin
 from buddyledger.receiver.service import Refusal, Service
-from buddyledger.usage.continuity import Contact
-from buddyledger.usage.records import Batch, Diagnostic
 from support.local import READERS
 from support.product import Product, eventually
 from support.restrictions import need

@@ -6,11 +6,11 @@ import json
 import pytest
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 
-from buddyledger.app.ingest.importing import Importer
+from buddyledger.model.errors import InvalidRecord
+from buddyledger.pipeline.importing import Importer
 from buddyledger.receiver import limits, otlp_json, otlp_protobuf
 from buddyledger.receiver.exports import Origin, Readers, read_export
-from buddyledger.usage.client import Client, LogReader
-from buddyledger.usage.errors import InvalidRecord
+from buddyledger.sdk.client import Client, LogReader
 from support.clients import knowable
 from support.local import READERS
 from support.log_exports import api_request, as_message, logs

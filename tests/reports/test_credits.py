@@ -5,12 +5,12 @@ from datetime import UTC, datetime
 import pytest
 
 from buddyledger.app.cli import budget_notes
-from buddyledger.reports.budgets import allowance_among, budget_states
+from buddyledger.model.counts import Counts
+from buddyledger.reports.budgets.states import allowance_among, budget_states
 from buddyledger.reports.footnotes import footnotes
-from buddyledger.reports.selection import Preferences, Selection
+from buddyledger.reports.query.selection import Preferences, Selection
 from buddyledger.reports.totals import usage
-from buddyledger.store.reader import open_published
-from buddyledger.usage.counts import Counts
+from buddyledger.store.published.reader import open_published
 from support import recordings as recorded
 from support.calls import published
 from support.samples import START

@@ -5,7 +5,7 @@ import pytest
 from buddyledger.dedupe import reconcile
 from buddyledger.deploy.grafana.generator import columns
 from buddyledger.receiver.exports import Origin, read_export
-from buddyledger.reports.selection import Selection
+from buddyledger.reports.query.selection import Selection
 from buddyledger.reports.totals import usage
 from buddyledger.usage import Counts
 from support import provider_mock as mock

@@ -1,8 +1,8 @@
 """A backlog of any size is reconciled a little at a time."""
 
-from buddyledger.app.ingest import pipeline
-from buddyledger.store import inbox
-from buddyledger.usage.records import Batch, Diagnostic
+from buddyledger.model.records import Batch, Diagnostic
+from buddyledger.pipeline import pipeline
+from buddyledger.store.tables import inbox
 from support.observations import observed
 
 

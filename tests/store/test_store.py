@@ -9,15 +9,16 @@ from datetime import UTC, datetime, timedelta
 import duckdb
 import pytest
 
-from buddyledger.app.ingest.data_folder import prepare_folder
-from buddyledger.app.ingest.requests import RequestFile, clear_abandoned
+from buddyledger.app.writer.data_folder import prepare_folder
+from buddyledger.app.writer.requests import RequestFile, clear_abandoned
+from buddyledger.model.fields import DAY_MS
+from buddyledger.model.records import Batch
 from buddyledger.reports import totals
-from buddyledger.reports.selection import Preferences, Selection
-from buddyledger.store import periods, publish, schema
+from buddyledger.reports.query.selection import Preferences, Selection
+from buddyledger.store import migrations
 from buddyledger.store.ledger import Ledger
-from buddyledger.store.reader import open_published
-from buddyledger.usage.fields import DAY_MS
-from buddyledger.usage.records import Batch
+from buddyledger.store.published import periods, publish
+from buddyledger.store.published.reader import open_published
 from support.observations import observed
 from support.product import Product, eventually
 from support.samples import START, export, line, stream_span, write, write_transcript
@@ -143,11 +144,11 @@ def test_a_store_that_another_program_holds_is_not_called_damaged(stored):
 def test_a_migration_keeps_the_rows_or_changes_nothing(local, monkeypatch):
     write_transcript(local.home, [line("a")])
     local.scan()
-    released, step = schema.MIGRATIONS, "ALTER TABLE calls ADD COLUMN extra INTEGER DEFAULT 7"
-    monkeypatch.setattr(schema, "MIGRATIONS", [*released, step, "SELECT error('failed')"])
+    released, step = migrations.MIGRATIONS, "ALTER TABLE calls ADD COLUMN extra INTEGER DEFAULT 7"
+    monkeypatch.setattr(migrations, "MIGRATIONS", [*released, step, "SELECT error('failed')"])
     with pytest.raises(duckdb.Error):
         local.restart()
-    monkeypatch.setattr(schema, "MIGRATIONS", [*released, step])
+    monkeypatch.setattr(migrations, "MIGRATIONS", [*released, step])
     local.restart()
     assert local.rows("SELECT input_tokens, extra FROM calls") == [(100, 7)]
 

@@ -1,7 +1,7 @@
 """Published calls from a few fields each, for tests of queries."""
 
-from buddyledger.store.reader import open_published
-from buddyledger.usage.records import Batch
+from buddyledger.model.records import Batch
+from buddyledger.store.published.reader import open_published
 from support.observations import observed
 
 

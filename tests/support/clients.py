@@ -7,8 +7,8 @@
 import json
 from collections import Counter
 
+from buddyledger.model.records import Batch
 from buddyledger.receiver.exports import Origin, read_export
-from buddyledger.usage.records import Batch
 from support.local import READERS
 
 CANARY = "CANARY-7f3a"

@@ -1,8 +1,8 @@
 """A hub of release 0.1.0, as far as the lake can tell: its columns, its rows and its views."""
 
-from buddyledger.app.ingest.pipeline import machine_id
 from buddyledger.exporter.lake.connection import attached
 from buddyledger.exporter.lake.schema import schema_of
+from buddyledger.store.machine import machine_id
 
 COLUMNS = """
     call_id VARCHAR, request_id VARCHAR, started_at TIMESTAMP, duration_ms BIGINT,

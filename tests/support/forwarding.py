@@ -4,14 +4,14 @@ from contextlib import contextmanager
 
 import msgspec
 
-from buddyledger.app.ingest.pipeline import Pipeline
-from buddyledger.app.ingest.requests import Request, carry_out
-from buddyledger.app.settings import Settings
+from buddyledger.app.config.settings import Settings
 from buddyledger.app.sidecar import forwarding
 from buddyledger.app.sidecar.shared_ledger import SharedLedger
+from buddyledger.app.writer.requests import Request, carry_out
 from buddyledger.exporter import backoff
 from buddyledger.exporter.otlp import forwarder, queues
-from buddyledger.usage.records import Batch
+from buddyledger.model.records import Batch
+from buddyledger.pipeline.pipeline import Pipeline
 
 
 class Store:

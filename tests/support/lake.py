@@ -13,13 +13,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from buddyledger.app.ingest.pipeline import machine_id
-from buddyledger.app.settings import Settings
+from buddyledger.app.config.settings import Settings
 from buddyledger.app.sidecar.lake import locate
 from buddyledger.exporter.lake.connection import attached
 from buddyledger.exporter.lake.reader import open_lake
 from buddyledger.exporter.lake.rounds import Outcome, RoundRequest, run
 from buddyledger.exporter.lake.schema import schema_of
+from buddyledger.store.machine import machine_id
 from support import samples
 from support.product import Product, eventually, free_port
 

@@ -2,17 +2,17 @@
 
 import msgspec
 
-from buddyledger.app.ingest import rebuilding
-from buddyledger.app.ingest.pipeline import Pipeline
-from buddyledger.app.settings import Settings
+from buddyledger.app.config.settings import Settings
 from buddyledger.clients import CLIENTS
 from buddyledger.localsources.discovery import discover, find_places
 from buddyledger.localsources.roots import find_roots
 from buddyledger.localsources.scan import Scan
+from buddyledger.model.columns import unpack
+from buddyledger.model.records import SOURCES, Batch
+from buddyledger.pipeline import rebuilding
+from buddyledger.pipeline.pipeline import Pipeline
 from buddyledger.receiver.exports import Readers
 from buddyledger.store.ledger import Ledger
-from buddyledger.usage.columns import unpack
-from buddyledger.usage.records import SOURCES, Batch
 
 READERS = Readers(CLIENTS, ["team"])
 

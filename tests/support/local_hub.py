@@ -10,7 +10,7 @@ from buddyledger.app.sidecar.intake import Intake
 from buddyledger.app.sidecar.tokens import Tokens
 from buddyledger.receiver.service import Service
 from buddyledger.reports.contacts import contacts
-from buddyledger.store.reader import open_published
+from buddyledger.store.published.reader import open_published
 from support.forwarding import Store
 from support.local import READERS
 from support.otlp_backend import Reply

@@ -3,13 +3,13 @@
 import msgspec
 
 from buddyledger.clients import CLIENTS
-from buddyledger.localsources.folders import read_workplace
-from buddyledger.receiver import reading
+from buddyledger.model.keys import key_of, request_key
+from buddyledger.model.records import Observation
+from buddyledger.sdk import otlp
+from buddyledger.sdk.client import Client, Format, Product, RootKind, SpanReader
+from buddyledger.sdk.folders import read_workplace
+from buddyledger.sdk.jsontext import decode
 from buddyledger.usage import Counts
-from buddyledger.usage.client import Client, Format, Product, RootKind, SpanReader
-from buddyledger.usage.fields import key_of, request_key
-from buddyledger.usage.jsontext import decode
-from buddyledger.usage.records import Observation
 
 
 class Line(msgspec.Struct):
@@ -41,8 +41,8 @@ class Diary:
 
 
 def read_span(span):
-    start, end = reading.read_interval(span)
-    counts, _ = reading.read_counts(span.attributes)
+    start, end = otlp.read_interval(span)
+    counts, _ = otlp.read_counts(span.attributes)
     times = {"started_at": start, "ended_at": end, "status": "ok"}
     yield Observation("span", key_of(span.span_id), start, counts, product="otter", **times)
 

@@ -1,8 +1,8 @@
 """CodeBuddy's observations without its files. Times are milliseconds after `START`."""
 
-from buddyledger.usage.counts import Counts
-from buddyledger.usage.fields import key_of, request_key
-from buddyledger.usage.records import Observation
+from buddyledger.model.counts import Counts
+from buddyledger.model.keys import key_of, request_key
+from buddyledger.model.records import Observation
 from support.samples import START, long_id
 
 

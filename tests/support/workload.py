@@ -5,8 +5,8 @@ import random
 import threading
 from contextlib import contextmanager
 
-from buddyledger.store.reader import open_published
-from buddyledger.usage.fields import DAY_MS
+from buddyledger.model.fields import DAY_MS
+from buddyledger.store.published.reader import open_published
 from support.log_exports import logs
 from support.samples import (
     START,

@@ -6,9 +6,9 @@ from functools import partial
 
 import pytest
 
+from buddyledger.model.errors import InvalidRecord
 from buddyledger.usage import Counts
-from buddyledger.usage.chunks import read_chunk
-from buddyledger.usage.errors import InvalidRecord
+from buddyledger.usage.providers import read_chunk
 from buddyledger.usage.streams import Streams
 from support.provider_shapes import (
     SHAPES,

@@ -6,12 +6,12 @@ from urllib.parse import urlencode
 
 import pytest
 
+from buddyledger.model.errors import UserError
 from buddyledger.reports import calls, totals
 from buddyledger.reports.breakdowns import usage_by_each
 from buddyledger.reports.parts import parts_of
-from buddyledger.reports.selection import Preferences, Selection
-from buddyledger.store.reader import open_published
-from buddyledger.usage.errors import UserError
+from buddyledger.reports.query.selection import Preferences, Selection
+from buddyledger.store.published.reader import open_published
 from buddyledger.web import downloads
 from buddyledger.web.questions import read_question
 from support import demo, samples

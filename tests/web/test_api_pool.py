@@ -11,8 +11,8 @@ from aiohttp import ClientSession, web
 from buddyledger.receiver import http as otlp_http
 from buddyledger.receiver.exports import Origin
 from buddyledger.receiver.service import Service
-from buddyledger.reports.selection import Preferences
-from buddyledger.store.reader import open_published
+from buddyledger.reports.query.selection import Preferences
+from buddyledger.store.published.reader import open_published
 from buddyledger.web import pool, routes
 from support import samples
 from support.local import READERS

@@ -2,13 +2,13 @@
 
 import pytest
 
+from buddyledger.model.counts import Counts
+from buddyledger.model.records import Batch
 from buddyledger.reports import series as series_module
-from buddyledger.reports.budget_setting import Budget
-from buddyledger.reports.selection import Preferences, Selection
+from buddyledger.reports.budgets.setting import Budget
+from buddyledger.reports.query.selection import Preferences, Selection
 from buddyledger.reports.totals import usage
-from buddyledger.store.reader import open_published
-from buddyledger.usage.counts import Counts
-from buddyledger.usage.records import Batch
+from buddyledger.store.published.reader import open_published
 from buddyledger.web import exposition, metrics
 from support.calls import published
 from support.local import LocalLedger

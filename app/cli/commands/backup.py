@@ -6,18 +6,18 @@ import click
 import duckdb
 
 from buddyledger.app.cli import options
-from buddyledger.app.cli.tables import counted, text
-from buddyledger.app.ingest.access import Writer
-from buddyledger.app.ingest.data_folder import SYSTEM_FILES, UNFINISHED_BACKUP
-from buddyledger.app.ingest.locks import Lock
-from buddyledger.app.ingest.requests import Request
-from buddyledger.app.ingest.staging import staging_folder
-from buddyledger.app.settings import Settings
+from buddyledger.app.config.settings import Settings
+from buddyledger.app.writer.access import Writer
+from buddyledger.app.writer.data_folder import SYSTEM_FILES, UNFINISHED_BACKUP
+from buddyledger.app.writer.requests import Request
+from buddyledger.internal.files import replace_file
+from buddyledger.internal.locks import Lock
+from buddyledger.internal.text import counted, text
+from buddyledger.model.errors import UserError
 from buddyledger.store.backup import build_ledger
-from buddyledger.store.disk import replace_file
 from buddyledger.store.engine import first_line
 from buddyledger.store.opening import FILE_NAME
-from buddyledger.usage.errors import UserError
+from buddyledger.store.staging import staging_folder
 
 _SMALL_FILES = ("machine-id", "tokens.json")
 

@@ -5,13 +5,13 @@ import click
 
 from buddyledger.app.cli import budget_notes, options, output, reading
 from buddyledger.app.cli.tables import say
-from buddyledger.app.settings import Settings
+from buddyledger.app.config.settings import Settings
+from buddyledger.model.errors import UserError
 from buddyledger.reports import Connection
-from buddyledger.reports.budgets import budget_states, budgets_of, unmatched_filters
-from buddyledger.reports.matching import match_filters
-from buddyledger.reports.selection import Selection
+from buddyledger.reports.budgets.states import budget_states, budgets_of, unmatched_filters
+from buddyledger.reports.query.matching import match_filters
+from buddyledger.reports.query.selection import Selection
 from buddyledger.reports.totals import Row
-from buddyledger.usage.errors import UserError
 
 JSON_VERSION = 1
 # A script can tell it from an error's 1, and from the 2 of a wrong option.

@@ -5,11 +5,12 @@ from typing import Any
 import click
 import msgspec
 
-from buddyledger.app import locations, settings_file
-from buddyledger.app import settings as configuration
 from buddyledger.app.cli import options, output
-from buddyledger.app.cli.tables import say, text
-from buddyledger.app.settings import ABOUT, Settings, flag_of
+from buddyledger.app.cli.tables import say
+from buddyledger.app.config import locations, settings_file
+from buddyledger.app.config import settings as configuration
+from buddyledger.app.config.settings import ABOUT, Settings, flag_of
+from buddyledger.internal.text import text
 
 _EVERYDAY = {
     "monthly_credits": "2000",

@@ -2,12 +2,13 @@ import click
 
 from buddyledger.app.cli import options, output, reading
 from buddyledger.app.cli.report_tables import counts_of, print_totals
-from buddyledger.app.cli.tables import counted, say
-from buddyledger.app.settings import Settings
+from buddyledger.app.cli.tables import say
+from buddyledger.app.config.settings import Settings
+from buddyledger.internal.text import counted
 from buddyledger.reports import Connection, totals
 from buddyledger.reports.labels import labels_of
-from buddyledger.reports.matching import match_filters
-from buddyledger.reports.selection import Selection
+from buddyledger.reports.query.matching import match_filters
+from buddyledger.reports.query.selection import Selection
 
 _COLUMNS = {
     "Calls": "calls",

@@ -4,10 +4,11 @@ import click
 import msgspec
 
 from buddyledger.app.cli import options, output
-from buddyledger.app.cli.checkup import examine
 from buddyledger.app.cli.progress import progress_line
-from buddyledger.app.cli.tables import say, text
-from buddyledger.app.settings import Settings
+from buddyledger.app.cli.tables import say
+from buddyledger.app.config.settings import Settings
+from buddyledger.app.doctor.checkup import examine
+from buddyledger.internal.text import text
 
 _COLOURS = {"ok": "green", "note": "yellow", "problem": "red"}
 

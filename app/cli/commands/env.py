@@ -3,10 +3,10 @@ from urllib.parse import urlsplit
 import click
 
 from buddyledger.app.cli import options
-from buddyledger.app.cli.shells import SHELLS, current_shell
-from buddyledger.app.settings import Settings
+from buddyledger.app.config.settings import Settings
+from buddyledger.app.setup.shells import SHELLS, current_shell
 from buddyledger.clients import CLIENTS
-from buddyledger.usage.addresses import is_loopback
+from buddyledger.internal.addresses import is_loopback
 
 
 @click.command("env")

@@ -3,14 +3,15 @@ from typing import Any
 import click
 
 from buddyledger.app.cli import options, output, reading, report_tables, tables
-from buddyledger.app.cli.explanation import COUNTS, explain
-from buddyledger.app.cli.tables import say, text
-from buddyledger.app.settings import Settings
+from buddyledger.app.cli.tables import say
+from buddyledger.app.config.settings import Settings
+from buddyledger.internal.text import count, text, width_of
+from buddyledger.model.errors import UserError
+from buddyledger.pipeline.explain import COUNTS, explain
 from buddyledger.reports import Connection, calls
 from buddyledger.reports.labels import labels_of
-from buddyledger.reports.selection import Preferences, Selection
+from buddyledger.reports.query.selection import Preferences, Selection
 from buddyledger.reports.totals import Row, money
-from buddyledger.usage.errors import UserError
 
 _JOINS = {
     "single": "One record saw it.",
@@ -112,7 +113,7 @@ def _print_fields(found: dict[str, Any], start: int) -> None:
 
     def cell(value: object) -> str:
         whole = f"{value:,}" if type(value) is int else text(value)
-        while tables.width_of(whole) > room:
+        while width_of(whole) > room:
             whole = whole[:-2] + "~"
         return whole
 
@@ -135,7 +136,7 @@ def _print_cost(call: Row, rate: Row | None, preferences: Preferences) -> None:
 
     def priced(points: float | None) -> list[tables.Cell]:
         return [
-            tables.count(points),
+            count(points),
             report_tables.as_money(money(points, preferences), preferences),
         ]
 
@@ -146,13 +147,13 @@ def _print_cost(call: Row, rate: Row | None, preferences: Preferences) -> None:
     rows = [
         [
             part,
-            tables.count(tokens[f"{part}_tokens"]),
+            count(tokens[f"{part}_tokens"]),
             f"{rate[price]:g}",
             *priced(call[f"{part}_points"]),
         ]
         for part, price in _PRICED.items()
     ]
-    total: list[tables.Cell] = ["Total", tables.count(call["total_tokens"]), ""]
+    total: list[tables.Cell] = ["Total", count(call["total_tokens"]), ""]
     header = ["Part", "Tokens", "USD/million", "Points", "Cost"]
     tables.print_table(header, rows, total=total + priced(call["cost_points"]))
     tier = f", for input above {rate['above_input']:,}" if rate["above_input"] > 0 else ""

@@ -5,17 +5,18 @@ import click
 import msgspec
 
 from buddyledger.app.cli import options, reading, report_tables
-from buddyledger.app.cli.tables import counted, say
-from buddyledger.app.ingest.access import Writer
-from buddyledger.app.ingest.requests import CHOSEN_FILE, Request
-from buddyledger.app.ingest.staging import staging_folder
-from buddyledger.app.settings import Settings
+from buddyledger.app.cli.tables import say
+from buddyledger.app.config.settings import Settings
+from buddyledger.app.writer.access import Writer
+from buddyledger.app.writer.requests import CHOSEN_FILE, Request
+from buddyledger.internal.text import counted
+from buddyledger.model.errors import UserError
 from buddyledger.reports import Connection, totals
 from buddyledger.reports.labels import labels_of
-from buddyledger.reports.matching import match_filters
-from buddyledger.reports.selection import Selection
-from buddyledger.store.forgetting import CHOSEN
-from buddyledger.usage.errors import UserError
+from buddyledger.reports.query.matching import match_filters
+from buddyledger.reports.query.selection import Selection
+from buddyledger.store.staging import staging_folder
+from buddyledger.store.tables.forget_queue import CHOSEN
 
 _BY = ("user", "project")
 _SHOWN = totals.Page(20, sort="tokens")

@@ -7,16 +7,16 @@ import time
 import click
 
 from buddyledger.app.cli import options
-from buddyledger.app.cli.tables import counted, text
-from buddyledger.app.ingest.access import Unwritable, Writer
-from buddyledger.app.ingest.importing import Importer
-from buddyledger.app.ingest.requests import Request
-from buddyledger.app.settings import Settings
+from buddyledger.app.config.settings import Settings
+from buddyledger.app.writer.access import Unwritable, Writer
+from buddyledger.app.writer.requests import Request
 from buddyledger.clients import CLIENTS
-from buddyledger.localsources.files import printable
+from buddyledger.internal.files import printable
+from buddyledger.internal.text import counted, text
+from buddyledger.model.errors import UserError
+from buddyledger.model.fields import read_label
+from buddyledger.pipeline.importing import Importer
 from buddyledger.receiver.exports import Readers
-from buddyledger.usage.errors import UserError
-from buddyledger.usage.fields import read_label
 
 
 @click.command("import")

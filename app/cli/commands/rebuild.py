@@ -1,9 +1,9 @@
 import click
 
 from buddyledger.app.cli import options
-from buddyledger.app.ingest.access import Writer
-from buddyledger.app.ingest.requests import Request
-from buddyledger.app.settings import Settings
+from buddyledger.app.config.settings import Settings
+from buddyledger.app.writer.access import Writer
+from buddyledger.app.writer.requests import Request
 
 
 @click.command("rebuild")

@@ -3,20 +3,21 @@ from typing import Any, NamedTuple
 
 import click
 
-from buddyledger.app.answers.files import REPORT
-from buddyledger.app.answers.sealed import SealedAnswer
 from buddyledger.app.cli import budget_notes, credit_notes, options, output, report_tables
-from buddyledger.app.cli.tables import counted, listed, say, text
-from buddyledger.app.settings import Settings
+from buddyledger.app.cli.tables import say
+from buddyledger.app.config.settings import Settings
+from buddyledger.app.result_cache.files import REPORT
+from buddyledger.app.result_cache.results import SealedAnswer
+from buddyledger.internal.text import counted, listed, text
+from buddyledger.model.errors import UserError
 from buddyledger.reports import Connection, calls, totals
-from buddyledger.reports.budgets import allowance_among, budget_states, budgets_of
+from buddyledger.reports.budgets.states import allowance_among, budget_states, budgets_of
 from buddyledger.reports.footnotes import footnotes, left_out
 from buddyledger.reports.health import skipped_records
 from buddyledger.reports.labels import labels_of
-from buddyledger.reports.matching import match_filters
-from buddyledger.reports.selection import Selection
+from buddyledger.reports.query.matching import match_filters
+from buddyledger.reports.query.selection import Selection
 from buddyledger.reports.unit_columns import unit_table
-from buddyledger.usage.errors import UserError
 
 JSON_VERSION = 1
 _TABLE_CALLS, _RECENT_DAYS = 50, 14

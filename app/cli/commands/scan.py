@@ -2,10 +2,10 @@ import click
 
 from buddyledger.app.cli import options
 from buddyledger.app.cli.progress import progress_line
-from buddyledger.app.cli.tables import counted
-from buddyledger.app.ingest.access import Writer
-from buddyledger.app.ingest.requests import Request
-from buddyledger.app.settings import ROOT_SETTINGS, Settings
+from buddyledger.app.config.settings import ROOT_SETTINGS, Settings
+from buddyledger.app.writer.access import Writer
+from buddyledger.app.writer.requests import Request
+from buddyledger.internal.text import counted
 
 
 @click.command("scan")

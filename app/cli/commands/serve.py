@@ -5,11 +5,11 @@ import sys
 import click
 
 from buddyledger.app.cli import options
-from buddyledger.app.ingest.access import storage_trouble
-from buddyledger.app.settings import Settings, load
+from buddyledger.app.config.settings import Settings, load
+from buddyledger.app.writer.access import storage_trouble
+from buddyledger.internal.escapes import LogFormatter
+from buddyledger.model.errors import UserError
 from buddyledger.store.ledger import STORAGE_ERRORS
-from buddyledger.usage.errors import UserError
-from buddyledger.usage.escapes import LogFormatter
 
 
 @click.command("serve")

@@ -6,12 +6,12 @@ from pathlib import Path
 import click
 
 from buddyledger.app.cli import options
-from buddyledger.app.ingest.data_folder import prepare_folder
+from buddyledger.app.config.settings import Settings
 from buddyledger.app.service.files import decode_argument
 from buddyledger.app.service.managers import MANAGERS, NATIVE, wait_until
-from buddyledger.app.settings import Settings
-from buddyledger.store.disk import replace_file
-from buddyledger.usage.errors import UserError
+from buddyledger.app.writer.data_folder import prepare_folder
+from buddyledger.internal.files import replace_file
+from buddyledger.model.errors import UserError
 
 START_SECONDS = 30
 _MAX_LOG_BYTES = 5 * 2**20
@@ -133,8 +133,8 @@ def resend(settings: Settings) -> None:
     \b
     Example: buddyledger service resend
     """
-    from buddyledger.app.ingest.access import Writer
-    from buddyledger.app.ingest.requests import Request
+    from buddyledger.app.writer.access import Writer
+    from buddyledger.app.writer.requests import Request
 
     if not settings.folder.is_dir():
         raise UserError(f"There is no store in {settings.folder}, so nothing to send again.")

@@ -10,20 +10,21 @@ from urllib.parse import urlsplit
 import click
 
 from buddyledger.app.cli import options
-from buddyledger.app.cli.client_checks import COLLECTOR
-from buddyledger.app.cli.shells import current_shell, profile_of
-from buddyledger.app.cli.tables import say, text
-from buddyledger.app.settings import Settings
+from buddyledger.app.cli.tables import say
+from buddyledger.app.config.settings import Settings
+from buddyledger.app.doctor.client_checks import COLLECTOR
 from buddyledger.app.setup import installed, journal
 from buddyledger.app.setup.documents import ABSENT
 from buddyledger.app.setup.plans import Plan
+from buddyledger.app.setup.shells import current_shell, profile_of
 from buddyledger.app.setup.status_command import WITHOUT_PATH
 from buddyledger.app.sidecar import address
 from buddyledger.app.sidecar.tokens import Tokens
-from buddyledger.usage.addresses import is_loopback
-from buddyledger.usage.client import Client
-from buddyledger.usage.errors import UserError
-from buddyledger.usage.setup import Change, Declined, ExportsElsewhere, HasOwn, Situation
+from buddyledger.internal.addresses import is_loopback
+from buddyledger.internal.text import text
+from buddyledger.model.errors import UserError
+from buddyledger.sdk.client import Client
+from buddyledger.sdk.setup import Change, Declined, ExportsElsewhere, HasOwn, Situation
 
 _Consent = Callable[[str], bool]
 _INDENT = "  "

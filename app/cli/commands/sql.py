@@ -4,9 +4,10 @@ from decimal import Decimal
 import click
 
 from buddyledger.app.cli import options, output, reading, tables
-from buddyledger.app.settings import Settings
+from buddyledger.app.config.settings import Settings
+from buddyledger.internal.text import text, width_of
+from buddyledger.model.errors import UserError
 from buddyledger.reports.sql import run_query, with_thread_views
-from buddyledger.usage.errors import UserError
 
 
 @click.command("sql")
@@ -40,12 +41,12 @@ def command(settings: Settings, query: str, form: str) -> None:
     elif form == "csv":
         output.print_csv(names, rows)
     else:
-        _print(list(map(tables.text, names)), rows)
+        _print(list(map(text, names)), rows)
 
 
 def _print(names: list[str], rows: list[tuple[object, ...]]) -> None:
-    cells = [["NULL" if v is None else tables.text(v) for v in row] for row in rows]
-    widths = [max(map(tables.width_of, column)) for column in zip(names, *cells, strict=True)]
+    cells = [["NULL" if v is None else text(v) for v in row] for row in rows]
+    widths = [max(map(width_of, column)) for column in zip(names, *cells, strict=True)]
     if sum(widths) + len(widths) - 1 <= tables.terminal_width() or not rows:
         figures = [
             any(isinstance(v, int | float | Decimal) for v in c) for c in zip(*rows, strict=True)

@@ -13,11 +13,11 @@ from typing import Any, TypeVar
 
 import click
 
-from buddyledger.app import locations
-from buddyledger.app.answers import files
-from buddyledger.app.answers.files import Figures
-from buddyledger.app.cli.status_text import status_line
-from buddyledger.app.cli.tables import text
+from buddyledger.app.config import locations
+from buddyledger.app.result_cache import files
+from buddyledger.app.result_cache.files import Figures
+from buddyledger.app.statusline.text import status_line
+from buddyledger.internal.text import text
 
 T = TypeVar("T")
 _INPUT_SECONDS = 0.5
@@ -127,7 +127,7 @@ def _refreshed(arguments: list[str]) -> Figures | None:
     source, sink = os.pipe()
     subprocess.Popen(
         # With -P, no module is taken from the project that the client works in.
-        [sys.executable, "-P", "-m", "buddyledger.app.cli.status_refresh", *arguments],
+        [sys.executable, "-P", "-m", "buddyledger.app.statusline.refresh", *arguments],
         stdin=subprocess.DEVNULL,
         stdout=sink,
         stderr=subprocess.DEVNULL,

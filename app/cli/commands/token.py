@@ -4,13 +4,14 @@ from typing import get_args
 import click
 
 from buddyledger.app.cli import options, output, tables
-from buddyledger.app.settings import Settings, check_user_name
+from buddyledger.app.config.settings import Settings, check_user_name
 from buddyledger.app.sidecar.tokens import Scope, Token, Tokens
+from buddyledger.internal.escapes import without_escapes
+from buddyledger.internal.text import counted, text
+from buddyledger.model.errors import UserError
 from buddyledger.reports.contacts import contacts
 from buddyledger.reports.totals import Row
-from buddyledger.store.manifest import MANIFEST
-from buddyledger.usage.errors import UserError
-from buddyledger.usage.escapes import without_escapes
+from buddyledger.store.published.manifest import MANIFEST
 
 _COLUMNS = ("id", "scope", "user", "created", "revoked")
 _OF_THE_USER = ("last_heard", "incomplete", "calls_without_counts", "calls_without_credits")
@@ -100,11 +101,11 @@ def _row(token: Token, heard: dict[str, Row]) -> Row:
 def _cells(token: Token, row: Row) -> list[tables.Cell]:
     days = [token.created[:10], token.revoked and token.revoked[:10]]
     last_heard = row["last_heard"] or ("never" if token.action == "send" else None)
-    return [tables.text(value) for value in (token.id, token.scope, token.user, *days, last_heard)]
+    return [text(value) for value in (token.id, token.scope, token.user, *days, last_heard)]
 
 
 def _print_remarks(contact: Row, *, has_token: bool) -> None:
-    user = tables.text(contact["user"])
+    user = text(contact["user"])
     if not has_token:
         tables.say(f"{user} has no token here, and was last heard from at {contact['last_heard']}.")
     if contact["incomplete"]:
@@ -112,7 +113,7 @@ def _print_remarks(contact: Row, *, has_token: bool) -> None:
     counts, credits = contact["calls_without_counts"], contact["calls_without_credits"]
     if counts or credits:
         tables.say(
-            f"{user} lately sent {tables.counted(counts, 'call')} without counts and {credits:,} "
+            f"{user} lately sent {counted(counts, 'call')} without counts and {credits:,} "
             "without credits. See `buddyledger doctor`."
         )
 

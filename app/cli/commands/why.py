@@ -6,15 +6,16 @@ from msgspec.structs import replace
 from buddyledger.app.cli import options, output, reading, why_notes
 from buddyledger.app.cli.tables import say
 from buddyledger.app.cli.why_tables import Screen
-from buddyledger.app.settings import Settings
-from buddyledger.reports import Connection, periods
+from buddyledger.app.config.settings import Settings
+from buddyledger.model.errors import UserError
+from buddyledger.reports import Connection
 from buddyledger.reports.footnotes import footnotes, left_out
-from buddyledger.reports.ids import short_ids
-from buddyledger.reports.matching import match_filters
-from buddyledger.reports.selection import Selection
-from buddyledger.reports.spending import COSTLIEST, MEASURES, spending, usual_unit
+from buddyledger.reports.query import periods
+from buddyledger.reports.query.ids import short_ids
+from buddyledger.reports.query.matching import match_filters
+from buddyledger.reports.query.selection import Selection
 from buddyledger.reports.totals import Page, Row
-from buddyledger.usage.errors import UserError
+from buddyledger.reports.why.spending import COSTLIEST, MEASURES, spending, usual_unit
 
 JSON_VERSION = 1
 _LISTED = Page(20)

@@ -5,8 +5,7 @@ import re
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from buddyledger.usage.errors import InvalidRecord
-from buddyledger.usage.fields import read_time
+from buddyledger.sdk import InvalidRecord, read_time
 
 # As an editor writes it, or in brackets and with slashes as the mirror does.
 TIME = re.compile(

@@ -2,9 +2,7 @@
 
 from typing import NamedTuple
 
-from buddyledger.usage.counts import Counts, read_credits
-from buddyledger.usage.errors import InvalidRecord
-from buddyledger.usage.figures import Dialect
+from buddyledger.sdk import Counts, Dialect, InvalidRecord, read_credits
 
 UNKNOWN_LAYOUT = "unknown_layout"
 

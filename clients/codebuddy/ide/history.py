@@ -12,20 +12,23 @@ from buddyledger.clients.codebuddy.dialects import IDE_TURN
 from buddyledger.clients.codebuddy.ide import layout, projects
 from buddyledger.clients.codebuddy.ide.counts import UNKNOWN_LAYOUT, read_spent
 from buddyledger.clients.codebuddy.ide.messages import Messages, Subagent, stamp_of_message
-from buddyledger.localsources.folders import read_workplace
-from buddyledger.localsources.times import file_time
-from buddyledger.usage.client import Format, Reading
-from buddyledger.usage.errors import BadDetail, InvalidRecord
-from buddyledger.usage.fields import (
+from buddyledger.sdk import (
     GLOBAL_ID_LENGTH,
+    BadDetail,
+    Format,
+    InvalidRecord,
+    Observation,
+    Reading,
+    Status,
+    decode,
     digest,
+    file_time,
     key_of,
     read_label,
     read_time,
+    read_workplace,
     turn_key,
 )
-from buddyledger.usage.jsontext import decode
-from buddyledger.usage.records import Observation, Status
 
 _STATES: dict[str, Status] = {
     **dict.fromkeys(("canceled", "cancelled", "aborted"), "cancelled"),

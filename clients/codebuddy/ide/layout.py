@@ -9,8 +9,7 @@ from itertools import islice
 from pathlib import Path, PurePath
 from urllib.parse import unquote
 
-from buddyledger.usage.client import Environment, Names, RootKind, Unread
-from buddyledger.usage.errors import UserError
+from buddyledger.sdk import Environment, Names, RootKind, Unread, UserError
 
 STORE_KINDS = ("ide", "workbuddy_ide")
 EDITOR_KINDS = ("editor",)

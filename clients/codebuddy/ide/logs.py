@@ -9,12 +9,21 @@ from buddyledger.clients.codebuddy.dialects import IDE_TURN
 from buddyledger.clients.codebuddy.ide import layout
 from buddyledger.clients.codebuddy.ide.clock import TIME, Clock
 from buddyledger.clients.codebuddy.ide.counts import UNKNOWN_LAYOUT, read_spent
-from buddyledger.usage.client import Format, Names, Reading
-from buddyledger.usage.errors import InvalidRecord
-from buddyledger.usage.fields import MAX_LABEL, key_of, read_label, request_key, turn_key
-from buddyledger.usage.figures import REASONING
-from buddyledger.usage.jsontext import decode
-from buddyledger.usage.records import Observation, Purpose
+from buddyledger.sdk import (
+    MAX_LABEL,
+    REASONING,
+    Format,
+    InvalidRecord,
+    Names,
+    Observation,
+    Purpose,
+    Reading,
+    decode,
+    key_of,
+    read_label,
+    request_key,
+    turn_key,
+)
 
 _EXTENSION = "tencent-cloud.coding-copilot"
 _MAX_DEPTH = 6

@@ -10,10 +10,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from buddyledger.clients.codebuddy.ide.layout import may_follow
-from buddyledger.localsources.files import stamp_of
-from buddyledger.usage.errors import InvalidRecord
-from buddyledger.usage.fields import read_iso_time, read_label, read_time
-from buddyledger.usage.jsontext import decode
+from buddyledger.sdk import InvalidRecord, decode, read_iso_time, read_label, read_time, stamp_of
 
 MAX_MODEL_FILES = 16
 MAX_TURN_FILES = 4096

@@ -12,10 +12,7 @@ import msgspec
 
 from buddyledger.clients.codebuddy.ide import layout
 from buddyledger.clients.codebuddy.ide.counts import UNKNOWN_LAYOUT
-from buddyledger.localsources.files import stamp_of
-from buddyledger.usage.client import Format, Names, NoState, Reading
-from buddyledger.usage.errors import InvalidRecord
-from buddyledger.usage.jsontext import decode
+from buddyledger.sdk import Format, InvalidRecord, Names, NoState, Reading, decode, stamp_of
 
 _NAME = "codebuddy-sessions.vscdb"
 _QUERY = """

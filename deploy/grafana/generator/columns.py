@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from buddyledger.app.settings import Settings
-from buddyledger.reports.selection import LABELS
+from buddyledger.app.config.settings import Settings
+from buddyledger.reports.query.selection import LABELS
 from buddyledger.reports.totals import COVERAGE, USAGE, usage_measures
-from buddyledger.usage.costs import POINTS_PER_USD
+from buddyledger.usage.pricing.costs import POINTS_PER_USD
 
 # In parentheses, which URL encoding never leaves in a real name.
 UNKNOWN = "(unknown)"

@@ -7,7 +7,7 @@ in a file, and what confines a viewer's SQL is in `path`, whose options apply at
 import textwrap
 from pathlib import PurePosixPath
 
-from buddyledger.store.views import views_sql
+from buddyledger.store.published.views import views_sql
 
 PLUGIN = "motherduck-duckdb-datasource"
 UID = "buddyledger"

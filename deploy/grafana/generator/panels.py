@@ -10,7 +10,7 @@ from grafana_foundation_sdk.cog.variants import Dataquery
 from grafana_foundation_sdk.models import common as look
 from grafana_foundation_sdk.models.dashboard import DynamicConfigValue, FieldColorModeId
 
-from buddyledger.store.views import PIN
+from buddyledger.store.published.views import PIN
 
 from . import queries
 from .columns import Label, Measure

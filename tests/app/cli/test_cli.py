@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from buddyledger.app.settings import load
-from buddyledger.usage.errors import UserError
+from buddyledger.app.config.settings import load
+from buddyledger.model.errors import UserError
 from support.product import COMMAND
 from support.samples import line, write_transcript
 

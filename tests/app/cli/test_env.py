@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from buddyledger.app.cli.shells import profile_of
+from buddyledger.app.setup.shells import profile_of
 from buddyledger.app.setup.status_command import WITHOUT_PATH
 from buddyledger.clients.codebuddy.telemetry import SHELL_TELEMETRY
 from support.grafana import tool

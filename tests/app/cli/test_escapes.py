@@ -4,7 +4,7 @@ import logging
 
 import pytest
 
-from buddyledger.usage.escapes import LogFormatter, without_escapes
+from buddyledger.internal.escapes import LogFormatter, without_escapes
 from support.product import Product
 from support.samples import line, write_transcript
 

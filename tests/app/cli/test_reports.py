@@ -6,11 +6,11 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from buddyledger.app.cli.tables import width_of
+from buddyledger.internal.text import width_of
 from buddyledger.reports import totals
-from buddyledger.reports.periods import cycle_around, read_bound
-from buddyledger.reports.selection import Preferences, Selection
-from buddyledger.store.reader import open_published
+from buddyledger.reports.query.periods import cycle_around, read_bound
+from buddyledger.reports.query.selection import Preferences, Selection
+from buddyledger.store.published.reader import open_published
 from support import recordings as recorded
 from support.samples import START, export, json_lines, line, stream_span, write_transcript
 

@@ -10,9 +10,9 @@ import pytest
 from click.testing import CliRunner
 
 from buddyledger.app.cli.group import cli
-from buddyledger.app.cli.tables import width_of
-from buddyledger.app.settings import load
-from buddyledger.usage.errors import UserError
+from buddyledger.app.config.settings import load
+from buddyledger.internal.text import width_of
+from buddyledger.model.errors import UserError
 from support.samples import START, line, write_transcript
 
 LONG = "a-project-with-a-very-long-name-that-ends-in-"
@@ -81,7 +81,7 @@ def test_a_mistake_in_the_settings_file_is_named(run, product, saved, cause):
 
 def test_a_settings_file_that_notepad_named_is_noticed(run, monkeypatch, product):
     default = product.root / "default.toml"
-    monkeypatch.setattr("buddyledger.app.locations.default_config", lambda: default)
+    monkeypatch.setattr("buddyledger.app.config.locations.default_config", lambda: default)
     monkeypatch.delenv("BUDDYLEDGER_CONFIG")
     default.with_suffix(".toml.txt").touch()
     with pytest.raises(UserError, match=r"default\.toml\.txt is not read"):

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from buddyledger.app.cli import why_words
-from buddyledger.app.cli.tables import width_of
-from buddyledger.reports.findings import THRESHOLDS
+from buddyledger.internal.text import width_of
+from buddyledger.reports.why.findings import THRESHOLDS
 from support.product import Product
 from support.samples import SESSION, START, line, write_transcript
 

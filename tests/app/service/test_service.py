@@ -18,7 +18,7 @@ from click.testing import CliRunner
 from buddyledger.app.cli.commands import service as service_module
 from buddyledger.app.service import files as service_files
 from buddyledger.app.service.files import Launch, decode_argument, encode_argument
-from buddyledger.usage.errors import UserError
+from buddyledger.model.errors import UserError
 from support import samples
 from support.product import Product, eventually, free_port
 from support.restrictions import need

@@ -9,18 +9,17 @@ import duckdb
 import pytest
 from click.testing import CliRunner
 
-from buddyledger.app import locations
-from buddyledger.app.cli import shells
-from buddyledger.app.cli.client_checks import examine_clients
 from buddyledger.app.cli.commands import setup as command
 from buddyledger.app.cli.group import cli
-from buddyledger.app.settings import load
-from buddyledger.app.setup import installed, json_text
+from buddyledger.app.config import locations
+from buddyledger.app.config.settings import load
+from buddyledger.app.doctor.client_checks import examine_clients
+from buddyledger.app.setup import installed, json_text, shells
 from buddyledger.app.setup.plans import Plan
 from buddyledger.app.setup.status_command import status_command
 from buddyledger.app.sidecar import address
-from buddyledger.usage.errors import UserError
-from buddyledger.usage.setup import Change
+from buddyledger.model.errors import UserError
+from buddyledger.sdk.setup import Change
 from support.product import free_port
 
 FILES = {

@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from buddyledger.app.settings import Settings
+from buddyledger.app.config.settings import Settings
 from buddyledger.app.sidecar.address import announcing, expected_url, running_url
-from buddyledger.usage.errors import UserError
+from buddyledger.model.errors import UserError
 from support.product import free_port
 
 

@@ -7,10 +7,10 @@ from contextlib import closing
 import msgspec
 import pytest
 
-from buddyledger.app.ingest import forgetting
-from buddyledger.store import contacts
-from buddyledger.store.forgetting import enqueue_all
-from buddyledger.usage.fields import DAY_MS
+from buddyledger.model.fields import DAY_MS
+from buddyledger.pipeline import forgetting
+from buddyledger.store.tables import contacts
+from buddyledger.store.tables.forget_queue import enqueue_all
 from support import samples
 from support.local_hub import LocalHub
 

@@ -6,8 +6,8 @@ from contextlib import ExitStack, closing
 import pytest
 
 from buddyledger.exporter.otlp import forwarder
-from buddyledger.usage import wire
-from buddyledger.usage.continuity import HEARTBEAT_SPAN, Gap
+from buddyledger.model import wire
+from buddyledger.model.continuity import HEARTBEAT_SPAN, Gap
 from support.forwarding import Store, hurried_store
 from support.local_hub import LocalHub
 from support.observations import observed

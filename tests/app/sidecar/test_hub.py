@@ -8,7 +8,7 @@ import duckdb
 import pytest
 
 from buddyledger.app.sidecar.tokens import Tokens
-from buddyledger.store.reader import open_published
+from buddyledger.store.published.reader import open_published
 from support import recordings as recorded
 from support import samples
 from support.hub import Certificate, token_for

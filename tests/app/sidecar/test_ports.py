@@ -4,7 +4,7 @@ import socket
 
 import pytest
 
-from buddyledger.app.settings import Settings
+from buddyledger.app.config.settings import Settings
 from buddyledger.app.sidecar import ports
 from support import samples
 from support.otlp_backend import listening

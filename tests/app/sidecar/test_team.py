@@ -10,11 +10,11 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestClient, TestServer
 
-from buddyledger.app.settings import Settings
+from buddyledger.app.config.settings import Settings
 from buddyledger.app.sidecar.gate import Gate, only_user
 from buddyledger.app.sidecar.tokens import Tokens
-from buddyledger.store.reader import open_published
-from buddyledger.store.views import TABLES
+from buddyledger.store.published.reader import open_published
+from buddyledger.store.published.views import TABLES
 from buddyledger.web.answers import BY_NAME
 from support import browser as browsers
 from support import samples

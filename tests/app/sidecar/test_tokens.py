@@ -9,14 +9,14 @@ from types import SimpleNamespace
 
 import pytest
 
-from buddyledger.app.settings import Settings
+from buddyledger.app.config.settings import Settings
 from buddyledger.app.sidecar.gate import Gate
 from buddyledger.app.sidecar.tokens import Tokens
 from buddyledger.dedupe import reconcile
 from buddyledger.exporter.otlp.destination import read_destination
 from buddyledger.exporter.otlp.link import Link
+from buddyledger.model.errors import UserError
 from buddyledger.receiver.service import Refusal
-from buddyledger.usage.errors import UserError
 from support.hub import Certificate, grpc_status, token_for
 from support.observations import observed
 from support.product import Product, free_port

@@ -8,12 +8,12 @@ from datetime import UTC, datetime, timedelta
 import msgspec
 import pytest
 
-from buddyledger.app.attributes import check_attributes
-from buddyledger.app.cli.team_checks import findings_about
+from buddyledger.app.config.attributes import check_attributes
+from buddyledger.app.doctor.team_checks import findings_about
 from buddyledger.app.sidecar.tokens import Tokens
+from buddyledger.model.errors import UserError
 from buddyledger.reports import calls, totals
-from buddyledger.reports.selection import Selection
-from buddyledger.usage.errors import UserError
+from buddyledger.reports.query.selection import Selection
 from support import samples
 from support.forwarding import hurried_store
 from support.local_hub import LocalHub

@@ -5,9 +5,9 @@ import json
 import pytest
 
 from buddyledger.clients import genai
+from buddyledger.model import format1
+from buddyledger.model.records import Batch
 from buddyledger.receiver.exports import Origin, Readers, read_export
-from buddyledger.usage import format1
-from buddyledger.usage.records import Batch
 from support import clients
 from support.local import LocalLedger
 from support.recordings import unpack

@@ -9,8 +9,8 @@ from buddyledger.dedupe import reconcile
 from buddyledger.localsources import tail
 from buddyledger.localsources.files import FilePass
 from buddyledger.localsources.roots import find_roots
+from buddyledger.model.records import Batch, Cursor
 from buddyledger.receiver.exports import Origin, read_export
-from buddyledger.usage.records import Batch, Cursor
 from support.local import READERS, files_in
 
 MODEL = "claude-sonnet-4-5"

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from buddyledger.localsources import folders
 from buddyledger.reports import totals
-from buddyledger.reports.selection import Selection
-from buddyledger.store.reader import open_published
+from buddyledger.reports.query.selection import Selection
+from buddyledger.sdk import folders
+from buddyledger.store.published.reader import open_published
 from support.samples import generation, json_lines, line, write, write_transcript
 
 RECORDS = "SELECT count(*), (SELECT sum(claimed_tokens) FROM calls), max(arrival) FROM observations"

@@ -9,7 +9,7 @@ import pytest
 from buddyledger.clients import CLIENTS
 from buddyledger.localsources.roots import find_roots
 from buddyledger.localsources.scan import read_files
-from buddyledger.usage.records import Cursor
+from buddyledger.model.records import Cursor
 from support.clients import calls
 from support.local import files_in
 

@@ -9,8 +9,8 @@ import pytest
 
 from buddyledger.clients import CLIENTS
 from buddyledger.localsources.roots import find_roots
+from buddyledger.model.fields import EARLIEST_MS
 from buddyledger.receiver.exports import Origin, read_export
-from buddyledger.usage.fields import EARLIEST_MS
 from support import clients
 from support.clients import CANARY, calls, columns, feed, home_files, named, write_files
 from support.local import READERS, files_in

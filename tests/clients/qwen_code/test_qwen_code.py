@@ -9,9 +9,9 @@ import pytest
 
 from buddyledger.clients import CLIENTS, genai
 from buddyledger.localsources.roots import find_roots
+from buddyledger.model import format1
+from buddyledger.model.records import Batch
 from buddyledger.receiver.exports import Origin, Readers, read_export
-from buddyledger.usage import format1
-from buddyledger.usage.records import Batch
 from support import clients
 from support.clients import calls, columns, feed, home_files, named, write_files
 from support.local import READERS, files_in

@@ -5,10 +5,10 @@ import time
 
 import pytest
 
-from buddyledger.app.ingest.pipeline import machine_id
 from buddyledger.exporter.lake import upkeep
-from buddyledger.store import periods
-from buddyledger.usage.fields import DAY_MS
+from buddyledger.model.fields import DAY_MS
+from buddyledger.store.machine import machine_id
+from buddyledger.store.published import periods
 from support.lake import BUCKET, scanned
 from support.samples import START, line
 

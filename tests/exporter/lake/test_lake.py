@@ -11,13 +11,13 @@ import duckdb
 import msgspec
 import pytest
 
-from buddyledger.app.ingest.pipeline import machine_id
 from buddyledger.exporter.lake import publisher as lake_publisher
 from buddyledger.exporter.lake import sync as lake_sync
 from buddyledger.exporter.lake import upkeep as lake_upkeep
 from buddyledger.exporter.lake.rounds import Outcome, run
 from buddyledger.exporter.lake.views import LOCAL_COLUMNS
-from buddyledger.usage.errors import UserError
+from buddyledger.model.errors import UserError
+from buddyledger.store.machine import machine_id
 from support import lake as support
 from support import recordings as recorded
 from support import samples

@@ -71,5 +71,5 @@ def test_a_hub_without_the_extensions_counts_and_tells_doctor(product):
 def test_without_a_lake_none_of_its_code_is_imported(product):
     command = [sys.executable, "-P", "-X", "importtime", "-m", "buddyledger", "report"]
     done = subprocess.run(command, env=product.env, capture_output=True, text=True, check=True)
-    assert "buddyledger.app.ingest.access" in done.stderr
+    assert "buddyledger.app.writer.access" in done.stderr
     assert ".lake" not in done.stderr

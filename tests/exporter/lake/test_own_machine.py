@@ -3,10 +3,10 @@
 import msgspec
 import pytest
 
-from buddyledger.app.settings import Settings
+from buddyledger.app.config.settings import Settings
 from buddyledger.exporter.lake.rounds import Outcome, run
-from buddyledger.store.reader import open_published
-from buddyledger.usage.records import Batch
+from buddyledger.model.records import Batch
+from buddyledger.store.published.reader import open_published
 from support.local import LocalLedger
 from support.observations import observed
 

@@ -7,8 +7,8 @@ from contextlib import ExitStack, suppress
 import pytest
 
 from buddyledger.exporter.lake.reader import open_lake
-from buddyledger.store.reader import open_published
-from buddyledger.usage.errors import UserError
+from buddyledger.model.errors import UserError
+from buddyledger.store.published.reader import open_published
 from support import samples, today
 from support.hub import Certificate
 from support.product import Product, eventually, free_port

@@ -7,11 +7,11 @@ import duckdb
 import msgspec
 import pytest
 
-from buddyledger.app.ingest.pipeline import machine_id
 from buddyledger.exporter.lake import upkeep, views
 from buddyledger.exporter.lake.rounds import run
-from buddyledger.store.manifest import MANIFEST, Manifest
-from buddyledger.store.reader import open_published
+from buddyledger.store.machine import machine_id
+from buddyledger.store.published.manifest import MANIFEST, Manifest
+from buddyledger.store.published.reader import open_published
 from support import first_lake, samples
 from support.lake import OLDER_DUCKDB, scanned
 

@@ -8,9 +8,9 @@ import pytest
 
 from buddyledger.exporter.backoff import Backoff
 from buddyledger.exporter.otlp import forwarder
-from buddyledger.usage import wire
-from buddyledger.usage.counts import Counts
-from buddyledger.usage.errors import InvalidRecord
+from buddyledger.model import wire
+from buddyledger.model.counts import Counts
+from buddyledger.model.errors import InvalidRecord
 from support.forwarding import hurried_store
 from support.observations import observed
 from support.otlp_backend import Reply, listening, rejecting, spans_in

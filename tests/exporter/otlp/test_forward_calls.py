@@ -5,9 +5,9 @@ import pytest
 from buddyledger.app.sidecar.forwarding import restrict
 from buddyledger.exporter.otlp import queues
 from buddyledger.exporter.otlp.queues import Bookmark, CallQueue, Head
+from buddyledger.model.counts import Counts
+from buddyledger.model.policy import Policy
 from buddyledger.receiver.exports import Origin, read_export
-from buddyledger.usage.counts import Counts
-from buddyledger.usage.policy import Policy
 from support.forwarding import hurried_store
 from support.local import READERS, rebuild
 from support.observations import observed

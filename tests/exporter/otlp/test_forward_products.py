@@ -2,12 +2,12 @@
 
 import pytest
 
-from buddyledger.app import settings
-from buddyledger.usage import format1
-from buddyledger.usage.counts import Counts
-from buddyledger.usage.errors import UserError
-from buddyledger.usage.fields import key_of
-from buddyledger.usage.records import RESPONSE_IDS, Observation
+from buddyledger.app.config import settings
+from buddyledger.model import format1
+from buddyledger.model.counts import Counts
+from buddyledger.model.errors import UserError
+from buddyledger.model.keys import key_of
+from buddyledger.model.records import RESPONSE_IDS, Observation
 from support.forwarding import hurried_store
 from support.observations import observed
 from support.otlp_backend import listening

@@ -1,4 +1,4 @@
-from buddyledger.app.ingest import pipeline, rebuilding
+from buddyledger.pipeline import pipeline, rebuilding
 from support.forwarding import hurried_store
 from support.observations import observed
 from support.otlp_backend import listening

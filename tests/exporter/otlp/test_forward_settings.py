@@ -5,9 +5,9 @@ import sys
 
 import pytest
 
-from buddyledger.app.settings import Settings
+from buddyledger.app.config.settings import Settings
 from buddyledger.app.sidecar import forwarding, telemetry
-from buddyledger.usage.errors import UserError
+from buddyledger.model.errors import UserError
 from support.product import free_port
 
 SECRET = "s3cret"

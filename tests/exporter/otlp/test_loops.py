@@ -3,8 +3,8 @@
 import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
+from buddyledger.model.keys import turn_key
 from buddyledger.receiver.exports import Origin, read_export
-from buddyledger.usage.fields import turn_key
 from support.forwarding import hurried_store
 from support.local import READERS
 from support.observations import observed

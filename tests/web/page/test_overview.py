@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from buddyledger.reports.findings import THRESHOLDS
+from buddyledger.reports.why.findings import THRESHOLDS
 from support import clients
 from support.browser import drawn, visit
 from support.page import FORMULA, LONG_NAMES, downloaded, parameters, press, tile

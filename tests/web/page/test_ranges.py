@@ -5,7 +5,7 @@ from datetime import date, timedelta
 import pytest
 from playwright.sync_api import expect
 
-from buddyledger.reports.selection import Preferences
+from buddyledger.reports.query.selection import Preferences
 from support.browser import drawn, visit
 from support.page import parameters, press, tile
 from support.product import eventually

@@ -7,8 +7,8 @@ from buddyledger.clients import CLIENTS
 from buddyledger.localsources.discovery import find_places
 from buddyledger.localsources.roots import find_roots
 from buddyledger.localsources.watch import Watcher
+from buddyledger.model.records import SOURCES
 from buddyledger.receiver.exports import Origin, read_export
-from buddyledger.usage.records import SOURCES
 from support import ide
 from support.ide import DATA, EDITOR_LOG, LOG, MIRROR_LOG, USUAL, entry, run_event, step, write_log
 from support.local import READERS, files_in

@@ -1,0 +1,338 @@
+"""Every setting, once. A flag beats a variable, which beats the settings file."""
+
+import os
+import re
+import time
+import tomllib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, get_args
+
+import msgspec
+from msgspec import Meta
+
+from buddyledger.app.config import locations, settings_file
+from buddyledger.app.config.attributes import USERS_HINT, check_attributes
+from buddyledger.app.config.locations import PREFIX
+from buddyledger.clients import CLIENTS, codebuddy
+from buddyledger.localsources.discovery import Place, find_places
+from buddyledger.localsources.roots import find_roots
+from buddyledger.model.errors import UserError
+from buddyledger.model.fields import MAX_LABEL
+from buddyledger.model.keys import key_of
+from buddyledger.model.policy import Policy
+from buddyledger.model.records import SOURCES, Source
+from buddyledger.model.wire import USER_ATTRIBUTE
+from buddyledger.reports.budgets.setting import Budget, check_budgets
+from buddyledger.reports.query.selection import LABELS, Preferences
+from buddyledger.sdk.client import Root
+from buddyledger.usage.pricing.book import Price, PriceBook
+
+_Port = Annotated[int, Meta(ge=1, le=65535)]
+_Positive = Annotated[float, Meta(gt=0, le=1e12)]
+_NO_NAMES = msgspec.field(default_factory=dict[str, str])
+
+
+class About(NamedTuple):
+    """`kind` says how a flag's or variable's text is read. A secret has no flag."""
+
+    help: str
+    kind: Literal["plain", "path", "paths", "names", "toml", "secret"] = "plain"
+
+
+PRODUCTS = {product.name: product for client in CLIENTS for product in client.products}
+# CodeBuddy's are what a team's hub is for. Other agents may be in private use on the same machine.
+_FORWARDED_UNASKED = {product.name for product in codebuddy.CLIENT.products}
+ROOT_KINDS = {kind.name: kind for client in CLIENTS for kind in client.roots}
+ROOT_SETTINGS = {
+    f"{name}_roots": Annotated[tuple[str, ...], About(kind.help, "paths")]
+    for name, kind in ROOT_KINDS.items()
+}
+if TYPE_CHECKING:
+    _Roots = msgspec.Struct
+else:
+    _fields = [(name, hint, ()) for name, hint in ROOT_SETTINGS.items()]
+    _Roots = msgspec.defstruct("_Roots", _fields, frozen=True, kw_only=True)
+
+
+class Settings(_Roots, frozen=True, forbid_unknown_fields=True, kw_only=True):
+    config: Annotated[str, About("The settings file.", "path")] = ""
+    data_dir: Annotated[str, About("The folder that holds the store.", "path")] = ""
+    memory_mb: Annotated[
+        int, Meta(ge=64, le=2**20), About("Megabytes of memory for the store's writer.")
+    ] = 128
+    retention_days: Annotated[
+        Annotated[int, Meta(ge=1, le=36_500)] | None,
+        About("Delete calls for good after this many days."),
+    ] = None
+
+    disabled_sources: Annotated[tuple[Source, ...], About("Sources to leave out.", "names")] = ()
+    disabled_products: Annotated[
+        tuple[str, ...], About("Products that are neither read nor counted.", "names")
+    ] = ()
+    trust: Annotated[
+        tuple[Source, ...], About("The order in which sources are believed, best first.", "names")
+    ] = SOURCES
+
+    timezone: Annotated[
+        str | None, About("A time zone, such as Asia/Shanghai, instead of the system's.")
+    ] = None
+    currency: Annotated[
+        str, Meta(pattern="^[A-Z]{3}$"), About("The currency to show money in, such as CNY.")
+    ] = "USD"
+    currency_rate: Annotated[_Positive | None, About("Units of that currency for 1 USD.")] = None
+    credit_price: Annotated[_Positive | None, About("One credit's price in that currency.")] = None
+    monthly_credits: Annotated[
+        _Positive | None, About("Your credit allowance for a billing cycle.")
+    ] = None
+    cycle_day: Annotated[int, Meta(ge=1, le=31), About("The day a billing cycle starts.")] = 1
+    budgets: Annotated[
+        tuple[Budget, ...], About("Limits in credits, money or tokens for a period.", "toml")
+    ] = ()
+    prices: Annotated[tuple[Price, ...], About("Your own prices for models.", "toml")] = ()
+    aliases: Annotated[dict[str, str], About("Names to price models under.", "toml")] = _NO_NAMES
+
+    host: Annotated[str, Meta(min_length=1), About("The address to listen on.")] = "127.0.0.1"
+    http_port: Annotated[_Port, About("The port for OTLP/HTTP, the page and health checks.")] = 4318
+    grpc_port: Annotated[_Port, About("The port for OTLP/gRPC.")] = 4317
+    tls_cert: Annotated[str | None, About("A PEM certificate chain for both ports.", "path")] = None
+    tls_key: Annotated[str | None, About("That certificate's private key.", "path")] = None
+    behind_tls_proxy: Annotated[
+        bool, About("Whether a proxy in front ends TLS, so that tokens may arrive without it.")
+    ] = False
+    keep_attributes: Annotated[
+        tuple[str, ...], About("Resource attributes that become columns.", "names")
+    ] = ("team",)
+    users: Annotated[
+        dict[str, dict[str, str | int]],
+        About("Each user's team and other attributes, for all history.", "toml"),
+    ] = msgspec.field(default_factory=dict)
+    relay_user_attribute: Annotated[
+        str, Meta(min_length=1), About("The resource attribute in which a relay names the user.")
+    ] = USER_ATTRIBUTE
+
+    forward: Annotated[
+        str | None, About("The URL of a hub or another OTLP back end to forward to.")
+    ] = None
+    forward_protocol: Annotated[
+        Literal["http", "grpc"], About("The protocol to forward with: http or grpc.")
+    ] = "http"
+    forward_mode: Annotated[
+        Literal["observations", "calls"],
+        About("What to forward: observations for a hub, or calls as GenAI spans."),
+    ] = "observations"
+    forward_products: Annotated[
+        tuple[str, ...], About("Coding agents to forward beside CodeBuddy and WorkBuddy.", "names")
+    ] = ()
+    forward_token: Annotated[str | None, About("The token to forward with.", "secret")] = None
+    forward_ca: Annotated[
+        str | None, About("PEM certificates to trust when forwarding.", "path")
+    ] = None
+    user: Annotated[str | None, About("Who owns the files read here, for hubs.")] = None
+    attributes: Annotated[
+        dict[str, str], About("Attributes for all that is forwarded.", "toml")
+    ] = _NO_NAMES
+    telemetry_endpoint: Annotated[
+        str | None, About("An OTLP/HTTP URL for the sidecar's own metrics.")
+    ] = None
+
+    lake: Annotated[str | None, About("The lake's catalog: postgresql://USER@HOST/DB.")] = None
+    lake_password: Annotated[str | None, About("That user's password.", "secret")] = None
+    lake_data: Annotated[str | None, About("The lake's files: s3://BUCKET/FOLDER.")] = None
+    lake_s3_endpoint: Annotated[str | None, About("The URL of the S3 service.")] = None
+    lake_s3_region: Annotated[str, About("The bucket's region.")] = "us-east-1"
+    lake_s3_key_id: Annotated[str | None, About("The id of the S3 access key.", "secret")] = None
+    lake_s3_secret: Annotated[str | None, About("That key's secret.", "secret")] = None
+    lake_interval: Annotated[
+        float, Meta(ge=0.1, le=86_400), About("Seconds between a hub's writes to the lake.")
+    ] = 60
+
+    @property
+    def folder(self) -> Path:
+        return Path(self.data_dir)
+
+    @property
+    def published(self) -> Path:
+        return self.folder / "published"
+
+    @property
+    def sources(self) -> tuple[Source, ...]:
+        """The enabled sources in order of trust. Those that `trust` omits come last."""
+        ordered = dict.fromkeys((*self.trust, *SOURCES))
+        return tuple(source for source in ordered if source not in self.disabled_sources)
+
+    @property
+    def policy(self) -> Policy:
+        return Policy(self.sources, frozenset(self.disabled_products))
+
+    @property
+    def withheld_products(self) -> tuple[str, ...]:
+        """Those whose calls stay on this machine."""
+        named = _FORWARDED_UNASKED.union(self.forward_products)
+        return tuple(name for name in PRODUCTS if name not in named)
+
+    def retention_cutoff_ms(self) -> int | None:
+        """Calls that started before it are forgotten. It moves once an hour."""
+        if self.retention_days is None:
+            return None
+        return (int(time.time()) // 3600 - 24 * self.retention_days) * 3_600_000
+
+    @property
+    def user_attributes(self) -> dict[str, dict[str, str]]:
+        return {u: {n: str(v) for n, v in own.items()} for u, own in sorted(self.users.items())}
+
+    @property
+    def cost_currency(self) -> str:
+        """Without a rate, list prices stay in USD. What credits cost needs none."""
+        return self.currency if self.currency_rate else "USD"
+
+    def roots(self) -> list[Root]:
+        chosen = [(kind, path) for kind in ROOT_KINDS for path in getattr(self, f"{kind}_roots")]
+        return self._enabled(find_roots(CLIENTS, os.environ, Path.home(), chosen))
+
+    def places(self, roots: Sequence[Root]) -> list[Place]:
+        """The folders that the enabled sources have under these roots."""
+        return find_places(CLIENTS, self._enabled(roots), self.sources)
+
+    def _enabled(self, roots: Sequence[Root]) -> list[Root]:
+        return [root for root in roots if root.product not in self.disabled_products]
+
+    def preferences(self) -> Preferences:
+        return Preferences(
+            self.timezone,
+            self.cycle_day,
+            self.monthly_credits,
+            self.cost_currency,
+            self.currency_rate or 1.0,
+            self.credit_price,
+            self.keep_attributes,
+            tuple(name for name, product in PRODUCTS.items() if product.credits),
+            {
+                n: product.title
+                for n, product in PRODUCTS.items()
+                if n not in self.disabled_products
+            },
+            self.budgets,
+            self.user,
+            credits_currency=self.currency,
+        )
+
+    def counting(self) -> str:
+        """Equal for settings that give the same calls and costs."""
+        return key_of(self.policy.words(), self.prices, self.aliases)
+
+    def price_book(self) -> PriceBook:
+        return PriceBook(self.prices, self.aliases, self.currency_rate or 1.0)
+
+
+ABOUT: dict[str, About] = {
+    name: get_args(hint)[-1] for name, hint in (Settings.__annotations__ | ROOT_SETTINGS).items()
+}
+
+
+def flag_of(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def check_user_name(name: str) -> None:
+    if not name.strip() or len(name) > MAX_LABEL or not name.isprintable():
+        raise UserError(f"A user's name is 1 to {MAX_LABEL} printable characters.")
+
+
+def load(flags: Mapping[str, str]) -> Settings:
+    texts = {n: (PREFIX + n.upper(), t) for n in ABOUT if (t := os.environ.get(PREFIX + n.upper()))}
+    texts |= {name: (flag_of(name), text) for name, text in flags.items()}
+    values: dict[str, Any] = {}
+    for name, (origin, text) in texts.items():
+        values |= _checked({name: _from_text(name, text, origin)}, origin, Path())
+    path = Path(values.get("config") or locations.default_config())
+    settings_file.refuse_misnamed(path)
+    if "config" in values or path.exists():
+        in_file = settings_file.read_file(path)
+        settings_file.refuse_misplaced(path, in_file, ABOUT)
+        values = _checked(in_file, str(path), path.parent) | values
+    values["config"] = str(path)
+    values.setdefault("data_dir", locations.default_data_dir())
+    settings = Settings(**values)
+    # What the map of users assigns is a column without being named twice.
+    assigned = (name for own in settings.users.values() for name in own)
+    columns = tuple(dict.fromkeys((*settings.keep_attributes, *assigned)))
+    check_attributes(columns, settings.users)
+    settings = msgspec.structs.replace(settings, keep_attributes=columns)
+    _check_together(settings)
+    return settings
+
+
+def secrets_in_file(path: Path) -> list[str]:
+    """The names of the secrets in a settings file, even those that a variable overrides."""
+    values = settings_file.read_file(path)
+    return [name for name, about in ABOUT.items() if about.kind == "secret" and values.get(name)]
+
+
+def _from_text(name: str, text: str, origin: str) -> object:
+    kind = ABOUT[name].kind
+    if kind in ("paths", "names"):
+        parts = text.split(os.pathsep if kind == "paths" else ",")
+        return [part.strip() for part in parts if part.strip()]
+    if kind != "toml":
+        return text
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except (tomllib.TOMLDecodeError, RecursionError):
+        raise UserError(f"{origin} must be an inline TOML value, such as {{a = 'b'}}.") from None
+
+
+def _checked(given: dict[str, Any], origin: str, base: Path) -> dict[str, Any]:
+    """The given values as their settings' types, with paths made absolute."""
+    for name in given.keys() - ABOUT.keys():
+        from difflib import get_close_matches
+
+        hint = "".join(f" Did you mean {n}?" for n in get_close_matches(name, ABOUT, 1))
+        raise UserError(f"{origin}: there is no setting {name!r}.{hint}")
+    try:
+        typed = msgspec.convert(given, Settings, strict=False)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        message = str(error).replace("$.", "")
+        hint = (
+            f". {USERS_HINT}" if "`users" in message else settings_file.value_hint(given.values())
+        )
+        raise UserError(f"{origin}: {message}{hint}") from None
+    values = {name: getattr(typed, name) for name in given}
+    for name, value in values.items():
+        if ABOUT[name].kind == "path":
+            values[name] = _path(value, origin, base)
+        elif ABOUT[name].kind == "paths":
+            values[name] = tuple(_path(path, origin, base) for path in value)
+    return values
+
+
+def _path(text: str, origin: str, base: Path) -> str:
+    # In double quotes TOML reads "D:\new\tools" as a line break and a tab.
+    if not text or re.search("[\0-\x1f]", text):
+        raise UserError(
+            f"{origin}: {text!r} is not a path. Write a Windows path in single quotes: 'D:\\new'."
+        )
+    return locations.absolute(text, base)
+
+
+def _check_together(settings: Settings) -> None:
+    if settings.currency == "USD" and settings.currency_rate not in (None, 1):
+        raise UserError("currency_rate needs a currency other than USD, such as CNY.")
+    for price in settings.prices:
+        if price.currency not in ("USD", settings.cost_currency):
+            raise UserError(
+                f"The price of {price.model} is in {price.currency}. Set currency and "
+                "currency_rate to that currency, or give the price in USD."
+            )
+    if settings.cost_currency != settings.currency and any(b.money for b in settings.budgets):
+        raise UserError(
+            f"A budget in money needs currency_rate: the number of {settings.currency} for one USD."
+        )
+    for setting in ("disabled_products", "forward_products"):
+        for name in getattr(settings, setting):
+            if name not in PRODUCTS:
+                raise UserError(f"{setting}: {name!r} is none of {', '.join(PRODUCTS)}.")
+    if bool(settings.tls_cert) != bool(settings.tls_key):
+        raise UserError("TLS needs both tls_cert and tls_key.")
+    check_budgets(settings.budgets, [*LABELS, *settings.keep_attributes])
+    settings.preferences().zone  # noqa: B018

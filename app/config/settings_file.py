@@ -1,0 +1,82 @@
+"""Reading the settings file, and naming the cause of the mistakes that people make in it."""
+
+import re
+import tomllib
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from buddyledger.model.errors import UserError
+
+_THOUSANDS = re.compile(r"\d{1,3}([,，]\d{3})+(\.\d+)?")
+_NO_SEPARATORS = "Write a number without commas, such as 2000."
+# The first pattern that fits the line names the cause.
+_HINTS = (
+    (rf"=\s*{_THOUSANDS.pattern}", _NO_SEPARATORS),
+    ("[“”‘’「」『』＂＇]", "Use plain quotation marks, \" or ', not Chinese or curly ones."),
+    (
+        "[＝，［］【】＃．。\u3000０-９]",
+        "Use plain punctuation, digits and spaces, not full-width.",
+    ),
+    (r'"[^"]*\\', "Write a Windows path in single quotes: 'C:\\Users\\me'."),
+    (r"=\s*(True|False|TRUE|FALSE)\b", "Write true and false in small letters."),
+    (r"=\s*[^\s\d\"'\[{+-]", "Put text in quotation marks, as in currency = 'CNY'."),
+)
+# Settings' names that are also a usual name for something in that table.
+_OWN_KEYS = {"attributes": ("user", "host"), "prices": ("currency",)}
+
+
+def read_file(path: Path) -> dict[str, Any]:
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise UserError(f"{path} cannot be read: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise UserError(f"{path} is not UTF-8. Save it with that encoding.") from None
+    try:
+        return tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise UserError(f"{path} is not valid TOML: {error}.{_hint(text, str(error))}") from None
+
+
+def _hint(text: str, message: str) -> str:
+    number = re.search(r"at line (\d+)", message)
+    line = text.split("\n")[int(number[1]) - 1] if number else text.rstrip().split("\n")[-1]
+    line = re.sub(r"\s#.*", "", line)
+    return next((f" {hint}" for pattern, hint in _HINTS if re.search(pattern, line)), "")
+
+
+def value_hint(values: Iterable[object]) -> str:
+    """For values that are valid TOML, or flags, but not of their settings' types."""
+    has_commas = any(isinstance(v, str) and _THOUSANDS.fullmatch(v) for v in values)
+    return f". {_NO_SEPARATORS}" if has_commas else ""
+
+
+def misnamed(path: Path) -> Path | None:
+    """What Notepad and TextEdit make of the name, while the system hides the ending."""
+    others = (path.with_name(path.name + ending) for ending in (".txt", ".toml", ".rtf"))
+    return next((other for other in others if other.is_file()), None)
+
+
+def refuse_misnamed(path: Path) -> None:
+    if not path.exists() and (other := misnamed(path)):
+        raise UserError(f"{other} is not read. Save it as plain text, named {path.name}.")
+
+
+def refuse_misplaced(path: Path, values: Mapping[str, Any], names: Collection[str]) -> None:
+    """In TOML, every key below a heading belongs to that heading's table."""
+    for heading, table in _tables(values):
+        for key in (key for key, value in table.items() if not isinstance(value, dict)):
+            if key in names and key not in _OWN_KEYS.get(heading.strip("[]"), ()):
+                raise UserError(
+                    f"{path}: {key} stands below {heading}, so TOML makes it part of that table. "
+                    "Move it above the first line in square brackets."
+                )
+
+
+def _tables(values: Mapping[str, Any]) -> Iterator[tuple[str, Mapping[str, Any]]]:
+    for name, value in values.items():
+        if isinstance(value, dict):
+            yield f"[{name}]", value
+        elif isinstance(value, list):
+            yield from ((f"[[{name}]]", item) for item in value if isinstance(item, dict))

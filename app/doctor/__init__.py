@@ -1,0 +1,1 @@
+"""The checks of `doctor`. Each gives findings, and a finding that is not in order has a remedy."""

@@ -1,0 +1,217 @@
+"""What `doctor` looks at. Whatever is not in order comes with its remedy."""
+
+import json
+import os
+import shlex
+import stat
+from collections import Counter
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+
+from buddyledger.app.cli import reading
+from buddyledger.app.config.settings import PRODUCTS, ROOT_KINDS, Settings, secrets_in_file
+from buddyledger.app.doctor.client_checks import examine_clients
+from buddyledger.app.doctor.findings import Finding
+from buddyledger.app.doctor.team_checks import examine_forwarding, examine_users
+from buddyledger.app.sidecar import forwarding, ports
+from buddyledger.app.writer import access
+from buddyledger.app.writer.requests import Answer, Request
+from buddyledger.clients import CLIENTS
+from buddyledger.internal.files import printable
+from buddyledger.internal.text import counted, listed
+from buddyledger.localsources.discovery import discover
+from buddyledger.model.errors import BAD_DETAIL, UserError
+from buddyledger.pipeline.progress import Progress
+from buddyledger.reports import Connection, health, totals
+from buddyledger.reports.footnotes import footnotes
+from buddyledger.reports.query.selection import Selection
+from buddyledger.sdk.client import Root
+
+_MAX_EXAMPLES = 5
+_REPORT = "If the client wrote it so, report its version and this message as an issue."
+_REMEDIES = {
+    "unreadable": "Give this user the right to read it. The next scan tries again.",
+    "not_listed": "Point the root at the client's own folder, not at one above it.",
+    "bad_json": "If an editor saved the file, save it again as UTF-8. A torn line is lost.",
+    "bad_file": "Import a complete copy. What was read already will not count twice.",
+    "too_large": "Split the file, or make the sender use smaller batches.",
+    "unfinished": "Nothing to do: a record counts once it is finished.",
+    "interleaved": "Save each stream in a file of its own, and import those.",
+    BAD_DETAIL: "Nothing to do: these calls count, without the detail that is named.",
+} | {code: remedy for client in CLIENTS for code, remedy in client.remedies.items()}
+
+
+def examine(settings: Settings, show: Callable[[Progress], None]) -> list[Finding]:
+    present = "" if os.path.exists(settings.config) else " (no such file: the defaults apply)"
+    findings = [Finding("ok", f"Settings: {settings.config}{present}")]
+    findings += [*_exposed_secrets(settings), *_roots(settings)]
+    route = None
+    try:
+        route = forwarding.route_of(settings)
+    except UserError as error:
+        findings.append(Finding("problem", str(error), "Mend it, or no sidecar will start."))
+    try:
+        with access.Writer(settings, wait_seconds=30) as writer:
+            answer = writer.ask(Request("scan", settings.roots(), route=route), show)
+        findings += _sidecar(answer)
+        if route:
+            findings += examine_forwarding(answer, route.url)
+        findings += reading.read_local(
+            settings,
+            lambda db: [
+                *examine_clients(db, settings),
+                *_data(db, settings),
+                *examine_users(db, settings),
+            ],
+        )
+    except UserError as error:
+        remedy = "Free disk space, make the folder writable, or do as the message says."
+        findings.append(Finding("problem", str(error), remedy))
+    return findings
+
+
+def _exposed_secrets(settings: Settings) -> Iterator[Finding]:
+    if os.name == "nt":  # Modes say nothing there about who may read.
+        return
+
+    def has_mode(path: str, bits: int) -> bool:
+        return os.path.isfile(path) and bool(os.stat(path).st_mode & bits)
+
+    config, key = settings.config, settings.tls_key
+    if has_mode(config, stat.S_IRGRP | stat.S_IROTH) and (held := secrets_in_file(Path(config))):
+        message = f"Other users can read {config}, which holds {', '.join(held)}."
+        remedy = f"Run `chmod 600 {shlex.quote(config)}`, and replace what they may have read."
+        yield Finding("problem", message, remedy)
+    # A key is often shared with a group on purpose.
+    if key and has_mode(key, stat.S_IROTH):
+        remedy = f"Run `chmod o-rwx {shlex.quote(key)}`, and replace the key if it may be known."
+        yield Finding("problem", f"Every user can read the private key {key}.", remedy)
+
+
+def _roots(settings: Settings) -> Iterator[Finding]:
+    roots = settings.roots()
+    places = settings.places(roots)
+    files = Counter((f.root, f.format.noun) for f in discover(places).files)
+    for root in roots:
+        found = [counted(n, noun) for (r, noun), n in files.items() if r == root]
+        if any(place.root == root for place in places):
+            yield from _unread(root)
+        if found:
+            yield Finding("ok", f"{root.kind}: {', '.join(found)} in {root.path}")
+        elif root.chosen:
+            state = "holds none of its files" if os.path.isdir(root.path) else "does not exist"
+            remedy = f"Set {root.kind}_roots to {ROOT_KINDS[root.kind].holds}, or remove the entry."
+            yield Finding("problem", f"{root.kind}: {root.path} {state}.", remedy)
+    used = {root.product for root, _ in files}
+    yield from _absent([root for root in roots if not root.chosen], used)
+    for setting in ("disabled_sources", "disabled_products"):
+        if off := getattr(settings, setting):
+            remedy = f"To count them, take them out of {setting}."
+            yield Finding("note", f"Switched off: {', '.join(off)}.", remedy)
+    withheld = [name for name in settings.withheld_products if name in used]
+    if settings.forward and withheld:
+        yield Finding(
+            "ok", f"Not forwarded, as forward_products lacks them: {', '.join(withheld)}."
+        )
+
+
+def _absent(usual: list[Root], used: set[str]) -> Iterator[Finding]:
+    """Most people have few of the products, so a folder each is shown only if none was found."""
+    first: dict[str, str] = {}
+    for root in usual:
+        if root.product not in used:
+            first.setdefault(PRODUCTS[root.product].title, root.path)
+    if first:
+        absent = f"No files of {listed(first, 'or')}."
+        if used:
+            yield Finding("ok", absent)
+        else:
+            yield Finding("ok", f"{absent} The main folders are:", details=list(first.values()))
+
+
+def _unread(root: Root) -> Iterator[Finding]:
+    survey = ROOT_KINDS[root.kind].survey
+    if survey and (unread := list(survey(root.path))):
+        yield Finding(
+            "problem" if any(folder.holds_usage for folder in unread) else "note",
+            f"{root.kind}: could not read {counted(len(unread), 'folder')} in an unknown layout:",
+            "If usage is missing, report the client's version and the names of the files there.",
+            [printable(folder.path) for folder in unread[:_MAX_EXAMPLES]],
+        )
+
+
+def _sidecar(answer: Answer) -> Iterator[Finding]:
+    heard = "No client has exported to it."
+    if answer.last_export_ms:
+        when = datetime.fromtimestamp(answer.last_export_ms / 1000, UTC).astimezone()
+        heard = f"It last heard from a client at {when:%Y-%m-%d %H:%M:%S}."
+    if answer.sidecar is None:
+        # The client drops its spans when nothing listens.
+        switches = (client.shell_telemetry.switch for client in CLIENTS if client.shell_telemetry)
+        exporting = any(os.environ.get(name) == "1" for name in switches)
+        yield Finding(
+            "problem" if exporting else "note",
+            f"The sidecar is not running. {heard}",
+            "For timings and the calls that files miss, run `buddyledger serve`, or "
+            "`buddyledger service install` to keep it running.",
+        )
+        return
+    remedy = "Run `buddyledger setup` to point your coding agents at it."
+    message = f"The sidecar is up at {answer.sidecar.url}. {heard}"
+    yield Finding("ok", message) if answer.last_export_ms else Finding("note", message, remedy)
+    if not ports.has_grpc():
+        yield Finding("note", ports.NO_GRPC, "Have clients export over OTLP/HTTP.")
+    for trouble in answer.sidecar.trouble:
+        yield Finding("problem", trouble, "Mend the cause that this names. Nothing stored is lost.")
+
+
+def _data(db: Connection, settings: Settings) -> Iterator[Finding]:
+    everything = Selection(settings.preferences())
+    if calls := totals.usage(db, everything, []).total["calls"]:
+        yield Finding("ok", f"The store in {settings.folder} holds {counted(calls, 'call')}.")
+    else:
+        products = listed(everything.preferences.product_titles.values(), "or") or "a coding agent"
+        remedy = (
+            f"Use {products}. For files elsewhere, `buddyledger scan --help` lists the roots "
+            "settings. On a hub, set `forward` on each developer's machine."
+        )
+        yield Finding("problem", f"The store in {settings.folder} holds no call.", remedy)
+    spans = health.countless_spans(db)
+    if spans["without_counts"]:
+        yield Finding(
+            "problem" if spans["lost"] else "note",
+            f"{counted(spans['without_counts'], 'recent span')} arrived without counts. "
+            f"For {spans['lost']:,} of them no file had the counts either.",
+            "Start CodeBuddy from a shell that `buddyledger env` has set up, or upgrade it to "
+            "2.171. For a hub, run a sidecar beside each client.",
+        )
+    yield from map(_diagnostics, health.diagnostics_by_cause(db))
+    if models := [row for row in footnotes(db, everything)["unpriced_models"] if row["model"]]:
+        lines = [
+            line
+            for row in models
+            for line in (
+                "[[prices]]",
+                f"model = {json.dumps(row['model'], ensure_ascii=False)}",
+                *(f"{part} = ..." for part in ("input", "cache_read", "output")),
+                *(f"{part} = ..." for part in row.get("parts", ())),
+            )
+        ]
+        remedy = f"Add these lines to {settings.config}, with the USD for a million tokens."
+        yield Finding("note", f"No price for {counted(len(models), 'model')}.", remedy, lines)
+
+
+def _diagnostics(cause: totals.Row) -> Finding:
+    # A record in a file that is gone can no longer be mended.
+    mendable = cause["code"] not in health.HARMLESS and any(map(os.path.lexists, cause["paths"]))
+    examples = [
+        ":".join(str(part) for part in (e["path"], e["line"]) if part) + f": {e['message']}"
+        for e in cause["examples"]
+    ]
+    return Finding(
+        "problem" if mendable else "note",
+        f"{counted(cause['count'], 'diagnostic')} of the kind {cause['code']}, such as:",
+        _REMEDIES.get(cause["code"], _REPORT),
+        examples,
+    )

@@ -1,0 +1,119 @@
+"""How a command gets at the store: as the writer if there is none, else through the sidecar."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+import click
+import duckdb
+
+from buddyledger.app.config.settings import Settings
+from buddyledger.app.writer.data_folder import prepare_folder
+from buddyledger.app.writer.requests import Answer, Request, RequestFile, carry_out
+from buddyledger.internal.locks import Lock
+from buddyledger.localsources.discovery import Listing
+from buddyledger.model.errors import UserError
+from buddyledger.pipeline.pipeline import Pipeline
+from buddyledger.pipeline.progress import Progress
+from buddyledger.store.engine import first_line
+from buddyledger.store.ledger import STORAGE_ERRORS, Ledger
+from buddyledger.store.published.publish import NotPublished
+from buddyledger.store.stamp import store_stamp
+
+_POLL_SECONDS = 0.02
+_PATIENCE_SECONDS = 5
+_OTHER_SETTINGS = "The running sidecar has other prices or sources, and its own apply."
+
+
+class Unwritable(UserError):
+    """The store cannot be written now. What was published can still be read."""
+
+
+class Busy(Unwritable):
+    """Another process has the lock."""
+
+
+class Writer:
+    """Once it has the lock, it keeps it until the `with` block ends."""
+
+    def __init__(self, settings: Settings, wait_seconds: float = float("inf")) -> None:
+        self._settings, self._wait_seconds = settings, wait_seconds
+        self._lock = Lock(settings.folder, "writer")
+        self._pipeline: Pipeline | None = None
+        self.left_at: str | None = None  # The store's stamp, if all in it was published.
+
+    def __enter__(self) -> "Writer":
+        prepare_folder(self._settings.folder)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._pipeline:
+            self._pipeline.ledger.close()
+            with suppress(OSError):
+                self.left_at = store_stamp(self._settings.folder, self._settings.published)
+        self._lock.release()
+
+    def ask(
+        self,
+        request: Request,
+        show: Callable[[Progress], None] = lambda _: None,
+        listing: Listing | None = None,
+    ) -> Answer:
+        """`listing` saves a scan from listing the files again."""
+        settings = self._settings
+        try:
+            if self._pipeline is None:
+                if not self._lock.acquire() and (answer := self._ask_sidecar(request, show)):
+                    return answer
+                self._pipeline = Pipeline(
+                    settings, Ledger.open(settings.folder, settings.memory_mb)
+                )
+            for answer in carry_out(self._pipeline, request, listing):
+                show(answer.progress)
+        except NotPublished as error:
+            raise Unwritable(str(error)) from None
+        except STORAGE_ERRORS as error:
+            raise Unwritable(storage_trouble(settings, error)) from None
+        assert answer
+        return answer
+
+    def _ask_sidecar(self, request: Request, show: Callable[[Progress], None]) -> Answer | None:
+        """None once the lock is ours: its holder was another command, or has stopped."""
+        posted = RequestFile.post(self._settings.folder, request)
+        heard, last, told = time.monotonic(), None, False
+        try:
+            while not self._lock.acquire():
+                answer = posted.answer()
+                if answer and answer.error:
+                    raise Unwritable(answer.error)
+                if answer and answer.finished:
+                    if answer.sidecar and answer.sidecar.counting != self._settings.counting():
+                        click.echo(_OTHER_SETTINGS, err=True)
+                    else:
+                        self.left_at = answer.stamp
+                    return answer
+                if answer and answer != last:
+                    heard, last = time.monotonic(), answer
+                    show(answer.progress)
+                if time.monotonic() - heard > self._wait_seconds:
+                    raise Busy("Another buddyledger is writing and does not answer.")
+                if time.monotonic() - heard > _PATIENCE_SECONDS and not told:
+                    click.echo("Waiting for another buddyledger that is writing...", err=True)
+                    told = True
+                time.sleep(_POLL_SECONDS)
+        finally:
+            posted.discard()
+        return None
+
+
+def storage_trouble(settings: Settings, error: Exception) -> str:
+    if isinstance(error, UserError):
+        return str(error)
+    if isinstance(error, duckdb.OutOfMemoryException):
+        return f"The store needs more memory than memory_mb allows ({settings.memory_mb})."
+    if "corrupt" in str(error).lower():
+        return (
+            f"The store in {settings.folder} is damaged ({first_line(error)}). "
+            "Restore it from a backup, or move ledger.duckdb away to start again."
+        )
+    return f"The store in {settings.folder} cannot be written: {first_line(error)}"

@@ -1,0 +1,56 @@
+"""Taking a folder as the data folder, without ever touching a file that someone else made."""
+
+import os
+import re
+from pathlib import Path
+
+from buddyledger.app.config.locations import default_data_dir
+from buddyledger.model.errors import UserError
+
+UNFINISHED_BACKUP = "unfinished-backup"
+SYSTEM_FILES = re.compile(r"lost\+found|\.DS_Store|desktop\.ini|Thumbs\.db")
+_MARK = ".buddyledger"
+# What a store has without the mark: one from 0.1.0, or a restored backup.
+_SIGNS = ({"ledger.duckdb"}, {"machine-id", "published"})
+# What may be there before the store: settings and tokens, and what the system leaves anywhere.
+_EXPECTED = re.compile(
+    r"config\.toml.*|tokens\.(json|lock)|machine-id|ledger\.duckdb(\.wal)?"
+    rf"|service\.xml|service(\.old)?\.log|{SYSTEM_FILES.pattern}"
+)
+
+
+def prepare_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        names = set(os.listdir(folder))
+        if UNFINISHED_BACKUP in names and "ledger.duckdb" not in names:
+            raise UserError(f"{folder} holds a backup that did not finish, and cannot be used.")
+        if _MARK not in names:
+            _adopt(folder, names)
+    except OSError as error:
+        raise UserError(f"{folder} cannot be the data folder: {error.strerror}.") from None
+
+
+def _is_expected(path: Path) -> bool:
+    if path.name == "published" and path.is_dir():
+        # A container has it beforehand, as a volume of its own that may outlive the store's.
+        held = {name for name in os.listdir(path) if not SYSTEM_FILES.fullmatch(name)}
+        return not held or held >= {"manifest.json", "views.sql"}
+    return bool(_EXPECTED.fullmatch(path.name))
+
+
+def _adopt(folder: Path, names: set[str]) -> None:
+    foreign = sorted(name for name in names if not _is_expected(folder / name))
+    is_ours = any(signs <= names for signs in _SIGNS) or folder == Path(default_data_dir())
+    if foreign and not is_ours:
+        raise UserError(
+            f"{folder} cannot be the data folder: it holds files that buddyledger did not make, "
+            f"such as {foreign[0]!r}. Choose a new or empty one, such as {folder / 'buddyledger'}."
+        )
+    status = folder.stat()
+    # A container's volume may belong to someone else, who has decided who may enter.
+    is_own = hasattr(os, "geteuid") and status.st_uid == os.geteuid()
+    if is_own and not foreign and status.st_mode & 0o077:
+        folder.chmod(status.st_mode & 0o700)
+    if os.access(folder, os.W_OK):  # What a read-only store has published can still be read.
+        (folder / _MARK).touch()

@@ -1,0 +1,1 @@
+"""Helpers that know nothing of calls or clients. They import nothing else of the project."""

@@ -1,0 +1,71 @@
+"""Numbers, amounts and names as text for a person to read."""
+
+import unicodedata
+from collections.abc import Iterable
+from typing import NamedTuple
+
+UNKNOWN = "-"
+_SYMBOLS = {"USD": "$", "CNY": "¥"}
+
+
+class Figure(NamedTuple):
+    """A number as it is best shown, and shorter for when there is no room."""
+
+    full: str
+    short: str
+
+
+def count(value: float | None) -> Figure:
+    if value is None:
+        return Figure(UNKNOWN, UNKNOWN)
+    full = f"{value:,.0f}"
+    for size, suffix in ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "K")):
+        if abs(value) >= size * 0.9995 and abs(value) >= 10_000:
+            return Figure(full, f"{value / size:#.3g}".rstrip(".") + suffix)
+    return Figure(full, full)
+
+
+def amount(value: float | None, symbol: str = "") -> Figure:
+    """Money or credits. A small amount keeps enough digits not to look free."""
+    if value is None:
+        return Figure(UNKNOWN, UNKNOWN)
+    sign, size = "-" if value < 0 else "", abs(value)
+    if 0 < size < 0.00005:
+        return Figure(*[f"{sign}<{symbol}.0001"] * 2)
+    full = f"{size:,.4f}" if 0 < size < 0.1 and symbol else f"{size:,.2f}"
+    short = count(size).short if size >= 1000 else full
+    return Figure(f"{sign}{symbol}{full}", f"{sign}{symbol}{short}")
+
+
+def symbol_of(currency: str) -> str:
+    return _SYMBOLS.get(currency, currency)
+
+
+def percent(value: float | None) -> str:
+    return UNKNOWN if value is None else f"{value:.0%}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(names: Iterable[str], conjunction: str) -> str:
+    """Such as "a, b or c"."""
+    *first, last = list(names) or [""]
+    return f"{', '.join(first)} {conjunction} {last}" if first else last
+
+
+def text(value: object) -> str:
+    """Names come from files and the network, and must not steer the terminal."""
+    if value is None:
+        return UNKNOWN
+    return "".join(c if c.isprintable() or c == "\u3000" else "?" for c in str(value))
+
+
+def width_of(line: str) -> int:
+    if line.isascii():
+        return len(line)
+    return sum(
+        0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF")
+        for c in line
+    )

@@ -1,0 +1,199 @@
+"""Batches in, through `dedupe`, to the store. Whoever holds the writer's lock runs this."""
+
+import time
+from collections import Counter
+from collections.abc import Generator, Iterator
+
+from buddyledger.app.config.settings import Settings
+from buddyledger.app.result_cache import files as answers
+from buddyledger.internal.files import printable
+from buddyledger.localsources.discovery import Listing, discover
+from buddyledger.localsources.files import SourceFile
+from buddyledger.localsources.scan import Scan
+from buddyledger.model.columns import concatenate
+from buddyledger.model.errors import BAD_DETAIL
+from buddyledger.model.records import Batch
+from buddyledger.pipeline import bulk_load, forgetting, rebuilding, suppress_forgotten
+from buddyledger.pipeline.progress import Progress
+from buddyledger.sdk.client import Root
+from buddyledger.store.ledger import FORGETTING, REBUILDING, Ledger
+from buddyledger.store.machine import machine_id
+from buddyledger.store.opening import allow_for_deletions
+from buddyledger.store.published.publish import publish
+from buddyledger.store.staging import clear_staging
+from buddyledger.store.tables import changes, inbox
+from buddyledger.store.tables.forget_queue import enqueue_before
+
+BATCH_RECORDS = 10_000
+BATCH_SECONDS = 1.0
+# Columns take far less memory than objects, and DuckDB writes a commit this large only once.
+_PACKED_A_MEGABYTE, _MOST_PACKED = 320, 120_000
+_ACCESS_CODES = ("unreadable", "not_listed")
+_SPARE_CURSORS = 1000
+
+
+class Pipeline:
+    def __init__(self, settings: Settings, ledger: Ledger) -> None:
+        self.settings, self.ledger = settings, ledger
+        self.machine = machine_id(settings.folder)
+        self.unpublished = True
+        self.unfinished = False  # Whether `advance` has steps left, as far as is known.
+        self.changes: changes.Changes | None = None  # Of the last rebuild.
+        self.read_at: float | None = None  # What the files held at this time is stored.
+        # By outcome and source, for the sidecar's own metrics.
+        self.counts: Counter[tuple[str, str]] = Counter()
+        # Not the whole cursors, whose readers' state an idle sidecar has no use for.
+        self._stamps: dict[str, tuple[str, str]] | None = None
+        self._inaccessible: set[str] = set()
+
+    def take(self, batch: Batch) -> int:
+        """Store a batch, wholly or not at all. Returns the number of new observations."""
+        with self.ledger.transaction():
+            added = self._take(batch)
+        if self._stamps is not None:
+            self._stamps |= {c.path: (c.stamp, c.kind) for c in batch.cursors}
+        return added
+
+    def _take(self, batch: Batch) -> int:
+        self.unpublished = True
+        self.ledger.save_progress(batch)
+        policy = self.settings.policy
+        stored: Counter[str] = Counter()
+        observations = batch.observations
+        if batch.packed:
+            alone, others = bulk_load.take(self.ledger, concatenate(batch.packed), policy)
+            observations = others + observations
+            for number, count in Counter(alone.sample_numbers).items():
+                stored[alone.samples[number].source] += count
+        enabled = list(filter(policy.admits, observations))
+        for start in range(0, len(enabled), BATCH_RECORDS):
+            new = suppress_forgotten.take(
+                self.ledger, enabled[start : start + BATCH_RECORDS], policy
+            )
+            stored.update([o.source for o in new])
+        self.counts.update({("stored", source): count for source, count in stored.items()})
+        return stored.total()
+
+    def take_inbox(self) -> None:
+        """Reconcile the exports that wait, by the settings as they are now."""
+        rebuilding.begin(self.ledger, self.settings.policy, only_if_outdated=True)
+        last = inbox.last_number(self.ledger.db)
+        while last and (oldest := inbox.oldest(self.ledger.db, last, BATCH_RECORDS)):
+            with self.ledger.transaction():
+                self._take(oldest[1])
+                inbox.remove(self.ledger.db, oldest[0])
+
+    def advance(self) -> bool:
+        """Take one step of rebuilding or forgetting. Returns whether there was one to take."""
+        if not self._look_for_work():
+            return False
+        self.unpublished = True
+        policy = self.settings.policy
+        # The settings may have changed since the last step.
+        rebuilding.begin(self.ledger, policy, only_if_outdated=True)
+        if REBUILDING in self.ledger.facts():
+            self.changes = rebuilding.step(self.ledger, policy, BATCH_RECORDS)
+        elif (dropped := forgetting.step(self.ledger, policy)) is not None:
+            answers.discard_all(self.settings.folder)
+            for path in dropped:
+                (self._stamps or {}).pop(path, None)
+        return True
+
+    def _look_for_work(self) -> bool:
+        self.unfinished = not self.ledger.facts().keys().isdisjoint((REBUILDING, FORGETTING))
+        if not self.unfinished and (cutoff_ms := self.settings.retention_cutoff_ms()):
+            self.unfinished = enqueue_before(self.ledger, self.settings.policy, cutoff_ms)
+        return self.unfinished
+
+    def work(self) -> Iterator[None]:
+        """Finish what a crash, an upgrade, a command or the settings have left to do.
+
+        Yields between steps, where the caller may do other work or stop.
+        """
+        self.take_inbox()
+        while self.advance():
+            yield
+
+    def catch_up(self) -> None:
+        for _ in self.work():
+            pass
+
+    def scan(
+        self, roots: list[Root], listing: Listing | None = None
+    ) -> Generator[Progress, None, None]:
+        """Read what is new. Yields between batches, where the caller may do other work or stop."""
+        if self._stamps is None:
+            self._stamps = self.ledger.read_stamps()
+            self._inaccessible = self.ledger.paths_with(*_ACCESS_CODES)
+        started = time.perf_counter()
+        listing = listing or discover(self.settings.places(roots))
+        scan, listed_at = self._scan_of_changed(listing.files, self._stamps), time.time()
+        progress = Progress(total=scan.total, listing_seconds=time.perf_counter() - started)
+        failing: set[str] = set()
+        pending, started = Batch(diagnostics=listing.problems), time.monotonic()
+        for batch in scan:
+            pending.extend(batch)
+            progress.done = scan.done
+            if self._is_full(pending) or time.monotonic() - started > BATCH_SECONDS:
+                self._take_scanned(pending, progress, failing)
+                pending, started = Batch(), time.monotonic()
+            yield progress
+        self._take_scanned(pending, progress, failing)
+        if recovered := self._inaccessible - failing:
+            with self.ledger.transaction():
+                self.ledger.drop_diagnostics(list(recovered), *_ACCESS_CODES)
+            self.unpublished = True
+        self._inaccessible = failing
+        if progress.files or self.read_at is None:
+            self.read_at = listed_at
+        if len(self._stamps) > 2 * len(listing.files) + _SPARE_CURSORS:
+            self._drop_cursors(self._stamps.keys() - {printable(f.path) for f in listing.files})
+        yield progress
+
+    def _scan_of_changed(self, files: list[SourceFile], stamps: dict[str, tuple[str, str]]) -> Scan:
+        changed = [f for f in files if stamps.get(printable(f.path)) != (f.stamp, f.root.kind)]
+        known = list(stamps.keys() & {printable(file.path) for file in changed})
+        return Scan(changed, self.ledger.cursors(known), self.machine)
+
+    def _is_full(self, batch: Batch) -> bool:
+        packed = sum(map(len, batch.packed))
+        most = min(self.settings.memory_mb * _PACKED_A_MEGABYTE, _MOST_PACKED)
+        return packed >= most or len(batch) - packed >= BATCH_RECORDS
+
+    def _take_scanned(self, batch: Batch, progress: Progress, failing: set[str]) -> None:
+        failing.update(d.path for d in batch.diagnostics if d.path and d.code in _ACCESS_CODES)
+        progress.diagnostics += len(batch.diagnostics)
+        # A file that stays unreadable must not cost a commit every time it is tried.
+        batch.diagnostics = [
+            d
+            for d in batch.diagnostics
+            if d.code not in _ACCESS_CODES or d.path not in self._inaccessible
+        ]
+        if batch:
+            progress.observations += self.take(batch)
+            progress.files += sum(bool(cursor.stamp) for cursor in batch.cursors)
+            self.counts["skipped", "file"] += sum(d.code != BAD_DETAIL for d in batch.diagnostics)
+
+    def _drop_cursors(self, paths: set[str]) -> None:
+        """Clients delete old files by the thousand. One that comes back is just read again."""
+        self.ledger.drop_cursors(list(paths))
+        self._stamps = None
+
+    def publish(self, *, anew: bool = False) -> bool:
+        """Returns whether it did. While the calls are half built, the last snapshot stays."""
+        settings = self.settings
+        clear_staging(settings.folder)
+        allow_for_deletions(self.ledger.db, settings.memory_mb)
+        if self._look_for_work():
+            return False
+        pricing = settings.price_book().pricing()
+        publish(
+            self.ledger,
+            settings.published,
+            pricing,
+            settings.keep_attributes,
+            settings.user_attributes,
+            anew=anew,
+        )
+        self.unpublished = False
+        return True

@@ -1,0 +1,143 @@
+"""What a client declares. Settings, the scan, the receiver and `doctor` know a client by this."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, Protocol
+
+import msgspec
+
+from buddyledger.model.errors import InvalidRecord
+from buddyledger.model.records import Observation, Source
+from buddyledger.model.signals import LogRecord, Span
+from buddyledger.sdk.setup import SettingsFile
+
+Names = tuple[str, ...]  # A path below a format's folder, one name a level.
+Environment = Mapping[str, str]
+Variables = Mapping[str, str | None]  # None removes one.
+
+
+class Product(NamedTuple):
+    name: str  # As in `calls.product`.
+    title: str
+    credits: bool = False  # Whether it bills in credits.
+
+
+class Unread(NamedTuple):
+    """A folder below a root whose layout no format knows."""
+
+    path: str
+    holds_usage: bool  # Whether it looks as if it did.
+
+
+class RootKind(NamedTuple):
+    """A kind of folder that a client keeps. The setting `<name>_roots` adds more of them."""
+
+    name: str
+    product: str
+    help: str  # For that setting.
+    holds: str  # Completes "Set <name>_roots to ...".
+    usual: Callable[[Environment, Path], list[Path]]  # Given the variables and the home.
+    moved_by: str | None = None  # A variable that names the one folder to use instead.
+    variables: tuple[str, ...] = ()  # The folders' variables that `usual` reads.
+    check: Callable[[str], None] | None = None  # Raises UserError for a folder that cannot be one.
+    survey: Callable[[str], Iterable[Unread]] | None = None  # For `doctor`, given a root's path.
+
+
+class Root(msgspec.Struct, frozen=True):
+    """A folder that belongs to one product. `chosen` roots were named by the user."""
+
+    kind: str
+    product: str
+    path: str
+    chosen: bool = False
+
+
+class Reading(Protocol):
+    """One pass over one file, as its reader sees it."""
+
+    path: str
+    root: Root
+    names: Names
+    context: str  # What the format's `context` said of this file.
+    line: int | None  # The number of the line being read.
+
+    def keep(self, observation: Observation) -> None:
+        """Take an observation. Its client, format, machine and place are filled in here."""
+
+    def skip(self, error: InvalidRecord) -> None:
+        """Note a record that is left out, and go on. Raising the error ends the line instead."""
+
+
+class Reader(Protocol):
+    def take(self, text: bytes) -> None:
+        """Read one line, or the whole document."""
+
+
+class NoState(msgspec.Struct):
+    pass
+
+
+def _anything(_: object) -> bool:
+    return True
+
+
+class Format(NamedTuple):
+    """One kind of file. Other processes read files too, so its functions cannot be lambdas.
+
+    `reader` is called once a pass, with a `Reading` and the `state` as the last pass left it. The
+    state is saved after whole lines only, starts anew when a file of lines is rewritten, and must
+    hold no content.
+
+    `context` is for a file whose reading depends on others. Once a scan, it is given the paths of
+    all files of its client and source. It returns a function from a path to a text, and a file is
+    read again when its text changes.
+    """
+
+    name: str  # Two records of one client that have the same name here are never paired.
+    source: Source
+    noun: str  # What `doctor` calls one such file.
+    kinds: tuple[str, ...]  # Of the roots that have it.
+    folder: str  # Below the root.
+    wants: Callable[[Names], bool]
+    layout: Literal["lines", "document"]  # Appended to, or rewritten whole.
+    reader: Callable[[Reading, Any], Reader]
+    state: type[msgspec.Struct] = NoState
+    enters: Callable[[Names], bool] = _anything
+    may_follow: Callable[[str], bool] = _anything  # Given a link's target.
+    context: Callable[[Sequence[str]], Callable[[str], str]] | None = None
+    watched: bool = True  # Otherwise a change waits for the next scan, and starts none.
+
+
+class SpanReader(NamedTuple):
+    """The first client in the list that owns a span is the only one to read it."""
+
+    owns: Callable[[Span], bool]
+    read: Callable[[Span], Iterable[Observation | InvalidRecord]]
+
+
+class ShellTelemetry(NamedTuple):
+    """For a client that takes its telemetry settings only from its environment."""
+
+    commands: tuple[str, ...]  # Every name that it is installed under.
+    switch: str  # The variable that is "1" where it exports.
+    variables: Callable[[str, bool], Variables]  # Given the endpoint and whether it is on loopback.
+
+
+class LogReader(NamedTuple):
+    """The first client that owns a record reads it, and a record that nobody owns is dropped."""
+
+    owns: Callable[[LogRecord], bool]
+    read: Callable[[LogRecord], Iterable[Observation | InvalidRecord]]
+
+
+class Client(NamedTuple):
+    name: str | None  # None stands for any program that no other client knows.
+    products: tuple[Product, ...] = ()
+    roots: tuple[RootKind, ...] = ()
+    formats: tuple[Format, ...] = ()
+    spans: SpanReader | None = None
+    logs: LogReader | None = None
+    shell_telemetry: ShellTelemetry | None = None
+    settings_file: SettingsFile | None = None  # What `setup` offers to change there.
+    needs_telemetry: str = ""  # Completes "Without it, these are missed: ...".
+    remedies: Mapping[str, str] = {}  # What `doctor` advises for its own codes of diagnostics.

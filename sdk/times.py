@@ -1,0 +1,21 @@
+"""The time of a record whose own is bad. Its call was billed, so it still counts."""
+
+import os
+
+from buddyledger.model.errors import BadDetail, InvalidRecord
+from buddyledger.model.fields import EARLIEST_MS, LATEST_MS, read_iso_time
+from buddyledger.sdk.client import Reading
+
+
+def file_time(path: str) -> int:
+    """Epoch milliseconds within the years that a record may have: an archive can say 1970."""
+    return min(max(os.stat(path).st_mtime_ns // 1_000_000, EARLIEST_MS), LATEST_MS - 1)
+
+
+def read_timestamp(stated: object, reading: Reading, last_good: int | None = None) -> int:
+    """A bad one is noted, and gives way to the last good one or else to the file's time."""
+    try:
+        return read_iso_time(stated, "timestamp")
+    except InvalidRecord as error:
+        reading.skip(BadDetail(str(error)))
+        return last_good or file_time(reading.path)

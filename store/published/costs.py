@@ -1,0 +1,76 @@
+"""Calls as readers see them: with the derived counts, and the rates table applied."""
+
+from buddyledger.model.fields import DAY_MS
+from buddyledger.store.engine import Connection
+
+_KEPT = """
+    call_id, request_id, started_at, duration_ms, first_token_ms, status, product, host_app,
+    c.model, requested_model, c.provider, session_id, turn_id, agent, purpose, project, user_id,
+    machine, attributes, input_tokens, output_tokens, input_tokens + output_tokens AS total_tokens,
+    CASE WHEN coalesce(cache_read_tokens, cache_write_tokens) IS NOT NULL THEN missed END
+        AS uncached_tokens,
+    cache_read_tokens, cache_write_tokens, cache_write_1h_tokens, input_audio_tokens,
+    reasoning_tokens, output_audio_tokens, accepted_prediction_tokens, rejected_prediction_tokens,
+    credits, grain, sources, "match", conflict, claimed_tokens, call_key, generation_key, counted,
+    thread_id, folder, tools, paired_keys, left_out
+"""
+# Tokens times USD per million tokens is points. `usage.costs` has the same formulas in Python.
+# Audio may have no price, which matters only to a call that has some, and that joins no rate.
+_AUDIO_IN = "audio * coalesce(r.input_audio, r.input)"
+_AUDIO_OUT = "spoken * coalesce(r.output_audio, r.output)"
+_UNCACHED = f"(missed - audio) * r.input + {_AUDIO_IN}"
+_READ = "hit * r.cache_read"
+_WRITE = "(written - kept_long) * r.cache_write + kept_long * r.cache_write_1h"
+_OUTPUT = f"(output_tokens - thought - spoken) * r.output + thought * r.reasoning + {_AUDIO_OUT}"
+_POINTS = {
+    # A partial call costs what is known of it.
+    "cost_points": f"coalesce({_UNCACHED}, 0) + {_READ} + {_WRITE} + coalesce({_OUTPUT}, 0)"
+    " + r.request",
+    "uncached_points": _UNCACHED,
+    "cache_read_points": _READ,
+    "cache_write_points": _WRITE,
+    "output_points": _OUTPUT,
+    "input_audio_points": _AUDIO_IN,
+    "reasoning_points": "thought * r.reasoning",
+    "output_audio_points": _AUDIO_OUT,
+    "saved_points": f"(hit + written) * r.input - ({_READ}) - ({_WRITE})",
+}
+
+
+def priced_calls(calls: str) -> str:
+    """A query over `calls`, which is a query of the ledger's calls in brackets."""
+    points = ", ".join(
+        f"TRY_CAST({formula} AS DECIMAL(18, 6)) AS {name}" for name, formula in _POINTS.items()
+    )
+    # A turn is a sum of calls of unknown sizes, so it takes the lowest context tier.
+    return f"""
+        SELECT {_KEPT}, {points}
+        FROM (
+            SELECT *,
+                coalesce(cache_read_tokens, 0) AS hit,
+                coalesce(cache_write_tokens, 0) AS written,
+                coalesce(cache_write_1h_tokens, 0) AS kept_long,
+                input_tokens - hit - written AS missed,
+                least(coalesce(input_audio_tokens, 0), missed) AS audio,
+                coalesce(reasoning_tokens, 0) AS thought,
+                coalesce(output_audio_tokens, 0) AS spoken,
+                epoch_ms(started_at) // {DAY_MS} AS day_number,
+                epoch_ms(started_at) % {DAY_MS} // 1000 AS second_of_day,
+                CASE WHEN coalesce(input_tokens, output_tokens) IS NULL THEN NULL
+                    WHEN grain = 'turn' THEN 0 ELSE coalesce(input_tokens, 0) END AS tier_input
+            FROM {calls}
+        ) AS c
+        LEFT JOIN rates AS r ON c.model = r.model AND c.provider IS NOT DISTINCT FROM r.provider
+            AND day_number >= r.from_day AND day_number < r.until_day
+            AND second_of_day >= r.from_second AND second_of_day < r.until_second
+            AND tier_input > r.above_input AND tier_input <= r.up_to_input
+            AND (audio = 0 OR r.input_audio IS NOT NULL)
+            AND (spoken = 0 OR r.output_audio IS NOT NULL)
+    """
+
+
+def models_without_rates(db: Connection, condition: str) -> list[tuple[str, str | None]]:
+    return db.execute(f"""
+        SELECT DISTINCT model, provider FROM calls WHERE model IS NOT NULL AND {condition}
+        EXCEPT SELECT model, provider FROM rates
+    """).fetchall()

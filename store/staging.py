@@ -1,0 +1,48 @@
+"""Where a command and the writer hand each other more than a request can hold.
+
+What lies there has users' names, so the writer deletes whatever a killed command has left.
+"""
+
+import re
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from buddyledger.internal.locks import Lock
+
+_OWN_NAME = re.compile("[0-9a-f]{16}")
+
+
+def staged(data: Path, name: str) -> Path:
+    return data / "staging" / Path(name).name
+
+
+@contextmanager
+def staging_folder(data: Path) -> Iterator[Path]:
+    folder = staged(data, secrets.token_hex(8))
+    folder.parent.mkdir(exist_ok=True)
+    lock = Lock(folder.parent, folder.name)
+    lock.acquire(-1)
+    try:
+        folder.mkdir()
+        yield folder
+    finally:
+        _remove(folder, lock)
+
+
+def clear_staging(data: Path) -> None:
+    with suppress(OSError):
+        for folder in (data / "staging").iterdir():
+            if _OWN_NAME.fullmatch(folder.name):
+                lock = Lock(folder.parent, folder.name)
+                if lock.acquire():
+                    _remove(folder, lock)
+
+
+def _remove(folder: Path, lock: Lock) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    lock.release()
+    with suppress(OSError):
+        folder.with_suffix(".lock").unlink()

@@ -1,0 +1,97 @@
+"""When each user was last heard from, and which stretches of each sidecar's stream are held."""
+
+import threading
+
+import msgspec
+
+from buddyledger.model.continuity import Contact, Gap, Stretch
+from buddyledger.model.fields import DAY_MS
+from buddyledger.model.keys import key_of, lookup_of
+from buddyledger.store.engine import Connection, literal, literals
+
+# A contact that changes nothing else is written this seldom.
+PRECISION_MS = 60_000
+# A sidecar that returns after this long sends everything once more.
+_STREAM_KEPT_MS = 400 * DAY_MS
+_MOST_STRETCHES = 1000
+_Held = list[tuple[int, int]]
+# Held around a transaction that writes these tables. DuckDB fails one of two that change a row.
+WRITING = threading.Lock()
+# A machine's latest stream stands for it: a resend begins a new one.
+PUBLISHED = """
+    SELECT user_id, epoch_ms(heard_ms) AS heard_at, EXISTS (
+        FROM (
+            SELECT user_id, arg_max(json_array_length(held), number) AS stretches
+            FROM streams GROUP BY user_id, machine
+        ) AS latest WHERE latest.user_id = contacts.user_id AND stretches > 1
+    ) AS incomplete
+    FROM contacts ORDER BY user_id
+"""
+
+
+def note(db: Connection, contact: Contact, now_ms: int) -> Gap | None:
+    """Call this in the transaction that takes the export. Returns a gap before its stretches."""
+    _note_users(db, contact.users, now_ms)
+    gaps = [_note_stretch(db, stretch, user, now_ms) for stretch, user in contact.stretches.items()]
+    return next(filter(None, gaps), None)
+
+
+def drop(db: Connection, users: list[str]) -> None:
+    """Their streams stay, unnamed, so that nothing is sent again."""
+    db.execute(f"""
+        DELETE FROM contacts WHERE user_id IN ({literals(users)});
+        UPDATE streams SET user_id = NULL, machine = NULL WHERE user_id IN ({literals(users)})
+    """)
+
+
+def signature(db: Connection) -> str:
+    return key_of(db.execute(PUBLISHED).fetchall())
+
+
+def _note_users(db: Connection, users: set[str], now_ms: int) -> None:
+    if not users:
+        return
+    query = f"SELECT user_id FROM contacts WHERE abs({now_ms} - heard_ms) < {PRECISION_MS}"
+    recent = db.execute(f"{query} AND user_id IN ({literals(users)})").fetchall()
+    if due := users.difference(user for (user,) in recent):
+        values = ", ".join(f"({literal(user)}, {now_ms})" for user in due)
+        db.execute(f"""
+            DELETE FROM contacts WHERE user_id IN ({literals(due)});
+            INSERT INTO contacts VALUES {values}
+        """)
+
+
+def _note_stretch(db: Connection, stretch: Stretch, user: str | None, now_ms: int) -> Gap | None:
+    lookup = lookup_of(stretch.id)  # Not by token, so that a new one makes nothing go again.
+    query = f"SELECT held, user_id, heard_ms FROM streams WHERE lookup = {lookup}"
+    found = db.execute(query).fetchall()
+    text, known_user, heard_ms = found[0] if found else ("[[0,0]]", None, 0)
+    user = user or known_user
+    before = msgspec.json.decode(text, type=_Held)
+    held = _joined([*before, (stretch.after, stretch.through)])
+    if not found:
+        db.execute(f"""
+            DELETE FROM streams WHERE heard_ms < {now_ms - _STREAM_KEPT_MS};
+            INSERT INTO streams (lookup, number)
+            SELECT {lookup}, coalesce(max(number), 0) + 1 FROM streams
+        """)
+    if (held, user) != (before, known_user) or abs(now_ms - heard_ms) > DAY_MS:
+        db.execute(f"""
+            UPDATE streams SET held = '{msgspec.json.encode(held).decode()}', heard_ms = {now_ms},
+                user_id = {"NULL" if user is None else literal(user)},
+                machine = {literal(stretch.machine)}
+            WHERE lookup = {lookup}
+        """)
+    whole = held[0][1]
+    return Gap(stretch.id, whole) if whole < stretch.after else None
+
+
+def _joined(stretches: _Held) -> _Held:
+    """A Collector may deliver them in any order."""
+    joined: _Held = []
+    for after, through in sorted(stretches):
+        if joined and after <= joined[-1][1]:
+            joined[-1] = joined[-1][0], max(through, joined[-1][1])
+        else:
+            joined.append((after, through))
+    return joined[:_MOST_STRETCHES]

@@ -1,0 +1,119 @@
+"""Where each session began, and names that tell folders apart. Published calls take both."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from functools import lru_cache
+
+from buddyledger.model.fields import DAY_MS, LATEST_MS
+from buddyledger.model.keys import key_of, lookup_of
+from buddyledger.model.records import Observation
+from buddyledger.store import rows
+from buddyledger.store.engine import Connection, literal
+
+
+@lru_cache(maxsize=4096)
+def session_lookup(sender: str | None, session_id: str | None) -> int | None:
+    """On a hub, one user's session says nothing about another's."""
+    return lookup_of(key_of(sender, session_id)) if session_id else None
+
+
+# The first and last day, then the earliest known place: when, its project and its folder.
+_Session = tuple[int, int, tuple[int, str, str]]
+_UNPLACED = (LATEST_MS, "", "")
+
+
+def note_sessions(db: Connection, observations: Sequence[Observation]) -> list[tuple[int, int]]:
+    """Returns the first and last day of each known session whose place has changed."""
+    by_session: dict[int | None, list[Observation]] = defaultdict(list)
+    for o in observations:
+        by_session[session_lookup(o.sender, o.session_id)].append(o)
+    seen = {lookup: _summary(own) for lookup, own in by_session.items() if lookup}
+    if not seen:
+        return []
+    with rows.as_table(db, {"wanted": list(seen)}):
+        found = db.execute("FROM sessions SEMI JOIN batch ON lookup = wanted").fetchall()
+    moved, outdated = [], []
+    for lookup, first, last, *stored in found:
+        new, place = seen[lookup], tuple(stored)
+        # A record that is read again may have learnt its folder.
+        best = min(new[2], place, key=lambda p: (not p[2], p))
+        seen[lookup] = min(first, new[0]), max(last, new[1]), best
+        if best[1:] != place[1:]:
+            moved.append((first, last))
+        if seen[lookup] == (first, last, place):
+            del seen[lookup]
+        else:
+            outdated.append(lookup)
+    if outdated:
+        with rows.as_table(db, {"wanted": outdated}):
+            db.execute("DELETE FROM sessions WHERE lookup IN (FROM batch)")
+    if seen:
+        names = ("lookup", "first_day", "last_day", "placed_at", "project", "folder")
+        values = [(lookup, first, last, *place) for lookup, (first, last, place) in seen.items()]
+        rows.insert(db, "sessions", rows.transposed(names, values))
+    return moved
+
+
+def _summary(own: list[Observation]) -> _Session:
+    times = [o.observed_at for o in own]
+    places = ((not o.folder, o.observed_at, o.project, o.folder or "") for o in own if o.project)
+    _, at, project, folder = min(places, default=(True, *_UNPLACED))
+    # A call may have started on the day before its record.
+    return min(times) // DAY_MS - 1, max(times) // DAY_MS + 1, (at, project, folder)
+
+
+def note_folders(db: Connection, observations: Sequence[Observation]) -> None:
+    if seen := {o.folder: o.project for o in observations if o.folder and o.project}:
+        with rows.as_table(db, {"folder": list(seen), "project": list(seen.values())}):
+            db.execute("INSERT INTO folders FROM batch ANTI JOIN folders USING (folder)")
+
+
+def drop_unused_folders(db: Connection, folders: Collection[str]) -> None:
+    if folders:
+        with rows.as_table(db, {"folder": list(folders)}):
+            db.execute("""
+                DELETE FROM folders WHERE folder IN (
+                    WITH named AS MATERIALIZED (FROM batch)
+                    FROM named EXCEPT
+                    SELECT DISTINCT folder FROM observations SEMI JOIN named USING (folder)
+                )
+            """)
+
+
+def distinct_names(db: Connection) -> dict[str, str]:
+    """For folders that share their last name, the shortest ends of their paths that differ."""
+    query = (
+        "SELECT list(folder) FROM folders WHERE project != '~' GROUP BY project HAVING count(*) > 1"
+    )
+    names: dict[str, str] = {}
+    for (folders,) in db.execute(query).fetchall():
+        depth = 1
+        while folders:
+            depth += 1
+            by_end = defaultdict(list)
+            for folder in folders:
+                by_end["/".join(folder.split("/")[-depth:])].append(folder)
+            names |= {same[0]: end for end, same in by_end.items() if len(same) == 1}
+            folders = [folder for same in by_end.values() if len(same) > 1 for folder in same]
+    return dict(sorted(names.items()))
+
+
+def placed_calls(first_day: int, last_day: int, names: dict[str, str]) -> str:
+    """The calls of these days. One below its session's folder, or without any, takes that one."""
+    start, end = first_day * DAY_MS, (last_day + 1) * DAY_MS - 1
+    listed = ", ".join(f"({literal(f)}, {literal(name)})" for f, name in names.items())
+    return f"""(
+        SELECT c.* EXCLUDE (inherits) REPLACE (coalesce(named.project, c.project) AS project) FROM (
+            SELECT c.* EXCLUDE (project, folder),
+                s.project != '' AND (c.project IS NULL
+                    OR s.folder != '' AND starts_with(c.folder, s.folder || '/')) AS inherits,
+                if(inherits, s.project, c.project) AS project,
+                if(inherits, nullif(s.folder, ''), c.folder) AS folder
+            FROM calls AS c LEFT JOIN (
+                FROM sessions WHERE first_day <= {last_day} AND last_day >= {first_day}
+            ) AS s ON c.session_lookup = s.lookup
+            WHERE started_at BETWEEN epoch_ms({start}) AND epoch_ms({end})
+        ) AS c
+        LEFT JOIN (VALUES {listed or "(NULL::VARCHAR, NULL::VARCHAR)"}) AS named(folder, project)
+            ON c.folder = named.folder
+    )"""

@@ -1,0 +1,148 @@
+import json
+import os
+import subprocess
+import sys
+import time
+from types import SimpleNamespace
+
+import click
+import pytest
+
+from buddyledger.app.result_cache import files
+from buddyledger.app.statusline.text import status_line
+from buddyledger.internal.locks import Lock
+from support.product import COMMAND, eventually
+from support.samples import SESSION, START, export, line, stream_span, write_transcript
+
+ALLOWANCE = "monthly_credits = 100\n"
+
+
+@pytest.fixture
+def client(product):
+    """Its clock shows about noon, so that no test runs into the next day."""
+    product.env["TZ"] = f"UTC{time.gmtime().tm_hour - 12:+}"
+    product.env["PYTHONPROFILEIMPORTTIME"] = "1"
+    product.configure(ALLOWANCE)
+    return product
+
+
+def call(name, credit, *, days_ago=0, **fields):
+    at = int((time.time() - days_ago * 86_400) * 1000) - START
+    usage = {"prompt_cache_hit_tokens": 80} | ({} if credit is None else {"credit": credit})
+    return line(name, at=at, usage=usage, **fields)
+
+
+def shown(product, *flags, stdin=None):
+    """The line once all is read, and whether the command had to start another process."""
+    stdin = json.dumps({"session_id": SESSION}).encode() if stdin is None else stdin
+
+    def finished():
+        done = product.attempt("statusline", *flags, stdin=stdin)
+        assert (done.returncode, done.stdout.count("\n")) == (0, 1)
+        assert "buddyledger.app.config.settings" not in done.stderr
+        return "still reading" not in done.stdout and done
+
+    done = eventually(finished)
+    return click.unstyle(done.stdout).strip(), " subprocess\n" in done.stderr
+
+
+def test_without_a_sidecar_it_follows_the_files_and_never_waits_for_a_writer(client):
+    calls = [call("old", 7, days_ago=80), call("a", 3), call("b", 20, sessionId="other")]
+    write_transcript(client.home, calls)
+    first = "session 10.00 cr | today 23.00 cr | cache 80% | 77.00 cr left"
+    assert shown(client)[0] == first
+    write_transcript(client.home, [*calls, call("c", None)])
+    writer = Lock(client.data, "writer")
+    assert writer.acquire(60)
+    behind = client.run("statusline", stdin=json.dumps({"session_id": SESSION}).encode())
+    assert click.unstyle(behind).strip() == f"{first} | still reading"
+    writer.release()
+    assert shown(client)[0] == "session ≥10.00 cr | today ≥23.00 cr | cache 80% | ~65.50 cr left"
+    for stdin in (b"", b"\xff[", b'{"session_id": 1}', b"[" * 100_000):
+        assert shown(client, stdin=stdin)[0].startswith("today ≥23.00 cr")
+
+
+def test_a_sidecar_keeps_the_answers_for_as_long_as_it_lives(client):
+    def report():
+        done = client.attempt("--json")
+        return json.loads(done.stdout)["total"]["calls"], "duckdb" in done.stderr
+
+    def is_kept(start):
+        text, started_process = shown(client)
+        return text.startswith(start) and not started_process
+
+    calls = [call("a", 3)]
+    write_transcript(client.home, calls)
+    sidecar = client.start()
+    try:
+        eventually(lambda: is_kept("session 3.00 cr"))
+        write_transcript(client.home, [*calls, call("b", 1)])
+        eventually(lambda: is_kept("session 4.00 cr"))
+        assert shown(client, "--monthly-credits", "10")[0].endswith("| 6.00 cr left")
+        eventually(lambda: report() == (2, False))
+        sidecar.post(export(stream_span("c", 30, 0)))
+        assert report() == (3, True)
+    finally:
+        sidecar.kill()
+    write_transcript(client.home, [call("d", 5)], "later")
+    assert shown(client)[0].startswith("session ≥9.00 cr")
+
+
+def test_a_lock_counts_as_held_only_while_it_is(tmp_path):
+    path = tmp_path / files.KEEPING
+    assert not files.is_held(path)
+    held = files.hold(path)
+    assert files.is_held(path) and files.hold(path) is None
+    os.close(held)
+    assert not files.is_held(path)
+
+
+def test_on_windows_asking_takes_no_lock_that_another_status_line_could_see(tmp_path, monkeypatch):
+    (path := tmp_path / files.KEEPING).touch()
+    taken = []
+    msvcrt = SimpleNamespace(LK_NBLCK=2, locking=lambda *lock: taken.append(lock))
+    monkeypatch.setitem(sys.modules, "msvcrt", msvcrt)
+    monkeypatch.setattr(files, "sys", SimpleNamespace(platform="win32"))
+    assert (files.is_held(path), taken) == (False, [])
+
+
+def test_during_a_long_scan_it_answers_at_once_even_if_the_input_stays_open(client):
+    client.data.mkdir()
+    scanning = files.hold(client.data / files.SCANNING)
+    source, sink = os.pipe()
+    done = subprocess.run(
+        [COMMAND, "statusline"], env=client.env, stdin=source, capture_output=True
+    )
+    for descriptor in (scanning, source, sink):
+        os.close(descriptor)
+    assert done.stdout.strip() == b"buddyledger: still reading"
+    assert b" subprocess\n" not in done.stderr
+
+
+def test_a_failure_is_the_line_and_no_module_comes_from_the_project(client):
+    (client.root / "msgspec.py").write_text("raise SystemExit")
+    client.configure("monthly_credits = 2,000")
+    assert "without commas" in shown(client)[0]
+
+
+@pytest.mark.parametrize(
+    ("left", "accuracy", "words", "colour"),
+    [
+        (26, "exact", "26.00 cr left", "green"),
+        (25, "at_most", "≤25.00 cr left", "yellow"),
+        (10, "estimated", "~10.00 cr left", "red"),
+        (-3, "at_most", "≥3.00 cr over", "red"),
+        (None, "at_most", "? of 100.00 cr left", None),
+    ],
+)
+def test_each_limit_is_coloured_as_it_runs_out(left, accuracy, words, colour):
+    limit = {"name": None, "unit": "credits", "size": 100, "left": left, "accuracy": accuracy}
+    figures = {
+        "currency": "USD",
+        "fields": ["credits", "cost", "tokens", "cache_hit_rate"],
+        "today": [5, 2.5, 900, 0.1],
+        "sessions": {"s": [None, 1.25, 400, None]},
+        "limits": [limit],
+    }
+    styled = click.style(words, fg=colour) if colour else words
+    assert status_line(figures, "s") == f"session $1.25 | today $2.50 | {styled}"
