@@ -13,7 +13,7 @@ from buddyledger.model.records import SOURCES
 from buddyledger.pipeline.pipeline import Pipeline
 from buddyledger.store import rows
 from buddyledger.store.engine import Connection, literals
-from buddyledger.store.ledger import Ledger
+from buddyledger.store.opening import open_ledger
 from buddyledger.store.search.candidates import Candidates
 from buddyledger.store.tables.sessions import session_lookup
 from support.observations import observed
@@ -30,13 +30,13 @@ _DETAILS = "cache_read_tokens, cache_write_tokens, reasoning_tokens, credits, pu
 
 def fill(data_dir: Path, calls: int) -> None:
     prepare_folder(data_dir)
-    ledger = Ledger.open(data_dir, 4096)
-    pipeline = Pipeline(Settings(data_dir=str(data_dir)), ledger)
+    ledger = open_ledger(data_dir, 4096)
+    pipeline = Pipeline(Settings(data_dir=str(data_dir)).pipeline_config(), ledger)
     pipeline.catch_up()
     # One real call, for the kind that the others are stored under.
     with ledger.transaction():
         both = [observed("a", source=s, session_id="s", file_key=key) for s, key in _SOURCES]
-        candidates = Candidates(ledger.db)
+        candidates = Candidates(ledger)
         candidates.replace([], candidates.rows_of(Joined(both, SOURCES).candidates))
         ledger.db.execute("DELETE FROM candidates")
     first = int(time.time() * 1000) - DAYS * DAY_MS

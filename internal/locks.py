@@ -1,4 +1,4 @@
-"""The locks in the data folder. The system releases them when a process dies."""
+"""A lock between processes. The system releases it when its holder dies."""
 
 from pathlib import Path
 
@@ -6,10 +6,10 @@ from filelock import FileLock, Timeout
 
 
 class Lock:
-    """A `with` block waits for it without a limit."""
+    """A `with` block waits for the lock without a limit."""
 
-    def __init__(self, folder: Path, name: str) -> None:
-        self._lock = FileLock(folder / f"{name}.lock", thread_local=False)
+    def __init__(self, path: Path) -> None:
+        self._lock = FileLock(path, thread_local=False)
 
     def __enter__(self) -> None:
         self._lock.acquire()

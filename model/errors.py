@@ -1,6 +1,8 @@
 """The kinds of failure that are not bugs."""
 
 BAD_DETAIL = "bad_detail"
+# Diagnostics with these codes are part of ordinary use, and leave the user nothing to mend.
+HARMLESS = ("unfinished", BAD_DETAIL)
 
 
 class UserError(Exception):

@@ -24,14 +24,14 @@ from buddyledger.store.tables import bulk, tombstones
 
 def take(ledger: Ledger, packed: Packed, policy: Policy) -> tuple[Packed, list[Observation]]:
     """Returns the rows that it stored, and the other observations."""
-    if tombstones.exist(ledger.db):
+    if tombstones.exist(ledger):
         return Packed(), unpack(packed)
-    candidates = Candidates(ledger.db)
+    candidates = Candidates(ledger)
     numbers = _unpairable(packed, candidates.kinds(), policy)
     if not numbers:
         return Packed(), unpack(packed)
     bulk.add_lookups(packed)
-    named = bulk.named_elsewhere(ledger.db, packed)
+    named = bulk.named_elsewhere(ledger, packed)
     is_lone = [
         number in numbers and not is_named
         for number, is_named in zip(packed.sample_numbers, named, strict=True)

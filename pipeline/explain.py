@@ -9,10 +9,11 @@ from buddyledger.dedupe import Joined
 from buddyledger.dedupe.evidence import Evidence
 from buddyledger.dedupe.merge import LABELS, for_counts, for_labels, for_timing, telemetry_first
 from buddyledger.model.counts import Counts
+from buddyledger.model.errors import UserError
 from buddyledger.model.policy import Policy
 from buddyledger.model.records import SOURCES, Observation
 from buddyledger.reports import Connection, calls
-from buddyledger.reports.query.selection import Selection
+from buddyledger.reports.query.selection import Preferences, Selection
 from buddyledger.reports.totals import Row
 from buddyledger.store.engine import literals
 from buddyledger.store.rows import TIMES, select_observations
@@ -84,3 +85,20 @@ def _flat(observation: Observation, *, superseded: bool) -> Row:
     for name in TIMES:
         row[name] = row[name] and datetime.fromtimestamp(row[name] / 1000, UTC).replace(tzinfo=None)
     return row | {"superseded": superseded}
+
+
+def explain_id(
+    db: Connection, preferences: Preferences, policy: Policy, name: str
+) -> dict[str, Any]:
+    """The evidence for the one call that an id names, or else all the `calls` that it names."""
+    sessions = calls.find_sessions(db, name)
+    matches = calls.find_calls(db, Selection(preferences), name)
+    if len(matches) == 1 and not sessions:
+        return explain(db, Selection(preferences), matches[0], policy)
+    if sessions:
+        matches += calls.list_calls(db, Selection(preferences, filters={"session": sessions}))
+    if not matches:
+        raise UserError(
+            f"No call or session has the id {name!r}. Try `buddyledger report --calls`."
+        )
+    return {"calls": list({call["call_id"]: call for call in matches}.values())}

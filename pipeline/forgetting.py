@@ -23,15 +23,15 @@ def step(ledger: Ledger, policy: Policy) -> list[str] | None:
     with ledger.transaction():
         if chosen := forget_queue.dequeue(ledger, CALLS_A_STEP):
             removed = _forget(ledger, policy, chosen)
-            forget_queue.note_paths(ledger.db, {o.path for o in removed if o.path})
+            forget_queue.note_paths(ledger, {o.path for o in removed if o.path})
     if chosen:
         ledger.checkpoint()
         return None
-    if users := forget_queue.emptied_users(ledger.db):
+    if users := forget_queue.emptied_users(ledger):
         with contacts.WRITING, ledger.transaction():
-            contacts.drop(ledger.db, users)
+            contacts.drop(ledger, users)
     with ledger.transaction():
-        if paths := forget_queue.emptied_paths(ledger.db):
+        if paths := forget_queue.emptied_paths(ledger):
             ledger.drop_diagnostics(paths)
         # A file that is still there keeps its cursor, or the next scan would make it again.
         if gone := [path for path in paths if not os.path.exists(path)]:
@@ -41,7 +41,7 @@ def step(ledger: Ledger, policy: Policy) -> list[str] | None:
 
 
 def _forget(ledger: Ledger, policy: Policy, chosen: Sequence[Chosen]) -> list[Observation]:
-    related = Related(ledger.db)
+    related = Related(ledger)
     related.add({entry.lookup for entry in chosen})
     results = reconciling.settle(ledger, related, policy).results
     doomed = _chosen_calls(ledger, results, chosen)
@@ -76,7 +76,7 @@ def _chosen_calls(ledger: Ledger, results: list[Result], chosen: Sequence[Chosen
     # unless that call is here too, or was forgotten before.
     lookups = {lookup for call, _ in others for lookup, _ in _keys(call)}
     taken = {lookup for call, _ in found for lookup, _ in _keys(call)}
-    taken.update(tombstones.keys_among(ledger.db, lookups))
+    taken.update(tombstones.keys_among(ledger, lookups))
     return found + [r for r in others if taken.isdisjoint(lookup for lookup, _ in _keys(r[0]))]
 
 
@@ -108,7 +108,7 @@ def bury(
         keys |= redaction.keys_of(call, evidence, shared)
         whole |= {(o.call_key, o.sender) for o in own if o.call_key not in shared}
         records |= {(o.observation_id, o.sender) for o in own}
-    tombstones.add(ledger.db, keys, [redaction.tombstone_of(*result) for result in doomed])
+    tombstones.add(ledger, keys, [redaction.tombstone_of(*result) for result in doomed])
     removed = [
         o
         for o in related.observations

@@ -4,8 +4,6 @@ import time
 from collections import Counter
 from collections.abc import Generator, Iterator
 
-from buddyledger.app.config.settings import Settings
-from buddyledger.app.result_cache import files as answers
 from buddyledger.internal.files import printable
 from buddyledger.localsources.discovery import Listing, discover
 from buddyledger.localsources.files import SourceFile
@@ -14,11 +12,12 @@ from buddyledger.model.columns import concatenate
 from buddyledger.model.errors import BAD_DETAIL
 from buddyledger.model.records import Batch
 from buddyledger.pipeline import bulk_load, forgetting, rebuilding, suppress_forgotten
+from buddyledger.pipeline.config import Config
 from buddyledger.pipeline.progress import Progress
 from buddyledger.sdk.client import Root
+from buddyledger.store import layout
 from buddyledger.store.ledger import FORGETTING, REBUILDING, Ledger
 from buddyledger.store.machine import machine_id
-from buddyledger.store.opening import allow_for_deletions
 from buddyledger.store.published.publish import publish
 from buddyledger.store.staging import clear_staging
 from buddyledger.store.tables import changes, inbox
@@ -33,9 +32,9 @@ _SPARE_CURSORS = 1000
 
 
 class Pipeline:
-    def __init__(self, settings: Settings, ledger: Ledger) -> None:
-        self.settings, self.ledger = settings, ledger
-        self.machine = machine_id(settings.folder)
+    def __init__(self, config: Config, ledger: Ledger) -> None:
+        self.config, self.ledger = config, ledger
+        self.machine = machine_id(config.folder)
         self.unpublished = True
         self.unfinished = False  # Whether `advance` has steps left, as far as is known.
         self.changes: changes.Changes | None = None  # Of the last rebuild.
@@ -57,7 +56,7 @@ class Pipeline:
     def _take(self, batch: Batch) -> int:
         self.unpublished = True
         self.ledger.save_progress(batch)
-        policy = self.settings.policy
+        policy = self.config.policy
         stored: Counter[str] = Counter()
         observations = batch.observations
         if batch.packed:
@@ -76,33 +75,34 @@ class Pipeline:
 
     def take_inbox(self) -> None:
         """Reconcile the exports that wait, by the settings as they are now."""
-        rebuilding.begin(self.ledger, self.settings.policy, only_if_outdated=True)
-        last = inbox.last_number(self.ledger.db)
-        while last and (oldest := inbox.oldest(self.ledger.db, last, BATCH_RECORDS)):
+        rebuilding.begin(self.ledger, self.config.policy, only_if_outdated=True)
+        last = inbox.last_number(self.ledger)
+        while last and (oldest := inbox.oldest(self.ledger, last, BATCH_RECORDS)):
             with self.ledger.transaction():
                 self._take(oldest[1])
-                inbox.remove(self.ledger.db, oldest[0])
+                inbox.remove(self.ledger, oldest[0])
 
     def advance(self) -> bool:
         """Take one step of rebuilding or forgetting. Returns whether there was one to take."""
         if not self._look_for_work():
             return False
         self.unpublished = True
-        policy = self.settings.policy
+        policy = self.config.policy
         # The settings may have changed since the last step.
         rebuilding.begin(self.ledger, policy, only_if_outdated=True)
         if REBUILDING in self.ledger.facts():
             self.changes = rebuilding.step(self.ledger, policy, BATCH_RECORDS)
         elif (dropped := forgetting.step(self.ledger, policy)) is not None:
-            answers.discard_all(self.settings.folder)
+            for name in layout.RESULTS:
+                (self.config.folder / name).unlink(missing_ok=True)
             for path in dropped:
                 (self._stamps or {}).pop(path, None)
         return True
 
     def _look_for_work(self) -> bool:
         self.unfinished = not self.ledger.facts().keys().isdisjoint((REBUILDING, FORGETTING))
-        if not self.unfinished and (cutoff_ms := self.settings.retention_cutoff_ms()):
-            self.unfinished = enqueue_before(self.ledger, self.settings.policy, cutoff_ms)
+        if not self.unfinished and (cutoff_ms := self.config.retention_cutoff_ms()):
+            self.unfinished = enqueue_before(self.ledger, self.config.policy, cutoff_ms)
         return self.unfinished
 
     def work(self) -> Iterator[None]:
@@ -126,7 +126,7 @@ class Pipeline:
             self._stamps = self.ledger.read_stamps()
             self._inaccessible = self.ledger.paths_with(*_ACCESS_CODES)
         started = time.perf_counter()
-        listing = listing or discover(self.settings.places(roots))
+        listing = listing or discover(self.config.places(roots))
         scan, listed_at = self._scan_of_changed(listing.files, self._stamps), time.time()
         progress = Progress(total=scan.total, listing_seconds=time.perf_counter() - started)
         failing: set[str] = set()
@@ -157,7 +157,7 @@ class Pipeline:
 
     def _is_full(self, batch: Batch) -> bool:
         packed = sum(map(len, batch.packed))
-        most = min(self.settings.memory_mb * _PACKED_A_MEGABYTE, _MOST_PACKED)
+        most = min(self.config.memory_mb * _PACKED_A_MEGABYTE, _MOST_PACKED)
         return packed >= most or len(batch) - packed >= BATCH_RECORDS
 
     def _take_scanned(self, batch: Batch, progress: Progress, failing: set[str]) -> None:
@@ -181,18 +181,18 @@ class Pipeline:
 
     def publish(self, *, anew: bool = False) -> bool:
         """Returns whether it did. While the calls are half built, the last snapshot stays."""
-        settings = self.settings
-        clear_staging(settings.folder)
-        allow_for_deletions(self.ledger.db, settings.memory_mb)
+        config = self.config
+        clear_staging(config.folder)
+        self.ledger.allow_for_deletions(config.memory_mb)
         if self._look_for_work():
             return False
-        pricing = settings.price_book().pricing()
+        pricing = config.pricing()
         publish(
             self.ledger,
-            settings.published,
+            config.folder / layout.PUBLISHED,
             pricing,
-            settings.keep_attributes,
-            settings.user_attributes,
+            config.attributes,
+            config.user_attributes,
             anew=anew,
         )
         self.unpublished = False

@@ -38,7 +38,7 @@ def begin(ledger: Ledger, policy: Policy, *, only_if_outdated: bool = False) -> 
         return
     with ledger.transaction():
         if not state:
-            changes.remember_calls(ledger.db)
+            changes.remember_calls(ledger)
         ledger.drop_calls()
         _save(ledger, _State(words, ledger.last_arrival()))
 
@@ -52,14 +52,14 @@ def step(ledger: Ledger, policy: Policy, count: int) -> changes.Changes | None:
         if state.done >= state.last_arrival:
             ledger.set_fact("policy", state.policy)
             ledger.drop_fact(REBUILDING)
-            return changes.compare_calls(ledger.db, state.last_arrival)
+            return changes.compare_calls(ledger, state.last_arrival)
         if lookups := ledger.lookups_after(state.done, count):
-            related = Related(ledger.db)
+            related = Related(ledger)
             related.add(lookups)
             numbers = range(state.done + 1, state.done + count + 1)
             ledger.note_places([o for o in related.observations if o.arrival in numbers])
             outcome = reconciling.recompute(ledger, related, policy)
-            if tombstones.exist(ledger.db):
+            if tombstones.exist(ledger):
                 # A source that was switched off may hold partners of what was forgotten meanwhile.
                 earlier = Policy.from_words(facts.get("policy", "").split()[1:])
                 counted = list(filter(earlier.admits, related.observations))

@@ -40,7 +40,7 @@ def take(
     """Store the observations and their calls. Returns those that were not known, and the calls."""
     if not observations:
         return [], None
-    related = Related(ledger.db)
+    related = Related(ledger)
     related.add_linked_to(observations)
     new, revisions = _sort_out(fold(observations), related.observations)
     if revisions:
@@ -130,7 +130,7 @@ def settle(
         if not wanted:
             break
         related.add(wanted)
-    forgotten = redaction.stand_ins(ledger.db, related.observations)
+    forgotten = redaction.stand_ins(ledger, related.observations)
     return Outcome(related, joined, rows, joined.calls(forgotten))
 
 

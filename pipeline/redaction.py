@@ -11,7 +11,7 @@ from buddyledger.model.counts import Counts
 from buddyledger.model.fields import DAY_MS, plain_model
 from buddyledger.model.keys import key_of, lookup_of, number_of, turn_key, turn_lookup_of
 from buddyledger.model.records import SOURCES, Call, Grain, Observation
-from buddyledger.store.engine import Connection
+from buddyledger.store.ledger import Ledger
 from buddyledger.store.tables.tombstones import (
     Key,
     Tombstone,
@@ -69,7 +69,7 @@ def _is_own_total(call: Call) -> bool:
     return call.grain == "turn" and (not call.turn_id or turn_key(call.turn_id) in keys)
 
 
-def stand_ins(db: Connection, observations: Iterable[Observation]) -> list[Call]:
+def stand_ins(ledger: Ledger, observations: Iterable[Observation]) -> list[Call]:
     """Calls that take from the turns among these what forgotten ones took."""
     turns = {
         (turn_lookup_of(o.turn_id) or 0, sender_number(o.sender)): o
@@ -77,7 +77,7 @@ def stand_ins(db: Connection, observations: Iterable[Observation]) -> list[Call]
         if o.grain == "turn" and o.turn_id
     }
     calls = []
-    for stone in in_turns(db, {lookup for lookup, _ in turns}):
+    for stone in in_turns(ledger, {lookup for lookup, _ in turns}):
         if turn := turns.get((stone.turn_lookup or 0, stone.sender)):
             share = msgspec.json.decode(stone.share or "", type=_Share)
             record = Observation(

@@ -19,7 +19,7 @@ from buddyledger.model.records import Call, Observation
 from buddyledger.pipeline import forgetting, reconciling, redaction
 from buddyledger.pipeline.reconciling import Outcome, Result
 from buddyledger.store.ledger import Ledger
-from buddyledger.store.tables import sessions, tombstones
+from buddyledger.store.tables import tombstones
 from buddyledger.store.tables.forget_queue import place_sessions_again
 from buddyledger.store.tables.tombstones import Tombstone, sender_number, text_of
 
@@ -41,9 +41,9 @@ def owned_keys(observations: Iterable[Observation]) -> set[OwnedKey]:
 
 def take(ledger: Ledger, observations: list[Observation], policy: Policy) -> list[Observation]:
     """Store those that are no forgotten call's, and their calls. Returns the new ones."""
-    if not observations or not tombstones.exist(ledger.db):
+    if not observations or not tombstones.exist(ledger):
         return reconciling.take(ledger, observations, policy)[0]
-    allowed = tombstones.not_forgotten(ledger.db, observations)
+    allowed = tombstones.not_forgotten(ledger, observations)
     new, outcome = reconciling.take(ledger, allowed, policy)
     if not (new and outcome):
         return new
@@ -74,8 +74,8 @@ def forget_again(
     related = outcome.related
     removed = forgetting.bury(ledger, related, doomed, outcome.results) if doomed else []
     # A partner adds its keys to the forgotten call, which keeps its one tombstone.
-    tombstones.remove(ledger.db, joined)
-    tombstones.add(ledger.db, {key for r in partners for key in redaction.keys_of(*r)}, joined)
+    tombstones.remove(ledger, joined)
+    tombstones.add(ledger, {key for r in partners for key in redaction.keys_of(*r)}, joined)
     if owned := owned_keys(o for _, evidence in partners + vague for o in evidence.standing):
         records = [o for o in related.observations if (o.call_key, o.sender) in owned]
         ledger.remove_observations(records)
@@ -83,7 +83,7 @@ def forget_again(
         removed += records
     reconciling.recompute(ledger, related, policy)
     place_sessions_again(ledger, removed)
-    sessions.drop_unused_folders(ledger.db, {o.folder for o in removed if o.folder})
+    ledger.drop_unused_folders({o.folder for o in removed if o.folder})
     return removed
 
 
@@ -97,9 +97,9 @@ def _implied(
     """
     implying = [redaction.implying(*result) for result in new]
     lookups = {lookup_of(key) for call, _ in new for key in (call.call_key, *call.partners)}
-    known = tombstones.keys_among(ledger.db, lookups.union(*implying))
+    known = tombstones.keys_among(ledger, lookups.union(*implying))
     spent = {lookup_of(c.call_key) for c, _ in new if c.grain == "turn" and not _has_usage(c)}
-    emptied = {(t.turn_lookup, t.sender) for t in tombstones.in_turns(ledger.db, spent)}
+    emptied = {(t.turn_lookup, t.sender) for t in tombstones.in_turns(ledger, spent)}
     if emptied:
         calls = (call for call, _ in results if call.grain == "call")
         emptied -= {(turn_lookup_of(c.turn_id), sender_number(c.sender)) for c in calls}
@@ -140,7 +140,7 @@ def _joined_to_stored(outcome: Outcome, fresh: set[OwnedKey], policy: Policy) ->
 
 def _partners(ledger: Ledger, probes: Sequence[_Probe]) -> tuple[list[Result], list[Tombstone]]:
     """The probes that pair with a tombstone, one to one, and those tombstones as they are then."""
-    near = tombstones.near(ledger.db, [probe.stone for probe in probes])
+    near = tombstones.near(ledger, [probe.stone for probe in probes])
     near.sort(key=lambda pair: abs(probes[pair[0]].stone.end_ms - pair[1].end_ms))
     paired: dict[int, Result] = {}
     changed: dict[tuple[int, int], Tombstone] = {}

@@ -1,15 +1,13 @@
 """What the stored data says about the set-up."""
 
-from buddyledger.model.errors import BAD_DETAIL
+from buddyledger.reports.query.selection import Preferences
 from buddyledger.reports.totals import Row, fetch
-from buddyledger.store.engine import Connection, literals
-
-# These are part of ordinary use, and leave nothing for the user to mend.
-HARMLESS = ("credit_usage", "unfinished", "cut_generation", BAD_DETAIL)
+from buddyledger.store.engine import Connection, literal, literals
 
 
-def skipped_records(db: Connection) -> int:
-    query = f"SELECT count(*) AS n FROM diagnostics WHERE code NOT IN ({literals(HARMLESS)})"
+def skipped_records(db: Connection, preferences: Preferences) -> int:
+    harmless = literals(preferences.harmless_codes)
+    query = f"SELECT count(*) AS n FROM diagnostics WHERE code NOT IN ({harmless})"
     return int(fetch(db, query)[0]["n"])
 
 
@@ -33,12 +31,13 @@ def latest_records(db: Connection, product: str) -> tuple[float | None, float | 
     return row["exported"], row["saved"]
 
 
-def countless_spans(db: Connection) -> Row:
+def countless_spans(db: Connection, kind: str) -> Row:
     """In the week up to the latest span: calls that spans saw, and how many nothing gave counts."""
     (row,) = fetch(
         db,
-        """WITH recent AS (
-            FROM observations WHERE source = 'span' AND span LIKE '% stream' AND status = 'ok'
+        f"""WITH recent AS (
+            FROM observations
+            WHERE source = 'span' AND ends_with(span, {literal(f" {kind}")}) AND status = 'ok'
             AND observed_at > (
                 SELECT max(observed_at) - INTERVAL 7 DAY FROM observations WHERE source = 'span'
             )

@@ -31,6 +31,7 @@ from buddyledger.model.records import (
 from buddyledger.model.signals import Attributes, Event, LogRecord, Span
 from buddyledger.sdk.client import (
     Client,
+    CountlessSpans,
     Environment,
     Format,
     LogReader,
@@ -116,6 +117,7 @@ __all__ = [
     "Attributes",
     "BadDetail",
     "Client",
+    "CountlessSpans",
     "Counts",
     "Declined",
     "Dialect",

@@ -20,6 +20,8 @@ class Product(NamedTuple):
     name: str  # As in `calls.product`.
     title: str
     credits: bool = False  # Whether it bills in credits.
+    # Whether its calls go to a hub unasked. Others may be in private use on the same machine.
+    forwarded: bool = False
 
 
 class Unread(NamedTuple):
@@ -130,6 +132,13 @@ class LogReader(NamedTuple):
     read: Callable[[LogRecord], Iterable[Observation | InvalidRecord]]
 
 
+class CountlessSpans(NamedTuple):
+    """For a client whose spans state counts only in some versions or modes."""
+
+    kind: str  # How `Observation.span` ends for the spans that should have them.
+    remedy: str  # What `doctor` advises if they do not.
+
+
 class Client(NamedTuple):
     name: str | None  # None stands for any program that no other client knows.
     products: tuple[Product, ...] = ()
@@ -141,3 +150,5 @@ class Client(NamedTuple):
     settings_file: SettingsFile | None = None  # What `setup` offers to change there.
     needs_telemetry: str = ""  # Completes "Without it, these are missed: ...".
     remedies: Mapping[str, str] = {}  # What `doctor` advises for its own codes of diagnostics.
+    harmless_codes: tuple[str, ...] = ()  # Those among them that ordinary use produces.
+    countless_spans: CountlessSpans | None = None

@@ -44,16 +44,16 @@ def _settled(folder: str, session_folder: str) -> Workplace:
     return began if is_below else here
 
 
-def read_first_folder(folder: object, reading: Reading) -> str | None:
+def read_first_folder(folder: object, reading: Reading, nested_in: str) -> str | None:
     """Where a transcript's session began, given the first folder that the transcript states.
 
-    A file under `<session>/subagents/` may begin below the folder of `<session>.jsonl`.
+    A file under `<session>/<nested_in>/` may begin below the `cwd` of `<session>.jsonl`.
     """
     if not folder:
         return None
     began = None
-    if "subagents" in reading.names[1:-1]:
-        below = len(reading.names) - reading.names.index("subagents", 1)
+    if nested_in in reading.names[1:-1]:
+        below = len(reading.names) - reading.names.index(nested_in, 1)
         began = _opening_folder(f"{Path(reading.path).parents[below - 1]}.jsonl")
     return read_workplace(folder, began).folder
 

@@ -13,6 +13,7 @@ import msgspec
 
 from buddyledger.internal.files import make_durable
 from buddyledger.model.errors import UserError
+from buddyledger.store import layout
 from buddyledger.store.engine import connect, identifier, literal
 from buddyledger.store.ledger import Ledger
 
@@ -55,7 +56,7 @@ def build_ledger(exported: Path, path: Path, memory_mb: int) -> int:
     """Make a ledger at `path`, in a folder that it may litter. Returns its number of calls."""
     tables = msgspec.json.decode((exported / _CONTENTS).read_bytes(), type=list[_Table])
     with connect(max(memory_mb, _BUILDING_MEMORY_MB)) as db:
-        db.execute(f"SET temp_directory = {literal(path.with_name('spill'))}")
+        db.execute(f"SET temp_directory = {literal(path.with_name(layout.SPILL))}")
         db.execute(f"ATTACH {literal(path)} AS copy (TYPE duckdb, STORAGE_VERSION 'v1.4.0')")
         for table in tables:
             target = f"copy.{identifier(table.name)}"

@@ -11,9 +11,8 @@ import duckdb
 from buddyledger.model.fields import DAY_MS
 from buddyledger.model.keys import lookup_of
 from buddyledger.model.records import Batch, Call, Cursor, Diagnostic, Observation
-from buddyledger.store import rows
+from buddyledger.store import layout, rows
 from buddyledger.store.engine import Connection, literal, literals
-from buddyledger.store.opening import FILE_NAME, open_database
 from buddyledger.store.tables import sessions
 from buddyledger.usage.pricing.rates import Rate
 
@@ -30,10 +29,6 @@ class Ledger:
 
     def __init__(self, db: Connection) -> None:
         self.db = db
-
-    @classmethod
-    def open(cls, folder: Path, memory_mb: int) -> "Ledger":
-        return cls(open_database(folder, memory_mb))
 
     def branch(self) -> "Ledger":
         db = self.db.cursor()
@@ -62,8 +57,18 @@ class Ledger:
 
     def checkpoint_if_large(self, folder: Path) -> None:
         with suppress(FileNotFoundError):
-            if (folder / f"{FILE_NAME}.wal").stat().st_size > _LARGE_LOG_BYTES:
+            if (folder / layout.LEDGER_LOG).stat().st_size > _LARGE_LOG_BYTES:
                 self.checkpoint()
+
+    def allow_for_deletions(self, memory_mb: int) -> None:
+        """Raise the memory limit by what deleted rows pin. Call this again as the store grows.
+
+        Wherever a row was ever deleted, DuckDB 1.5 pins 8 bytes for each row nearby, for good.
+        """
+        if duckdb.__version__.startswith("1.5."):
+            query = "SELECT sum(estimated_size) FROM duckdb_tables() WHERE database_name = 'ledger'"
+            pinned_mb = 8 * self._count(query) // 2**20
+            self.db.execute(f"SET memory_limit = '{memory_mb + pinned_mb}MiB'")
 
     def facts(self) -> dict[str, str]:
         return dict(self.db.execute("SELECT name, value FROM facts").fetchall())
@@ -109,6 +114,9 @@ class Ledger:
     def note_places(self, observations: Sequence[Observation]) -> None:
         sessions.note_folders(self.db, observations)
         self.restamp(set(sessions.note_sessions(self.db, observations)))
+
+    def drop_unused_folders(self, folders: Collection[str]) -> None:
+        sessions.drop_unused_folders(self.db, folders)
 
     def restamp(self, spans: Collection[tuple[int, int]]) -> None:
         """Have the days from each first to each last published again."""

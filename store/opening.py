@@ -8,12 +8,12 @@ from pathlib import Path
 import duckdb
 
 from buddyledger.model.errors import UserError
-from buddyledger.store import migrations
+from buddyledger.store import layout, migrations
 from buddyledger.store.engine import Connection, connect, first_line, literal
+from buddyledger.store.ledger import Ledger
 
 log = logging.getLogger(__name__)
 
-FILE_NAME = "ledger.duckdb"
 # A scan's commit nearly fills one. DuckDB's usual 122,880 rows do not fit the default `memory_mb`,
 # and merging commits into them would take as long as storing them.
 _ROW_GROUP = 49_152
@@ -32,11 +32,11 @@ class DamagedLedger(UserError):
         )
 
 
-def open_database(folder: Path, memory_mb: int) -> Connection:
-    path = folder / FILE_NAME
+def open_ledger(folder: Path, memory_mb: int) -> Ledger:
+    path = folder / layout.LEDGER
     db = connect(memory_mb)
     try:
-        db.execute(f"SET temp_directory = {literal(folder / 'spill')}")
+        db.execute(f"SET temp_directory = {literal(folder / layout.SPILL)}")
         if not path.exists():
             _create(db, path)
         has_log = _log_of(path).exists()
@@ -54,22 +54,12 @@ def open_database(folder: Path, memory_mb: int) -> Connection:
         if has_log or version < len(migrations.MIGRATIONS):
             db.execute("CHECKPOINT ledger")
         db.execute(f"SET memory_limit = '{memory_mb}MiB'")
-        allow_for_deletions(db, memory_mb)
+        ledger = Ledger(db)
+        ledger.allow_for_deletions(memory_mb)
     except BaseException:
         db.close()
         raise
-    return db
-
-
-def allow_for_deletions(db: Connection, memory_mb: int) -> None:
-    """Wherever a row was ever deleted, DuckDB 1.5 pins 8 bytes for each row nearby, for good.
-
-    Those would come to fill the limit. Call this again as the store grows.
-    """
-    if duckdb.__version__.startswith("1.5."):
-        query = "SELECT sum(estimated_size) FROM duckdb_tables() WHERE database_name = 'ledger'"
-        pinned_mb = 8 * db.execute(query).fetchall()[0][0] // 2**20
-        db.execute(f"SET memory_limit = '{memory_mb + pinned_mb}MiB'")
+    return ledger
 
 
 def _version(db: Connection, path: Path) -> int:

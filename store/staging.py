@@ -11,19 +11,20 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from buddyledger.internal.locks import Lock
+from buddyledger.store import layout
 
 _OWN_NAME = re.compile("[0-9a-f]{16}")
 
 
 def staged(data: Path, name: str) -> Path:
-    return data / "staging" / Path(name).name
+    return data / layout.STAGING / Path(name).name
 
 
 @contextmanager
 def staging_folder(data: Path) -> Iterator[Path]:
     folder = staged(data, secrets.token_hex(8))
     folder.parent.mkdir(exist_ok=True)
-    lock = Lock(folder.parent, folder.name)
+    lock = Lock(folder.with_suffix(".lock"))
     lock.acquire(-1)
     try:
         folder.mkdir()
@@ -34,9 +35,9 @@ def staging_folder(data: Path) -> Iterator[Path]:
 
 def clear_staging(data: Path) -> None:
     with suppress(OSError):
-        for folder in (data / "staging").iterdir():
+        for folder in (data / layout.STAGING).iterdir():
             if _OWN_NAME.fullmatch(folder.name):
-                lock = Lock(folder.parent, folder.name)
+                lock = Lock(folder.with_suffix(".lock"))
                 if lock.acquire():
                     _remove(folder, lock)
 

@@ -61,7 +61,7 @@ def found(local):
     """Collects batches. At the end, all of them must pass through the store."""
     batch = Batch()
     yield batch
-    inbox.put(local.ledger.db, 1, batch)
+    inbox.put(local.ledger, 1, batch)
     local.pipeline.catch_up()
     local.pipeline.publish()
     assert local.counts()

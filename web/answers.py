@@ -63,7 +63,7 @@ def overview(db: Connection, question: Question) -> Row:
         "projects": _groups(projects),
         "products": _groups(products),
         **_budgets(db, selection),
-        "skipped_records": skipped_records(db),
+        "skipped_records": skipped_records(db, question.selection.preferences),
     }
 
 
@@ -154,7 +154,7 @@ def coverage(db: Connection, question: Question) -> Row:
         "rows": found.rows,
         "sources": by_source(found.rows),
         "uncounted": outside,
-        "skipped_records": skipped_records(db),
+        "skipped_records": skipped_records(db, question.selection.preferences),
     }
 
 

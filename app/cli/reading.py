@@ -4,18 +4,16 @@ from collections.abc import Callable
 from typing import TypeVar
 
 import click
-import duckdb
 
 from buddyledger.app.cli.progress import progress_line
 from buddyledger.app.config.settings import Settings
 from buddyledger.app.writer.access import Unwritable, Writer
+from buddyledger.app.writer.reading import read_local
 from buddyledger.app.writer.requests import Request
 from buddyledger.internal.escapes import without_escapes
 from buddyledger.localsources.discovery import Listing
-from buddyledger.model.errors import UserError
-from buddyledger.store.engine import Connection, first_line
+from buddyledger.store.engine import Connection
 from buddyledger.store.published.manifest import MANIFEST
-from buddyledger.store.published.reader import DamagedFiles, check_files, open_published
 
 T = TypeVar("T")
 # A writer that shows no sign of life for this long does not hold up a reader.
@@ -40,25 +38,6 @@ def refresh(settings: Settings, *, scan: bool, listing: Listing | None = None) -
         click.echo(without_escapes(error), err=True)
         click.echo("Showing what was last published, which may be behind.", err=True)
         return None
-
-
-def read_local(settings: Settings, query: Callable[[Connection], T]) -> T:
-    """Run the query on the published files. If one is damaged, publish them again first."""
-    try:
-        return _read_published(settings, query)
-    except DamagedFiles:
-        with Writer(settings) as writer:
-            writer.ask(Request("repair"))
-        return _read_published(settings, query)
-
-
-def _read_published(settings: Settings, query: Callable[[Connection], T]) -> T:
-    with open_published(settings.published, settings.keep_attributes) as db:
-        try:
-            return query(db)
-        except duckdb.Error as error:
-            check_files(db)
-            raise UserError(first_line(error)) from None
 
 
 def read_lake_or_local(settings: Settings, query: Callable[[Connection], T], *, scan: bool) -> T:

@@ -14,18 +14,20 @@ from msgspec import Meta
 from buddyledger.app.config import locations, settings_file
 from buddyledger.app.config.attributes import USERS_HINT, check_attributes
 from buddyledger.app.config.locations import PREFIX
-from buddyledger.clients import CLIENTS, codebuddy
+from buddyledger.clients import CLIENTS
 from buddyledger.localsources.discovery import Place, find_places
 from buddyledger.localsources.roots import find_roots
-from buddyledger.model.errors import UserError
+from buddyledger.model.errors import HARMLESS, UserError
 from buddyledger.model.fields import MAX_LABEL
 from buddyledger.model.keys import key_of
 from buddyledger.model.policy import Policy
 from buddyledger.model.records import SOURCES, Source
 from buddyledger.model.wire import USER_ATTRIBUTE
+from buddyledger.pipeline.config import Config
 from buddyledger.reports.budgets.setting import Budget, check_budgets
 from buddyledger.reports.query.selection import LABELS, Preferences
 from buddyledger.sdk.client import Root
+from buddyledger.store import layout
 from buddyledger.usage.pricing.book import Price, PriceBook
 
 _Port = Annotated[int, Meta(ge=1, le=65535)]
@@ -41,8 +43,7 @@ class About(NamedTuple):
 
 
 PRODUCTS = {product.name: product for client in CLIENTS for product in client.products}
-# CodeBuddy's are what a team's hub is for. Other agents may be in private use on the same machine.
-_FORWARDED_UNASKED = {product.name for product in codebuddy.CLIENT.products}
+HARMLESS_CODES = (*(code for client in CLIENTS for code in client.harmless_codes), *HARMLESS)
 ROOT_KINDS = {kind.name: kind for client in CLIENTS for kind in client.roots}
 ROOT_SETTINGS = {
     f"{name}_roots": Annotated[tuple[str, ...], About(kind.help, "paths")]
@@ -153,7 +154,7 @@ class Settings(_Roots, frozen=True, forbid_unknown_fields=True, kw_only=True):
 
     @property
     def published(self) -> Path:
-        return self.folder / "published"
+        return self.folder / layout.PUBLISHED
 
     @property
     def sources(self) -> tuple[Source, ...]:
@@ -168,8 +169,8 @@ class Settings(_Roots, frozen=True, forbid_unknown_fields=True, kw_only=True):
     @property
     def withheld_products(self) -> tuple[str, ...]:
         """Those whose calls stay on this machine."""
-        named = _FORWARDED_UNASKED.union(self.forward_products)
-        return tuple(name for name in PRODUCTS if name not in named)
+        named = self.forward_products
+        return tuple(n for n, product in PRODUCTS.items() if not (product.forwarded or n in named))
 
     def retention_cutoff_ms(self) -> int | None:
         """Calls that started before it are forgotten. It moves once an hour."""
@@ -197,6 +198,18 @@ class Settings(_Roots, frozen=True, forbid_unknown_fields=True, kw_only=True):
     def _enabled(self, roots: Sequence[Root]) -> list[Root]:
         return [root for root in roots if root.product not in self.disabled_products]
 
+    def pipeline_config(self) -> Config:
+        return Config(
+            self.folder,
+            self.policy,
+            self.memory_mb,
+            self.places,
+            lambda: self.price_book().pricing(),
+            self.retention_cutoff_ms,
+            self.keep_attributes,
+            self.user_attributes,
+        )
+
     def preferences(self) -> Preferences:
         return Preferences(
             self.timezone,
@@ -215,6 +228,7 @@ class Settings(_Roots, frozen=True, forbid_unknown_fields=True, kw_only=True):
             self.budgets,
             self.user,
             credits_currency=self.currency,
+            harmless_codes=HARMLESS_CODES,
         )
 
     def counting(self) -> str:

@@ -9,13 +9,19 @@ from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
-from buddyledger.app.cli import reading
-from buddyledger.app.config.settings import PRODUCTS, ROOT_KINDS, Settings, secrets_in_file
+from buddyledger.app.config.settings import (
+    HARMLESS_CODES,
+    PRODUCTS,
+    ROOT_KINDS,
+    Settings,
+    secrets_in_file,
+)
 from buddyledger.app.doctor.client_checks import examine_clients
 from buddyledger.app.doctor.findings import Finding
 from buddyledger.app.doctor.team_checks import examine_forwarding, examine_users
 from buddyledger.app.sidecar import forwarding, ports
 from buddyledger.app.writer import access
+from buddyledger.app.writer.reading import read_local
 from buddyledger.app.writer.requests import Answer, Request
 from buddyledger.clients import CLIENTS
 from buddyledger.internal.files import printable
@@ -53,11 +59,13 @@ def examine(settings: Settings, show: Callable[[Progress], None]) -> list[Findin
         findings.append(Finding("problem", str(error), "Mend it, or no sidecar will start."))
     try:
         with access.Writer(settings, wait_seconds=30) as writer:
-            answer = writer.ask(Request("scan", settings.roots(), route=route), show)
+            withheld = settings.withheld_products
+            request = Request("scan", settings.roots(), route=route, withheld_products=withheld)
+            answer = writer.ask(request, show)
         findings += _sidecar(answer)
         if route:
             findings += examine_forwarding(answer, route.url)
-        findings += reading.read_local(
+        findings += read_local(
             settings,
             lambda db: [
                 *examine_clients(db, settings),
@@ -177,15 +185,15 @@ def _data(db: Connection, settings: Settings) -> Iterator[Finding]:
             "settings. On a hub, set `forward` on each developer's machine."
         )
         yield Finding("problem", f"The store in {settings.folder} holds no call.", remedy)
-    spans = health.countless_spans(db)
-    if spans["without_counts"]:
-        yield Finding(
-            "problem" if spans["lost"] else "note",
-            f"{counted(spans['without_counts'], 'recent span')} arrived without counts. "
-            f"For {spans['lost']:,} of them no file had the counts either.",
-            "Start CodeBuddy from a shell that `buddyledger env` has set up, or upgrade it to "
-            "2.171. For a hub, run a sidecar beside each client.",
-        )
+    for declared in filter(None, (client.countless_spans for client in CLIENTS)):
+        spans = health.countless_spans(db, declared.kind)
+        if spans["without_counts"]:
+            yield Finding(
+                "problem" if spans["lost"] else "note",
+                f"{counted(spans['without_counts'], 'recent span')} arrived without counts. "
+                f"For {spans['lost']:,} of them no file had the counts either.",
+                declared.remedy,
+            )
     yield from map(_diagnostics, health.diagnostics_by_cause(db))
     if models := [row for row in footnotes(db, everything)["unpriced_models"] if row["model"]]:
         lines = [
@@ -204,7 +212,7 @@ def _data(db: Connection, settings: Settings) -> Iterator[Finding]:
 
 def _diagnostics(cause: totals.Row) -> Finding:
     # A record in a file that is gone can no longer be mended.
-    mendable = cause["code"] not in health.HARMLESS and any(map(os.path.lexists, cause["paths"]))
+    mendable = cause["code"] not in HARMLESS_CODES and any(map(os.path.lexists, cause["paths"]))
     examples = [
         ":".join(str(part) for part in (e["path"], e["line"]) if part) + f": {e['message']}"
         for e in cause["examples"]

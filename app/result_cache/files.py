@@ -10,9 +10,6 @@ from typing import Any
 from buddyledger.internal.files import replace_file
 
 Figures = dict[str, Any]
-REPORT, STATUS, SIDECAR_STATUS = "last-report.json", "last-status.json", "last-sidecar-status.json"
-# Held while the sidecar keeps its answer current, and while a status line's long scan runs.
-KEEPING, SCANNING = "status-keeping.lock", "status-scanning.lock"
 _REFUSED = (BlockingIOError, PermissionError)
 
 
@@ -28,11 +25,6 @@ def read(path: Path) -> tuple[str, Figures] | None:
 def write(path: Path, seal: str, figures: bytes) -> None:
     """`figures` is JSON."""
     replace_file(path, b'["%s",%s]' % (seal.encode(), figures))
-
-
-def discard_all(folder: Path) -> None:
-    for name in (REPORT, STATUS, SIDECAR_STATUS):
-        (folder / name).unlink(missing_ok=True)
 
 
 def hold(path: Path) -> int | None:

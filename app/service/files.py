@@ -10,7 +10,6 @@ from xml.sax.saxutils import escape
 from buddyledger.model.errors import UserError
 
 LABEL = "buddyledger.sidecar"
-LOG_NAME = "service.log"
 STOP_SECONDS = 45  # Both listeners drain, and then the forwarder.
 # -P keeps a folder named buddyledger in the working directory from being imported instead.
 _MODULE = ("-P", "-m", "buddyledger")

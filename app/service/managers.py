@@ -13,6 +13,7 @@ from typing import Literal, Protocol
 from buddyledger.app.service import files
 from buddyledger.app.service.files import LABEL, STOP_SECONDS, Launch
 from buddyledger.model.errors import UserError
+from buddyledger.store import layout
 
 State = Literal["running", "stopped", "absent"]
 _UNIT = "buddyledger.service"
@@ -88,7 +89,7 @@ class Launchd:
 
     def __init__(self, folder: Path) -> None:
         self.path = Path.home() / "Library" / "LaunchAgents" / f"{LABEL}.plist"
-        self.log = str(folder / files.LOG_NAME)
+        self.log = str(folder / layout.SERVICE_LOG)
 
     @property
     def _domain(self) -> str:
@@ -125,8 +126,8 @@ class TaskScheduler:
     encoding = "utf-16"
 
     def __init__(self, folder: Path) -> None:
-        self.path = folder / "service.xml"
-        self.log = str(folder / files.LOG_NAME)
+        self.path = folder / layout.SERVICE_TASK
+        self.log = str(folder / layout.SERVICE_LOG)
         user = os.environ.get("USERNAME") or getpass.getuser()
         self._account = "\\".join(filter(None, (os.environ.get("USERDOMAIN"), user)))
         self._task = ("/TN", f"buddyledger-{user}")  # All users share one list of tasks.

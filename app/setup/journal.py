@@ -13,8 +13,8 @@ from buddyledger.internal.files import replace_file
 from buddyledger.internal.locks import Lock
 from buddyledger.model.errors import UserError
 from buddyledger.sdk.setup import Keys
+from buddyledger.store import layout
 
-_FILE = "setup.json"
 _LONGEST_SPLICE = 200
 
 
@@ -62,7 +62,7 @@ class Record(msgspec.Struct):
 
 def read(folder: Path) -> dict[str, Record]:
     """By the file's path."""
-    path = folder / _FILE
+    path = folder / layout.SETUP_JOURNAL
     try:
         return msgspec.json.decode(path.read_bytes(), type=dict[str, Record])
     except (FileNotFoundError, NotADirectoryError):
@@ -77,13 +77,13 @@ def write(folder: Path, path: Path, record: Record | None) -> None:
     """Call this inside `locked`."""
     records = read(folder) | {str(path): record}
     kept = {name: record for name, record in records.items() if record and record.edits}
-    replace_file(folder / _FILE, msgspec.json.format(msgspec.json.encode(kept)))
+    replace_file(folder / layout.SETUP_JOURNAL, msgspec.json.format(msgspec.json.encode(kept)))
 
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
     prepare_folder(folder)
-    with Lock(folder, "setup"):
+    with Lock(folder / layout.SETUP_LOCK):
         yield
 
 

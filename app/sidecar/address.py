@@ -15,16 +15,17 @@ from buddyledger.internal.addresses import EVERY_ADDRESS, URL, host_and_port, is
 from buddyledger.internal.files import replace_file
 from buddyledger.internal.locks import Lock
 from buddyledger.model.errors import UserError
+from buddyledger.store import layout
 
-_FILE = "sidecar.url"
 _CONNECT_SECONDS = 0.2  # Windows takes two seconds to say that nothing listens.
 
 
 def running_url(folder: Path) -> str | None:
     """The URL at which this machine reaches the running sidecar, or None if none runs."""
-    if not (folder / "sidecar.lock").exists():  # Asking must not make files where none ever ran.
+    # Asking must not make files where no sidecar ever ran.
+    if not (folder / layout.SIDECAR_LOCK).exists():
         return None
-    listening = Lock(folder, "listening")
+    listening = Lock(folder / layout.LISTENING_LOCK)
     with _turn(folder):
         if not listening.acquire():
             return _last_url(folder)
@@ -58,21 +59,21 @@ def configured_url(settings: Settings) -> str:
 @contextmanager
 def announcing(settings: Settings) -> Iterator[Lock]:
     """Start listening inside this. The address then counts until the yielded lock is released."""
-    url, listening = configured_url(settings), Lock(settings.folder, "listening")
+    url, listening = configured_url(settings), Lock(settings.folder / layout.LISTENING_LOCK)
     with _turn(settings.folder):
         yield listening
         if url != _last_url(settings.folder):  # A restart must work on a full disk.
-            replace_file(settings.folder / _FILE, url.encode())
+            replace_file(settings.folder / layout.SIDECAR_URL, url.encode())
         listening.acquire(-1)
 
 
 def _turn(folder: Path) -> Lock:
-    return Lock(folder, "address")
+    return Lock(folder / layout.ADDRESS_LOCK)
 
 
 def _last_url(folder: Path) -> str | None:
     try:
-        url = (folder / _FILE).read_text(encoding="utf-8", errors="replace")
+        url = (folder / layout.SIDECAR_URL).read_text(encoding="utf-8", errors="replace")
     except FileNotFoundError:
         return None
     return url if URL.fullmatch(url) else None

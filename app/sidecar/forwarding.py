@@ -50,7 +50,7 @@ def restrict(ledger: Ledger, calls: list[Call], policy: Policy) -> list[Call]:
     withheld = [call for call in calls if call.product in policy.excluded_products]
     joined = [call for call in withheld if call.match != "single"]
     keys = {lookup_of(key) for call in joined for key in (call.call_key, *call.partners)}
-    related = Related(ledger.db)
+    related = Related(ledger)
     related.add(keys)
     others = reconcile(filter(policy.admits, related.observations), policy.sources)
     return [

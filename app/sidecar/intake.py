@@ -17,7 +17,7 @@ from buddyledger.exporter.otlp.queues import SETTLE_MS
 from buddyledger.model.continuity import Contact, Gap
 from buddyledger.model.records import Batch
 from buddyledger.receiver.service import Refusal
-from buddyledger.store.engine import Connection
+from buddyledger.store.ledger import Ledger
 from buddyledger.store.tables import contacts, inbox, outbox
 
 # Beyond this many records that are acknowledged but not reconciled, clients are told to wait.
@@ -30,7 +30,7 @@ _UNWRITABLE = "the store cannot be written"
 class Intake:
     def __init__(self, settings: Settings, shared: SharedLedger) -> None:
         self._folder, self._shared = settings.folder, shared
-        self._number = inbox.last_number(shared.main.db)
+        self._number = inbox.last_number(shared.main)
         self._thread = ThreadPoolExecutor(1, "intake")
         self._waiting: list[tuple[Batch, Contact, asyncio.Future[Gap | None]]] = []
         self._route = forwarding.route_of(settings)
@@ -93,8 +93,8 @@ class Intake:
                 contacts.WRITING,
                 ledger.transaction() if any(heard) else nullcontext(),
             ):
-                self._number = inbox.put(ledger.db, self._number, batch)
-                gaps = [self._note(ledger.db, contact) for contact in heard]
+                self._number = inbox.put(ledger, self._number, batch)
+                gaps = [self._note(ledger, contact) for contact in heard]
         except (OSError, duckdb.Error) as error:
             self._number += len(batch)  # Past any rows that it did add.
             self.failure = self.failure or error
@@ -107,10 +107,10 @@ class Intake:
             self.on_commit(time.perf_counter() - started)
         return gaps
 
-    def _note(self, db: Connection, contact: Contact) -> Gap | None:
+    def _note(self, ledger: Ledger, contact: Contact) -> Gap | None:
         if contact.repeats and self._route and self._route.mode == "calls":
             # Whatever was lost was lost before the store was opened. Later calls had not settled.
             limit = self._shared.opened_ms - SETTLE_MS + _END_MARGIN_MS
             settled = [key for key, ended_ms in contact.repeats.items() if ended_ms < limit]
-            outbox.mark_lost(db, self._route.number, settled)
-        return contacts.note(db, contact, int(time.time() * 1000))
+            outbox.mark_lost(ledger, self._route.number, settled)
+        return contacts.note(ledger, contact, int(time.time() * 1000))

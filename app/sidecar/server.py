@@ -27,6 +27,7 @@ from buddyledger.model.errors import UserError
 from buddyledger.receiver import http as otlp_http
 from buddyledger.receiver.exports import Readers
 from buddyledger.receiver.service import Service
+from buddyledger.store import layout
 from buddyledger.store.engine import Connection
 from buddyledger.store.machine import machine_id
 from buddyledger.store.published.reader import open_published
@@ -98,7 +99,7 @@ class Sidecar:
 
     async def _become_writer(self, stack: AsyncExitStack) -> bool:
         folder = self._settings.folder
-        only, writer = Lock(folder, "sidecar"), Lock(folder, "writer")
+        only, writer = Lock(folder / layout.SIDECAR_LOCK), Lock(folder / layout.WRITER_LOCK)
         if not only.acquire():
             raise UserError(f"A sidecar is already running on {folder}.")
         stack.callback(only.release)

@@ -9,6 +9,7 @@ import duckdb
 
 from buddyledger.app.config.settings import Settings
 from buddyledger.store.ledger import Ledger
+from buddyledger.store.opening import open_ledger
 
 
 class SharedLedger:
@@ -23,7 +24,7 @@ class SharedLedger:
 
     def _open(self) -> None:
         # The trunk runs no statement, so that branching from it never waits for one.
-        self._trunk = Ledger.open(self._settings.folder, self._settings.memory_mb)
+        self._trunk = open_ledger(self._settings.folder, self._settings.memory_mb)
         self.main = self._trunk.branch()
         self.opened_ms = int(time.time() * 1000)
         with self._idle:

@@ -16,6 +16,7 @@ from buddyledger.app.writer.data_folder import prepare_folder
 from buddyledger.internal.files import replace_file, stamp_of
 from buddyledger.internal.locks import Lock
 from buddyledger.model.errors import UserError
+from buddyledger.store import layout
 
 Scope = Literal["send", "relay", "read", "read-own"]
 Action = Literal["send", "read"]
@@ -42,7 +43,7 @@ class Token(msgspec.Struct):
 
 class Tokens:
     def __init__(self, folder: Path) -> None:
-        self._folder, self._path = folder, folder / "tokens.json"
+        self._folder, self._path = folder, folder / layout.TOKENS
         self._cached: tuple[object, dict[str, Token]] = None, {}
 
     def all(self) -> list[Token]:
@@ -86,7 +87,7 @@ class Tokens:
 
     def _change(self, edit: Callable[[list[Token]], None]) -> None:
         prepare_folder(self._folder)
-        with Lock(self._folder, "tokens"):
+        with Lock(self._folder / layout.TOKENS_LOCK):
             tokens = self.all()
             edit(tokens)
             replace_file(self._path, msgspec.json.format(msgspec.json.encode(tokens)))

@@ -77,7 +77,7 @@ class Worker(threading.Thread):
         return self._recovery.trouble or self._publishing_trouble
 
     def _start_pipeline(self) -> None:
-        self._pipeline = Pipeline(self.settings, self._shared.main)
+        self._pipeline = Pipeline(self.settings.pipeline_config(), self._shared.main)
         clear_abandoned(self.settings.folder)
         self._pipeline.counts = self.counts
         self._reconcile_exports()
@@ -154,7 +154,7 @@ class Worker(threading.Thread):
 
     def _do_chores(self) -> None:
         if self._live.reload():
-            self._pipeline.settings = self.settings
+            self._pipeline.config = self.settings.pipeline_config()
             self._intake.arrived.set()  # Catching up applies a new order of trust.
             self._pipeline.unpublished = True
         if self._intake.contacted.is_set():
@@ -177,7 +177,7 @@ class Worker(threading.Thread):
             with suppress(OSError):
                 stamp = store_stamp(self.settings.folder, self.settings.published)
                 # In this order, so that an export whose bytes are in the stamp cannot be missed.
-                if not (self._intake.is_committing or inbox.last_number(self._shared.main.db)):
+                if not (self._intake.is_committing or inbox.last_number(self._shared.main)):
                     answer.stamp = stamp
         return answer
 

@@ -15,6 +15,7 @@ from buddyledger.internal.files import stamp_of
 from buddyledger.model.errors import UserError
 from buddyledger.reports.query.selection import Preferences
 from buddyledger.reports.status import status
+from buddyledger.store import layout
 from buddyledger.store.engine import first_line
 from buddyledger.store.published.manifest import MANIFEST
 from buddyledger.store.published.reader import open_published
@@ -33,7 +34,7 @@ class StatusKeeper:
 
     def keep(self, settings: Settings, read_at: float | None) -> None:
         """Call this when all is published. `read_at` is None until a scan has finished."""
-        if not self._inputs and not (settings.folder / files.STATUS).exists():
+        if not self._inputs and not (settings.folder / layout.LAST_STATUS).exists():
             return
         try:
             self._keep(settings, read_at)
@@ -45,7 +46,7 @@ class StatusKeeper:
             self.close()
 
     def _keep(self, settings: Settings, read_at: float | None) -> None:
-        path = settings.folder / files.SIDECAR_STATUS
+        path = settings.folder / layout.LAST_SIDECAR_STATUS
         inputs = settings, read_at, stamp_of(os.stat(settings.published / MANIFEST))
         if inputs != self._inputs or time.time() >= self._valid_until or not path.exists():
             with open_published(settings.published, settings.keep_attributes) as db:
@@ -56,7 +57,7 @@ class StatusKeeper:
             files.write(path, "", msgspec.json.encode(figures))
             self._inputs, self._valid_until = inputs, figures["valid_until"]
         if self._lock is None:
-            self._lock = files.hold(settings.folder / files.KEEPING)
+            self._lock = files.hold(settings.folder / layout.STATUS_KEEPING_LOCK)
 
     def close(self) -> None:
         if self._lock is not None:

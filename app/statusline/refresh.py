@@ -1,6 +1,7 @@
-"""The process that works out the status line's figures where no sidecar keeps them.
+"""Works out the status line's figures where no sidecar keeps them.
 
-It replies once, with a line of JSON: the figures, an `error`, or null if they will take long.
+It runs in a process of its own, and replies once on standard output with a line of JSON: the
+figures, an `error`, or null if they will take long.
 """
 
 import os
@@ -8,18 +9,16 @@ import time
 from contextlib import suppress
 from datetime import UTC, datetime
 
-import click
 import msgspec
 
-from buddyledger.app.cli import options
 from buddyledger.app.config.settings import Settings
 from buddyledger.app.result_cache import files
 from buddyledger.app.result_cache.files import Figures
 from buddyledger.app.result_cache.results import SealedAnswer
 from buddyledger.app.writer.data_folder import prepare_folder
-from buddyledger.model.errors import UserError
 from buddyledger.pipeline.progress import Progress
 from buddyledger.reports.status import status
+from buddyledger.store import layout
 from buddyledger.store.published.manifest import MANIFEST
 
 # Long enough for the status line before this one to finish writing.
@@ -28,33 +27,29 @@ _LOCK_SECONDS = 0.7
 _LONG_SCAN_BYTES = 50 * 2**20
 
 
-def _reply(figures: Figures | None) -> None:
+def reply(figures: Figures | None) -> None:
     """The status line takes the first reply, and may have left already."""
     with suppress(OSError), open(1, "wb", closefd=False) as pipe:
         pipe.write(msgspec.json.encode(figures) + b"\n")
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
 
 
-@click.command()
-@options.with_settings()
-def _refresh(settings: Settings) -> None:
+def refresh(settings: Settings) -> None:
     now, started = datetime.now(UTC), time.time()
     local = now.astimezone(settings.preferences().zone)
-    answer = SealedAnswer(settings, files.STATUS, (local.date(), local.utcoffset()))
+    answer = SealedAnswer(settings, layout.LAST_STATUS, (local.date(), local.utcoffset()))
     if figures := answer.recall():
-        _reply(figures | {"read_at": started})
+        reply(figures | {"read_at": started})
         return
     is_read, stamp = _scan(settings, answer)
     if not (settings.published / MANIFEST).exists():
-        _reply(None)
+        reply(None)
         return
-    from buddyledger.app.cli import reading
+    from buddyledger.app.writer.reading import read_local
 
-    figures = reading.read_local(
-        settings, lambda db: status(db, settings.preferences(), datetime.now(UTC))
-    )
+    figures = read_local(settings, lambda db: status(db, settings.preferences(), datetime.now(UTC)))
     answer.keep(stamp, figures)
-    _reply(figures | {"read_at": started if is_read else None})
+    reply(figures | {"read_at": started if is_read else None})
 
 
 def _scan(settings: Settings, answer: SealedAnswer) -> tuple[bool, str | None]:
@@ -64,8 +59,8 @@ def _scan(settings: Settings, answer: SealedAnswer) -> tuple[bool, str | None]:
     def notice(progress: Progress) -> None:
         nonlocal scanning
         if scanning is None and progress.total > _LONG_SCAN_BYTES:
-            scanning = files.hold(settings.folder / files.SCANNING)
-            _reply(None)
+            scanning = files.hold(settings.folder / layout.STATUS_SCANNING_LOCK)
+            reply(None)
 
     prepare_folder(settings.folder)
     if not (settings.published / MANIFEST).exists():  # Known before DuckDB is loaded.
@@ -79,10 +74,3 @@ def _scan(settings: Settings, answer: SealedAnswer) -> tuple[bool, str | None]:
     except Busy:
         return False, None
     return True, None if done.progress.diagnostics else writer.left_at
-
-
-if __name__ == "__main__":
-    try:
-        _refresh(standalone_mode=False, windows_expand_args=False)
-    except (UserError, OSError, click.ClickException) as error:
-        _reply({"error": str(error)})

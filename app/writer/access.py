@@ -15,8 +15,10 @@ from buddyledger.localsources.discovery import Listing
 from buddyledger.model.errors import UserError
 from buddyledger.pipeline.pipeline import Pipeline
 from buddyledger.pipeline.progress import Progress
+from buddyledger.store import layout
 from buddyledger.store.engine import first_line
-from buddyledger.store.ledger import STORAGE_ERRORS, Ledger
+from buddyledger.store.ledger import STORAGE_ERRORS
+from buddyledger.store.opening import open_ledger
 from buddyledger.store.published.publish import NotPublished
 from buddyledger.store.stamp import store_stamp
 
@@ -38,7 +40,7 @@ class Writer:
 
     def __init__(self, settings: Settings, wait_seconds: float = float("inf")) -> None:
         self._settings, self._wait_seconds = settings, wait_seconds
-        self._lock = Lock(settings.folder, "writer")
+        self._lock = Lock(settings.folder / layout.WRITER_LOCK)
         self._pipeline: Pipeline | None = None
         self.left_at: str | None = None  # The store's stamp, if all in it was published.
 
@@ -66,7 +68,7 @@ class Writer:
                 if not self._lock.acquire() and (answer := self._ask_sidecar(request, show)):
                     return answer
                 self._pipeline = Pipeline(
-                    settings, Ledger.open(settings.folder, settings.memory_mb)
+                    settings.pipeline_config(), open_ledger(settings.folder, settings.memory_mb)
                 )
             for answer in carry_out(self._pipeline, request, listing):
                 show(answer.progress)

@@ -6,37 +6,37 @@ from pathlib import Path
 
 from buddyledger.app.config.locations import default_data_dir
 from buddyledger.model.errors import UserError
+from buddyledger.store import layout
 
-UNFINISHED_BACKUP = "unfinished-backup"
 SYSTEM_FILES = re.compile(r"lost\+found|\.DS_Store|desktop\.ini|Thumbs\.db")
-_MARK = ".buddyledger"
-# What a store has without the mark: one from 0.1.0, or a restored backup.
-_SIGNS = ({"ledger.duckdb"}, {"machine-id", "published"})
+# What a store has without the mark: one of format 1, or a restored backup.
+_SIGNS = ({layout.LEDGER}, {layout.MACHINE_ID, layout.PUBLISHED})
 # What may be there before the store: settings and tokens, and what the system leaves anywhere.
-_EXPECTED = re.compile(
-    r"config\.toml.*|tokens\.(json|lock)|machine-id|ledger\.duckdb(\.wal)?"
-    rf"|service\.xml|service(\.old)?\.log|{SYSTEM_FILES.pattern}"
-)
+_EXPECTED = {
+    *(layout.TOKENS, layout.TOKENS_LOCK, layout.MACHINE_ID, layout.LEDGER, layout.LEDGER_LOG),
+    *(layout.SERVICE_TASK, layout.SERVICE_LOG, layout.SERVICE_OLD_LOG),
+}
 
 
 def prepare_folder(folder: Path) -> None:
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         names = set(os.listdir(folder))
-        if UNFINISHED_BACKUP in names and "ledger.duckdb" not in names:
+        if layout.UNFINISHED_BACKUP in names and layout.LEDGER not in names:
             raise UserError(f"{folder} holds a backup that did not finish, and cannot be used.")
-        if _MARK not in names:
+        if layout.MARK not in names:
             _adopt(folder, names)
     except OSError as error:
         raise UserError(f"{folder} cannot be the data folder: {error.strerror}.") from None
 
 
 def _is_expected(path: Path) -> bool:
-    if path.name == "published" and path.is_dir():
+    if path.name == layout.PUBLISHED and path.is_dir():
         # A container has it beforehand, as a volume of its own that may outlive the store's.
         held = {name for name in os.listdir(path) if not SYSTEM_FILES.fullmatch(name)}
         return not held or held >= {"manifest.json", "views.sql"}
-    return bool(_EXPECTED.fullmatch(path.name))
+    name = path.name
+    return name in _EXPECTED or name.startswith("config.toml") or bool(SYSTEM_FILES.fullmatch(name))
 
 
 def _adopt(folder: Path, names: set[str]) -> None:
@@ -53,4 +53,4 @@ def _adopt(folder: Path, names: set[str]) -> None:
     if is_own and not foreign and status.st_mode & 0o077:
         folder.chmod(status.st_mode & 0o700)
     if os.access(folder, os.W_OK):  # What a read-only store has published can still be read.
-        (folder / _MARK).touch()
+        (folder / layout.MARK).touch()

@@ -25,6 +25,7 @@ from buddyledger.pipeline import rebuilding
 from buddyledger.pipeline.pipeline import Pipeline
 from buddyledger.pipeline.progress import Progress
 from buddyledger.sdk.client import Root
+from buddyledger.store import layout
 from buddyledger.store.backup import export_tables
 from buddyledger.store.engine import first_line
 from buddyledger.store.staging import staged
@@ -43,6 +44,7 @@ class Request(msgspec.Struct):
     roots: list[Root] = []
     batch: Batch | None = None
     route: Route | None = None  # To count the calls that wait for it.
+    withheld_products: tuple[str, ...] = ()  # Whose calls never go there.
     staged: str = ""  # The staging folder with the calls to forget, or for the backup.
     everything: bool = False
 
@@ -72,7 +74,7 @@ def carry_out(
 ) -> Iterator[Answer]:
     """Yields the answer so far between steps, and last the finished one."""
     answer, ledger = Answer(), pipeline.ledger
-    folder = staged(pipeline.settings.folder, request.staged)
+    folder = staged(pipeline.config.folder, request.staged)
     if request.action == "backup":
         yield from _back_up(pipeline, folder)
         return
@@ -84,11 +86,11 @@ def carry_out(
             yield answer
 
     if request.action == "rebuild":
-        rebuilding.begin(ledger, pipeline.settings.policy)
+        rebuilding.begin(ledger, pipeline.config.policy)
     if request.action == "forget":
         yield from work()
         if request.everything:
-            forget_queue.enqueue_all(ledger, pipeline.settings.policy)
+            forget_queue.enqueue_all(ledger, pipeline.config.policy)
         elif (folder / CHOSEN_FILE).exists():
             forget_queue.enqueue_file(ledger, folder / CHOSEN_FILE)
         else:
@@ -109,7 +111,7 @@ def carry_out(
         while not pipeline.publish(anew=request.action == "repair"):
             yield from work()
     if request.route:
-        policy = pipeline.settings.policy.excluding(pipeline.settings.withheld_products)
+        policy = pipeline.config.policy.excluding(request.withheld_products)
         answer.waiting_calls = waiting_calls(pipeline.ledger, request.route, policy)
     answer.last_export_ms = int(pipeline.ledger.facts().get("last_export", 0)) or None
     answer.finished = True
@@ -142,7 +144,8 @@ class RequestFile:
 
     @classmethod
     def waiting(cls, folder: Path) -> list["RequestFile"]:
-        box = os.path.join(folder, "requests")  # Asked ten times a second, so without pathlib.
+        # Asked ten times a second, so without pathlib.
+        box = os.path.join(folder, layout.REQUESTS)
         names = filter(_OWN_NAME.fullmatch, os.listdir(box))
         return [cls(Path(box, name)) for name in names if name.endswith(".request")]
 
@@ -176,6 +179,6 @@ def clear_abandoned(folder: Path) -> None:
 
 
 def _box(folder: Path) -> Path:
-    box = folder / "requests"
+    box = folder / layout.REQUESTS
     box.mkdir(exist_ok=True)
     return box

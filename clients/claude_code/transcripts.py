@@ -70,7 +70,7 @@ class _Reader:
             return
         line, state = decode(lines.LINE, text), self._state
         if state.first_folder is None and line.cwd:
-            state.first_folder = read_first_folder(line.cwd, self._reading)
+            state.first_folder = read_first_folder(line.cwd, self._reading, "subagents")
         if line.type == "assistant":
             message = line.message
             if type(message) is Message and message.usage and message.model != _NOTICE:

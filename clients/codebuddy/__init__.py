@@ -2,13 +2,13 @@
 
 from buddyledger.clients.codebuddy import ide, paths, spans, traces, transcripts
 from buddyledger.clients.codebuddy.telemetry import SHELL_TELEMETRY
-from buddyledger.sdk import STATUS_LINE, Client, Product, SettingsFile, SpanReader
+from buddyledger.sdk import STATUS_LINE, Client, CountlessSpans, Product, SettingsFile, SpanReader
 
 CLIENT = Client(
     "codebuddy",
     products=(
-        Product("codebuddy", "CodeBuddy", credits=True),
-        Product("workbuddy", "WorkBuddy", credits=True),
+        Product("codebuddy", "CodeBuddy", credits=True, forwarded=True),
+        Product("workbuddy", "WorkBuddy", credits=True, forwarded=True),
     ),
     roots=(*paths.ROOTS, *ide.ROOTS),
     formats=(transcripts.FORMAT, *traces.FORMATS, *ide.FORMATS),
@@ -24,4 +24,10 @@ CLIENT = Client(
         "bad_message": "Its turn counts. If the message held a subagent's usage, that is missed.",
         "unknown_layout": "Report this message and the IDE's version as an issue.",
     },
+    harmless_codes=("credit_usage", "cut_generation"),
+    countless_spans=CountlessSpans(
+        "stream",
+        "Start CodeBuddy from a shell that `buddyledger env` has set up, or upgrade it to 2.171. "
+        "For a hub, run a sidecar beside each client.",
+    ),
 )

@@ -114,7 +114,7 @@ class _Reader:
         line = decode(_LINE, text)
         data = line.provider_data or _NO_DATA
         if state.first_folder is None:
-            state.first_folder = read_first_folder(line.cwd, self._reading)
+            state.first_folder = read_first_folder(line.cwd, self._reading, "subagents")
         if line.type == "function_call":
             self._note_tool(read_label(data.message_id), read_label(line.name))
         if line.type == "credit-usage":

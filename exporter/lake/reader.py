@@ -15,7 +15,7 @@ from buddyledger.exporter.lake.connection import EMPTY, Location, attached
 from buddyledger.exporter.lake.schema import columns_of
 from buddyledger.model.errors import UserError
 from buddyledger.store.engine import Connection, identifier, literal
-from buddyledger.store.ledger import Ledger
+from buddyledger.store.opening import open_ledger
 from buddyledger.store.published.manifest import Manifest
 from buddyledger.store.published.publish import publish
 from buddyledger.store.published.views import call_views
@@ -61,7 +61,7 @@ def _rows(db: Connection) -> str:
 
 def _published_columns() -> dict[str, str]:
     """Those of an empty store's calls, so that no second list has to be kept."""
-    with TemporaryDirectory() as name, closing(Ledger.open(Path(name), _SCRATCH_MB)) as ledger:
+    with TemporaryDirectory() as name, closing(open_ledger(Path(name), _SCRATCH_MB)) as ledger:
         folder = Path(name, "published")
         publish(ledger, folder, Pricing("", lambda model, provider: []), ())
         file = glob.escape((folder / Manifest.read(folder).tables["calls"][0]).as_posix())

@@ -237,7 +237,7 @@ class Forwarder:
             if self._mode == "observations" and not done.refused:
                 anew = replace(done.back_to(0), stream="")
             with ledger.transaction():
-                outbox.start_again(ledger.db, self._route.number)
+                outbox.start_again(ledger, self._route.number)
                 self._route.keep(ledger, anew)
             self._queue.restart()
             log.info("Sending everything to %s again.", self.url)

@@ -160,9 +160,9 @@ class CallQueue:
                 return None
             self._goal = settled
         goal = self._goal
-        if calls := outbox.calls_between(ledger.db, done, goal, self._after, count):
+        if calls := outbox.calls_between(ledger, done, goal, self._after, count):
             due = self._restrict(ledger, calls, head.policy)
-            return Delivery(outbox.unsent(ledger.db, self._route, due), bookmark, due, calls[-1])
+            return Delivery(outbox.unsent(ledger, self._route, due), bookmark, due, calls[-1])
         changed = self._after is not None or goal.arrival != done.arrival
         self._checked, self._goal, self._after = goal, None, None
         reached = replace(bookmark, arrival=goal.arrival, ended_ms=goal.ended_ms)
@@ -170,7 +170,7 @@ class CallQueue:
 
     def remove(self, ledger: Ledger, delivery: Delivery) -> None:
         if delivery.last:
-            outbox.mark_sent(ledger.db, self._route, delivery.covers)
+            outbox.mark_sent(ledger, self._route, delivery.covers)
             self._after = delivery.last
 
     def _is_worth_a_round(self, settled: Horizon) -> bool:

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, tzinfo
 
 import msgspec
 
-from buddyledger.model.errors import UserError
+from buddyledger.model.errors import HARMLESS, UserError
 from buddyledger.reports.budgets.setting import Budget
 from buddyledger.reports.query import periods, tool_shares
 from buddyledger.store.engine import identifier, literal, literals
@@ -50,6 +50,7 @@ class Preferences(msgspec.Struct, frozen=True):
     budgets: tuple[Budget, ...] = ()
     user: str | None = None  # Whose machine this is.
     credits_currency: str = "USD"  # `currency` is USD instead if there is no rate.
+    harmless_codes: tuple[str, ...] = HARMLESS  # Of diagnostics that are no skipped records.
 
     @property
     def zone(self) -> tzinfo | None:

@@ -6,6 +6,7 @@ from buddyledger.model import format1
 from buddyledger.model.records import Batch
 from buddyledger.store import rows
 from buddyledger.store.engine import Connection
+from buddyledger.store.ledger import Ledger
 from buddyledger.store.tables import inbox
 
 _STEP = 10_000
@@ -79,4 +80,4 @@ def _migrate_inbox(db: Connection) -> None:
         (text,) = db.execute(f"SELECT batch FROM inbox_1 WHERE number = {old}").fetchall()[0]
         batch = msgspec.json.decode(text, type=Batch)
         batch.observations = list(map(format1.upgrade, batch.observations))
-        number = inbox.put(db, number, batch)
+        number = inbox.put(Ledger(db), number, batch)

@@ -122,7 +122,7 @@ def _parts(ledger: Ledger, basis: str, users: UserAttributes) -> dict[str, _Part
     names = sessions.distinct_names(ledger.db)
     stamp = ledger.facts().get("diagnostics")
     parts = {"diagnostics": _Part("diagnostics", key_of(FORMAT, stamp), "FROM diagnostics")}
-    heard = key_of(FORMAT, contacts.signature(ledger.db))
+    heard = key_of(FORMAT, contacts.signature(ledger))
     parts["contacts"] = _Part("contacts", heard, contacts.PUBLISHED)
     basis = key_of(basis, users)
     for period, days in periods.group_days(ledger.days(), datetime.now(UTC).date()).items():
@@ -137,7 +137,7 @@ def _parts(ledger: Ledger, basis: str, users: UserAttributes) -> dict[str, _Part
             key_of(FORMAT, days),
             f"SELECT * EXCLUDE (lookup, turn_lookup) FROM observations WHERE observed_at {within}",
         )
-    if forgotten := tombstones.days(ledger.db):
+    if forgotten := tombstones.days(ledger):
         for period, days in periods.group_days(forgotten).items():
             within = f"day BETWEEN {days[0][0]} AND {days[-1][0]}"
             query = f"SELECT lookup, day FROM forgotten_keys WHERE {within}"

@@ -14,7 +14,8 @@ import msgspec
 from buddyledger.model.keys import key_of, lookup_of, number_of
 from buddyledger.model.pairing import RULES, SLACK_MS, Candidate, Kind, Rule, Standing
 from buddyledger.store import rows
-from buddyledger.store.engine import Connection, literal
+from buddyledger.store.engine import literal
+from buddyledger.store.ledger import Ledger
 from buddyledger.store.search.plan_compaction import Shapes
 
 # The nearest few are enough, unless the search has to go on.
@@ -42,9 +43,9 @@ class Row(NamedTuple):
 class Candidates:
     """Use one for one transaction."""
 
-    def __init__(self, db: Connection) -> None:
-        self._db = db
-        found = db.execute("FROM standings").fetchall()
+    def __init__(self, ledger: Ledger) -> None:
+        self._db = ledger.db
+        found = ledger.db.execute("FROM standings").fetchall()
         self._stored = {number: _decode(text) for number, text in found}
         self._new: dict[int, Standing] = {}
 

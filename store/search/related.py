@@ -6,7 +6,7 @@ from itertools import pairwise
 from buddyledger.model.keys import lookup_of, turn_lookup_of
 from buddyledger.model.records import Observation
 from buddyledger.store import rows
-from buddyledger.store.engine import Connection
+from buddyledger.store.ledger import Ledger
 from buddyledger.store.search.candidates import Candidates, Row
 
 # Whole rows are fetched by ranges of arrival, since DuckDB skips blocks only for plain ranges.
@@ -17,9 +17,9 @@ _MAX_RANGES = 32
 class Related:
     """A part of the store that holds whole calls and whole turns, and grows on demand."""
 
-    def __init__(self, db: Connection) -> None:
-        self._db = db
-        self.candidates = Candidates(db)
+    def __init__(self, ledger: Ledger) -> None:
+        self._db = ledger.db
+        self.candidates = Candidates(ledger)
         self.observations: list[Observation] = []
         self.rows: set[Row] = set()
         self.lookups: set[int] = set()

@@ -10,7 +10,6 @@ from buddyledger.model.columns import COUNTS
 from buddyledger.model.fields import DAY_MS
 from buddyledger.model.records import Call, Observation, Packed
 from buddyledger.store import rows
-from buddyledger.store.engine import Connection
 from buddyledger.store.ledger import Ledger
 from buddyledger.store.search.candidates import Row
 
@@ -35,11 +34,11 @@ def add_lookups(packed: Packed) -> None:
     packed.own.update(rows.lookups_of(packed.own))
 
 
-def named_elsewhere(db: Connection, packed: Packed) -> list[bool]:
+def named_elsewhere(ledger: Ledger, packed: Packed) -> list[bool]:
     """For each row, whether another has its key, or the store has that key or its turn's total."""
     keys, turns = packed.own["lookup"], packed.own["turn_lookup"]
     query = "SELECT DISTINCT lookup FROM observations SEMI JOIN batch ON lookup = wanted"
-    known = rows.select_numbers(db, query, {*keys, *turns} - {None})
+    known = rows.select_numbers(ledger.db, query, {*keys, *turns} - {None})
     known.update(key for key, count in Counter(keys).items() if count > 1)
     return [key in known or turn in known for key, turn in zip(keys, turns, strict=True)]
 

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from buddyledger.store.engine import Connection
+from buddyledger.store.ledger import Ledger
 
 _SUMMARY = """
     SELECT lookup, hash(call_id) AS id, input_tokens + output_tokens AS tokens,
@@ -22,15 +22,15 @@ class Changes(msgspec.Struct):
     tokens_after: int
 
 
-def remember_calls(db: Connection) -> None:
+def remember_calls(ledger: Ledger) -> None:
     """In the ledger, since a rebuild that is killed goes on later."""
-    db.execute(f"CREATE OR REPLACE TABLE earlier_calls AS {_SUMMARY}")
+    ledger.db.execute(f"CREATE OR REPLACE TABLE earlier_calls AS {_SUMMARY}")
 
 
-def compare_calls(db: Connection, last_arrival: int) -> Changes:
+def compare_calls(ledger: Ledger, last_arrival: int) -> Changes:
     """Without the calls whose records arrived after this one, while the rebuild ran."""
-    db.execute(f"CREATE OR REPLACE TABLE later_calls AS {_SUMMARY}")
-    (count,) = db.execute(
+    ledger.db.execute(f"CREATE OR REPLACE TABLE later_calls AS {_SUMMARY}")
+    (count,) = ledger.db.execute(
         "SELECT count(*) FROM (FROM earlier_calls UNION ALL FROM later_calls)"
     ).fetchall()[0]
     parts, sums = count // (2 * _CALLS_A_JOIN) + 1, [0] * len(Changes.__struct_fields__)
@@ -39,7 +39,7 @@ def compare_calls(db: Connection, last_arrival: int) -> Changes:
             SELECT lookup FROM observations
             WHERE arrival > {last_arrival} AND lookup % {parts} = {part}
         )"""
-        (row,) = db.execute(f"""
+        (row,) = ledger.db.execute(f"""
             SELECT count(a.id), count(b.id), count(*) - count(a.id), count(*) - count(b.id),
                 count(*) FILTER (a.content != b.content),
                 coalesce(sum(a.tokens), 0), coalesce(sum(b.tokens), 0)
@@ -47,5 +47,5 @@ def compare_calls(db: Connection, last_arrival: int) -> Changes:
             FULL JOIN (FROM later_calls WHERE {chosen}) AS b ON a.id = b.id
         """).fetchall()
         sums = [total + figure for total, figure in zip(sums, row, strict=True)]
-    db.execute("DROP TABLE earlier_calls; DROP TABLE later_calls")
+    ledger.db.execute("DROP TABLE earlier_calls; DROP TABLE later_calls")
     return Changes(*sums)

@@ -7,7 +7,8 @@ import msgspec
 from buddyledger.model.continuity import Contact, Gap, Stretch
 from buddyledger.model.fields import DAY_MS
 from buddyledger.model.keys import key_of, lookup_of
-from buddyledger.store.engine import Connection, literal, literals
+from buddyledger.store.engine import literal, literals
+from buddyledger.store.ledger import Ledger
 
 # A contact that changes nothing else is written this seldom.
 PRECISION_MS = 60_000
@@ -29,54 +30,56 @@ PUBLISHED = """
 """
 
 
-def note(db: Connection, contact: Contact, now_ms: int) -> Gap | None:
+def note(ledger: Ledger, contact: Contact, now_ms: int) -> Gap | None:
     """Call this in the transaction that takes the export. Returns a gap before its stretches."""
-    _note_users(db, contact.users, now_ms)
-    gaps = [_note_stretch(db, stretch, user, now_ms) for stretch, user in contact.stretches.items()]
+    _note_users(ledger, contact.users, now_ms)
+    gaps = [
+        _note_stretch(ledger, stretch, user, now_ms) for stretch, user in contact.stretches.items()
+    ]
     return next(filter(None, gaps), None)
 
 
-def drop(db: Connection, users: list[str]) -> None:
+def drop(ledger: Ledger, users: list[str]) -> None:
     """Their streams stay, unnamed, so that nothing is sent again."""
-    db.execute(f"""
+    ledger.db.execute(f"""
         DELETE FROM contacts WHERE user_id IN ({literals(users)});
         UPDATE streams SET user_id = NULL, machine = NULL WHERE user_id IN ({literals(users)})
     """)
 
 
-def signature(db: Connection) -> str:
-    return key_of(db.execute(PUBLISHED).fetchall())
+def signature(ledger: Ledger) -> str:
+    return key_of(ledger.db.execute(PUBLISHED).fetchall())
 
 
-def _note_users(db: Connection, users: set[str], now_ms: int) -> None:
+def _note_users(ledger: Ledger, users: set[str], now_ms: int) -> None:
     if not users:
         return
     query = f"SELECT user_id FROM contacts WHERE abs({now_ms} - heard_ms) < {PRECISION_MS}"
-    recent = db.execute(f"{query} AND user_id IN ({literals(users)})").fetchall()
+    recent = ledger.db.execute(f"{query} AND user_id IN ({literals(users)})").fetchall()
     if due := users.difference(user for (user,) in recent):
         values = ", ".join(f"({literal(user)}, {now_ms})" for user in due)
-        db.execute(f"""
+        ledger.db.execute(f"""
             DELETE FROM contacts WHERE user_id IN ({literals(due)});
             INSERT INTO contacts VALUES {values}
         """)
 
 
-def _note_stretch(db: Connection, stretch: Stretch, user: str | None, now_ms: int) -> Gap | None:
+def _note_stretch(ledger: Ledger, stretch: Stretch, user: str | None, now_ms: int) -> Gap | None:
     lookup = lookup_of(stretch.id)  # Not by token, so that a new one makes nothing go again.
     query = f"SELECT held, user_id, heard_ms FROM streams WHERE lookup = {lookup}"
-    found = db.execute(query).fetchall()
+    found = ledger.db.execute(query).fetchall()
     text, known_user, heard_ms = found[0] if found else ("[[0,0]]", None, 0)
     user = user or known_user
     before = msgspec.json.decode(text, type=_Held)
     held = _joined([*before, (stretch.after, stretch.through)])
     if not found:
-        db.execute(f"""
+        ledger.db.execute(f"""
             DELETE FROM streams WHERE heard_ms < {now_ms - _STREAM_KEPT_MS};
             INSERT INTO streams (lookup, number)
             SELECT {lookup}, coalesce(max(number), 0) + 1 FROM streams
         """)
     if (held, user) != (before, known_user) or abs(now_ms - heard_ms) > DAY_MS:
-        db.execute(f"""
+        ledger.db.execute(f"""
             UPDATE streams SET held = '{msgspec.json.encode(held).decode()}', heard_ms = {now_ms},
                 user_id = {"NULL" if user is None else literal(user)},
                 machine = {literal(stretch.machine)}

@@ -13,7 +13,7 @@ from buddyledger.model.fields import DAY_MS
 from buddyledger.model.policy import Policy
 from buddyledger.model.records import Observation
 from buddyledger.store import rows
-from buddyledger.store.engine import Connection, literal, literals
+from buddyledger.store.engine import literal, literals
 from buddyledger.store.ledger import FORGETTING, Ledger
 from buddyledger.store.tables import sessions
 
@@ -87,17 +87,17 @@ def dequeue(ledger: Ledger, count: int) -> list[Chosen]:
     """Call this within the transaction that forgets them."""
     done = int(ledger.facts()[FORGETTING])
     found = ledger.db.execute(f"FROM to_forget LIMIT {count} OFFSET {done}").fetchall()
-    del found[_fitting(ledger.db, [row[0] for row in found]) :]
+    del found[_fitting(ledger, [row[0] for row in found]) :]
     ledger.set_fact(FORGETTING, done + len(found))
     return [Chosen(*row) for row in found]
 
 
-def _fitting(db: Connection, lookups: list[int]) -> int:
+def _fitting(ledger: Ledger, lookups: list[int]) -> int:
     """How many of these, from the first on, one transaction has the memory to delete."""
     if len(lookups) < 2:
         return len(lookups)
-    with rows.as_table(db, {"wanted": lookups, "place": list(range(len(lookups)))}):
-        beyond = db.execute(f"""
+    with rows.as_table(ledger.db, {"wanted": lookups, "place": list(range(len(lookups)))}):
+        beyond = ledger.db.execute(f"""
             SELECT min(place) AS first FROM observations JOIN batch ON lookup = wanted
             GROUP BY observations.rowid // {_ROWS_A_VECTOR}
             ORDER BY first LIMIT 1 OFFSET {_VECTORS_A_STEP}
@@ -105,14 +105,14 @@ def _fitting(db: Connection, lookups: list[int]) -> int:
     return max(beyond[0][0], 1) if beyond else len(lookups)
 
 
-def note_paths(db: Connection, paths: Collection[str]) -> None:
+def note_paths(ledger: Ledger, paths: Collection[str]) -> None:
     if paths:
-        rows.insert(db, "forgotten_paths", {"path": list(paths)})
+        rows.insert(ledger.db, "forgotten_paths", {"path": list(paths)})
 
 
-def emptied_paths(db: Connection) -> list[str]:
+def emptied_paths(ledger: Ledger) -> list[str]:
     """The files with a cursor or a diagnostic, of which every record was forgotten."""
-    found = db.execute("""
+    found = ledger.db.execute("""
         WITH named AS MATERIALIZED (
             SELECT DISTINCT path FROM forgotten_paths
             WHERE path IN (SELECT path FROM cursors UNION ALL SELECT path FROM diagnostics)
@@ -122,9 +122,9 @@ def emptied_paths(db: Connection) -> list[str]:
     return [path for (path,) in found]
 
 
-def emptied_users(db: Connection) -> list[str]:
+def emptied_users(ledger: Ledger) -> list[str]:
     query = "FROM forgotten_users EXCEPT SELECT DISTINCT user_id FROM observations"
-    return [user for (user,) in db.execute(query).fetchall()]
+    return [user for (user,) in ledger.db.execute(query).fetchall()]
 
 
 def finish(ledger: Ledger) -> None:

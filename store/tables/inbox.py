@@ -11,17 +11,17 @@ import zlib
 import msgspec
 
 from buddyledger.model.records import Batch
-from buddyledger.store.engine import Connection
+from buddyledger.store.ledger import Ledger
 
 RECORDS_A_ROW = 1000
 _BATCH = msgspec.msgpack.Decoder(Batch)
 
 
-def last_number(db: Connection) -> int:
-    return int(db.execute("SELECT coalesce(max(number), 0) FROM inbox").fetchall()[0][0])
+def last_number(ledger: Ledger) -> int:
+    return int(ledger.db.execute("SELECT coalesce(max(number), 0) FROM inbox").fetchall()[0][0])
 
 
-def put(db: Connection, after: int, batch: Batch) -> int:
+def put(ledger: Ledger, after: int, batch: Batch) -> int:
     """Add rows numbered from `after` + 1, and return the last number.
 
     A crash between two rows leaves part of an export that was not acknowledged, and comes again.
@@ -31,13 +31,13 @@ def put(db: Connection, after: int, batch: Batch) -> int:
         stop, after = start + RECORDS_A_ROW, after + 1
         part = Batch(observations[start:stop], diagnostics[start:stop])
         packed = base64.b64encode(zlib.compress(msgspec.msgpack.encode(part), 1)).decode()
-        db.execute(f"INSERT INTO inbox VALUES ({after}, {len(part)}, '{packed}')")
+        ledger.db.execute(f"INSERT INTO inbox VALUES ({after}, {len(part)}, '{packed}')")
     return after
 
 
-def oldest(db: Connection, up_to: int, records: int) -> tuple[int, Batch] | None:
+def oldest(ledger: Ledger, up_to: int, records: int) -> tuple[int, Batch] | None:
     """About this many records from the oldest rows, and the last of those rows' numbers."""
-    sizes = db.execute(
+    sizes = ledger.db.execute(
         f"SELECT number, records FROM inbox WHERE number <= {up_to} ORDER BY number LIMIT {records}"
     ).fetchall()
     if not sizes:
@@ -46,12 +46,12 @@ def oldest(db: Connection, up_to: int, records: int) -> tuple[int, Batch] | None
         records -= size
         if records <= 0:
             break
-    found = db.execute(f"SELECT number, batch FROM inbox WHERE number <= {last}").fetchall()
+    found = ledger.db.execute(f"SELECT number, batch FROM inbox WHERE number <= {last}").fetchall()
     batch = Batch()
     for _, packed in sorted(found):
         batch.extend(_BATCH.decode(zlib.decompress(base64.b64decode(packed))))
     return last, batch
 
 
-def remove(db: Connection, up_to: int) -> None:
-    db.execute(f"DELETE FROM inbox WHERE number <= {up_to}")
+def remove(ledger: Ledger, up_to: int) -> None:
+    ledger.db.execute(f"DELETE FROM inbox WHERE number <= {up_to}")

@@ -1,12 +1,13 @@
 """Which calls have gone to a back end that would count a repeat twice."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from buddyledger.model.keys import lookup_of
 from buddyledger.model.records import Call
 from buddyledger.store import rows
-from buddyledger.store.engine import Connection, literal
+from buddyledger.store.engine import literal, literals
+from buddyledger.store.ledger import Ledger
 
 # The fact that asks the forwarder to send everything again. It removes the fact when it begins.
 RESEND = "resend"
@@ -20,7 +21,7 @@ class Horizon(NamedTuple):
 
 
 def calls_between(
-    db: Connection, done: Horizon, goal: Horizon, after: Call | None, count: int
+    ledger: Ledger, done: Horizon, goal: Horizon, after: Call | None, count: int
 ) -> list[Call]:
     """The next counted calls, in time order, that are within `goal` and were not within `done`."""
     condition = f"counted AND {_within(goal)} AND NOT {_within(done)}"
@@ -29,7 +30,7 @@ def calls_between(
         condition += f""" AND started_at >= {start}
             AND (started_at > {start} OR call_id > {literal(after.call_id)})"""
     order = f"ORDER BY started_at, call_id LIMIT {count}"
-    return rows.select_records(db, Call, "calls", f"{condition} {order}")
+    return rows.select_records(ledger.db, Call, "calls", f"{condition} {order}")
 
 
 def _within(horizon: Horizon) -> str:
@@ -37,9 +38,9 @@ def _within(horizon: Horizon) -> str:
     return f"(revised <= {horizon.arrival} AND {ended} < {horizon.ended_ms})"
 
 
-def unsent(db: Connection, route: int, calls: Sequence[Call]) -> list[Call]:
+def unsent(ledger: Ledger, route: int, calls: Sequence[Call]) -> list[Call]:
     """A call has gone if its id has, or if a partner went as a call of its own."""
-    known = _known(db, route, calls)
+    known = _known(ledger, route, calls)
     return [
         call
         for call in calls
@@ -48,47 +49,67 @@ def unsent(db: Connection, route: int, calls: Sequence[Call]) -> list[Call]:
     ]
 
 
-def mark_sent(db: Connection, route: int, calls: Sequence[Call]) -> None:
+def count_unsent(ledger: Ledger, route: int, withheld_products: Collection[str]) -> int:
+    sent = f"SELECT lookup FROM forwarded WHERE route = {route}"
+    return _count_calls(
+        ledger, f"('0x' || call_id[:15])::BIGINT NOT IN ({sent})", withheld_products
+    )
+
+
+def count_changed_after(ledger: Ledger, arrival: int, withheld_products: Collection[str]) -> int:
+    later = f"SELECT lookup FROM observations WHERE arrival > {arrival}"
+    return _count_calls(ledger, f"lookup IN ({later})", withheld_products)
+
+
+def _count_calls(ledger: Ledger, condition: str, withheld_products: Collection[str]) -> int:
+    withheld = f"list_contains([{literals(withheld_products)}]::VARCHAR[], product)"
+    query = f"SELECT count(*) FROM calls WHERE counted AND NOT {withheld} AND {condition}"
+    return int(ledger.db.execute(query).fetchall()[0][0])
+
+
+def mark_sent(ledger: Ledger, route: int, calls: Sequence[Call]) -> None:
     """Remember every key of each call, since a rebuild may part them. Needs a transaction.
 
     A record that went alone excuses one call only, even if it is paired anew later.
     """
-    known = _known(db, route, calls)
+    known = _known(ledger, route, calls)
     marks = {own: True for call in calls if (own := lookup_of(call.call_id)) not in known}
     partners = (lookup_of(key) for call in calls for key in call.partners)
     marks |= {key: False for key in partners if known.get(key, True)}
     if marks:
         # Not one MERGE, which DuckDB 1.4.0 cannot plan with this condition.
-        with rows.as_table(db, {"lookup": list(marks)}):
-            db.execute(f"DELETE FROM forwarded WHERE route = {route} AND lookup IN (FROM batch)")
+        with rows.as_table(ledger.db, {"lookup": list(marks)}):
+            ledger.db.execute(
+                f"DELETE FROM forwarded WHERE route = {route} AND lookup IN (FROM batch)"
+            )
         routes = [route] * len(marks)
         columns: rows.Columns = {"route": routes, "lookup": list(marks), "alone": [*marks.values()]}
-        rows.insert(db, "forwarded", columns)
+        rows.insert(ledger.db, "forwarded", columns)
 
 
-def mark_lost(db: Connection, route: int, keys: Sequence[str]) -> None:
+def mark_lost(ledger: Ledger, route: int, keys: Sequence[str]) -> None:
     """For calls that this store once held, and may have sent on before it lost all trace of them.
 
     Those that it still holds need no guess.
     """
     if keys:
-        with rows.as_table(db, {"wanted": list(map(lookup_of, keys))}):
-            db.execute(f"""
+        with rows.as_table(ledger.db, {"wanted": list(map(lookup_of, keys))}):
+            ledger.db.execute(f"""
                 INSERT INTO forwarded SELECT {route}, wanted, true FROM batch
                 ANTI JOIN observations ON observations.lookup = wanted
                 ANTI JOIN (FROM forwarded WHERE route = {route}) AS gone ON gone.lookup = wanted
             """)
 
 
-def start_again(db: Connection, route: int) -> None:
-    db.execute(f"DELETE FROM forwarded WHERE route = {route}")
-    db.execute(f"DELETE FROM facts WHERE name = {literal(RESEND)}")
+def start_again(ledger: Ledger, route: int) -> None:
+    ledger.db.execute(f"DELETE FROM forwarded WHERE route = {route}")
+    ledger.db.execute(f"DELETE FROM facts WHERE name = {literal(RESEND)}")
 
 
-def _known(db: Connection, route: int, calls: Sequence[Call]) -> dict[int, bool]:
+def _known(ledger: Ledger, route: int, calls: Sequence[Call]) -> dict[int, bool]:
     keys = [key for call in calls for key in (call.call_id, *call.partners)]
     if not keys:
         return {}
-    with rows.as_table(db, {"wanted": list(map(lookup_of, keys))}):
+    with rows.as_table(ledger.db, {"wanted": list(map(lookup_of, keys))}):
         query = "SELECT lookup, alone FROM forwarded SEMI JOIN batch ON lookup = wanted"
-        return dict(db.execute(f"{query} WHERE route = {route}").fetchall())
+        return dict(ledger.db.execute(f"{query} WHERE route = {route}").fetchall())

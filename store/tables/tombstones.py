@@ -15,7 +15,8 @@ from buddyledger.model.keys import lookup_of, number_of
 from buddyledger.model.pairing import RULES, SLACK_MS, Kind, Rule
 from buddyledger.model.records import Observation
 from buddyledger.store import rows
-from buddyledger.store.engine import Connection, literal
+from buddyledger.store.engine import literal
+from buddyledger.store.ledger import Ledger
 from buddyledger.store.published.periods import Day
 
 _NEAREST = 8
@@ -65,23 +66,25 @@ def kind_of(text: str) -> Kind:
     return msgspec.json.decode(text, type=Kind)
 
 
-def exist(db: Connection) -> bool:
-    return bool(db.execute("FROM forgotten_days LIMIT 1").fetchall())
+def exist(ledger: Ledger) -> bool:
+    return bool(ledger.db.execute("FROM forgotten_days LIMIT 1").fetchall())
 
 
-def days(db: Connection) -> list[Day]:
-    found = db.execute("SELECT day, sum(keys) FROM forgotten_days GROUP BY day ORDER BY day")
+def days(ledger: Ledger) -> list[Day]:
+    found = ledger.db.execute("SELECT day, sum(keys) FROM forgotten_days GROUP BY day ORDER BY day")
     return [(day, "", count) for day, count in found.fetchall()]
 
 
-def add(db: Connection, keys: Collection[Key], tombstones: Sequence[Tombstone]) -> None:
+def add(ledger: Ledger, keys: Collection[Key], tombstones: Sequence[Tombstone]) -> None:
     if tombstones:
-        rows.insert(db, "tombstones", rows.columns_of(tombstones))
+        rows.insert(ledger.db, "tombstones", rows.columns_of(tombstones))
     if keys:
-        rows.insert(db, "forgotten_keys", rows.transposed(Key._fields, sorted(keys, key=_day)))
+        rows.insert(
+            ledger.db, "forgotten_keys", rows.transposed(Key._fields, sorted(keys, key=_day))
+        )
         added = Counter(map(_day, keys))
-        with rows.as_table(db, {"day": list(added), "added": list(added.values())}):
-            db.execute("""
+        with rows.as_table(ledger.db, {"day": list(added), "added": list(added.values())}):
+            ledger.db.execute("""
                 MERGE INTO forgotten_days USING batch ON forgotten_days.day = batch.day
                 WHEN MATCHED THEN UPDATE SET keys = keys + added
                 WHEN NOT MATCHED THEN INSERT VALUES (batch.day, added)
@@ -92,28 +95,28 @@ def _day(key: Key) -> int:
     return key.day
 
 
-def remove(db: Connection, tombstones: Sequence[Tombstone]) -> None:
+def remove(ledger: Ledger, tombstones: Sequence[Tombstone]) -> None:
     if tombstones:
         owned = [(t.lookup, t.sender) for t in tombstones]
-        with rows.as_table(db, rows.transposed(("lookup", "sender"), owned)):
-            db.execute("""
+        with rows.as_table(ledger.db, rows.transposed(("lookup", "sender"), owned)):
+            ledger.db.execute("""
                 DELETE FROM tombstones AS t USING batch
                 WHERE t.lookup = batch.lookup AND t.sender = batch.sender
             """)
 
 
-def keys_among(db: Connection, lookups: Collection[int]) -> dict[int, list[Key]]:
+def keys_among(ledger: Ledger, lookups: Collection[int]) -> dict[int, list[Key]]:
     found: dict[int, list[Key]] = defaultdict(list)
     if lookups:
-        with rows.as_table(db, {"wanted": list(lookups)}):
+        with rows.as_table(ledger.db, {"wanted": list(lookups)}):
             query = "FROM forgotten_keys SEMI JOIN batch ON lookup = wanted"
-            for row in db.execute(query).fetchall():
+            for row in ledger.db.execute(query).fetchall():
                 found[row[0]].append(Key(*row))
     return found
 
 
-def not_forgotten(db: Connection, observations: list[Observation]) -> list[Observation]:
-    known = keys_among(db, {lookup_of(o.call_key) for o in observations})
+def not_forgotten(ledger: Ledger, observations: list[Observation]) -> list[Observation]:
+    known = keys_among(ledger, {lookup_of(o.call_key) for o in observations})
 
     def bars(key: Key, o: Observation) -> bool:
         products = (None, number_of(o.product)) if o.file_key else (None,)
@@ -122,26 +125,26 @@ def not_forgotten(db: Connection, observations: list[Observation]) -> list[Obser
     return [o for o in observations if not any(bars(k, o) for k in known[lookup_of(o.call_key)])]
 
 
-def in_turns(db: Connection, turn_lookups: Collection[int]) -> list[Tombstone]:
-    return _select(db, "turn_lookup", turn_lookups)
+def in_turns(ledger: Ledger, turn_lookups: Collection[int]) -> list[Tombstone]:
+    return _select(ledger, "turn_lookup", turn_lookups)
 
 
-def _select(db: Connection, column: str, wanted: Collection[int]) -> list[Tombstone]:
+def _select(ledger: Ledger, column: str, wanted: Collection[int]) -> list[Tombstone]:
     if not wanted:
         return []
-    with rows.as_table(db, {"wanted": list(wanted)}):
+    with rows.as_table(ledger.db, {"wanted": list(wanted)}):
         query = f"FROM tombstones SEMI JOIN batch ON {column} = wanted"
-        return [Tombstone(*row) for row in db.execute(query).fetchall()]
+        return [Tombstone(*row) for row in ledger.db.execute(query).fetchall()]
 
 
-def near(db: Connection, probes: Sequence[Tombstone]) -> list[tuple[int, Tombstone]]:
+def near(ledger: Ledger, probes: Sequence[Tombstone]) -> list[tuple[int, Tombstone]]:
     """The nearest tombstones that some rule could pair with a probe, by the probe's index."""
     if not probes:
         return []
     reach = max(rule.reach_ms for rule in RULES)
     first, last = min(p.end_ms for p in probes), max(p.end_ms for p in probes)
     within = f"end_ms BETWEEN {first - reach} AND {last + reach} AND kind != ''"
-    stored = db.execute(f"SELECT DISTINCT kind FROM tombstones WHERE {within}").fetchall()
+    stored = ledger.db.execute(f"SELECT DISTINCT kind FROM tombstones WHERE {within}").fetchall()
     searches: dict[object, tuple[Rule, set[str]]] = {}
     for rule in RULES:
         for own in {probe.kind for probe in probes}:
@@ -153,10 +156,10 @@ def near(db: Connection, probes: Sequence[Tombstone]) -> list[tuple[int, Tombsto
     found: set[tuple[int, int]] = set()
     columns = rows.columns_of(probes) | {"number": list(range(len(probes)))}
     for rule, pairs in searches.values():
-        with rows.as_table(db, columns) as names:
+        with rows.as_table(ledger.db, columns) as names:
             if set(rule.equal) <= set(names):
-                found.update(db.execute(_search(rule, pairs, first, last)).fetchall())
-    known = {(t.lookup, t.sender): t for t in _select(db, "lookup", {n for _, n in found})}
+                found.update(ledger.db.execute(_search(rule, pairs, first, last)).fetchall())
+    known = {(t.lookup, t.sender): t for t in _select(ledger, "lookup", {n for _, n in found})}
     return [(index, known[lookup, probes[index].sender]) for index, lookup in sorted(found)]
 
 

@@ -13,13 +13,13 @@ from pathlib import Path
 
 from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
 
-from buddyledger.app.config.settings import Settings
 from buddyledger.app.pipeline import Pipeline
+from buddyledger.app.settings import Settings
 from buddyledger.app.tokens import Tokens
 from buddyledger.exporter.spans import Stamp, observation_span
 from buddyledger.receiver.exports import Origin, read_export
+from buddyledger.store import inbox
 from buddyledger.store.ledger import Ledger
-from buddyledger.store.tables import inbox
 
 sys.path.append(str(Path(__file__).parent.parent))
 from support import samples

@@ -10,7 +10,7 @@ def test_one_large_export_is_stored_and_read_in_bounded_parts(local, monkeypatch
     monkeypatch.setattr(inbox, "RECORDS_A_ROW", 100)
     monkeypatch.setattr(pipeline, "BATCH_RECORDS", 300)
     batch = Batch([observed(n, source="span") for n in range(1050)], [Diagnostic("bad_id", "no")])
-    assert inbox.put(local.ledger.db, 0, batch) == 11
+    assert inbox.put(local.ledger, 0, batch) == 11
     sizes, oldest = [], inbox.oldest
 
     def measured(*args):

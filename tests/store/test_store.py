@@ -16,7 +16,7 @@ from buddyledger.model.records import Batch
 from buddyledger.reports import totals
 from buddyledger.reports.query.selection import Preferences, Selection
 from buddyledger.store import migrations
-from buddyledger.store.ledger import Ledger
+from buddyledger.store.opening import open_ledger
 from buddyledger.store.published import periods, publish
 from buddyledger.store.published.reader import open_published
 from support.observations import observed
@@ -228,15 +228,15 @@ def test_a_new_call_leaves_the_file_of_the_earlier_days_as_it_is(local, monkeypa
 
 
 def test_a_ledger_in_duckdbs_usual_row_groups_is_changed_like_any_other(tmp_path):
-    Ledger.open(tmp_path, 128).close()
+    open_ledger(tmp_path, 128).close()
     add = "INSERT INTO calls (lookup) FROM range({}, {})"
     with duckdb.connect(tmp_path / "ledger.duckdb") as db:
         db.execute(add.format(0, 200_000))
     inserts = add.format(200_000, 200_001), add.format(200_001, 300_000)
     for statement in (*inserts, "DELETE FROM calls WHERE lookup % 3 = 0"):
-        with closing(Ledger.open(tmp_path, 128)) as ledger:
+        with closing(open_ledger(tmp_path, 128)) as ledger:
             ledger.db.execute(statement)
-    with closing(Ledger.open(tmp_path, 128)) as ledger:
+    with closing(open_ledger(tmp_path, 128)) as ledger:
         found = ledger.db.execute("SELECT lookup FROM calls ORDER BY 1").fetchall()
     assert found == [(n,) for n in range(300_000) if n % 3]
 

@@ -19,7 +19,7 @@ class Store:
         folder.mkdir(exist_ok=True)
         self.settings = Settings(data_dir=str(folder), **settings)
         self.shared = SharedLedger(self.settings)
-        self.pipeline = Pipeline(self.settings, self.shared.main)
+        self.pipeline = Pipeline(self.settings.pipeline_config(), self.shared.main)
         self.pipeline.catch_up()
 
     def take(self, *observations):
@@ -29,9 +29,9 @@ class Store:
         list(carry_out(self.pipeline, Request("resend")))
 
     def switch_off(self, *sources, products=()):
-        self.pipeline.settings = msgspec.structs.replace(
+        self.pipeline.config = msgspec.structs.replace(
             self.settings, disabled_sources=sources, disabled_products=products
-        )
+        ).pipeline_config()
         self.pipeline.catch_up()
 
     @contextmanager

@@ -12,7 +12,7 @@ from buddyledger.model.records import SOURCES, Batch
 from buddyledger.pipeline import rebuilding
 from buddyledger.pipeline.pipeline import Pipeline
 from buddyledger.receiver.exports import Readers
-from buddyledger.store.ledger import Ledger
+from buddyledger.store.opening import open_ledger
 
 READERS = Readers(CLIENTS, ["team"])
 
@@ -32,7 +32,7 @@ def scanned(files, cursors=()):
 
 def rebuild(pipeline):
     """Recomputes every call, and returns what changed."""
-    rebuilding.begin(pipeline.ledger, pipeline.settings.policy)
+    rebuilding.begin(pipeline.ledger, pipeline.config.policy)
     pipeline.catch_up()
     return pipeline.changes
 
@@ -45,8 +45,8 @@ class LocalLedger:
         self._open()
 
     def _open(self):
-        self.ledger = Ledger.open(self.settings.folder, self.settings.memory_mb)
-        self.pipeline = Pipeline(self.settings, self.ledger)
+        self.ledger = open_ledger(self.settings.folder, self.settings.memory_mb)
+        self.pipeline = Pipeline(self.settings.pipeline_config(), self.ledger)
 
     def restart(self, **changes):
         self.close()

@@ -5,12 +5,12 @@ import click
 from buddyledger.app.cli import options, output, reading, report_tables, tables
 from buddyledger.app.cli.tables import say
 from buddyledger.app.config.settings import Settings
+from buddyledger.app.writer.reading import read_local
 from buddyledger.internal.text import count, text, width_of
-from buddyledger.model.errors import UserError
-from buddyledger.pipeline.explain import COUNTS, explain
-from buddyledger.reports import Connection, calls
+from buddyledger.pipeline.explain import COUNTS, explain_id
+from buddyledger.reports import Connection
 from buddyledger.reports.labels import labels_of
-from buddyledger.reports.query.selection import Preferences, Selection
+from buddyledger.reports.query.selection import Preferences
 from buddyledger.reports.totals import Row, money
 
 _JOINS = {
@@ -48,10 +48,10 @@ def command(settings: Settings, name: str, form: str) -> None:
     preferences = settings.preferences()
 
     def query(db: Connection) -> tuple[dict[str, Any], Row]:
-        found = _find(db, settings, name)
+        found = explain_id(db, preferences, settings.policy, name)
         return found, labels_of(db, preferences, found.get("calls") or found["covered"])
 
-    found, labels = reading.read_local(settings, query)
+    found, labels = read_local(settings, query)
     if form == "json":
         output.print_json(found)
     elif "calls" in found:
@@ -59,21 +59,6 @@ def command(settings: Settings, name: str, form: str) -> None:
         say("For the evidence: buddyledger explain CALL", dim=True)
     else:
         _print(found, preferences, labels)
-
-
-def _find(db: Connection, settings: Settings, name: str) -> dict[str, Any]:
-    preferences = settings.preferences()
-    sessions = calls.find_sessions(db, name)
-    matches = calls.find_calls(db, Selection(preferences), name)
-    if len(matches) == 1 and not sessions:
-        return explain(db, Selection(preferences), matches[0], settings.policy)
-    if sessions:
-        matches += calls.list_calls(db, Selection(preferences, filters={"session": sessions}))
-    if not matches:
-        raise UserError(
-            f"No call or session has the id {name!r}. Try `buddyledger report --calls`."
-        )
-    return {"calls": list({call["call_id"]: call for call in matches}.values())}
 
 
 def _print(found: dict[str, Any], preferences: Preferences, labels: Row) -> None:

@@ -6,7 +6,6 @@ import click
 from buddyledger.app.cli import budget_notes, credit_notes, options, output, report_tables
 from buddyledger.app.cli.tables import say
 from buddyledger.app.config.settings import Settings
-from buddyledger.app.result_cache.files import REPORT
 from buddyledger.app.result_cache.results import SealedAnswer
 from buddyledger.internal.text import counted, listed, text
 from buddyledger.model.errors import UserError
@@ -18,6 +17,7 @@ from buddyledger.reports.labels import labels_of
 from buddyledger.reports.query.matching import match_filters
 from buddyledger.reports.query.selection import Selection
 from buddyledger.reports.unit_columns import unit_table
+from buddyledger.store import layout
 
 JSON_VERSION = 1
 _TABLE_CALLS, _RECENT_DAYS = 50, 14
@@ -127,15 +127,16 @@ def _figures(settings: Settings, question: _Question) -> dict[str, Any]:
     now, last = datetime.now(UTC).replace(second=0, microsecond=0), None
     if not settings.lake and not question.per_call:
         clocks = question.selection.local_time(), budgets_of(settings.preferences()) and now
-        last = SealedAnswer(settings, REPORT, (question, clocks))
+        last = SealedAnswer(settings, layout.LAST_REPORT, (question, clocks))
         if figures := last.recall():
             return figures
     from buddyledger.app.cli import reading
+    from buddyledger.app.writer.reading import read_local
 
     if last is None:
         return reading.read_lake_or_local(settings, lambda db: _query(db, question, now), scan=True)
     stamp = reading.refresh(settings, scan=True, listing=last.listing)
-    figures = reading.read_local(settings, lambda db: _query(db, question, now))
+    figures = read_local(settings, lambda db: _query(db, question, now))
     if stamp:
         last.keep(stamp, figures)
     return figures
@@ -160,7 +161,7 @@ def _query(db: Connection, question: _Question, now: datetime) -> dict[str, Any]
             "left_out": left_out(db, selection),
             "allowance": allowance_among(budgets),
             "budgets": budgets,
-            "skipped_records": skipped_records(db),
+            "skipped_records": skipped_records(db, selection.preferences),
             "misses": misses,
             **({"labels": labels_of(db, selection.preferences, found.rows)} if is_table else {}),
         }

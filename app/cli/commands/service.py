@@ -12,6 +12,7 @@ from buddyledger.app.service.managers import MANAGERS, NATIVE, wait_until
 from buddyledger.app.writer.data_folder import prepare_folder
 from buddyledger.internal.files import replace_file
 from buddyledger.model.errors import UserError
+from buddyledger.store import layout
 
 START_SECONDS = 30
 _MAX_LOG_BYTES = 5 * 2**20
@@ -152,7 +153,7 @@ def run(log: str, variables: tuple[str, ...]) -> None:
     prepare_folder(path.parent)
     with suppress(OSError):
         if path.stat().st_size > _MAX_LOG_BYTES:
-            path.replace(path.with_suffix(".old.log"))
+            path.replace(path.with_name(layout.SERVICE_OLD_LOG))
     # It stays open to the end, for the message with which the process may fail.
     sys.stdout = sys.stderr = path.open("a", buffering=1, encoding="utf-8", errors="replace")
     for variable in variables:

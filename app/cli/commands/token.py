@@ -79,13 +79,14 @@ def list_tokens(settings: Settings, form: str) -> None:
 def _contacts(settings: Settings) -> list[Row]:
     """A broken store must not keep anyone from finding the token to revoke."""
     from buddyledger.app.cli import reading
+    from buddyledger.app.writer.reading import read_local
 
     if not (settings.published / MANIFEST).exists():
         return []
     try:
         reading.refresh(settings, scan=False)
         preferences, now = settings.preferences(), datetime.now(UTC)
-        rows = reading.read_local(settings, lambda db: contacts(db, preferences, now))
+        rows = read_local(settings, lambda db: contacts(db, preferences, now))
     except UserError as error:
         click.echo(without_escapes(f"The last contacts are unknown. {error}"), err=True)
         return []

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from buddyledger.reports.health import HARMLESS
+from buddyledger.app.config.settings import HARMLESS_CODES
 from buddyledger.reports.totals import KNOWN_TOKENS
 from buddyledger.store.engine import identifier, literals
 
@@ -85,8 +85,9 @@ LIMIT {ROW_LIMIT}"""
 
 
 def diagnostics() -> str:
+    harmless = literals(HARMLESS_CODES)
     return f"""SELECT code AS "Code", count(*)::DOUBLE AS "Records",
-  count(DISTINCT path)::DOUBLE AS "Files", code NOT IN ({literals(HARMLESS)}) AS "Needs a look",
+  count(DISTINCT path)::DOUBLE AS "Files", code NOT IN ({harmless}) AS "Needs a look",
   min(message) AS "Example"
 FROM diagnostics
 GROUP BY code

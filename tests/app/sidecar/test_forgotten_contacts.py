@@ -45,7 +45,9 @@ def test_retention_drops_the_contacts_that_are_as_old(hub):
     send(hub, hub.token("on leave"), days_ago=40)
     call_in(hub, hub.token("gone"))
     hub.rows(f"UPDATE contacts SET heard_ms = heard_ms - {40 * DAY_MS} WHERE user_id = 'gone'")
-    hub.store.pipeline.settings = msgspec.structs.replace(hub.store.settings, retention_days=30)
+    hub.store.pipeline.config = msgspec.structs.replace(
+        hub.store.settings, retention_days=30
+    ).pipeline_config()
     assert hub.calls_by_user() == {} and hub.contacts().keys() == {"on leave"}
 
 

@@ -5,7 +5,6 @@ import time
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
-import msgspec
 import pytest
 
 from buddyledger.app.config.attributes import check_attributes
@@ -72,7 +71,7 @@ def test_the_map_of_users_applies_to_history_and_beats_the_sender(hub):
 
     def teams(users):
         pipeline = hub.store.pipeline
-        pipeline.settings = msgspec.structs.replace(pipeline.settings, users=users)
+        pipeline.config = pipeline.config._replace(user_attributes=users)
         with hub.published() as db:
             query = "SELECT team, attributes->>'cost_center' FROM calls ORDER BY user_id"
             return db.execute(query).fetchall()

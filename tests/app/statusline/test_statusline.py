@@ -11,6 +11,7 @@ import pytest
 from buddyledger.app.result_cache import files
 from buddyledger.app.statusline.text import status_line
 from buddyledger.internal.locks import Lock
+from buddyledger.store import layout
 from support.product import COMMAND, eventually
 from support.samples import SESSION, START, export, line, stream_span, write_transcript
 
@@ -52,7 +53,7 @@ def test_without_a_sidecar_it_follows_the_files_and_never_waits_for_a_writer(cli
     first = "session 10.00 cr | today 23.00 cr | cache 80% | 77.00 cr left"
     assert shown(client)[0] == first
     write_transcript(client.home, [*calls, call("c", None)])
-    writer = Lock(client.data, "writer")
+    writer = Lock(client.data / layout.WRITER_LOCK)
     assert writer.acquire(60)
     behind = client.run("statusline", stdin=json.dumps({"session_id": SESSION}).encode())
     assert click.unstyle(behind).strip() == f"{first} | still reading"
@@ -89,7 +90,7 @@ def test_a_sidecar_keeps_the_answers_for_as_long_as_it_lives(client):
 
 
 def test_a_lock_counts_as_held_only_while_it_is(tmp_path):
-    path = tmp_path / files.KEEPING
+    path = tmp_path / layout.STATUS_KEEPING_LOCK
     assert not files.is_held(path)
     held = files.hold(path)
     assert files.is_held(path) and files.hold(path) is None
@@ -98,7 +99,7 @@ def test_a_lock_counts_as_held_only_while_it_is(tmp_path):
 
 
 def test_on_windows_asking_takes_no_lock_that_another_status_line_could_see(tmp_path, monkeypatch):
-    (path := tmp_path / files.KEEPING).touch()
+    (path := tmp_path / layout.STATUS_KEEPING_LOCK).touch()
     taken = []
     msvcrt = SimpleNamespace(LK_NBLCK=2, locking=lambda *lock: taken.append(lock))
     monkeypatch.setitem(sys.modules, "msvcrt", msvcrt)
@@ -108,7 +109,7 @@ def test_on_windows_asking_takes_no_lock_that_another_status_line_could_see(tmp_
 
 def test_during_a_long_scan_it_answers_at_once_even_if_the_input_stays_open(client):
     client.data.mkdir()
-    scanning = files.hold(client.data / files.SCANNING)
+    scanning = files.hold(client.data / layout.STATUS_SCANNING_LOCK)
     source, sink = os.pipe()
     done = subprocess.run(
         [COMMAND, "statusline"], env=client.env, stdin=source, capture_output=True

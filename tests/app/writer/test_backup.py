@@ -62,7 +62,7 @@ def test_it_is_of_one_moment_and_has_the_inbox(local, tmp_path, monkeypatch):
     monkeypatch.setattr(backup, "_ROWS_A_FILE", 2)
     local.pipeline.catch_up()
     local.pipeline.take(Batch([observed(n, n) for n in range(1, 6)]))
-    inbox.put(local.ledger.db, 0, Batch([observed("waiting", 6)]))
+    inbox.put(local.ledger, 0, Batch([observed("waiting", 6)]))
     (tables := tmp_path / "tables").mkdir()
     for number, _ in enumerate(backup.export_tables(local.ledger, tables)):
         if number % 8 == 0:

@@ -1,0 +1,36 @@
+"""The names of everything in the data folder. Keep imports out: `statusline` loads this."""
+
+LEDGER = "ledger.duckdb"
+LEDGER_LOG = "ledger.duckdb.wal"
+SPILL = "spill"  # DuckDB's own, for a query that does not fit in memory.
+PUBLISHED = "published"
+MACHINE_ID = "machine-id"
+TOKENS = "tokens.json"
+MARK = ".buddyledger"  # Says that the folder is a data folder.
+UNFINISHED_BACKUP = "unfinished-backup"
+
+# By these a command hands work to the writer.
+REQUESTS = "requests"
+STAGING = "staging"
+
+SETUP_JOURNAL = "setup.json"
+SIDECAR_URL = "sidecar.url"
+SERVICE_TASK = "service.xml"
+SERVICE_LOG = "service.log"
+SERVICE_OLD_LOG = "service.old.log"
+
+# Saved results. They hold names, so forgetting deletes them.
+LAST_REPORT = "last-report.json"
+LAST_STATUS = "last-status.json"
+LAST_SIDECAR_STATUS = "last-sidecar-status.json"
+RESULTS = (LAST_REPORT, LAST_STATUS, LAST_SIDECAR_STATUS)
+
+WRITER_LOCK = "writer.lock"
+SIDECAR_LOCK = "sidecar.lock"
+LISTENING_LOCK = "listening.lock"
+ADDRESS_LOCK = "address.lock"
+BACKUP_LOCK = "backup.lock"
+SETUP_LOCK = "setup.lock"
+TOKENS_LOCK = "tokens.lock"
+STATUS_KEEPING_LOCK = "status-keeping.lock"  # Held while the sidecar keeps its status current.
+STATUS_SCANNING_LOCK = "status-scanning.lock"  # Held while a status line's long scan runs.
