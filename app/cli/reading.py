@@ -7,9 +7,9 @@ import click
 
 from buddyledger.app.cli.progress import progress_line
 from buddyledger.app.config.settings import Settings
+from buddyledger.app.writer import requests
 from buddyledger.app.writer.access import Unwritable, Writer
 from buddyledger.app.writer.reading import read_local
-from buddyledger.app.writer.requests import Request
 from buddyledger.internal.escapes import without_escapes
 from buddyledger.localsources.discovery import Listing
 from buddyledger.store.engine import Connection
@@ -25,13 +25,13 @@ def refresh(settings: Settings, *, scan: bool, listing: Listing | None = None) -
 
     Returns the store's stamp if nothing is left to do: all is published and no file was refused.
     """
-    request = Request("scan", settings.roots()) if scan else Request("publish")
+    request = requests.Scan(settings.roots()) if scan else requests.Publish()
     published = (settings.published / MANIFEST).exists()
     try:
         writer = Writer(settings, _READER_WAIT_SECONDS if published else float("inf"))
         with progress_line() as show, writer:
-            answer = writer.ask(request, show, listing)
-        return None if answer.progress.diagnostics else writer.left_at
+            reply = writer.ask(request, show, listing)
+        return None if reply.progress.diagnostics else writer.left_at
     except Unwritable as error:
         if not published:
             raise

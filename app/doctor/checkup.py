@@ -6,7 +6,6 @@ import shlex
 import stat
 from collections import Counter
 from collections.abc import Callable, Iterator
-from datetime import UTC, datetime
 from pathlib import Path
 
 from buddyledger.app.config.settings import (
@@ -18,11 +17,11 @@ from buddyledger.app.config.settings import (
 )
 from buddyledger.app.doctor.client_checks import examine_clients
 from buddyledger.app.doctor.findings import Finding
+from buddyledger.app.doctor.sidecar_checks import examine_sidecar
 from buddyledger.app.doctor.team_checks import examine_forwarding, examine_users
-from buddyledger.app.sidecar import forwarding, ports
-from buddyledger.app.writer import access
+from buddyledger.app.sidecar import forwarding
+from buddyledger.app.writer import access, requests
 from buddyledger.app.writer.reading import read_local
-from buddyledger.app.writer.requests import Answer, Request
 from buddyledger.clients import CLIENTS
 from buddyledger.internal.files import printable
 from buddyledger.internal.text import counted, listed
@@ -59,12 +58,10 @@ def examine(settings: Settings, show: Callable[[Progress], None]) -> list[Findin
         findings.append(Finding("problem", str(error), "Mend it, or no sidecar will start."))
     try:
         with access.Writer(settings, wait_seconds=30) as writer:
-            withheld = settings.withheld_products
-            request = Request("scan", settings.roots(), route=route, withheld_products=withheld)
-            answer = writer.ask(request, show)
-        findings += _sidecar(answer)
-        if route:
-            findings += examine_forwarding(answer, route.url)
+            findings += examine_sidecar(settings, writer.ask(requests.Scan(settings.roots()), show))
+            if route:
+                reply = writer.ask(requests.CountWaiting(route, settings.withheld_products))
+                findings += examine_forwarding(reply, route.url)
         findings += read_local(
             settings,
             lambda db: [
@@ -147,31 +144,6 @@ def _unread(root: Root) -> Iterator[Finding]:
             "If usage is missing, report the client's version and the names of the files there.",
             [printable(folder.path) for folder in unread[:_MAX_EXAMPLES]],
         )
-
-
-def _sidecar(answer: Answer) -> Iterator[Finding]:
-    heard = "No client has exported to it."
-    if answer.last_export_ms:
-        when = datetime.fromtimestamp(answer.last_export_ms / 1000, UTC).astimezone()
-        heard = f"It last heard from a client at {when:%Y-%m-%d %H:%M:%S}."
-    if answer.sidecar is None:
-        # The client drops its spans when nothing listens.
-        switches = (client.shell_telemetry.switch for client in CLIENTS if client.shell_telemetry)
-        exporting = any(os.environ.get(name) == "1" for name in switches)
-        yield Finding(
-            "problem" if exporting else "note",
-            f"The sidecar is not running. {heard}",
-            "For timings and the calls that files miss, run `buddyledger serve`, or "
-            "`buddyledger service install` to keep it running.",
-        )
-        return
-    remedy = "Run `buddyledger setup` to point your coding agents at it."
-    message = f"The sidecar is up at {answer.sidecar.url}. {heard}"
-    yield Finding("ok", message) if answer.last_export_ms else Finding("note", message, remedy)
-    if not ports.has_grpc():
-        yield Finding("note", ports.NO_GRPC, "Have clients export over OTLP/HTTP.")
-    for trouble in answer.sidecar.trouble:
-        yield Finding("problem", trouble, "Mend the cause that this names. Nothing stored is lost.")
 
 
 def _data(db: Connection, settings: Settings) -> Iterator[Finding]:

@@ -6,23 +6,23 @@ from datetime import UTC, datetime
 from buddyledger.app.config.settings import Settings
 from buddyledger.app.doctor.findings import Finding
 from buddyledger.app.sidecar.tokens import Token, Tokens
-from buddyledger.app.writer.requests import Answer
+from buddyledger.app.writer.requests import Reply
 from buddyledger.internal.text import counted
 from buddyledger.reports import Connection
 from buddyledger.reports.contacts import RECENT_DAYS, SILENT_DAYS, contacts
 from buddyledger.reports.totals import Row
 
 
-def examine_forwarding(answer: Answer, url: str) -> Iterator[Finding]:
-    number = answer.waiting_calls or 0
+def examine_forwarding(reply: Reply, url: str) -> Iterator[Finding]:
+    number = reply.waiting_calls or 0
     waiting = f"{counted(number, 'call')} {'waits' if number == 1 else 'wait'} to go to {url}."
-    if answer.sidecar is None:
+    if reply.sidecar is None:
         remedy = "Run `buddyledger service install`, or `buddyledger serve`."
         yield Finding("problem", f"Only a running sidecar forwards. {waiting}", remedy)
-    elif answer.sidecar.forwarding_to != url:
+    elif reply.sidecar.forwarding_to != url:
         remedy = "Restart it, as `buddyledger service install` does."
         yield Finding("problem", f"The sidecar started with other settings. {waiting}", remedy)
-    elif answer.sidecar.forwarding_fails:
+    elif reply.sidecar.forwarding_fails:
         remedy = "Mend the cause above. After a change of forward_token, restart the sidecar."
         yield Finding("problem", waiting, remedy)
     else:

@@ -1,4 +1,4 @@
-"""Answers the requests that commands leave for the sidecar."""
+"""Replies to the requests that commands leave for the sidecar."""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -6,21 +6,23 @@ from pathlib import Path
 
 import msgspec
 
-from buddyledger.app.writer.requests import Answer, Request, RequestFile, SidecarStatus
+from buddyledger.app.writer import requests
+from buddyledger.app.writer.mailbox import RequestFile
+from buddyledger.app.writer.requests import Reply, Request, SidecarStatus
 from buddyledger.store.published.publish import NotPublished
 
 
 class Responder:
-    """`begin` starts the work for a request, and yields the answer so far between its steps."""
+    """`begin` starts the work for a request, and yields the reply so far between its steps."""
 
     def __init__(
         self,
         folder: Path,
-        begin: Callable[[Request], Iterator[Answer]],
+        begin: Callable[[Request], Iterator[Reply]],
         status: Callable[[], SidecarStatus],
     ) -> None:
         self._folder, self._begin, self._status = folder, begin, status
-        self._running: dict[str, tuple[RequestFile, Request, Iterator[Answer]]] = {}
+        self._running: dict[str, tuple[RequestFile, Request, Iterator[Reply]]] = {}
 
     @property
     def busy(self) -> bool:
@@ -28,7 +30,7 @@ class Responder:
 
     @property
     def scanning(self) -> bool:
-        return any(request.action == "scan" for _, request, _ in self._running.values())
+        return any(isinstance(request, requests.Scan) for _, request, _ in self._running.values())
 
     def step(self) -> None:
         """Take one step of every request. Most have only one, and scans run one at a time."""
@@ -36,36 +38,36 @@ class Responder:
             if posted.name in self._running:
                 continue
             try:
-                request = posted.request()
+                request = posted.read_request()
             except (FileNotFoundError, PermissionError):
                 continue
             except msgspec.DecodeError:
                 error = "The running sidecar is of another version than this command. Restart it."
-                posted.reply(Answer(finished=True, error=error))
+                posted.write_reply(Reply(finished=True, error=error))
                 continue
-            if not (request.action == "scan" and self.scanning):
+            if not (isinstance(request, requests.Scan) and self.scanning):
                 self._running[posted.name] = posted, request, self._begin(request)
-        for posted, _, answers in list(self._running.values()):
-            answer = _next_answer(answers)
-            self._reply(posted, answer)
-            if answer.finished:
+        for posted, _, replies in list(self._running.values()):
+            reply = _next_reply(replies)
+            self._reply(posted, reply)
+            if reply.finished:
                 del self._running[posted.name]
 
     def refuse_all(self, trouble: str) -> None:
         self._running.clear()
         with suppress(OSError):
             for posted in RequestFile.waiting(self._folder):
-                self._reply(posted, Answer(finished=True, error=trouble))
+                self._reply(posted, Reply(finished=True, error=trouble))
 
-    def _reply(self, posted: RequestFile, answer: Answer) -> None:
-        answer.sidecar = self._status()
-        # On Windows a program may hold the last answer open. The request then stays, and is redone.
+    def _reply(self, posted: RequestFile, reply: Reply) -> None:
+        reply.sidecar = self._status()
+        # On Windows a program may hold the last reply open. The request then stays, and is redone.
         with suppress(PermissionError):
-            posted.reply(answer)
+            posted.write_reply(reply)
 
 
-def _next_answer(answers: Iterator[Answer]) -> Answer:
+def _next_reply(replies: Iterator[Reply]) -> Reply:
     try:
-        return next(answers)
+        return next(replies)
     except NotPublished as error:
-        return Answer(finished=True, error=str(error))
+        return Reply(finished=True, error=str(error))

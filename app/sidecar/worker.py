@@ -17,14 +17,11 @@ from buddyledger.app.sidecar.recovery import FAILURES, Recovery
 from buddyledger.app.sidecar.responder import Responder
 from buddyledger.app.sidecar.shared_ledger import SharedLedger
 from buddyledger.app.statusline.keeper import StatusKeeper
+from buddyledger.app.writer import requests
 from buddyledger.app.writer.access import storage_trouble
-from buddyledger.app.writer.requests import (
-    Answer,
-    Request,
-    SidecarStatus,
-    carry_out,
-    clear_abandoned,
-)
+from buddyledger.app.writer.handlers import carry_out
+from buddyledger.app.writer.mailbox import clear_abandoned
+from buddyledger.app.writer.requests import Reply, Request, SidecarStatus
 from buddyledger.pipeline.pipeline import Pipeline
 from buddyledger.pipeline.rebuilding import has_current_rules
 from buddyledger.store.published.manifest import MANIFEST
@@ -166,20 +163,20 @@ class Worker(threading.Thread):
                 self._pipeline.ledger.set_fact("last_export", heard)
             self._saved_export_ms = heard
 
-    def _begin(self, request: Request) -> Iterator[Answer]:
+    def _begin(self, request: Request) -> Iterator[Reply]:
         self._do_chores()
-        if request.action == "scan":
+        if isinstance(request, requests.Scan):
             self._follower.interrupt()  # The command's scan takes over.
         return map(self._stamped, carry_out(self._pipeline, request))
 
-    def _stamped(self, answer: Answer) -> Answer:
-        if answer.finished and not self._pipeline.unpublished:
+    def _stamped(self, reply: Reply) -> Reply:
+        if reply.finished and not self._pipeline.unpublished:
             with suppress(OSError):
                 stamp = store_stamp(self.settings.folder, self.settings.published)
                 # In this order, so that an export whose bytes are in the stamp cannot be missed.
                 if not (self._intake.is_committing or inbox.last_number(self._shared.main)):
-                    answer.stamp = stamp
-        return answer
+                    reply.stamp = stamp
+        return reply
 
     def _finish(self) -> None:
         self._follower.interrupt()

@@ -65,12 +65,12 @@ def _scan(settings: Settings, answer: SealedAnswer) -> tuple[bool, str | None]:
     prepare_folder(settings.folder)
     if not (settings.published / MANIFEST).exists():  # Known before DuckDB is loaded.
         notice(Progress(total=sum(file.size for file in answer.listing.files)))
+    from buddyledger.app.writer import requests
     from buddyledger.app.writer.access import Busy, Writer
-    from buddyledger.app.writer.requests import Request
 
     try:
         with Writer(settings, _LOCK_SECONDS) as writer:
-            done = writer.ask(Request("scan", settings.roots()), notice, answer.listing)
+            done = writer.ask(requests.Scan(settings.roots()), notice, answer.listing)
     except Busy:
         return False, None
     return True, None if done.progress.diagnostics else writer.left_at

@@ -9,7 +9,9 @@ import duckdb
 
 from buddyledger.app.config.settings import Settings
 from buddyledger.app.writer.data_folder import prepare_folder
-from buddyledger.app.writer.requests import Answer, Request, RequestFile, carry_out
+from buddyledger.app.writer.handlers import carry_out
+from buddyledger.app.writer.mailbox import RequestFile
+from buddyledger.app.writer.requests import Reply, Request
 from buddyledger.internal.locks import Lock
 from buddyledger.localsources.discovery import Listing
 from buddyledger.model.errors import UserError
@@ -60,43 +62,43 @@ class Writer:
         request: Request,
         show: Callable[[Progress], None] = lambda _: None,
         listing: Listing | None = None,
-    ) -> Answer:
+    ) -> Reply:
         """`listing` saves a scan from listing the files again."""
         settings = self._settings
         try:
             if self._pipeline is None:
-                if not self._lock.acquire() and (answer := self._ask_sidecar(request, show)):
-                    return answer
+                if not self._lock.acquire() and (reply := self._ask_sidecar(request, show)):
+                    return reply
                 self._pipeline = Pipeline(
                     settings.pipeline_config(), open_ledger(settings.folder, settings.memory_mb)
                 )
-            for answer in carry_out(self._pipeline, request, listing):
-                show(answer.progress)
+            for reply in carry_out(self._pipeline, request, listing):
+                show(reply.progress)
         except NotPublished as error:
             raise Unwritable(str(error)) from None
         except STORAGE_ERRORS as error:
             raise Unwritable(storage_trouble(settings, error)) from None
-        assert answer
-        return answer
+        assert reply
+        return reply
 
-    def _ask_sidecar(self, request: Request, show: Callable[[Progress], None]) -> Answer | None:
+    def _ask_sidecar(self, request: Request, show: Callable[[Progress], None]) -> Reply | None:
         """None once the lock is ours: its holder was another command, or has stopped."""
         posted = RequestFile.post(self._settings.folder, request)
         heard, last, told = time.monotonic(), None, False
         try:
             while not self._lock.acquire():
-                answer = posted.answer()
-                if answer and answer.error:
-                    raise Unwritable(answer.error)
-                if answer and answer.finished:
-                    if answer.sidecar and answer.sidecar.counting != self._settings.counting():
+                reply = posted.read_reply()
+                if reply and reply.error:
+                    raise Unwritable(reply.error)
+                if reply and reply.finished:
+                    if reply.sidecar and reply.sidecar.counting != self._settings.counting():
                         click.echo(_OTHER_SETTINGS, err=True)
                     else:
-                        self.left_at = answer.stamp
-                    return answer
-                if answer and answer != last:
-                    heard, last = time.monotonic(), answer
-                    show(answer.progress)
+                        self.left_at = reply.stamp
+                    return reply
+                if reply and reply != last:
+                    heard, last = time.monotonic(), reply
+                    show(reply.progress)
                 if time.monotonic() - heard > self._wait_seconds:
                     raise Busy("Another buddyledger is writing and does not answer.")
                 if time.monotonic() - heard > _PATIENCE_SECONDS and not told:

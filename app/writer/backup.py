@@ -7,9 +7,9 @@ from pathlib import Path
 import duckdb
 
 from buddyledger.app.config.settings import Settings
+from buddyledger.app.writer import requests
 from buddyledger.app.writer.access import Writer
 from buddyledger.app.writer.data_folder import SYSTEM_FILES
-from buddyledger.app.writer.requests import Request
 from buddyledger.internal.files import replace_file
 from buddyledger.internal.locks import Lock
 from buddyledger.model.errors import UserError
@@ -60,7 +60,7 @@ def _copy(settings: Settings, folder: Path, work: Path) -> int:
     draft.parent.mkdir()
     with staging_folder(settings.folder) as exported:
         with Writer(settings) as writer:
-            writer.ask(Request("backup", staged=exported.name))
+            writer.ask(requests.Backup(exported.name))
         calls = build_ledger(exported, draft, settings.memory_mb)
     for name in _SMALL_FILES:
         if (source := settings.folder / name).exists():

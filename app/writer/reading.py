@@ -6,8 +6,8 @@ from typing import TypeVar
 import duckdb
 
 from buddyledger.app.config.settings import Settings
+from buddyledger.app.writer import requests
 from buddyledger.app.writer.access import Writer
-from buddyledger.app.writer.requests import Request
 from buddyledger.model.errors import UserError
 from buddyledger.store.engine import Connection, first_line
 from buddyledger.store.published.reader import DamagedFiles, check_files, open_published
@@ -21,7 +21,7 @@ def read_local(settings: Settings, query: Callable[[Connection], T]) -> T:
         return _read_published(settings, query)
     except DamagedFiles:
         with Writer(settings) as writer:
-            writer.ask(Request("repair"))
+            writer.ask(requests.Publish(anew=True))
         return _read_published(settings, query)
 
 

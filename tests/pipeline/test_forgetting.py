@@ -5,7 +5,9 @@ import time
 import msgspec
 import pytest
 
-from buddyledger.app.writer.requests import CHOSEN_FILE, Request, carry_out
+from buddyledger.app.writer import requests
+from buddyledger.app.writer.handlers import carry_out
+from buddyledger.app.writer.requests import CHOSEN_FILE
 from buddyledger.model.counts import Counts
 from buddyledger.model.fields import DAY_MS
 from buddyledger.model.keys import turn_key
@@ -34,7 +36,7 @@ def choose(local, condition="true"):
 def forgetting_steps(local, chosen):
     with staging_folder(local.settings.folder) as folder:
         (folder / CHOSEN_FILE).write_bytes(msgspec.json.Encoder().encode_lines(chosen))
-        yield from carry_out(local.pipeline, Request("forget", staged=folder.name))
+        yield from carry_out(local.pipeline, requests.Forget(folder.name))
 
 
 def forget(local, condition="true"):
@@ -259,7 +261,7 @@ def test_half_done_work_is_not_published_and_goes_on_after_a_restart(local, monk
     take(local, observed("meanwhile", 5), observed("its partner", 4, source="trace"))
     assert not local.pipeline.publish() and published(local) == [(1,), (2,), (3,), (4,)]
     local.restart()
-    list(carry_out(local.pipeline, Request("publish")))
+    list(carry_out(local.pipeline, requests.Publish()))
     assert published(local) == [(n,) for n in range(4 if work == "forget" else 1, 6)]
     settled(local)
 
@@ -271,9 +273,9 @@ def test_retention_forgets_old_calls_and_the_records_of_a_source_that_is_off(tmp
     local = LocalLedger(tmp_path)
     take(local, aged("a", 29), aged("b", 31), aged("g", 40, source="trace"))
     local.restart(retention_days=30, disabled_sources=("trace",))
-    list(carry_out(local.pipeline, Request("publish")))
+    list(carry_out(local.pipeline, requests.Publish()))
     take(local, aged("late", 50))
-    list(carry_out(local.pipeline, Request("publish")))
+    list(carry_out(local.pipeline, requests.Publish()))
     assert published(local) == local.rows("SELECT input_tokens FROM observations") == [(29,)]
     local.restart(retention_days=None)
     assert take(local, aged("b", 31)) == 0

@@ -10,7 +10,7 @@ import duckdb
 import pytest
 
 from buddyledger.app.writer.data_folder import prepare_folder
-from buddyledger.app.writer.requests import RequestFile, clear_abandoned
+from buddyledger.app.writer.mailbox import RequestFile, clear_abandoned
 from buddyledger.model.fields import DAY_MS
 from buddyledger.model.records import Batch
 from buddyledger.reports import totals

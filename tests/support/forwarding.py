@@ -7,7 +7,8 @@ import msgspec
 from buddyledger.app.config.settings import Settings
 from buddyledger.app.sidecar import forwarding
 from buddyledger.app.sidecar.shared_ledger import SharedLedger
-from buddyledger.app.writer.requests import Request, carry_out
+from buddyledger.app.writer import requests
+from buddyledger.app.writer.handlers import carry_out
 from buddyledger.exporter import backoff
 from buddyledger.exporter.otlp import forwarder, queues
 from buddyledger.model.records import Batch
@@ -26,7 +27,7 @@ class Store:
         self.pipeline.take(Batch(list(observations)))
 
     def resend(self):
-        list(carry_out(self.pipeline, Request("resend")))
+        list(carry_out(self.pipeline, requests.Resend()))
 
     def switch_off(self, *sources, products=()):
         self.pipeline.config = msgspec.structs.replace(

@@ -3,9 +3,10 @@ import click
 from buddyledger.app.cli import options, report_tables
 from buddyledger.app.cli.tables import say
 from buddyledger.app.config.settings import Settings
+from buddyledger.app.writer import requests
 from buddyledger.app.writer.access import Writer
 from buddyledger.app.writer.reading import read_local
-from buddyledger.app.writer.requests import CHOSEN_FILE, Request
+from buddyledger.app.writer.requests import CHOSEN_FILE
 from buddyledger.internal.text import counted
 from buddyledger.model.errors import UserError
 from buddyledger.pipeline.forget_choice import SHOWN_BY, choose_calls
@@ -39,7 +40,7 @@ def command(settings: Settings, selection: Selection, everything: bool, yes: boo
         raise UserError(f"--{flag} is empty. For calls whose label is unknown, give --where NAME=.")
     # Not `refresh`: if the published files are behind, this must fail and not go on with them.
     with Writer(settings) as writer:
-        writer.ask(Request("scan", settings.roots()))
+        writer.ask(requests.Scan(settings.roots()))
     with staging_folder(settings.folder) as folder:
         # Chosen before the question, so that no call which arrives meanwhile goes unseen.
         found, labels, uncounted, rows, contacts, misses = read_local(
@@ -63,7 +64,7 @@ def command(settings: Settings, selection: Selection, everything: bool, yes: boo
         if not yes:
             click.confirm(f"Forget {what} for good?", abort=True)
         with Writer(settings) as writer:
-            writer.ask(Request("forget", staged=folder.name, everything=everything))
+            writer.ask(requests.ForgetAll() if everything else requests.Forget(folder.name))
     click.echo(f"Forgot {what}.")
     if settings.lake:
         say("They leave the lake at this store's next write to it, while `serve` runs.")

@@ -8,8 +8,8 @@ import click
 
 from buddyledger.app.cli import options
 from buddyledger.app.config.settings import Settings
+from buddyledger.app.writer import requests
 from buddyledger.app.writer.access import Unwritable, Writer
-from buddyledger.app.writer.requests import Request
 from buddyledger.clients import CLIENTS
 from buddyledger.internal.files import printable
 from buddyledger.internal.text import counted, text
@@ -47,7 +47,7 @@ def command(
                 cause = f"{file}: {error.strerror}." if isinstance(error, OSError) else error
                 click.echo(f"Error: {text(cause)}", err=True)
                 refused = True
-        writer.ask(Request("publish"))
+        writer.ask(requests.Publish())
     sys.exit(refused)
 
 
@@ -71,7 +71,7 @@ def _import(
         read = new = 0
         for batch in importer.batches(stream):
             read += len(batch.observations)
-            new += writer.ask(Request("take", batch=batch)).progress.observations
+            new += writer.ask(requests.Take(batch)).progress.observations
     click.echo(f"{text(file)}: {counted(read, 'observation')}, {new:,} new.")
     for tally, noun, outcome in (
         (importer.skipped, "record", "Skipped {}"),

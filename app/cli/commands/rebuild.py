@@ -2,8 +2,8 @@ import click
 
 from buddyledger.app.cli import options
 from buddyledger.app.config.settings import Settings
+from buddyledger.app.writer import requests
 from buddyledger.app.writer.access import Writer
-from buddyledger.app.writer.requests import Request
 
 
 @click.command("rebuild")
@@ -15,7 +15,7 @@ def command(settings: Settings) -> None:
     Example: buddyledger rebuild
     """
     with Writer(settings) as writer:
-        changes = writer.ask(Request("rebuild")).changes
+        changes = writer.ask(requests.Rebuild()).changes
     assert changes
     if not (changes.added or changes.removed or changes.revised):
         click.echo(

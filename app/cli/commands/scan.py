@@ -3,8 +3,8 @@ import click
 from buddyledger.app.cli import options
 from buddyledger.app.cli.progress import progress_line
 from buddyledger.app.config.settings import ROOT_SETTINGS, Settings
+from buddyledger.app.writer import requests
 from buddyledger.app.writer.access import Writer
-from buddyledger.app.writer.requests import Request
 from buddyledger.internal.text import counted
 
 
@@ -18,7 +18,7 @@ def command(settings: Settings) -> None:
     \b
     Example: buddyledger scan --codebuddy-roots /mnt/c/Users/me/.codebuddy
     """
-    request = Request("scan", settings.roots())
+    request = requests.Scan(settings.roots())
     with progress_line() as show, Writer(settings) as writer:
         done = writer.ask(request, show).progress
     click.echo(

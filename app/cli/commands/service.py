@@ -134,13 +134,13 @@ def resend(settings: Settings) -> None:
     \b
     Example: buddyledger service resend
     """
+    from buddyledger.app.writer import requests
     from buddyledger.app.writer.access import Writer
-    from buddyledger.app.writer.requests import Request
 
     if not settings.folder.is_dir():
         raise UserError(f"There is no store in {settings.folder}, so nothing to send again.")
     with Writer(settings) as writer:
-        writer.ask(Request("resend"))
+        writer.ask(requests.Resend())
     click.echo("The sidecar will send everything again: now, or when it next forwards.")
 
 

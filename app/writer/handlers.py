@@ -1,0 +1,78 @@
+"""What the writer does for each kind of request."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import duckdb
+
+from buddyledger.app.writer import requests
+from buddyledger.app.writer.requests import CHOSEN_FILE, Reply, Request
+from buddyledger.exporter.otlp.backlog import waiting_calls
+from buddyledger.localsources.discovery import Listing
+from buddyledger.pipeline import rebuilding
+from buddyledger.pipeline.pipeline import Pipeline
+from buddyledger.store.backup import export_tables
+from buddyledger.store.engine import first_line
+from buddyledger.store.staging import staged
+from buddyledger.store.tables import forget_queue, outbox
+
+
+def carry_out(
+    pipeline: Pipeline, request: Request, listing: Listing | None = None
+) -> Iterator[Reply]:
+    """Yields the reply so far between steps, and last the finished one."""
+    reply, ledger, config = Reply(), pipeline.ledger, pipeline.config
+
+    def catch_up() -> Iterator[Reply]:
+        for _ in pipeline.work():
+            # Any other command may give up waiting, and read what was last published.
+            reply.steps += isinstance(
+                request, requests.Rebuild | requests.Forget | requests.ForgetAll
+            )
+            yield reply
+
+    if isinstance(request, requests.Backup):
+        yield from _back_up(pipeline, staged(config.folder, request.staged))
+        return
+    if isinstance(request, requests.Rebuild):
+        rebuilding.begin(ledger, config.policy)
+    yield from catch_up()
+    match request:
+        case requests.Scan(roots):
+            for reply.progress in pipeline.scan(roots, listing):
+                yield reply
+        case requests.Take(batch):
+            reply.progress.observations = pipeline.take(batch)
+        case requests.Rebuild():
+            reply.changes = pipeline.changes
+        case requests.Resend():
+            with ledger.transaction():
+                ledger.set_fact(outbox.RESEND, "asked")
+        case requests.CountWaiting(route, withheld):
+            reply.waiting_calls = waiting_calls(ledger, route, config.policy.excluding(withheld))
+        case requests.ForgetAll():
+            forget_queue.enqueue_all(ledger, config.policy)
+        case requests.Forget(name):
+            if not (chosen := staged(config.folder, name) / CHOSEN_FILE).exists():
+                yield Reply(
+                    finished=True, error="The list of calls is gone. Nothing was forgotten."
+                )
+                return
+            forget_queue.enqueue_file(ledger, chosen)
+    if not isinstance(request, requests.Take):
+        while not pipeline.publish(anew=request == requests.Publish(anew=True)):
+            yield from catch_up()
+    reply.last_export_ms = int(ledger.facts().get("last_export", 0)) or None
+    reply.finished = True
+    yield reply
+
+
+def _back_up(pipeline: Pipeline, folder: Path) -> Iterator[Reply]:
+    try:
+        for steps, _ in enumerate(export_tables(pipeline.ledger, folder), 1):
+            yield Reply(steps=steps)
+    except (OSError, duckdb.OperationalError) as error:
+        # The ledger was only read, so this is no reason for a sidecar to refuse exports.
+        yield Reply(finished=True, error=f"The backup cannot be written: {first_line(error)}")
+    else:
+        yield Reply(finished=True)
