@@ -14,14 +14,14 @@ _KEPT = """
     credits, grain, sources, "match", conflict, claimed_tokens, call_key, generation_key, counted,
     thread_id, folder, tools, paired_keys, left_out
 """
-# Tokens times USD per million tokens is points. `usage.costs` has the same formulas in Python.
-# Audio may have no price, which matters only to a call that has some, and that joins no rate.
-_AUDIO_IN = "audio * coalesce(r.input_audio, r.input)"
-_AUDIO_OUT = "spoken * coalesce(r.output_audio, r.output)"
-_UNCACHED = f"(missed - audio) * r.input + {_AUDIO_IN}"
+# Tokens times USD per million tokens is points. `usage.pricing.costs` has the same in Python.
+# A rate may lack a price for audio. A call with audio then joins no rate, and stays unpriced.
+_AUDIO_IN = "input_audio_count * coalesce(r.input_audio, r.input)"
+_AUDIO_OUT = "output_audio_count * coalesce(r.output_audio, r.output)"
+_UNCACHED = f"(missed - input_audio_count) * r.input + {_AUDIO_IN}"
 _READ = "hit * r.cache_read"
-_WRITE = "(written - kept_long) * r.cache_write + kept_long * r.cache_write_1h"
-_OUTPUT = f"(output_tokens - thought - spoken) * r.output + thought * r.reasoning + {_AUDIO_OUT}"
+_WRITE = "(written - written_1h) * r.cache_write + written_1h * r.cache_write_1h"
+_OUTPUT = f"text_count * r.output + reasoning_count * r.reasoning + {_AUDIO_OUT}"
 _POINTS = {
     # A partial call costs what is known of it.
     "cost_points": f"coalesce({_UNCACHED}, 0) + {_READ} + {_WRITE} + coalesce({_OUTPUT}, 0)"
@@ -31,14 +31,14 @@ _POINTS = {
     "cache_write_points": _WRITE,
     "output_points": _OUTPUT,
     "input_audio_points": _AUDIO_IN,
-    "reasoning_points": "thought * r.reasoning",
+    "reasoning_points": "reasoning_count * r.reasoning",
     "output_audio_points": _AUDIO_OUT,
     "saved_points": f"(hit + written) * r.input - ({_READ}) - ({_WRITE})",
 }
 
 
 def priced_calls(calls: str) -> str:
-    """A query over `calls`, which is a query of the ledger's calls in brackets."""
+    """The SQL that adds the costs to `calls`, a subquery of the ledger's calls in brackets."""
     points = ", ".join(
         f"TRY_CAST({formula} AS DECIMAL(18, 6)) AS {name}" for name, formula in _POINTS.items()
     )
@@ -49,11 +49,14 @@ def priced_calls(calls: str) -> str:
             SELECT *,
                 coalesce(cache_read_tokens, 0) AS hit,
                 coalesce(cache_write_tokens, 0) AS written,
-                coalesce(cache_write_1h_tokens, 0) AS kept_long,
+                coalesce(cache_write_1h_tokens, 0) AS written_1h,
                 input_tokens - hit - written AS missed,
-                least(coalesce(input_audio_tokens, 0), missed) AS audio,
-                coalesce(reasoning_tokens, 0) AS thought,
-                coalesce(output_audio_tokens, 0) AS spoken,
+                least(coalesce(input_audio_tokens, 0), coalesce(missed, 0)) AS input_audio_count,
+                coalesce(reasoning_tokens, 0) AS reasoning_count,
+                coalesce(output_audio_tokens, 0) AS output_audio_count,
+                CASE WHEN output_tokens IS NOT NULL
+                        THEN output_tokens - reasoning_count - output_audio_count
+                    WHEN reasoning_count + output_audio_count > 0 THEN 0 END AS text_count,
                 epoch_ms(started_at) // {DAY_MS} AS day_number,
                 epoch_ms(started_at) % {DAY_MS} // 1000 AS second_of_day,
                 CASE WHEN coalesce(input_tokens, output_tokens) IS NULL THEN NULL
@@ -64,8 +67,8 @@ def priced_calls(calls: str) -> str:
             AND day_number >= r.from_day AND day_number < r.until_day
             AND second_of_day >= r.from_second AND second_of_day < r.until_second
             AND tier_input > r.above_input AND tier_input <= r.up_to_input
-            AND (audio = 0 OR r.input_audio IS NOT NULL)
-            AND (spoken = 0 OR r.output_audio IS NOT NULL)
+            AND (input_audio_count = 0 OR r.input_audio IS NOT NULL)
+            AND (output_audio_count = 0 OR r.output_audio IS NOT NULL)
     """
 
 

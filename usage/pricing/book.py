@@ -28,8 +28,8 @@ from buddyledger.usage.pricing.price_list import (
 from buddyledger.usage.pricing.rates import Pricing, Rate
 from buddyledger.usage.responses import Response
 
-# Raise this when resolution changes, and every store is repriced.
-_VERSION = 3
+# Raise this when the choice of rates or a cost formula changes, and every store is repriced.
+_VERSION = 4
 # Patterns with at most one star. Users' aliases come first.
 ALIASES = {"custom-local:*": "*", "*-ioa": "*", "glm-5.0": "glm-5"}
 # A region and a maker, or a maker that no other host writes with a dot.

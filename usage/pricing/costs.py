@@ -1,4 +1,4 @@
-"""A call's cost in points, part by part. `store.costs` has the same formulas in SQL."""
+"""A call's cost in points, part by part. `store.published.costs` has the same in SQL."""
 
 import msgspec
 
@@ -9,7 +9,7 @@ POINTS_PER_USD = 1_000_000
 
 
 class Cost(msgspec.Struct, frozen=True):
-    """The first is the sum of the next five. Audio and reasoning are parts of those."""
+    """`cost_points` is the sum of the next five fields, which include audio and reasoning."""
 
     cost_points: float | None = None
     uncached_points: float | None = None
@@ -55,7 +55,7 @@ def cost_of(model: str | None, counts: Counts, rate: Rate | None) -> Cost:
     if rate is None or rate.source is None:
         return Cost(unpriced=(model or "no model named",))
     read, written = counts.cache_read_tokens or 0, counts.cache_write_tokens or 0
-    kept_long, reasoning = counts.cache_write_1h_tokens or 0, counts.reasoning_tokens or 0
+    written_1h, reasoning = counts.cache_write_1h_tokens or 0, counts.reasoning_tokens or 0
     missed = max((input_tokens or 0) - read - written, 0)
     # No source says how much of the audio was cached, so it is taken as uncached.
     audio = {
@@ -68,22 +68,23 @@ def cost_of(model: str | None, counts: Counts, rate: Rate | None) -> Cost:
     def points(**tokens: int) -> float:
         return round(float(sum(n * getattr(rate, part) for part, n in tokens.items() if n)), 6)
 
-    heard, spoken = audio.values()
-    uncached = points(input=missed - heard, input_audio=heard)
+    input_audio, output_audio = audio.values()
+    uncached = points(input=missed - input_audio, input_audio=input_audio)
     cache_read = points(cache_read=read)
-    cache_write = points(cache_write=written - kept_long, cache_write_1h=kept_long)
-    text = max((output_tokens or 0) - reasoning - spoken, 0)
-    output = points(output=text, reasoning=reasoning, output_audio=spoken)
+    cache_write = points(cache_write=written - written_1h, cache_write_1h=written_1h)
+    text = max((output_tokens or 0) - reasoning - output_audio, 0)
+    has_output = output_tokens is not None or reasoning + output_audio > 0
+    output = points(output=text, reasoning=reasoning, output_audio=output_audio)
     return Cost(
         cost_points=round(uncached + cache_read + cache_write + output + points(request=1), 6),
         uncached_points=None if input_tokens is None else uncached,
         cache_read_points=cache_read,
         cache_write_points=cache_write,
-        output_points=None if output_tokens is None else output,
+        output_points=output if has_output else None,
         request_points=points(request=1),
-        input_audio_points=points(input_audio=heard),
+        input_audio_points=points(input_audio=input_audio),
         reasoning_points=points(reasoning=reasoning),
-        output_audio_points=points(output_audio=spoken),
+        output_audio_points=points(output_audio=output_audio),
         saved_points=round(points(input=read + written) - cache_read - cache_write, 6),
         sources=(rate.source,),
     )
