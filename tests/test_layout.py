@@ -14,4 +14,4 @@ def test_nothing_outside_the_store_touches_the_ledgers_connection():
         if isinstance(node, ast.Attribute) and node.attr == "db"
     }
     assert ROOT / "pipeline" in packages
-    assert users == {"exporter/lake/reader.py"}
+    assert users == set()

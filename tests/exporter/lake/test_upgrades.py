@@ -52,12 +52,13 @@ def test_a_lake_of_the_first_release_gains_columns_while_only_some_hubs_are_upgr
         first_lake.join(lake, hub)
     every_call = [(n,) for n in range(1, 32)]
     reader = lake.product("reader", "reader")
-    assert reader.rows(INPUTS) == every_call
+    for command in (["sql", INPUTS], ["report", "--calls"]):
+        assert "Upgrade a hub" in reader.refusal(*command)
+
     expected = {row["column_name"] for row in first.json("sql", "DESCRIBE calls", "--lake", "")}
+    lake.publish(with_columns(first, later="input_tokens * 2"))
     assert expected <= {row[0] for row in reader.rows("DESCRIBE calls")}
     assert len(reader.json("report", "--calls")["rows"]) == 31
-
-    lake.publish(with_columns(first, later="input_tokens * 2"))
     shown = "SELECT input_tokens, later FROM lake.calls ORDER BY 1"
     assert lake.rows(shown) == [(n, 2 * n) for n in range(1, 31)] + [(31, None)]
     lake.publish(with_columns(first, latest="['a']"))
@@ -66,6 +67,15 @@ def test_a_lake_of_the_first_release_gains_columns_while_only_some_hubs_are_upgr
     assert lake.rows("SELECT count(latest), count(*) FROM lake.hub_calls") == [(30, 32)]
     assert lake.rows("SELECT count(latest), count(later) FROM lake.calls") == [(30, 30)]
     assert reader.rows(INPUTS) == every_call
+
+
+def test_older_views_serve_whatever_needs_no_newer_column(lake, monkeypatch):
+    monkeypatch.setattr(views, "VERSION", views.VERSION - 1)
+    lake.publish(hub_with(lake, "hub", 1, 2))
+    reader = lake.product("reader", "reader")
+    assert reader.rows(INPUTS) == [(1,), (2,)]
+    assert reader.json("report")["total"]["calls"] == 2
+    assert "Upgrade a hub" in reader.refusal("sql", "SELECT later FROM calls")
 
 
 def test_a_hub_that_goes_back_to_fewer_columns_still_writes(lake):
