@@ -30,7 +30,7 @@ def measure(root: Path, recordings: Path) -> dict[str, object]:
     commands = (COMMAND, "statusline"), (sys.executable, "-c", "import click, msgspec")
     with product.serving():
         product.run("statusline", stdin=session)
-        eventually(lambda: files.is_held(product.data / layout.STATUS_KEEPING_LOCK))
+        eventually(lambda: files.is_held(product.data / layout.STATUS_LOCK))
         assert f"{row['credits']:,.2f} cr" in product.run("statusline", stdin=session)
         rounds = [[milliseconds(*command) for command in commands] for _ in range(ROUNDS)]
     line, python = map(median, zip(*rounds, strict=True))

@@ -16,7 +16,7 @@ class Backoff:
         self._ceiling = FIRST_SECONDS
 
     def next_pause(self, asked_seconds: float = 0) -> float:
-        """Spread at random, so that a server that comes back is not met by every sender at once."""
+        """Seconds to wait. They are random, so that senders do not all come back at once."""
         ceiling = min(self._ceiling, LONGEST_SECONDS)
         self._ceiling = 2 * ceiling
         return max(random.uniform(ceiling / 2, ceiling), min(asked_seconds, LONGEST_ASKED_SECONDS))

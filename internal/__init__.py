@@ -1,1 +1,1 @@
-"""Helpers that know nothing of calls or clients. They import nothing else of the project."""
+"""Helpers that know nothing of calls or clients, and import nothing else of the project."""

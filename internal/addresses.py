@@ -9,13 +9,13 @@ URL = re.compile(
     r"https?://(\[[0-9a-f:.]+\]|([\w-]{1,63}\.)*[\w-]{1,63}\.?)(:\d{1,5})?(/[\w./~%:-]*)?",
     re.ASCII | re.IGNORECASE,
 )
-# With the loopback address that reaches a server bound to it.
+# The wildcard addresses, each with the loopback address that reaches a server bound to it.
 EVERY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
 @lru_cache(maxsize=256)
 def is_loopback(host: str) -> bool:
-    """Decided without a name lookup, whose answer could change."""
+    """Whether the host is loopback. No name is looked up, since its address could change."""
     try:
         address = ipaddress.ip_address(host.strip("[]"))
     except ValueError:

@@ -1,4 +1,4 @@
-"""Keeping what steers a terminal out of text of several lines: errors, the log and CSV."""
+"""Removes terminal control characters from text of several lines: errors, the log and CSV."""
 
 import logging
 import re
@@ -12,7 +12,7 @@ def without_escapes(message: object) -> str:
 
 
 class LogFormatter(logging.Formatter):
-    """The log quotes names, and the answers of other servers."""
+    """Removes control characters, since the log quotes names and other servers' responses."""
 
     def format(self, record: logging.LogRecord) -> str:
         return without_escapes(super().format(record))

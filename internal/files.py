@@ -1,4 +1,4 @@
-"""Files that others read while they are replaced."""
+"""Replacing files safely, noticing that they changed, and printing their paths."""
 
 import os
 import time
@@ -8,7 +8,7 @@ _ATTEMPTS = 100
 
 
 def replace_file(path: Path, data: bytes, mode: int = 0o600, suffix: str = ".new") -> None:
-    """Readers see the old content or the new, also after a crash."""
+    """Write a file so that readers see the old content or the new, also after a crash."""
     draft = path.with_name(path.name + suffix)
     draft.write_bytes(data)
     make_durable(draft, mode)
@@ -30,11 +30,11 @@ def make_durable(path: Path, mode: int) -> None:
 
 
 def stamp_of(status: os.stat_result) -> str:
-    """Compared for equality only, so a clock that jumps hides no change."""
+    """A file's size and times. Compare stamps only for equality, since the clock may jump."""
     return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
 def printable(path: str) -> str:
-    """Without Windows' long-path prefix, and in Unicode, which a file name need not be."""
+    """The path without Windows' long-path prefix, and with invalid Unicode escaped."""
     path = path.replace("\\\\?\\UNC", "\\").removeprefix("\\\\?\\")
     return path if path.isascii() else path.encode(errors="backslashreplace").decode()

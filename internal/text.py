@@ -50,13 +50,13 @@ def counted(number: int, noun: str) -> str:
 
 
 def listed(names: Iterable[str], conjunction: str) -> str:
-    """Such as "a, b or c"."""
+    """The names as a phrase, such as "a, b or c"."""
     *first, last = list(names) or [""]
     return f"{', '.join(first)} {conjunction} {last}" if first else last
 
 
 def text(value: object) -> str:
-    """Names come from files and the network, and must not steer the terminal."""
+    """The value without control characters, since names come from files and the network."""
     if value is None:
         return UNKNOWN
     return "".join(c if c.isprintable() or c == "\u3000" else "?" for c in str(value))

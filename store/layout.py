@@ -9,7 +9,7 @@ TOKENS = "tokens.json"
 MARK = ".buddyledger"  # Says that the folder is a data folder.
 UNFINISHED_BACKUP = "unfinished-backup"
 
-# By these a command hands work to the writer.
+# The folders through which a command hands work to the writer.
 REQUESTS = "requests"
 STAGING = "staging"
 
@@ -22,8 +22,7 @@ SERVICE_OLD_LOG = "service.old.log"
 # Saved results. They hold names, so forgetting deletes them.
 LAST_REPORT = "last-report.json"
 LAST_STATUS = "last-status.json"
-LAST_SIDECAR_STATUS = "last-sidecar-status.json"
-RESULTS = (LAST_REPORT, LAST_STATUS, LAST_SIDECAR_STATUS)
+RESULTS = (LAST_REPORT, LAST_STATUS, "last-sidecar-status.json")  # An older release left the third.
 
 WRITER_LOCK = "writer.lock"
 SIDECAR_LOCK = "sidecar.lock"
@@ -32,5 +31,4 @@ ADDRESS_LOCK = "address.lock"
 BACKUP_LOCK = "backup.lock"
 SETUP_LOCK = "setup.lock"
 TOKENS_LOCK = "tokens.lock"
-STATUS_KEEPING_LOCK = "status-keeping.lock"  # Held while the sidecar keeps its status current.
-STATUS_SCANNING_LOCK = "status-scanning.lock"  # Held while a status line's long scan runs.
+STATUS_LOCK = "status.lock"  # Only its holder writes LAST_STATUS.

@@ -80,12 +80,12 @@ def _version(db: Connection, path: Path) -> int:
     except _UNREADABLE as error:
         aside.rename(_log_of(path))
         raise DamagedLedger(path, error) from None
-    _tell_of(aside)
+    _warn_of_old_log(aside)
     return version
 
 
 def _attach_read_only(db: Connection, path: Path) -> int:
-    """Opening for writing would already change a store that is newer, or not ours."""
+    """Returns the format. Opening for writing would change a file that is newer, or not ours."""
     db.execute(f"ATTACH {literal(path)} AS ledger (READ_ONLY, TYPE duckdb)")
     return migrations.stored_version(db)
 
@@ -98,14 +98,14 @@ def _set_log_aside(path: Path) -> Path:
     return _log_of(path).rename(path.with_name(f"{path.name}.wal.{time.time_ns()}.aside"))
 
 
-def _tell_of(aside: Path) -> None:
+def _warn_of_old_log(aside: Path) -> None:
     log.warning("A write-ahead log that does not fit the ledger was set aside as %s.", aside)
 
 
 def _create(db: Connection, path: Path) -> None:
-    """Under another name first, so that a crash never leaves half a ledger."""
+    """Make an empty ledger, under another name first, so that a crash never leaves half of one."""
     if _log_of(path).exists():  # Of a ledger that was moved away.
-        _tell_of(_set_log_aside(path))
+        _warn_of_old_log(_set_log_aside(path))
     draft = path.with_name(f"{path.name}.new")
     for leftover in (draft, _log_of(draft)):
         leftover.unlink(missing_ok=True)

@@ -1,6 +1,6 @@
-"""Where a command and the writer hand each other more than a request can hold.
+"""Temporary folders for files that a command and the writer hand to each other.
 
-What lies there has users' names, so the writer deletes whatever a killed command has left.
+Those files hold users' names, so the writer deletes whatever a killed command has left.
 """
 
 import re

@@ -1,4 +1,4 @@
-"""The vocabulary: counts, observations, calls, the providers' dialects and their prices.
+"""Reads token counts from the providers' responses, and prices them.
 
 Only `PriceBook` reads anything, the price list and the clock, and only once a price is asked for.
 The names below are the public Python API (docs/python.md).

@@ -47,7 +47,7 @@ class Dialect:
         self._outside += [(OUTPUT, part) for part in outside_output]
 
     def plus(self, names: dict[str, int], nested: dict[str, dict[str, int]]) -> "Dialect":
-        """The same, with more names to fall back on."""
+        """This dialect, with more names to fall back on."""
         wider = Dialect(names, nested)
         wider._places[:0], wider._outside = self._places, self._outside
         return wider
@@ -61,7 +61,7 @@ class Dialect:
         return {k for key, names in self._places for k in ([key] if key else dict(names))}
 
     def read(self, usage: Mapping[str, Any]) -> tuple[Counts, int | None]:
-        """Strictly: the counts and the source's own total. Any contradiction raises."""
+        """Read strictly: the counts and the source's own total. Any contradiction raises."""
         figures = self._gather(usage, None)
         if figures[TOTAL] and figures[REASONING] and _surplus(figures) == figures[REASONING]:
             figures[OUTPUT] += figures[REASONING]
@@ -72,7 +72,7 @@ class Dialect:
         return counts, figures[TOTAL]
 
     def read_leniently(self, usage: Mapping[str, Any]) -> Usage:
-        """A sound input and output always count. Only an unsound one raises."""
+        """Read the counts, leaving bad details unknown. Only a bad input or output raises."""
         causes: list[str] = []
         figures = self._gather(usage, causes)
         if figures[TOTAL] and not self._apply_total(figures):
@@ -158,7 +158,7 @@ def _surplus(figures: list[Any]) -> int:
 
 
 def _apply_hit_and_miss(figures: list[Any]) -> bool:
-    """False if they do not add up to the input."""
+    """Derive the cache counts. Returns False if hit and miss do not add up to the input."""
     input_tokens, hit, miss = figures[INPUT], figures[HIT], figures[MISS]
     written = figures[WRITE] or 0
     if hit is not None and not figures[READ]:

@@ -33,7 +33,7 @@ class Response(msgspec.Struct, frozen=True):
 
     @property
     def billed_counts(self) -> Counts:
-        """Its own model's counts and those of its side calls."""
+        """The response's counts plus those of its side calls."""
         return sum((call.counts for call in self.side_calls), self.counts)
 
 
@@ -129,7 +129,7 @@ def _is_zero(value: object) -> bool:
 
 
 def read_usage(chunk: Chunk) -> Split:
-    """What this chunk alone says."""
+    """The usage that this chunk alone states."""
     usage = chunk.usage if isinstance(chunk.usage, dict) else {}
     if chunk.dialect is ANTHROPIC:
         return split_iterations(usage)

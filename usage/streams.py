@@ -73,7 +73,7 @@ class _Stream:
 
     @property
     def is_fragment(self) -> bool:
-        """Whether its successor stands for it. An id that came twice is not one that changes."""
+        """Whether this is an early piece of a stream whose id changes with every chunk."""
         if self.successor is None or self.complete:
             return False
         same_id = self.response.id == self.successor.response.id
@@ -155,7 +155,7 @@ class Streams:
 
     @staticmethod
     def _is_another_usage(current: _Stream, chunk: Chunk) -> bool:
-        """Only Anthropic's input can grow within a stream. A log of usage alone holds no stream."""
+        """Whether this usage is another response's. Only Anthropic's input grows in a stream."""
         stated = current.complete and chunk.dialect is not ANTHROPIC and _input_of(chunk)
         differs = stated != current.response.counts.input_tokens
         return bool(stated) and (differs or current.has_only_usage)

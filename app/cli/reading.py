@@ -23,7 +23,7 @@ _READER_WAIT_SECONDS = 30
 def refresh(settings: Settings, *, scan: bool, listing: Listing | None = None) -> str | None:
     """Bring the published files up to date for reading. If that fails, say so and go on.
 
-    Returns the store's stamp if nothing is left to do: all is published and no file was refused.
+    Returns the store's revision if nothing is left to do: all is published and no file was refused.
     """
     request = requests.Scan(settings.roots()) if scan else requests.Publish()
     published = (settings.published / MANIFEST).exists()
@@ -31,7 +31,7 @@ def refresh(settings: Settings, *, scan: bool, listing: Listing | None = None) -
         writer = Writer(settings, _READER_WAIT_SECONDS if published else float("inf"))
         with progress_line() as show, writer:
             reply = writer.ask(request, show, listing)
-        return None if reply.progress.diagnostics else writer.left_at
+        return None if reply.progress.diagnostics else writer.revision
     except Unwritable as error:
         if not published:
             raise
@@ -41,7 +41,7 @@ def refresh(settings: Settings, *, scan: bool, listing: Listing | None = None) -
 
 
 def read_lake_or_local(settings: Settings, query: Callable[[Connection], T], *, scan: bool) -> T:
-    """For queries that need no observations or paths. With a lake, the data folder is untouched."""
+    """Run a query that needs no observations or paths, on the lake if one is set."""
     if settings.lake:
         from buddyledger.app.sidecar import lake
 

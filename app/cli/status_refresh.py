@@ -1,4 +1,4 @@
-"""The program that a status line starts to work out its figures. It takes the settings' flags."""
+"""The program that a status line starts for fresh figures. It takes a question, then flags."""
 
 import click
 
@@ -7,7 +7,7 @@ from buddyledger.app.statusline.refresh import refresh, reply
 from buddyledger.model.errors import UserError
 
 if __name__ == "__main__":
-    command = click.command()(options.with_settings()(refresh))
+    command = click.command()(options.with_settings()(click.argument("question")(refresh)))
     try:
         command(standalone_mode=False, windows_expand_args=False)
     except (UserError, OSError, click.ClickException) as error:

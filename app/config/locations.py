@@ -1,4 +1,7 @@
-"""Where the settings file and the data folder are. The status line needs this light."""
+"""Where the settings file and the data folder are.
+
+Keep imports few: `statusline` loads this after every message.
+"""
 
 import os
 from pathlib import Path

@@ -168,7 +168,7 @@ class Settings(_Roots, frozen=True, forbid_unknown_fields=True, kw_only=True):
 
     @property
     def withheld_products(self) -> tuple[str, ...]:
-        """Those whose calls stay on this machine."""
+        """The products whose calls stay on this machine."""
         named = self.forward_products
         return tuple(n for n, product in PRODUCTS.items() if not (product.forwarded or n in named))
 
@@ -184,7 +184,7 @@ class Settings(_Roots, frozen=True, forbid_unknown_fields=True, kw_only=True):
 
     @property
     def cost_currency(self) -> str:
-        """Without a rate, list prices stay in USD. What credits cost needs none."""
+        """The currency that list prices are shown in, which is USD unless there is a rate."""
         return self.currency if self.currency_rate else "USD"
 
     def roots(self) -> list[Root]:
@@ -232,7 +232,7 @@ class Settings(_Roots, frozen=True, forbid_unknown_fields=True, kw_only=True):
         )
 
     def counting(self) -> str:
-        """Equal for settings that give the same calls and costs."""
+        """A key that is equal for settings that give the same calls and costs."""
         return key_of(self.policy.words(), self.prices, self.aliases)
 
     def price_book(self) -> PriceBook:

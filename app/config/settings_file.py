@@ -47,13 +47,13 @@ def _hint(text: str, message: str) -> str:
 
 
 def value_hint(values: Iterable[object]) -> str:
-    """For values that are valid TOML, or flags, but not of their settings' types."""
+    """Advice on values that could be parsed but are not of their settings' types."""
     has_commas = any(isinstance(v, str) and _THOUSANDS.fullmatch(v) for v in values)
     return f". {_NO_SEPARATORS}" if has_commas else ""
 
 
 def misnamed(path: Path) -> Path | None:
-    """What Notepad and TextEdit make of the name, while the system hides the ending."""
+    """The settings file under a second ending, which Notepad and TextEdit add and hide."""
     others = (path.with_name(path.name + ending) for ending in (".txt", ".toml", ".rtf"))
     return next((other for other in others if other.is_file()), None)
 
@@ -64,7 +64,7 @@ def refuse_misnamed(path: Path) -> None:
 
 
 def refuse_misplaced(path: Path, values: Mapping[str, Any], names: Collection[str]) -> None:
-    """In TOML, every key below a heading belongs to that heading's table."""
+    """Refuse a setting below a heading, which TOML makes a key of that heading's table."""
     for heading, table in _tables(values):
         for key in (key for key, value in table.items() if not isinstance(value, dict)):
             if key in names and key not in _OWN_KEYS.get(heading.strip("[]"), ()):

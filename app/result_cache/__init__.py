@@ -1,6 +1,7 @@
-"""Saved answers, for the repeated report and the status line. Neither has to load DuckDB then.
+"""Saved results, by which a repeated report and the status line do without DuckDB.
 
-An answer is a file in the data folder, with figures and no content. A command uses it only while
-its seal fits the settings, the clients' files and the store. The sidecar keeps the status line's
-answer current itself, and vouches for it by holding a lock.
+A result is a file in the data folder, with figures and names but no content. There is one rule: it
+is used for the question that it was saved for, while its inputs are unchanged. The inputs are the
+settings, the clients' files and the store. A process that holds the status lock replaces the status
+line's result as they change, so nobody else has to look at them.
 """

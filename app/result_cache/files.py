@@ -1,9 +1,15 @@
-"""Reading and writing an answer, and who is at work on one. The status line needs this light."""
+"""The file of a saved result, and the lock of the process that keeps one current.
+
+Keep imports few: `statusline` loads this after every message.
+"""
 
 import json
 import os
 import sys
+import time
+import zlib
 from contextlib import suppress
+from math import inf
 from pathlib import Path
 from typing import Any
 
@@ -13,22 +19,30 @@ Figures = dict[str, Any]
 _REFUSED = (BlockingIOError, PermissionError)
 
 
-def read(path: Path) -> tuple[str, Figures] | None:
-    """The seal and the figures."""
+def load(path: Path, question: str, inputs: str | None = None) -> Figures | None:
+    """The figures that were saved for this question and these inputs, or for any if None."""
     with suppress(OSError, ValueError, RecursionError):
-        match json.loads(path.read_bytes()):
-            case [str(seal), dict(figures)]:
-                return seal, figures
+        header, _, body = path.read_bytes().partition(b"\n")
+        match json.loads(header):
+            case [str(asked), str(made_from), float(expires), int(checksum)] if (
+                asked == question
+                and inputs in (None, made_from)
+                and time.time() < expires
+                and checksum == zlib.crc32(body)
+            ):
+                figures: Figures = json.loads(body)
+                return figures
     return None
 
 
-def write(path: Path, seal: str, figures: bytes) -> None:
-    """`figures` is JSON."""
-    replace_file(path, b'["%s",%s]' % (seal.encode(), figures))
+def save(path: Path, question: str, inputs: str, body: bytes, expires: float = inf) -> None:
+    """`body` is the figures as JSON. With empty `inputs`, no later check of them succeeds."""
+    header = json.dumps([question, inputs, float(expires), zlib.crc32(body)])
+    replace_file(path, b"%s\n%s" % (header.encode(), body))
 
 
 def hold(path: Path) -> int | None:
-    """Lock the file until the returned descriptor is closed, or the process dies."""
+    """Lock the file until the returned descriptor is closed. None if another process has it."""
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
     try:
         if sys.platform == "win32":
@@ -48,12 +62,12 @@ def hold(path: Path) -> int | None:
 
 
 def is_held(path: Path) -> bool:
-    """Without filelock, which takes as long to import as the status line has in all."""
+    """Whether a process holds the lock. Importing filelock would double the status line's time."""
     with suppress(OSError), path.open("rb", buffering=0) as file:
         try:
             if sys.platform == "win32":
-                # Its locks are all exclusive, so another who asks would take ours for the holder's.
-                # It also refuses to read a locked byte.
+                # Windows has only exclusive locks, so a trial lock would look like a holder's to
+                # another status line. Reading a locked byte fails, and takes no lock.
                 file.read(1)
             else:
                 import fcntl

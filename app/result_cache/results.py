@@ -1,7 +1,8 @@
-"""An answer that stands while nothing has changed, which is quicker to see than to load DuckDB."""
+"""A command's saved result. Checking its inputs takes less time than loading DuckDB."""
 
 import os
 from contextlib import suppress
+from math import inf
 
 import msgspec
 
@@ -11,7 +12,7 @@ from buddyledger.app.result_cache.files import Figures
 from buddyledger.internal.files import stamp_of
 from buddyledger.localsources.discovery import discover
 from buddyledger.model.keys import key_of
-from buddyledger.store.stamp import store_stamp
+from buddyledger.store.revision import store_revision
 
 
 class SealedAnswer:
@@ -19,9 +20,9 @@ class SealedAnswer:
 
     def __init__(self, settings: Settings, name: str, question: object) -> None:
         self._settings, self._path = settings, settings.folder / name
+        self._question = question if isinstance(question, str) else key_of(question)
         self.listing = listing = discover(settings.places(settings.roots()))
-        self._inputs = key_of(
-            question,
+        self._settings_and_files = key_of(
             settings,
             settings.retention_cutoff_ms(),
             settings.price_book().pricing().basis,
@@ -31,15 +32,14 @@ class SealedAnswer:
         )
 
     def recall(self) -> Figures | None:
-        with suppress(OSError, ValueError):
-            if saved := files.read(self._path):
-                store = store_stamp(self._settings.folder, self._settings.published)
-                if saved[0] == key_of(self._inputs, store, msgspec.json.encode(saved[1])):
-                    return saved[1]
+        """The saved figures, if the settings, the clients' files and the store are unchanged."""
+        with suppress(OSError):
+            inputs = key_of(self._settings_and_files, store_revision(self._settings.folder))
+            return files.load(self._path, self._question, inputs)
         return None
 
-    def keep(self, store: str | None, figures: Figures) -> None:
-        """`store` is the stamp from when all was published. Without one, no recall succeeds."""
-        encoded = msgspec.json.encode(figures)
+    def keep(self, revision: str | None, figures: Figures, expires: float = inf) -> None:
+        """`revision` is the store's from when all was published. Without one, `recall` fails."""
+        inputs = key_of(self._settings_and_files, revision) if revision else ""
         with suppress(OSError):
-            files.write(self._path, key_of(self._inputs, store, encoded), encoded)
+            files.save(self._path, self._question, inputs, msgspec.json.encode(figures), expires)

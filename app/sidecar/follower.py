@@ -21,7 +21,7 @@ class Follower:
         return self._scan is not None
 
     def watch(self) -> None:
-        """Call this often, since folders come and go."""
+        """Watch the folders that exist now. Call this often, since they come and go."""
         self._watcher.follow(self._settings.current.places(self._settings.roots))
 
     def step(self, pipeline: Pipeline) -> None:

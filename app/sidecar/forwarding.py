@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from buddyledger.exporter.otlp.forwarder import Forwarder
 
 # The rest is left for an observation's own attributes.
-_MAX_STAMPED_TEXT = MAX_ATTRIBUTES_TEXT // 2
+_MAX_ADDED_TEXT = MAX_ATTRIBUTES_TEXT // 2
 
 
 def create(settings: Settings, shared: SharedLedger) -> "Forwarder | None":
@@ -31,12 +31,12 @@ def create(settings: Settings, shared: SharedLedger) -> "Forwarder | None":
     if destination is None:
         return None
     from buddyledger.exporter.otlp.forwarder import Forwarder
-    from buddyledger.exporter.otlp.spans import Stamp
+    from buddyledger.exporter.otlp.spans import OutgoingLabels
 
-    stamp = Stamp(settings.user or None, settings.attributes, settings.user_attributes)
+    labels = OutgoingLabels(settings.user or None, settings.attributes, settings.user_attributes)
     route, machine = Route(settings.forward_mode, destination.url), machine_id(settings.folder)
     return Forwarder(
-        destination, route, machine, stamp, shared.use, settings.withheld_products, restrict
+        destination, route, machine, labels, shared.use, settings.withheld_products, restrict
     )
 
 
@@ -75,6 +75,6 @@ def destination_of(settings: Settings) -> Destination | None:
     refuse_loop("forward", destination, settings.host, (settings.http_port, settings.grpc_port))
     if settings.user:
         check_user_name(settings.user)
-    if len(msgspec.json.encode(settings.attributes)) > _MAX_STAMPED_TEXT:
-        raise UserError(f"attributes may take up {_MAX_STAMPED_TEXT:,} bytes in all.")
+    if len(msgspec.json.encode(settings.attributes)) > _MAX_ADDED_TEXT:
+        raise UserError(f"attributes may take up {_MAX_ADDED_TEXT:,} bytes in all.")
     return destination

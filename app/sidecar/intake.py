@@ -84,10 +84,10 @@ class Intake:
                     done.set_result(gaps[number])
 
     def _put(self, batch: Batch, heard: list[Contact]) -> list[Gap | None]:
-        """The gap before each export. The list is empty if none was taken."""
+        """Commit the exports. Returns the gap before each, or an empty list if that failed."""
         started = time.perf_counter()
         try:
-            # A backup must hold a stretch's records and the note of them, or neither.
+            # One transaction, so that a backup has both the records and the sender's position.
             with (
                 self._shared.use() as ledger,
                 contacts.WRITING,

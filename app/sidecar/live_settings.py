@@ -2,12 +2,12 @@
 
 import logging
 import os
-from collections.abc import Callable
+from collections.abc import Mapping
 from contextlib import suppress
 
 import msgspec
 
-from buddyledger.app.config.settings import Settings
+from buddyledger.app.config.settings import Settings, load
 from buddyledger.internal.files import stamp_of
 from buddyledger.model.errors import UserError
 
@@ -15,8 +15,8 @@ log = logging.getLogger(__name__)
 
 
 class LiveSettings:
-    def __init__(self, settings: Settings, load: Callable[[], Settings]) -> None:
-        self.current, self.roots, self._load = settings, settings.roots(), load
+    def __init__(self, settings: Settings, flags: Mapping[str, str]) -> None:
+        self.current, self.roots, self._flags = settings, settings.roots(), flags
         self._stamp = self._read_stamp()
         self.file_is_broken = False
 
@@ -27,7 +27,7 @@ class LiveSettings:
             return False
         self._stamp = stamp
         try:
-            settings = msgspec.structs.replace(self._load(), data_dir=self.current.data_dir)
+            settings = msgspec.structs.replace(load(self._flags), data_dir=self.current.data_dir)
             self.current, self.roots = settings, settings.roots()
         except UserError as error:
             log.error("Keeping the earlier settings. %s", error)

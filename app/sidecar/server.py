@@ -4,7 +4,7 @@ import asyncio
 import logging
 import signal
 import ssl
-from collections.abc import Callable
+from collections.abc import Mapping
 from contextlib import AsyncExitStack
 from pathlib import Path
 
@@ -41,8 +41,8 @@ _STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGBREAK")
 
 
 class Sidecar:
-    def __init__(self, settings: Settings, reload: Callable[[], Settings]) -> None:
-        self._settings, self._reload = settings, reload
+    def __init__(self, settings: Settings, flags: Mapping[str, str]) -> None:
+        self._settings, self._flags = settings, flags
         self._stopping = asyncio.Event()
         scheme = "https" if settings.tls_cert else "http"
         self.url = f"{scheme}://{host_and_port(settings.host, settings.http_port)}"
@@ -61,7 +61,7 @@ class Sidecar:
             shared = SharedLedger(settings)
             stack.callback(shared.close)
             self._intake = Intake(settings, shared)
-            self._worker = Worker(settings, self._reload, shared, self._intake, self._status)
+            self._worker = Worker(settings, self._flags, shared, self._intake, self._status)
             readers = Readers(CLIENTS, settings.keep_attributes)
             service = Service(
                 gate.admit,
@@ -171,7 +171,7 @@ class Sidecar:
         log.info("Stopping.")
 
     def _open_reader(self) -> Connection:
-        """Always the local store, so that a hub's page works while the lake is down.
+        """Open the local store, so that a hub's page works while the lake is down.
 
         Every route reads through this, which shows a limited token only its own user's rows.
         """
@@ -190,7 +190,7 @@ class Sidecar:
         )
 
     async def _health(self, request: web.Request) -> web.Response:
-        """Whether a restart is needless. A restart does not empty a full disk."""
+        """Fails only if a restart would help, which it does not with a full disk."""
         return _verdict(None if self._worker.is_alive() else "the writer has stopped")
 
     async def _readiness(self, request: web.Request) -> web.Response:

@@ -23,7 +23,7 @@ class SharedLedger:
         self._open()
 
     def _open(self) -> None:
-        # The trunk runs no statement, so that branching from it never waits for one.
+        # The first connection runs no statement, so that making another from it never waits.
         self._trunk = open_ledger(self._settings.folder, self._settings.memory_mb)
         self.main = self._trunk.branch()
         self.opened_ms = int(time.time() * 1000)

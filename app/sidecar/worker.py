@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
 
@@ -26,7 +26,7 @@ from buddyledger.pipeline.pipeline import Pipeline
 from buddyledger.pipeline.rebuilding import has_current_rules
 from buddyledger.store.published.manifest import MANIFEST
 from buddyledger.store.published.publish import NotPublished
-from buddyledger.store.stamp import store_stamp
+from buddyledger.store.revision import store_revision
 from buddyledger.store.tables import inbox
 
 log = logging.getLogger(__name__)
@@ -41,7 +41,7 @@ class Worker(threading.Thread):
     def __init__(
         self,
         settings: Settings,
-        reload: Callable[[], Settings],
+        flags: Mapping[str, str],
         shared: SharedLedger,
         intake: Intake,
         status: Callable[[], SidecarStatus],
@@ -50,7 +50,7 @@ class Worker(threading.Thread):
         self.counts: Counter[tuple[str, str]] = Counter()
         self.stopping = threading.Event()
         self._shared, self._intake = shared, intake
-        self._live = LiveSettings(settings, reload)
+        self._live = LiveSettings(settings, flags)
         self._follower = Follower(self._live)
         self._responder = Responder(settings.folder, self._begin, status)
         self._recovery = Recovery(self._live, shared, intake, self._responder)
@@ -58,7 +58,7 @@ class Worker(threading.Thread):
         self._publishing_trouble: str | None = None
         self._chores, self._reconciling = Pace(2, 1), Pace(0.25, 0.1, 1.5)
         self._publishing, self._checking = Pace(0.5, 0.1), Pace(10, 0.0005)
-        self._status, self._keeping = StatusKeeper(), Pace(0.2, 0.05, 10)
+        self._status, self._keeping = StatusKeeper(flags), Pace(0.2, 0.05, 10)
         self._start_pipeline()
 
     @property
@@ -127,7 +127,7 @@ class Worker(threading.Thread):
             self._keeping.run(lambda: self._status.keep(self.settings, self._pipeline.read_at))
 
     def _publish(self) -> None:
-        """A failure here leaves the ledger as it is, so it is no reason to refuse exports."""
+        """Publish. A failure leaves the ledger unharmed, so exports are still taken."""
         try:
             self._pipeline.publish()
         except NotPublished as error:
@@ -138,7 +138,7 @@ class Worker(threading.Thread):
             self._publishing_trouble = None
 
     def _check(self) -> None:
-        """In a quiet spell. Publishing also repairs damaged files and deletes retired ones."""
+        """Idle upkeep. Publishing also repairs damaged files and deletes retired ones."""
         self._publish()
         self._pipeline.ledger.checkpoint_if_large(self.settings.folder)
 
@@ -167,15 +167,15 @@ class Worker(threading.Thread):
         self._do_chores()
         if isinstance(request, requests.Scan):
             self._follower.interrupt()  # The command's scan takes over.
-        return map(self._stamped, carry_out(self._pipeline, request))
+        return map(self._with_revision, carry_out(self._pipeline, request))
 
-    def _stamped(self, reply: Reply) -> Reply:
+    def _with_revision(self, reply: Reply) -> Reply:
         if reply.finished and not self._pipeline.unpublished:
             with suppress(OSError):
-                stamp = store_stamp(self.settings.folder, self.settings.published)
-                # In this order, so that an export whose bytes are in the stamp cannot be missed.
+                revision = store_revision(self.settings.folder)
+                # Checked afterwards, so that the revision covers no export that is unpublished.
                 if not (self._intake.is_committing or inbox.last_number(self._shared.main)):
-                    reply.stamp = stamp
+                    reply.revision = revision
         return reply
 
     def _finish(self) -> None:

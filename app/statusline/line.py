@@ -1,4 +1,4 @@
-"""Finds the status line's figures: the sidecar's, fresh ones, or the last that were saved.
+"""Finds the status line's figures: those kept current, fresh ones, or the last that were saved.
 
 A client runs this after every message, so it imports neither the settings nor any client.
 """
@@ -19,6 +19,7 @@ import click
 from buddyledger.app.config import locations
 from buddyledger.app.result_cache import files
 from buddyledger.app.result_cache.files import Figures
+from buddyledger.app.statusline.question import question_of
 from buddyledger.app.statusline.text import status_line
 from buddyledger.internal.text import text
 from buddyledger.store import layout
@@ -32,15 +33,18 @@ _MAX_INPUT = 2**20
 def current_line(flags: dict[str, str], others: tuple[str, ...]) -> str:
     given = _within(_INPUT_SECONDS, _read_input) or {}
     session_id, transcript = given.get("session_id"), given.get("transcript_path")
-    config, folder = _locate(flags)
-    is_plain = not others and flags.keys() <= {"config", "data_dir"}
-    figures = _sidecars(folder, config) if folder and is_plain else None
-    if figures is None and not (folder and files.is_held(folder / layout.STATUS_SCANNING_LOCK)):
-        arguments = [f"--{name.replace('_', '-')}={value}" for name, value in flags.items()]
-        figures = _refreshed([*arguments, *others])
+    config, has_timezone, folder = _locate(flags)
+    question = question_of(config, has_timezone, flags, others)
+
+    def saved() -> Figures | None:
+        return files.load(folder / layout.LAST_STATUS, question) if folder else None
+
+    figures = saved() if folder and files.is_held(folder / layout.STATUS_LOCK) else None
     if figures is None:
-        saved = _saved(folder / layout.LAST_STATUS) if folder else None
-        figures = saved and saved | {"read_at": None}
+        arguments = [f"--{name.replace('_', '-')}={value}" for name, value in flags.items()]
+        figures = _refreshed([question, *arguments, *others])
+    if figures is None and (last := saved()):
+        figures = last | {"read_at": None}
     if not figures:
         return "buddyledger: still reading"
     if "error" in figures:
@@ -49,6 +53,7 @@ def current_line(flags: dict[str, str], others: tuple[str, ...]) -> str:
 
 
 def _lag(read_at: float | None, transcript: str | None) -> str:
+    """The line's ending, which says that the figures may be behind the files."""
     if read_at is None:
         return click.style(" | still reading", dim=True)
     with suppress(OSError, ValueError):
@@ -58,7 +63,7 @@ def _lag(read_at: float | None, transcript: str | None) -> str:
 
 
 def _read_input() -> dict[str, str]:
-    """The texts in the client's JSON. It does not wait for the end, which may never come."""
+    """The strings in the client's JSON object. The client may never close standard input."""
     received = b""
     while not os.isatty(0) and len(received) < _MAX_INPUT and (more := os.read(0, _MAX_INPUT)):
         received += more
@@ -68,42 +73,27 @@ def _read_input() -> dict[str, str]:
     return {}
 
 
-def _locate(flags: dict[str, str]) -> tuple[str, Path | None]:
-    """The settings file and the data folder. It is for the settings to say what is wrong."""
+def _locate(flags: dict[str, str]) -> tuple[str, bool, Path | None]:
+    """The settings file, whether it names a time zone, and the data folder.
+
+    If the file is broken there is no folder, and the refreshing process names the mistake.
+    """
     config, data_dir = (
         flags.get(name) or os.environ.get(locations.PREFIX + name.upper())
         for name in ("config", "data_dir")
     )
     path = Path(locations.absolute(config)) if config else locations.default_config()
-    if data_dir:
-        return str(path), Path(locations.absolute(data_dir))
     try:
         values = tomllib.loads(path.read_text(encoding="utf-8-sig")) if path.exists() else {}
-        data_dir = values.get("data_dir") or locations.default_data_dir()
-        return str(path), Path(locations.absolute(data_dir, path.parent))
+        in_file = values.get("data_dir") or locations.default_data_dir()
+        folder = locations.absolute(data_dir or locations.absolute(in_file, path.parent))
     except (OSError, ValueError, TypeError, RecursionError):
-        return str(path), None
-
-
-def _saved(path: Path) -> Figures | None:
-    saved = files.read(path)
-    return saved[1] if saved and time.time() < saved[1].get("valid_until", 0) else None
-
-
-def _sidecars(folder: Path, config: str) -> Figures | None:
-    figures = _saved(folder / layout.LAST_SIDECAR_STATUS)
-    if not (
-        figures
-        and files.is_held(folder / layout.STATUS_KEEPING_LOCK)
-        and figures["config"] == config
-    ):
-        return None
-    variables = figures["variables"].items()
-    return figures if all(os.environ.get(name) in (None, "", v) for name, v in variables) else None
+        return str(path), False, None
+    return str(path), "timezone" in values, Path(folder)
 
 
 def _refreshed(arguments: list[str]) -> Figures | None:
-    """From a process of its own, which goes on when this one gives up or the client ends it."""
+    """Fresh figures from a child process, which goes on if this one gives up or is ended."""
     import subprocess
 
     detached: dict[str, Any] = {"start_new_session": True}
@@ -134,7 +124,7 @@ def _refreshed(arguments: list[str]) -> Figures | None:
 
 
 def _within(seconds: float, read: Callable[[], T]) -> T | None:
-    """In a thread, because Windows cannot wait for a pipe with a time limit."""
+    """What `read` returns in time. It runs in a thread: Windows has no timeout for a pipe."""
     results: list[T] = []
 
     def run() -> None:

@@ -6,8 +6,10 @@ figures, an `error`, or null if they will take long.
 
 import os
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
+from math import inf
 
 import msgspec
 
@@ -16,6 +18,7 @@ from buddyledger.app.result_cache import files
 from buddyledger.app.result_cache.files import Figures
 from buddyledger.app.result_cache.results import SealedAnswer
 from buddyledger.app.writer.data_folder import prepare_folder
+from buddyledger.localsources.discovery import Listing
 from buddyledger.pipeline.progress import Progress
 from buddyledger.reports.status import status
 from buddyledger.store import layout
@@ -28,49 +31,64 @@ _LONG_SCAN_BYTES = 50 * 2**20
 
 
 def reply(figures: Figures | None) -> None:
-    """The status line takes the first reply, and may have left already."""
+    """Write to the status line, which reads only the first reply and may have exited."""
     with suppress(OSError), open(1, "wb", closefd=False) as pipe:
         pipe.write(msgspec.json.encode(figures) + b"\n")
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
 
 
-def refresh(settings: Settings) -> None:
-    now, started = datetime.now(UTC), time.time()
-    local = now.astimezone(settings.preferences().zone)
-    answer = SealedAnswer(settings, layout.LAST_STATUS, (local.date(), local.utcoffset()))
-    if figures := answer.recall():
+def refresh(settings: Settings, question: str) -> None:
+    started = time.time()
+    result = SealedAnswer(settings, layout.LAST_STATUS, question)
+    if figures := result.recall():
         reply(figures | {"read_at": started})
         return
-    is_read, stamp = _scan(settings, answer)
+    prepare_folder(settings.folder)
+    lock: int | None = None
+
+    def has_lock() -> bool:
+        nonlocal lock
+        if lock is None:
+            with suppress(OSError):  # The folder may be read-only.
+                lock = files.hold(settings.folder / layout.STATUS_LOCK)
+        return lock is not None
+
+    def notice(progress: Progress) -> None:
+        """During a long scan, later status lines show the last figures and start no process."""
+        if progress.total > _LONG_SCAN_BYTES and lock is None:
+            if has_lock():
+                last = files.load(settings.folder / layout.LAST_STATUS, question)
+                behind = last | {"read_at": None} if last else {}
+                result.keep(None, behind, last["valid_until"] if last else inf)
+            reply(None)
+
+    is_read, revision = _scan(settings, result.listing, notice)
     if not (settings.published / MANIFEST).exists():
         reply(None)
         return
     from buddyledger.app.writer.reading import read_local
 
     figures = read_local(settings, lambda db: status(db, settings.preferences(), datetime.now(UTC)))
-    answer.keep(stamp, figures)
-    reply(figures | {"read_at": started if is_read else None})
+    figures |= {"read_at": started if is_read else None}
+    if has_lock():
+        result.keep(revision, figures, figures["valid_until"])
+    if lock is not None:
+        os.close(lock)  # Before the reply, or the next status line could take these for current.
+    reply(figures)
 
 
-def _scan(settings: Settings, answer: SealedAnswer) -> tuple[bool, str | None]:
-    """Whether all has been read, and the store's stamp."""
-    scanning = None
-
-    def notice(progress: Progress) -> None:
-        nonlocal scanning
-        if scanning is None and progress.total > _LONG_SCAN_BYTES:
-            scanning = files.hold(settings.folder / layout.STATUS_SCANNING_LOCK)
-            reply(None)
-
-    prepare_folder(settings.folder)
-    if not (settings.published / MANIFEST).exists():  # Known before DuckDB is loaded.
-        notice(Progress(total=sum(file.size for file in answer.listing.files)))
+def _scan(
+    settings: Settings, listing: Listing, notice: Callable[[Progress], None]
+) -> tuple[bool, str | None]:
+    """Read what is new. Returns whether all was read, and the store's revision if it is known."""
+    if not (settings.published / MANIFEST).exists():  # A first scan's size is known without DuckDB.
+        notice(Progress(total=sum(file.size for file in listing.files)))
     from buddyledger.app.writer import requests
     from buddyledger.app.writer.access import Busy, Writer
 
     try:
         with Writer(settings, _LOCK_SECONDS) as writer:
-            done = writer.ask(requests.Scan(settings.roots()), notice, answer.listing)
+            done = writer.ask(requests.Scan(settings.roots()), notice, listing)
     except Busy:
         return False, None
-    return True, None if done.progress.diagnostics else writer.left_at
+    return True, None if done.progress.diagnostics else writer.revision

@@ -1,10 +1,10 @@
 """How a command gets at the store: as the writer if there is none, else through the sidecar."""
 
+import logging
 import time
 from collections.abc import Callable
 from contextlib import suppress
 
-import click
 import duckdb
 
 from buddyledger.app.config.settings import Settings
@@ -22,7 +22,9 @@ from buddyledger.store.engine import first_line
 from buddyledger.store.ledger import STORAGE_ERRORS
 from buddyledger.store.opening import open_ledger
 from buddyledger.store.published.publish import NotPublished
-from buddyledger.store.stamp import store_stamp
+from buddyledger.store.revision import store_revision
+
+log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.02
 _PATIENCE_SECONDS = 5
@@ -38,13 +40,13 @@ class Busy(Unwritable):
 
 
 class Writer:
-    """Once it has the lock, it keeps it until the `with` block ends."""
+    """Has requests carried out. If it gets the writer's lock, it keeps it for its `with` block."""
 
     def __init__(self, settings: Settings, wait_seconds: float = float("inf")) -> None:
         self._settings, self._wait_seconds = settings, wait_seconds
         self._lock = Lock(settings.folder / layout.WRITER_LOCK)
         self._pipeline: Pipeline | None = None
-        self.left_at: str | None = None  # The store's stamp, if all in it was published.
+        self.revision: str | None = None  # The store's, after the block, if all was published.
 
     def __enter__(self) -> "Writer":
         prepare_folder(self._settings.folder)
@@ -54,7 +56,7 @@ class Writer:
         if self._pipeline:
             self._pipeline.ledger.close()
             with suppress(OSError):
-                self.left_at = store_stamp(self._settings.folder, self._settings.published)
+                self.revision = store_revision(self._settings.folder)
         self._lock.release()
 
     def ask(
@@ -63,7 +65,7 @@ class Writer:
         show: Callable[[Progress], None] = lambda _: None,
         listing: Listing | None = None,
     ) -> Reply:
-        """`listing` saves a scan from listing the files again."""
+        """Returns the finished reply. `listing` saves a scan from listing the files again."""
         settings = self._settings
         try:
             if self._pipeline is None:
@@ -82,7 +84,7 @@ class Writer:
         return reply
 
     def _ask_sidecar(self, request: Request, show: Callable[[Progress], None]) -> Reply | None:
-        """None once the lock is ours: its holder was another command, or has stopped."""
+        """The sidecar's finished reply, or None if the lock became free and is now ours."""
         posted = RequestFile.post(self._settings.folder, request)
         heard, last, told = time.monotonic(), None, False
         try:
@@ -92,9 +94,9 @@ class Writer:
                     raise Unwritable(reply.error)
                 if reply and reply.finished:
                     if reply.sidecar and reply.sidecar.counting != self._settings.counting():
-                        click.echo(_OTHER_SETTINGS, err=True)
+                        log.warning(_OTHER_SETTINGS)
                     else:
-                        self.left_at = reply.stamp
+                        self.revision = reply.revision
                     return reply
                 if reply and reply != last:
                     heard, last = time.monotonic(), reply
@@ -102,7 +104,7 @@ class Writer:
                 if time.monotonic() - heard > self._wait_seconds:
                     raise Busy("Another buddyledger is writing and does not answer.")
                 if time.monotonic() - heard > _PATIENCE_SECONDS and not told:
-                    click.echo("Waiting for another buddyledger that is writing...", err=True)
+                    log.warning("Waiting for another buddyledger that is writing...")
                     told = True
                 time.sleep(_POLL_SECONDS)
         finally:

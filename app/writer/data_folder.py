@@ -9,7 +9,7 @@ from buddyledger.model.errors import UserError
 from buddyledger.store import layout
 
 SYSTEM_FILES = re.compile(r"lost\+found|\.DS_Store|desktop\.ini|Thumbs\.db")
-# What a store has without the mark: one of format 1, or a restored backup.
+# The files that identify a data folder without the mark: one of format 1, or a backup.
 _SIGNS = ({layout.LEDGER}, {layout.MACHINE_ID, layout.PUBLISHED})
 # What may be there before the store: settings and tokens, and what the system leaves anywhere.
 _EXPECTED = {

@@ -84,4 +84,4 @@ class Reply(msgspec.Struct):
     waiting_calls: int | None = None  # Of a `CountWaiting`.
     last_export_ms: int | None = None
     sidecar: SidecarStatus | None = None
-    stamp: str | None = None  # The store's, if a sidecar has published all that it holds.
+    revision: str | None = None  # The store's, if a sidecar has published all that it holds.

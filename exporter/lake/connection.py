@@ -22,7 +22,7 @@ _AMBIENT = ("s3_access_key_id", "s3_secret_access_key", "s3_session_token", "htt
 
 
 class Location(msgspec.Struct, frozen=True):
-    """The settings of these names, with `lake_` before them."""
+    """The lake's settings: `catalog` is `lake`, and the others have `lake_` before their names."""
 
     catalog: str
     data: str
@@ -36,7 +36,7 @@ class Location(msgspec.Struct, frozen=True):
         return f"Location({self.data})"
 
     def check(self) -> None:
-        """The messages quote no value, which might hold a password."""
+        """Refuse unusable settings. No message quotes a value, which might hold a password."""
         try:
             catalog, endpoint = urlsplit(self.catalog), urlsplit(self.s3_endpoint)
             _ = catalog.port, endpoint.port
@@ -59,7 +59,7 @@ class Location(msgspec.Struct, frozen=True):
 
     @property
     def folder(self) -> str:
-        """One for each database, because upkeep deletes the files there that it does not know."""
+        """The S3 folder. Each database has its own, since upkeep deletes files unknown to it."""
         return f"{self.data.rstrip('/')}{urlsplit(self.catalog).path}/"
 
     def describe(self, error: Exception) -> str:

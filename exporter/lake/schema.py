@@ -12,7 +12,8 @@ from buddyledger.model.keys import key_of
 from buddyledger.store.engine import Connection, identifier, literal, literals
 
 _MODEL_COLUMNS = ("model", "requested_model")
-# The larger, the better the evidence. From the top bit down, in the manner of rules 4 and 6.
+# Ranks the hubs' rows of one call: the largest is shown. The criteria go from the top bit down,
+# and follow rules 4 and 6 of docs/reconciliation.md.
 _MERIT = """
     (counted::BIGINT << 61)
     + ((total_tokens IS NOT NULL)::BIGINT << 60)
@@ -35,7 +36,7 @@ def schema_of(hub: str) -> str:
 
 
 def models_named_by_path(db: Connection, file: str) -> dict[str, str | None]:
-    """Those of a published file, each with the name under which it may leave the machine."""
+    """Maps each model name in a published file that is a path to its name without folders."""
     names = db.execute(f"""
         SELECT DISTINCT unnest([{", ".join(_MODEL_COLUMNS)}])
         FROM read_parquet({literal(file)}, hive_partitioning = false)
@@ -91,7 +92,7 @@ def prepare(db: Connection, hub: str, sample: str, attributes: Sequence[str]) ->
 
 
 def columns_of(db: Connection, query: str) -> dict[str, str]:
-    """Their types by name."""
+    """The types of a query's columns, by name."""
     return {name: kind for name, kind, *_ in db.execute(f"DESCRIBE {query}").fetchall()}
 
 

@@ -25,7 +25,7 @@ NOW = "make_timestamp(epoch_us(now()))"
 
 
 def signatures(manifest: Manifest) -> dict[str, str]:
-    """Of the parts that go to the lake, the newest calls first."""
+    """The signatures of the parts that go to the lake, with the newest calls first."""
     calls = [key for key in manifest.parts if key.startswith("calls-") and key != "calls-none"]
     keys = [*sorted(calls, reverse=True), "diagnostics"]
     return {key: manifest.parts[key].signature for key in keys}
@@ -151,7 +151,7 @@ def _delete_forgotten(
 
 
 def _slices(db: Connection, which: str) -> list[str]:
-    """Conditions that select these differences, a stretch of time and so one file at once."""
+    """Splits the differences that match `which` into conditions that each fill one file."""
     stretches = db.execute(f"""
         SELECT min(started_at), max(started_at) FROM (
             SELECT started_at, rank() OVER (ORDER BY started_at) // {_CALLS_A_FILE} AS number

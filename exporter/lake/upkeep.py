@@ -9,7 +9,7 @@ EVERY_SECONDS = 3600
 GRACE_SECONDS = 3600
 # A larger file is left as it is, which bounds how often a call is written again.
 _SMALL_BYTES = 8 * 2**20
-# One revised call in a minute's file is enough, and a few in a large file are not.
+# A file is rewritten once this share of its rows is deleted: one row of a small file, say.
 _DELETED_SHARE = 0.001
 # A forgotten call must leave its file, however large that is.
 _ANY_SHARE = 1e-9

@@ -13,7 +13,7 @@ from buddyledger.store.published.views import call_views
 
 # These columns of the published calls stay on the machine. In the lake's views they are NULL.
 LOCAL_COLUMNS = {"folder": "VARCHAR", "tools": "VARCHAR"}
-# It grows with the published columns. Raise the number when only the SQL here changes.
+# The views' version, which rises with the published format. Raise the 1 when the SQL here changes.
 VERSION = 1 + publish.FORMAT
 
 _NO_LOCAL_VALUES = ", ".join(f"NULL::{kind} AS {name}" for name, kind in LOCAL_COLUMNS.items())
@@ -55,13 +55,13 @@ _UNIONS = {
 
 
 def definitions(db: Connection) -> dict[str, str]:
-    """Their SQL by name. There are none until a hub has published."""
+    """The SQL of the lake's views, by name. There are none until a hub has published."""
     query = "SELECT view_name, sql FROM duckdb_views() WHERE database_name = 'lake'"
     return dict(db.execute(query).fetchall())
 
 
 def are_outdated(db: Connection) -> bool:
-    """Whether an older buddyledger wrote them. The first release left no version."""
+    """Whether an older buddyledger wrote the views. The first release left no version."""
     return not db.execute(f"""
         FROM duckdb_views() WHERE database_name = 'lake' AND view_name = 'calls'
             AND TRY_CAST(comment AS INTEGER) >= {VERSION}

@@ -24,7 +24,12 @@ from buddyledger.exporter.otlp.queues import (
     Route,
 )
 from buddyledger.exporter.otlp.result import ExportResult
-from buddyledger.exporter.otlp.spans import Stamp, call_span, heartbeat_span, observation_span
+from buddyledger.exporter.otlp.spans import (
+    OutgoingLabels,
+    call_span,
+    heartbeat_span,
+    observation_span,
+)
 from buddyledger.model.continuity import Stretch
 from buddyledger.model.policy import Policy
 from buddyledger.model.records import Call
@@ -48,12 +53,12 @@ class Forwarder:
         destination: Destination,
         route: Route,
         machine: str,
-        stamp: Stamp,
+        labels: OutgoingLabels,
         use_ledger: Callable[[], AbstractContextManager[Ledger]],
         withheld_products: Collection[str],
         restrict: Restrict,
     ) -> None:
-        self.url, self._mode, self._stamp = route.url, route.mode, stamp
+        self.url, self._mode, self._labels = route.url, route.mode, labels
         self._use_ledger, self._withheld_products = use_ledger, withheld_products
         self._route, self._machine = route, machine
         self._queue: Queue = (
@@ -69,7 +74,7 @@ class Forwarder:
         self._behind_since: float | None = None
         self._heartbeat_at = time.monotonic() + FIRST_HEARTBEAT_SECONDS
         self._next_rewind_at = 0.0
-        self.backlog = 0  # Observations that have not had their turn.
+        self.backlog = 0  # Observations that have not been considered for sending yet.
         self.counts: Counter[str] = Counter(sent=0, refused=0)
 
     @property
@@ -108,36 +113,36 @@ class Forwarder:
         while True:
             # Read first, so that the last step starts after the last batch was stored.
             stopping = self._stopping.is_set()
-            answer = self._attempt()
-            if answer and answer.taken:
+            result = self._attempt()
+            if result and result.taken:
                 backoff.reset()
             elif stopping:
                 return
-            elif answer:
-                self._stopping.wait(backoff.next_pause(answer.wait_seconds))
+            elif result:
+                self._stopping.wait(backoff.next_pause(result.wait_seconds))
             else:
                 self._stopping.wait(POLL_SECONDS)
 
     def _attempt(self) -> ExportResult | None:
         try:
-            answer = self._step()
+            result = self._step()
         except Exception as error:
             self._queue.restart()
             if not isinstance(error, OSError | duckdb.Error) and not self._failure:
                 log.exception("Forwarding failed unexpectedly.")
-            answer = ExportResult(False, first_line(error))
+            result = ExportResult(False, first_line(error))
         failure = None
-        if answer and not answer.taken:
-            failure = f"Cannot forward to {self.url}: {answer.reason}."
+        if result and not result.taken:
+            failure = f"Cannot forward to {self.url}: {result.reason}."
         if failure and failure != self._failure:
             log.warning("%s Trying again.", failure)
         elif self._failure and not failure:
             log.info("Forwarding to %s works again.", self.url)
         self._failure = failure
-        return answer
+        return result
 
     def _step(self) -> ExportResult | None:
-        """Move one delivery. None when there is none."""
+        """Send one delivery, or a heartbeat. Returns None if there was nothing to send."""
         with self._use_ledger() as ledger:
             self._obey_resend(ledger)
             # One snapshot, so that a rebuild cannot begin between the facts and the calls.
@@ -155,24 +160,24 @@ class Forwarder:
             self._behind_since = None
             return self._heartbeat()
         self._behind_since = self._behind_since or time.monotonic()
-        answer = self._send(delivery) if delivery.records else ExportResult(True)
-        if answer.blames_batch:
+        result = self._send(delivery) if delivery.records else ExportResult(True)
+        if result.blames_batch:
             # If even an empty export is refused, the fault is the set-up's and not a record's.
             if not self._link.send([]).taken:
-                return answer
+                return result
             if len(delivery.records) > 1:
                 self._batch_records = len(delivery.records) // 2
                 return ExportResult(True)
-            answer = ExportResult(True, answer.reason, rejected=1)
-        elif answer.taken:
+            result = ExportResult(True, result.reason, rejected=1)
+        elif result.taken:
             if delivery.records:
                 delivery.bookmark = replace(delivery.bookmark, told=delivery.bookmark.arrival)
                 self._heartbeat_at = time.monotonic() + HEARTBEAT_SECONDS
             self._batch_records = min(self._batch_records * 5 // 4 + 1, BATCH_RECORDS)
-        if answer.taken:
+        if result.taken:
             # A crash before this commit sends the delivery again.
-            self._remove(delivery, answer)
-        return answer
+            self._remove(delivery, result)
+        return result
 
     def _heartbeat(self) -> ExportResult | None:
         if (
@@ -182,12 +187,12 @@ class Forwarder:
         ):
             return None
         stretch = self._stretch(self._bookmark.told)
-        answer = self._link.send([heartbeat_span(self._stamp.user, stretch)])
-        if answer.taken:
+        result = self._link.send([heartbeat_span(self._labels.user, stretch)])
+        if result.taken:
             self._heartbeat_at = time.monotonic() + HEARTBEAT_SECONDS
-            if answer.gap:
-                self._remove(Delivery([], self._bookmark), answer)
-        return answer
+            if result.gap:
+                self._remove(Delivery([], self._bookmark), result)
+        return result
 
     def _stretch(self, through: int) -> Stretch:
         done = self._bookmark
@@ -196,26 +201,26 @@ class Forwarder:
         )
 
     def _send(self, delivery: Delivery) -> ExportResult:
-        stamp, stretch = self._stamp, self._stretch(delivery.bookmark.arrival)
+        labels, stretch = self._labels, self._stretch(delivery.bookmark.arrival)
         return self._link.send(
             [
-                call_span(stamp.on(r))
+                call_span(labels.apply(r))
                 if isinstance(r, Call)
-                else observation_span(stamp.on(r), stamp.user, stretch)
+                else observation_span(labels.apply(r), labels.user, stretch)
                 for r in delivery.records
             ]
         )
 
-    def _remove(self, delivery: Delivery, answer: ExportResult) -> None:
-        bookmark, rejected = delivery.bookmark, min(answer.rejected, len(delivery.records))
+    def _remove(self, delivery: Delivery, result: ExportResult) -> None:
+        bookmark, rejected = delivery.bookmark, min(result.rejected, len(delivery.records))
         if rejected:
-            reason = answer.reason or "it gave no reason"
+            reason = result.reason or "it gave no reason"
             if not bookmark.refused:
                 log.warning("%s refuses some %s for good: %s.", self.url, self._mode, reason)
             bookmark = replace(bookmark, refused=bookmark.refused + rejected, refusal=reason)
-        # Calls have no stream, so no answer makes them go twice.
-        if answer.gap and answer.gap.stream == bookmark.stream:
-            bookmark = self._rewound(bookmark, answer.gap.after)
+        # Calls have no stream, so no response makes them go twice.
+        if result.gap and result.gap.stream == bookmark.stream:
+            bookmark = self._rewound(bookmark, result.gap.after)
         with self._use_ledger() as ledger, ledger.transaction():
             self._queue.remove(ledger, delivery)
             self._route.keep(ledger, bookmark)
@@ -223,7 +228,10 @@ class Forwarder:
         self.counts.update(sent=len(delivery.records) - rejected, refused=rejected)
 
     def _rewound(self, bookmark: Bookmark, held: int) -> Bookmark:
-        """Not twice in a row, so that a destination which keeps nothing cannot keep this busy."""
+        """The bookmark set back to what the hub holds, at most once a heartbeat.
+
+        Without that limit, a destination which keeps nothing would be sent everything for ever.
+        """
         if held >= bookmark.told or time.monotonic() < self._next_rewind_at:
             return bookmark
         self._next_rewind_at = time.monotonic() + HEARTBEAT_SECONDS

@@ -1,6 +1,6 @@
 """Exporting over OTLP/gRPC, with the official encoder and the protocol's own stub.
 
-The official exporter has no public way to the answer, which says what was rejected and how long to
+The official exporter does not expose the response, which says what was rejected and how long to
 wait.
 """
 

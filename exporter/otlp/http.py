@@ -1,7 +1,8 @@
 """Exporting over OTLP/HTTP, through the official exporter.
 
-It says only "success" or "failure". It takes a redirect or a login page for success and drops a
-partial success unread, which would lose records. So it is given a session that reads the answer.
+That exporter says only "success" or "failure". It takes a redirect or a login page for success and
+drops a partial success unread, which would lose records. So it is given a session that reads the
+response.
 """
 
 import logging
@@ -50,23 +51,23 @@ class HttpTransport:
         )
 
     def send(self, spans: Sequence[ReadableSpan]) -> ExportResult:
-        self._session.answer = None
+        self._session.result = None
         succeeded = self._exporter.export(spans) is SpanExportResult.SUCCESS
-        # Where the session heard nothing, the exporter's own verdict stands.
-        return self._session.answer or ExportResult(succeeded, "" if succeeded else "not exported")
+        # If the session saw no request, the exporter's own outcome is used.
+        return self._session.result or ExportResult(succeeded, "" if succeeded else "not exported")
 
     def close(self) -> None:
         self._exporter.shutdown()
 
 
 class NotTaken(Exception):
-    """Not one of the errors after which the exporter would try again by itself."""
+    """Ends a failed export. After an error of `requests`, the exporter would retry by itself."""
 
 
 class ListeningSession(requests.Session):
     def __init__(self, destination: Destination) -> None:
         super().__init__()
-        self.answer: ExportResult | None = None
+        self.result: ExportResult | None = None
         # Otherwise .netrc would replace the token, and a variable would replace forward_ca.
         self.trust_env = False
         if not is_loopback(destination.host):
@@ -76,10 +77,10 @@ class ListeningSession(requests.Session):
         try:
             response = super().send(request, **options)
         except requests.RequestException as error:
-            self.answer = ExportResult(False, _unreachable(error))
+            self.result = ExportResult(False, _unreachable(error))
             raise NotTaken from None
-        self.answer = _read_response(response)
-        if not self.answer.taken:
+        self.result = _read_response(response)
+        if not self.result.taken:
             raise NotTaken
         return response
 

@@ -28,9 +28,9 @@ class Link:
             self._transport = HttpTransport(destination)
 
     def send(self, spans: Sequence[ReadableSpan]) -> ExportResult:
-        answer = self._transport.send(spans)
-        reason = answer.reason.replace(self._token, "...") if self._token else answer.reason
-        return answer._replace(reason=fit_to_show(reason))
+        result = self._transport.send(spans)
+        reason = result.reason.replace(self._token, "...") if self._token else result.reason
+        return result._replace(reason=fit_to_show(reason))
 
     def close(self) -> None:
         self._transport.close()

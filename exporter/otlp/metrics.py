@@ -64,10 +64,10 @@ class Metrics:
 
     @property
     def trouble(self) -> str | None:
-        answer = self._session.answer
-        if answer is None or answer.taken:
+        result = self._session.result
+        if result is None or result.taken:
             return None
-        return f"Cannot send the sidecar's metrics to {self._url}: {fit_to_show(answer.reason)}."
+        return f"Cannot send the sidecar's metrics to {self._url}: {fit_to_show(result.reason)}."
 
     def start(self) -> None:
         """The SDK's reader has had its own thread since it was made."""

@@ -39,14 +39,14 @@ class Bookmark(msgspec.Struct, frozen=True):
     repeat_through: int = 0
 
     def back_to(self, arrival: int) -> "Bookmark":
-        """For a hub that has lost what follows."""
+        """The bookmark for a hub that has lost the records after `arrival`."""
         acknowledged = max(self.arrival, self.repeat_through)
         arrival = 0 if self.refused else arrival  # So that the refusals are counted anew.
         return replace(self, arrival=arrival, told=arrival, refused=0, repeat_through=acknowledged)
 
 
 class Route(NamedTuple):
-    """A store keeps a bookmark for each."""
+    """What is forwarded, and where to. A store keeps a bookmark for each route."""
 
     mode: Literal["observations", "calls"]
     url: str
@@ -68,19 +68,19 @@ class Route(NamedTuple):
 
 
 class Head(NamedTuple):
-    """Where the store stands."""
+    """The store's last arrival number, and the rules and policy that it counts by."""
 
     arrival: int
-    rules: str  # Their version.
+    rules: str  # The version of the rules of reconciliation.
     policy: Policy  # What may go. It changes without a restart.
 
 
 class Delivery(msgspec.Struct):
-    """Records to send, and the bookmark to keep once the destination has answered for them."""
+    """Records to send, and the bookmark to keep once the destination has acknowledged them."""
 
     records: list[Observation] | list[Call]
     bookmark: Bookmark
-    covers: list[Call] = []  # With the calls that went before.
+    covers: list[Call] = []  # `records`, and the calls among them that were sent earlier.
     last: Call | None = None  # Where the round goes on. It may be one that is withheld.
 
 
@@ -133,7 +133,7 @@ class ObservationQueue:
 
 
 class CallQueue:
-    """Goes in rounds through the calls that settled since the last, and skips those that went."""
+    """Each round sends the calls that have settled since the last round and were not sent yet."""
 
     def __init__(
         self, route: int, restrict: Restrict, clock: Callable[[], float] = time.time

@@ -1,4 +1,4 @@
-"""What one attempt to export came to, over either protocol."""
+"""The result of one attempt to export, over either protocol."""
 
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ class ExportResult(NamedTuple):
     taken: bool
     reason: str = ""
     rejected: int = 0
-    blames_batch: bool = False  # Another batch might be taken.
+    blames_batch: bool = False  # The batch itself was refused, so another might be taken.
     wait_seconds: float = 0
     gap: Gap | None = None
 
@@ -30,5 +30,5 @@ def read_success(response: ExportTraceServiceResponse) -> ExportResult:
 
 
 def fit_to_show(reason: str) -> str:
-    """Another program's words, on their way to a log and a terminal."""
+    """Shortens another program's message, and makes it safe for a log and a terminal."""
     return "".join(c if c.isprintable() else " " for c in reason[:_MAX_REASON]).rstrip(". ")

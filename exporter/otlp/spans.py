@@ -35,14 +35,17 @@ _STANDARD_COUNTS = {
 }
 
 
-class Stamp(NamedTuple):
-    """What a record gets on its way out, where it says nothing itself. `users` beats all."""
+class OutgoingLabels(NamedTuple):
+    """The user and attributes that a forwarded record gets where it has none of its own.
+
+    A user's attributes in `users` replace even the record's own.
+    """
 
     user: str | None
     attributes: Mapping[str, str]
     users: Mapping[str, Mapping[str, str]] = {}
 
-    def on(self, record: R) -> R:
+    def apply(self, record: R) -> R:
         attributes = {**self.attributes, **msgspec.json.decode(record.attributes or "{}")}
         attributes |= self.users.get(record.user_id or self.user or "", {})
         return msgspec.structs.replace(

@@ -1,1 +1,5 @@
-"""What a call costs at list prices or the user's own. A model that nobody prices stays unpriced."""
+"""What a call costs, at the user's own prices or else at list prices.
+
+No price is guessed: a model without one stays unpriced. A call with unknown counts costs what is
+known of it.
+"""

@@ -70,7 +70,7 @@ def completed(amounts: Amounts) -> Amounts:
 
 
 def list_stamp() -> str:
-    """Importing genai-prices takes longer than a whole report, so its files stand for it."""
+    """The stamps of genai-prices' files. Importing it would take longer than a report."""
     spec = find_spec("genai_prices")
     with os.scandir(os.path.dirname((spec and spec.origin) or "")) as entries:
         files = [(e.name, e.stat().st_size, e.stat().st_mtime_ns) for e in entries if e.is_file()]
@@ -78,7 +78,7 @@ def list_stamp() -> str:
 
 
 def listed(name: str, provider_id: str | None) -> Schedule:
-    """Users upgrade genai-prices on their own. No release of it may stop calls being counted."""
+    """A model's list prices. A genai-prices that cannot be read leaves it unpriced."""
     try:
         schedule = _read_list(name, provider_id)
         schedule.at(datetime.now(UTC), 0)

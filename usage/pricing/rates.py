@@ -33,7 +33,7 @@ class Rate(msgspec.Struct, frozen=True):
 
 
 class Pricing(NamedTuple):
-    """`basis` changes whenever `resolve` might answer differently."""
+    """Gives a model's rates. `basis` is a key that changes whenever those might."""
 
     basis: str
     resolve: Callable[[str, str | None], list[Rate]]

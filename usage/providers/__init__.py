@@ -24,7 +24,7 @@ _READERS: tuple[Callable[[Json], Chunk | None], ...] = (
 
 
 def read_chunk(value: object) -> Chunk | None:
-    """None for what says nothing about a call. It takes a mapping or an SDK's object."""
+    """Read a mapping or an SDK's object. Returns None if it says nothing about a call."""
     if dump := getattr(value, "model_dump", None):
         value = dump(mode="json", by_alias=True, warnings=False)
     if not isinstance(value, Mapping):
@@ -40,6 +40,6 @@ def read_chunk(value: object) -> Chunk | None:
 
 
 def is_stream_event(data: Json) -> bool:
-    """Whether what is no chunk is still content, a ping or an error within a stream."""
+    """Whether an object that is no chunk is content, a ping or an error within a stream."""
     of_assistants = str(data.get("object") or data.get("event")).startswith("thread")
     return of_assistants or "type" in data or "event_type" in data

@@ -53,7 +53,7 @@ def side_call_key(call_key: str, number: int) -> str:
 
 
 def observe_side_calls(reply: Observation, side_calls: Iterable[SideCall]) -> list[Observation]:
-    """Each has the reply's time and labels, but not its timing, id or credits."""
+    """The side calls' observations, with the reply's time and labels but no id or credits."""
     return [
         msgspec.structs.replace(
             reply,

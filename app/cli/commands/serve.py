@@ -5,7 +5,7 @@ import sys
 import click
 
 from buddyledger.app.cli import options
-from buddyledger.app.config.settings import Settings, load
+from buddyledger.app.config.settings import Settings
 from buddyledger.app.writer.access import storage_trouble
 from buddyledger.internal.escapes import LogFormatter
 from buddyledger.model.errors import UserError
@@ -44,6 +44,6 @@ def command(settings: Settings) -> None:
     sys.setswitchinterval(0.0005)
     flags = click.get_current_context().meta["flags"]
     try:
-        asyncio.run(Sidecar(settings, lambda: load(flags)).run())
+        asyncio.run(Sidecar(settings, flags).run())
     except STORAGE_ERRORS as error:
         raise UserError(storage_trouble(settings, error)) from None

@@ -8,9 +8,12 @@ from types import SimpleNamespace
 import click
 import pytest
 
+from buddyledger.app.config.settings import ABOUT
 from buddyledger.app.result_cache import files
+from buddyledger.app.statusline.question import SHOWN_SETTINGS
 from buddyledger.app.statusline.text import status_line
 from buddyledger.internal.locks import Lock
+from buddyledger.reports.query.selection import Preferences
 from buddyledger.store import layout
 from support.product import COMMAND, eventually
 from support.samples import SESSION, START, export, line, stream_span, write_transcript
@@ -63,7 +66,7 @@ def test_without_a_sidecar_it_follows_the_files_and_never_waits_for_a_writer(cli
         assert shown(client, stdin=stdin)[0].startswith("today ≥23.00 cr")
 
 
-def test_a_sidecar_keeps_the_answers_for_as_long_as_it_lives(client):
+def test_a_sidecar_keeps_the_results_for_as_long_as_it_lives(client):
     def report():
         done = client.attempt("--json")
         return json.loads(done.stdout)["total"]["calls"], "duckdb" in done.stderr
@@ -90,7 +93,7 @@ def test_a_sidecar_keeps_the_answers_for_as_long_as_it_lives(client):
 
 
 def test_a_lock_counts_as_held_only_while_it_is(tmp_path):
-    path = tmp_path / layout.STATUS_KEEPING_LOCK
+    path = tmp_path / layout.STATUS_LOCK
     assert not files.is_held(path)
     held = files.hold(path)
     assert files.is_held(path) and files.hold(path) is None
@@ -99,7 +102,7 @@ def test_a_lock_counts_as_held_only_while_it_is(tmp_path):
 
 
 def test_on_windows_asking_takes_no_lock_that_another_status_line_could_see(tmp_path, monkeypatch):
-    (path := tmp_path / layout.STATUS_KEEPING_LOCK).touch()
+    (path := tmp_path / layout.STATUS_LOCK).touch()
     taken = []
     msvcrt = SimpleNamespace(LK_NBLCK=2, locking=lambda *lock: taken.append(lock))
     monkeypatch.setitem(sys.modules, "msvcrt", msvcrt)
@@ -108,8 +111,15 @@ def test_on_windows_asking_takes_no_lock_that_another_status_line_could_see(tmp_
 
 
 def test_during_a_long_scan_it_answers_at_once_even_if_the_input_stays_open(client):
-    client.data.mkdir()
-    scanning = files.hold(client.data / layout.STATUS_SCANNING_LOCK)
+    with open(write_transcript(client.home, [call("a", 3)]), "ab") as file:
+        file.writelines([b'{"text": "%s"}\n' % (b"x" * 2**20)] * 51)
+    assert client.run("statusline").strip() == "buddyledger: still reading"
+    assert shown(client)[0].startswith("session 3.00 cr")
+
+    # As the process of a long scan leaves it: the lock, and a result without figures.
+    path = client.data / layout.LAST_STATUS
+    scanning = eventually(lambda: files.hold(client.data / layout.STATUS_LOCK))
+    files.save(path, json.loads(path.read_bytes().splitlines()[0])[0], "", b"{}")
     source, sink = os.pipe()
     done = subprocess.run(
         [COMMAND, "statusline"], env=client.env, stdin=source, capture_output=True
@@ -118,6 +128,35 @@ def test_during_a_long_scan_it_answers_at_once_even_if_the_input_stays_open(clie
         os.close(descriptor)
     assert done.stdout.strip() == b"buddyledger: still reading"
     assert b" subprocess\n" not in done.stderr
+
+
+def test_today_is_the_shells_although_the_sidecar_is_in_another_zone(client):
+    # Eleven hours ago is today for the shell, where it is noon, and yesterday for the sidecar.
+    write_transcript(client.home, [call("a", 5, days_ago=11 / 24), call("b", 1)])
+    shell, sidecars = client.env["TZ"], f"UTC{time.gmtime().tm_hour - 3:+}"
+    client.env["TZ"] = sidecars
+    with client.serving():
+        kept = "session 6.00 cr | today 1.00 cr"
+        eventually(lambda: (line := shown(client))[0].startswith(kept) and not line[1])
+        client.env["TZ"] = shell
+        assert client.json("today")["total"]["credits"] == 6
+        assert shown(client)[0].startswith("session 6.00 cr | today 6.00 cr")
+        client.configure("timezone = 'UTC'")
+        eventually(lambda: not shown(client)[1])
+
+
+def test_the_question_names_every_setting_that_the_figures_depend_on():
+    # The preferences' `attributes` are the setting `keep_attributes`, which changes no figure.
+    assert set(SHOWN_SETTINGS) == set(Preferences.__struct_fields__) & set(ABOUT) - {"attributes"}
+
+
+def test_a_result_serves_only_its_question_and_inputs_until_it_expires(tmp_path):
+    path = tmp_path / layout.LAST_STATUS
+    files.save(path, "q", "i", b'{"calls": 1}')
+    assert files.load(path, "q", "i") == files.load(path, "q") == {"calls": 1}
+    assert files.load(path, "other") is files.load(path, "q", "other") is None
+    files.save(path, "q", "i", b'{"calls": 1}', time.time() - 1)
+    assert files.load(path, "q") is None
 
 
 def test_a_failure_is_the_line_and_no_module_comes_from_the_project(client):

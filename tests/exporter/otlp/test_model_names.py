@@ -1,15 +1,15 @@
 import pytest
 
-from buddyledger.exporter.otlp.spans import Stamp
+from buddyledger.exporter.otlp.spans import OutgoingLabels
 from support.observations import observed
 
 
 def sent(model):
     observation = observed("a")
     observation.model = observation.requested_model = model
-    stamped = Stamp(None, {}).on(observation)
-    assert stamped.model == stamped.requested_model
-    return stamped.model
+    outgoing = OutgoingLabels(None, {}).apply(observation)
+    assert outgoing.model == outgoing.requested_model
+    return outgoing.model
 
 
 @pytest.mark.parametrize("scheme", ["", "hf:", "custom-local:", "custom-local:mlx:"])
