@@ -7,9 +7,8 @@ from urllib.parse import unquote
 import grpc
 from google.rpc import error_details_pb2, status_pb2
 
-from buddyledger.internal.addresses import is_loopback
 from buddyledger.model.signals import Signal
-from buddyledger.receiver.service import CODES, RETRY_SECONDS, Refusal, Service
+from buddyledger.receiver.service import CODES, RETRY_SECONDS, Peer, Refusal, Service
 from buddyledger.sdk.jsontext import MAX_RECORD_BYTES
 
 _SERVICES: dict[Signal, str] = {
@@ -20,7 +19,8 @@ _SERVICES: dict[Signal, str] = {
 _STATUS_CODES = {code.value[0]: code for code in grpc.StatusCode}
 
 
-def create_server(service: Service) -> grpc.aio.Server:
+def create_server(service: Service, port: int) -> grpc.aio.Server:
+    """The caller binds it to `port`. gRPC does not tell a handler which port was called."""
     options = [
         ("grpc.max_receive_message_length", MAX_RECORD_BYTES),
         # Otherwise a second sidecar would share the port and get half of the exports.
@@ -31,21 +31,22 @@ def create_server(service: Service) -> grpc.aio.Server:
     ]
     handlers = [
         grpc.method_handlers_generic_handler(
-            f"opentelemetry.proto.collector.{name}", {"Export": _handler(service, signal)}
+            f"opentelemetry.proto.collector.{name}", {"Export": _handler(service, signal, port)}
         )
         for signal, name in _SERVICES.items()
     ]
     return grpc.aio.server(handlers=handlers, options=options)
 
 
-def _handler(service: Service, signal: Signal) -> "grpc.RpcMethodHandler[Any, Any]":
+def _handler(service: Service, signal: Signal, port: int) -> "grpc.RpcMethodHandler[Any, Any]":
     # Declared as a stream, which is the same on the wire, so the token is checked before the
     # message is read.
     async def export(_: object, context: Any) -> bytes:
-        host = unquote(context.peer()).partition(":")[2].rpartition(":")[0]
+        host, _, source_port = unquote(context.peer()).partition(":")[2].rpartition(":")
         metadata = dict(context.invocation_metadata() or ())
+        peer = Peer(host.strip("[]"), int(source_port), port, metadata)
         try:
-            origin = service.admit(metadata.get("authorization"), is_loopback(host))
+            origin = service.admit(metadata.get("authorization"), peer)
             body = await context.read()
             if not isinstance(body, bytes):
                 # gRPC has refused the message for its size, or the client is gone.

@@ -15,7 +15,7 @@ from google.rpc import status_pb2
 from buddyledger.internal.addresses import URL, is_loopback
 from buddyledger.model.signals import Signal
 from buddyledger.receiver.exports import Encoding
-from buddyledger.receiver.service import CODES, RETRY_SECONDS, Refusal, Service
+from buddyledger.receiver.service import CODES, RETRY_SECONDS, Peer, Refusal, Service
 
 BODY_SECONDS = 30
 IDLE_SECONDS = 60
@@ -41,6 +41,12 @@ def add_routes(app: web.Application, service: Service) -> None:
         app.router.add_route("*", f"/v1/{signal}", partial(_handle, service, signal))
 
 
+def peer_of(request: web.Request) -> Peer:
+    source, target = request.get_extra_info("peername"), request.get_extra_info("sockname")
+    # Both are gone once the connection has closed.
+    return Peer(source[0], source[1], target[1], request.headers) if source and target else Peer()
+
+
 async def _handle(service: Service, signal: Signal, request: web.Request) -> web.Response:
     encoding = _TYPES.get(request.content_type.lower())
     compression = request.headers.get("Content-Encoding", "identity").lower()
@@ -51,8 +57,7 @@ async def _handle(service: Service, signal: Signal, request: web.Request) -> web
     if compression != "identity" and compression not in _WINDOW_BITS:
         return _error(415, _INVALID_ARGUMENT, "compress with gzip or not at all", encoding)
     try:
-        local = is_loopback(request.remote or "")
-        origin = service.admit(request.headers.get("Authorization"), local)
+        origin = service.admit(request.headers.get("Authorization"), peer_of(request))
         if origin.user is None and _is_from_another_site(request):
             raise Refusal("forbidden", "a page of another site may not send without a token")
         with service.room() as hold:
@@ -68,9 +73,10 @@ async def _handle(service: Service, signal: Signal, request: web.Request) -> web
 
 
 def _is_from_another_site(request: web.Request) -> bool:
-    """A site can point its own name at 127.0.0.1, but a browser names it in every POST.
+    """Whether a browser sends this for a foreign site, which can point its name at 127.0.0.1.
 
-    Exporters send no Origin, so `Host` may be anything, such as a container's service name.
+    A browser names the site in `Origin`, and exporters send none. `Host` proves nothing, because
+    an exporter may use any name, such as a container's.
     """
     site = request.headers.get("Origin")
     return site is not None and not ((url := URL.fullmatch(site)) and is_loopback(url[1]))

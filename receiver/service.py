@@ -1,7 +1,7 @@
 """What HTTP and gRPC share: who may send, how much at once, and the answers."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Container, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, Literal, NamedTuple, TypeVar
@@ -11,6 +11,7 @@ from opentelemetry.proto.collector.logs.v1 import logs_service_pb2
 from opentelemetry.proto.collector.metrics.v1 import metrics_service_pb2
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2
 
+from buddyledger.internal.addresses import is_loopback
 from buddyledger.model.continuity import Contact, Gap
 from buddyledger.model.errors import InvalidRecord
 from buddyledger.model.policy import Policy
@@ -27,6 +28,21 @@ RETRY_SECONDS = 2
 SMALL_BODY_BYTES = 2**20
 MAX_HELD_BYTES = 2 * MAX_RECORD_BYTES + SMALL_BODY_BYTES
 MAX_SMALL_HELD_BYTES = MAX_RECORD_BYTES
+_PROXY_HEADERS = ("forwarded", "via", "x-forwarded-for", "x-real-ip")
+
+
+class Peer(NamedTuple):
+    """The other end of a request's connection."""
+
+    host: str = ""
+    port: int = 0
+    server_port: int = 0  # The port that it connected to.
+    headers: Container[str] = ()  # The request's, to be asked for by their lower-case names.
+
+    @property
+    def is_local(self) -> bool:
+        """Whether the request comes over loopback, and no proxy says that it passed it on."""
+        return is_loopback(self.host) and not any(name in self.headers for name in _PROXY_HEADERS)
 
 
 class Refusal(Exception):
@@ -50,14 +66,15 @@ CODES: dict[Reason, Code] = {
 
 
 class Service:
-    """`admit` takes the Authorization header and whether the peer is on loopback.
+    """Takes exports for both transports: admits the sender, decodes, and hands the batch on.
 
-    It and `consume` raise Refusal. `count` is told of each export's outcome and number of items.
+    `admit` is given the Authorization header and the peer. It and `consume` raise Refusal. `count`
+    is told of each export's outcome and number of items.
     """
 
     def __init__(
         self,
-        admit: Callable[[str | None, bool], Origin],
+        admit: Callable[[str | None, Peer], Origin],
         consume: Callable[[Batch, Contact], Awaitable[Gap | None]],
         readers: Readers,
         count: Callable[[str, int], None] = lambda outcome, items: None,
@@ -67,11 +84,11 @@ class Service:
         self._readers, self._policy = readers, policy
         self._held = {False: 0, True: 0}
         # One thread, so that large bodies are decoded one at a time and beside the event loop.
-        self._heavy = ThreadPoolExecutor(1, "decoder")
+        self._decoder_thread = ThreadPoolExecutor(1, "decoder")
 
     @contextmanager
     def room(self) -> Iterator[Callable[[int], None]]:
-        """Yields a function to call with a body's size whenever it grows."""
+        """Reserve memory for one body. Call the yielded function with its size as it grows."""
         held = 0
 
         def hold(size: int) -> None:
@@ -108,14 +125,17 @@ class Service:
             if len(body) <= SMALL_BODY_BYTES // 4:
                 return decoder(body, *more)
             loop = asyncio.get_running_loop()
-            return await loop.run_in_executor(self._heavy, decoder, body, *more)
+            return await loop.run_in_executor(self._decoder_thread, decoder, body, *more)
         except InvalidRecord as error:
             reason: Reason = "too_large" if error.code == "too_large" else "malformed"
             raise Refusal(reason, f"the export was refused: {error}") from None
 
 
 def _reject_disabled(export: Export, policy: Policy, origin: Origin) -> None:
-    """A hub tells its senders. A client on this machine has the same user as the settings."""
+    """Reject a remote sender's records of a disabled source or product, so that it is told.
+
+    A local client's are dropped later without a word: its user wrote the settings.
+    """
     kept = []
     for observation in export.batch.observations:
         if policy.admits(observation) or not (origin.sender or observation.forwarded):
@@ -131,7 +151,7 @@ def _reject_disabled(export: Export, policy: Policy, origin: Origin) -> None:
 
 
 def _answer(signal: Signal, export: Export, gap: Gap | None) -> Message:
-    """Only a bad item is rejected. A client would print a warning for one of no interest."""
+    """The OTLP response. Ignored items are not rejections, of which a client would warn."""
     first = export.first_rejection
     message = f"{first.path}: {first.message}" if first else ""
     if signal == "logs":

@@ -61,9 +61,11 @@ from buddyledger.sdk.setup import (
     STATUS_LINE,
     Declined,
     ExportsElsewhere,
+    ManagedFile,
     SettingsFile,
     Situation,
     Values,
+    system_folder,
     telemetry,
 )
 from buddyledger.sdk.times import file_time, read_timestamp
@@ -128,6 +130,7 @@ __all__ = [
     "InvalidRecord",
     "LogReader",
     "LogRecord",
+    "ManagedFile",
     "Names",
     "NoState",
     "Observation",
@@ -176,6 +179,7 @@ __all__ = [
     "span_ids",
     "split_iterations",
     "stamp_of",
+    "system_folder",
     "telemetry",
     "turn_key",
     "unknown_if_zero",

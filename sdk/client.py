@@ -122,7 +122,7 @@ class ShellTelemetry(NamedTuple):
 
     commands: tuple[str, ...]  # Every name that it is installed under.
     switch: str  # The variable that is "1" where it exports.
-    variables: Callable[[str, bool], Variables]  # Given the endpoint and whether it is on loopback.
+    variables: Callable[[str, bool], Variables]  # Given the endpoint and whether to send content.
 
 
 class LogReader(NamedTuple):

@@ -1,6 +1,7 @@
 """How a client declares what `setup` may change in its settings. Nothing here touches a file."""
 
-from collections.abc import Callable, Mapping
+import sys
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 from urllib.parse import urlsplit
@@ -9,6 +10,7 @@ Keys = tuple[str, ...]  # The way to a value in a settings file, one key a level
 Values = dict[Keys, Any]
 Transport = Literal["http", "grpc"]
 TELEMETRY = "telemetry"  # The name of the change that points a client at the sidecar.
+STATUS_COMMAND = ("statusLine", "command")
 
 
 class Declined(Exception):
@@ -20,7 +22,10 @@ class HasOwn(Declined):
 
 
 class ExportsElsewhere(Declined):
+    """A setting sends the client's telemetry somewhere other than the sidecar."""
+
     def __init__(self, setting: str) -> None:
+        self.setting = setting
         # A URL may hold a password, so the setting is named and its value is not.
         super().__init__(f"{setting} sends its telemetry elsewhere")
 
@@ -34,6 +39,7 @@ class Situation(NamedTuple):
     grpc_port: int
     former_urls: tuple[str, ...] = ()  # Where the sidecar was when `setup` wrote to this file.
     status_command: str = ""  # The shell command that prints the status line.
+    former_status_command: str | None = None  # The file's, if it is one that `setup` writes.
 
     def value(self, *keys: str) -> Any:
         return value_at(self.settings, keys)
@@ -55,7 +61,7 @@ class Situation(NamedTuple):
         return self.url + path
 
     def refuse_elsewhere(self, setting: str, endpoint: object) -> None:
-        """An endpoint passes if it is unset, the sidecar's, or one that the sidecar has left."""
+        """Raise unless the endpoint is unset, the sidecar's, or one that the sidecar has left."""
         left = _origin(endpoint) in map(_origin, self.former_urls)
         if endpoint and not (left or self.transport(endpoint)):
             raise ExportsElsewhere(setting)
@@ -69,6 +75,18 @@ class Change(NamedTuple):
     values: Callable[[Situation], Values]  # Those that the file should have. May raise Declined.
 
 
+class ManagedFile(NamedTuple):
+    """An administrator's settings, in the syntax of the user's. They are read, never written."""
+
+    path: Path  # It need not exist.
+    overrides_user: bool  # Otherwise it holds defaults, which the user's file replaces.
+
+
+def system_folder(*, linux: str, macos: str, windows: str) -> Path:
+    """The one of these folders that applies on this system."""
+    return Path({"darwin": macos, "win32": windows}.get(sys.platform, linux))
+
+
 class SettingsFile(NamedTuple):
     """The user's own settings of a client."""
 
@@ -76,6 +94,9 @@ class SettingsFile(NamedTuple):
     path: Callable[[Mapping[str, str], Path], Path]  # Given the variables and the home.
     syntax: Literal["json", "json with comments", "toml"]
     changes: tuple[Change, ...]
+    # Given the variables and the home, the weakest first. The telemetry change is tried on their
+    # values too, and is declined if they export elsewhere or would override it.
+    managed: Callable[[Mapping[str, str], Path], Sequence[ManagedFile]] = lambda *_: ()
 
 
 def telemetry(values: Callable[[Situation], Values]) -> Change:
@@ -83,13 +104,16 @@ def telemetry(values: Callable[[Situation], Values]) -> Change:
 
 
 def _status_line(situation: Situation) -> Values:
-    ours = {"type": "command", "command": situation.status_command}
-    if situation.value("statusLine") not in (None, ours):
+    if situation.former_status_command:  # The user may have added other keys, such as `padding`.
+        return {STATUS_COMMAND: situation.status_command}
+    if situation.value(*STATUS_COMMAND) == "buddyledger statusline":  # As the manual shows it.
+        return {}
+    if situation.value("statusLine") is not None:
         raise HasOwn(
             "it has a status line already. To add these figures to it, pass its input on to "
             f"`{situation.status_command}`"
         )
-    return {("statusLine",): ours}
+    return {("statusLine",): {"type": "command", "command": situation.status_command}}
 
 
 # CodeBuddy and Claude Code take the same setting.

@@ -15,6 +15,7 @@ STAGING = "staging"
 
 SETUP_JOURNAL = "setup.json"
 SIDECAR_URL = "sidecar.url"
+LAST_REFUSAL = "last-refusal"  # Touched when a local export is refused for its token.
 SERVICE_TASK = "service.xml"
 SERVICE_LOG = "service.log"
 SERVICE_OLD_LOG = "service.old.log"

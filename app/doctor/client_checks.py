@@ -2,71 +2,137 @@
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 from buddyledger.app.config.settings import Settings
 from buddyledger.app.doctor.findings import Finding
 from buddyledger.app.setup import installed
+from buddyledger.app.setup.advice import advice_on
+from buddyledger.app.setup.managed import ManagedExport
 from buddyledger.app.setup.plans import Plan
+from buddyledger.app.setup.status_command import lost_program
 from buddyledger.app.sidecar import address
+from buddyledger.app.sidecar.tokens import last_local_refusal
 from buddyledger.model.errors import UserError
 from buddyledger.reports import Connection, health
 from buddyledger.sdk.client import Client
-from buddyledger.sdk.setup import TELEMETRY, Declined, ExportsElsewhere
+from buddyledger.sdk.setup import STATUS_COMMAND, TELEMETRY, Declined
 
-COLLECTOR = (
-    "To feed both, point the client at an OpenTelemetry Collector that sends to that back end and "
-    "to the sidecar: see docs/setup.md. Its files are read in any case."
-)
 # A file's record of a call can be later than the export's, as when it waits for the call's tools.
 _SLACK_SECONDS = 600
 
 
+class _Diagnosis(NamedTuple):
+    """What a client's settings say about its telemetry."""
+
+    remedy: str  # For the case that none arrives.
+    is_set_up: bool = False  # As far as can be told: a shell's profile is not read.
+    fault: str = ""  # What is wrong now, whatever has arrived before.
+
+
 def examine_clients(db: Connection, settings: Settings) -> Iterator[Finding]:
-    for client in installed.find(settings):
-        exported, saved = health.latest_records(db, client.products[0].name)
-        yield _finding(settings, client, exported, saved)
+    clients = installed.find(settings)
+    latest = [health.latest_records(db, client.products[0].name) for client in clients]
+    is_running = address.running_url(settings.folder) is not None
+    refused = last_local_refusal(settings.folder) or 0
+    is_refusing = all(refused > (exported or 0) for exported, _ in latest)
+    for client, (exported, saved) in zip(clients, latest, strict=True):
+        try:
+            yield from _examine_status_line(settings, client)
+            diagnosis = _diagnose(settings, client)
+        except UserError as error:
+            diagnosis = _Diagnosis(f"{error} Then run `buddyledger setup {client.name}`.")
+        # A refused export is not read, so it may have been any client's. Once another's has
+        # arrived, only a client whose files are ahead of its exports is still suspected.
+        is_behind = (saved or 0) > (exported or 0) + _SLACK_SECONDS
+        if refused > (exported or 0) and (is_refusing or is_behind):
+            diagnosis = _with_refusal(diagnosis, refused, has_exported=exported is not None)
+        yield _finding(client, diagnosis, exported, is_behind=is_behind, is_running=is_running)
+
+
+def _with_refusal(diagnosis: _Diagnosis, refused: float, *, has_exported: bool) -> _Diagnosis:
+    if diagnosis.fault or not (has_exported or diagnosis.is_set_up):
+        return diagnosis
+    return _Diagnosis(
+        "Give the client's exporter a sending token, or see docs/tokens.md for when none is "
+        "needed. This clears when the client's next call arrives.",
+        fault=f"no telemetry has arrived since {_clock(refused)}, when the sidecar refused an "
+        "export from this machine for lack of a valid token.",
+    )
 
 
 def _finding(
-    settings: Settings, client: Client, exported: float | None, saved: float | None
+    client: Client,
+    diagnosis: _Diagnosis,
+    exported: float | None,
+    *,
+    is_behind: bool,
+    is_running: bool,
 ) -> Finding:
     title = installed.title(client)
-    try:
-        remedy, moved = _cause(settings, client)
-    except UserError as error:
-        remedy, moved = f"{error} Then run `buddyledger setup {client.name}`.", False
-    if exported is None:
-        state = "no telemetry has arrived."
-    else:
-        when = f"{datetime.fromtimestamp(exported, UTC).astimezone():%Y-%m-%d %H:%M:%S}"
-        if not moved and (saved or 0) <= exported + _SLACK_SECONDS:
-            return Finding("ok", f"{title}: its telemetry arrives. The last call was at {when}.")
-        state = f"no telemetry has arrived since {when}."
-    missed = f" Without it, these are missed: {client.needs_telemetry}." * bool(
-        client.needs_telemetry
-    )
-    return Finding("problem" if moved else "note", f"{title}: {state}{missed}", remedy)
+    if diagnosis.fault:
+        return Finding("problem", f"{title}: {diagnosis.fault}", diagnosis.remedy)
+    if exported and not is_behind and is_running:
+        message = f"{title}: its telemetry arrives. The last call was at {_clock(exported)}."
+        return Finding("ok", message)
+    state = "no telemetry has arrived" + (f" since {_clock(exported)}." if exported else ".")
+    missed = client.needs_telemetry and f" Without it, these are missed: {client.needs_telemetry}."
+    return Finding("note", f"{title}: {state}{missed}", diagnosis.remedy)
 
 
-def _cause(settings: Settings, client: Client) -> tuple[str, bool]:
-    """What to do if nothing arrives, and whether the client exports to where the sidecar was."""
+def _diagnose(settings: Settings, client: Client) -> _Diagnosis:
     run = f"Run `buddyledger setup {client.name}`"
     changes = client.settings_file.changes if client.settings_file else ()
     change = next((change for change in changes if change.name == TELEMETRY), None)
     if change is None:
-        return f"{run}, and start it from a shell that has the line which that prints.", False
+        return _Diagnosis(
+            f"{run}, and start it from a shell that has the line which that prints.", is_set_up=True
+        )
     running = address.running_url(settings.folder)
     plan = Plan(settings, client, installed.settings_path(client))
     # Without a sidecar of this folder, only the last `setup` knows where one is expected.
-    url = running or (*plan.former_urls[-1:], address.configured_url(settings))[0]
+    url = plan.endpoint or running or (*plan.former_urls[-1:], address.usual_url(settings))[0]
     try:
         plan.make(change, url)
     except Declined as reason:
-        advice = COLLECTOR if isinstance(reason, ExportsElsewhere) else ""
-        return f"Its settings are left alone: {reason}. {advice}".strip(), False
+        advice = advice_on(reason, client, plan)
+        if isinstance(reason, ManagedExport) and plan.former_urls:
+            return _Diagnosis(advice, fault=f"{reason}.")
+        return _Diagnosis(f"Its settings are left alone: {reason}. {advice}".strip())
     if not plan.differences():
-        return "It is set up. Keep the sidecar running, and start a new session.", False
+        is_own, is_named = url == running, url == plan.endpoint
+        return _diagnose_destination(client, url, is_own=is_own, is_named=is_named)
     for left in {*plan.former_urls} - {url}:
         if any(str(difference.old).startswith(left) for difference in plan.differences()):
-            return f"It exports to {left}, but the sidecar is at {url}. {run}.", True
-    return f"{run}.", False
+            fault = f"it exports to {left}, but the sidecar is at {url}."
+            return _Diagnosis(f"{run}.", fault=fault)
+    return _Diagnosis(f"{run}.")
+
+
+def _diagnose_destination(client: Client, url: str, *, is_own: bool, is_named: bool) -> _Diagnosis:
+    """`is_named` says that the user chose the URL, so another program is expected there."""
+    setup = f"buddyledger setup {client.name}"
+    if not (is_own or address.is_taken(url)):
+        return _Diagnosis(
+            f"Run `buddyledger setup` to start the sidecar, or `{setup} --undo`.",
+            fault=f"it exports to {url}, where nothing listens.",
+        )
+    if not (is_own or is_named):
+        return _Diagnosis(
+            "Stop that program, or run `buddyledger setup --http-port PORT` with a free port. If "
+            f"it is your Collector or your sidecar in a container, run `{setup} --endpoint {url}`.",
+            fault=f"it exports to {url}, where another program listens.",
+        )
+    return _Diagnosis("It is set up. Start a new session.", is_set_up=True)
+
+
+def _examine_status_line(settings: Settings, client: Client) -> Iterator[Finding]:
+    if client.settings_file:
+        plan = Plan(settings, client, installed.settings_path(client))
+        if program := lost_program(plan.value(STATUS_COMMAND)):
+            message = f"{installed.title(client)}: its status line runs {program}, which is gone."
+            yield Finding("problem", message, f"Run `buddyledger setup {client.name}`.")
+
+
+def _clock(seconds: float) -> str:
+    return f"{datetime.fromtimestamp(seconds, UTC).astimezone():%Y-%m-%d %H:%M:%S}"

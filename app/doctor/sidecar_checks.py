@@ -4,11 +4,10 @@ import os
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
-from buddyledger.app.config.settings import (
-    Settings,
-)
+from buddyledger.app.config.settings import Settings
 from buddyledger.app.doctor.findings import Finding
-from buddyledger.app.sidecar import ports
+from buddyledger.app.setup import journal
+from buddyledger.app.sidecar import address, ports
 from buddyledger.app.writer.requests import Reply
 from buddyledger.clients import CLIENTS
 
@@ -19,15 +18,7 @@ def examine_sidecar(settings: Settings, reply: Reply) -> Iterator[Finding]:
         when = datetime.fromtimestamp(reply.last_export_ms / 1000, UTC).astimezone()
         heard = f"It last heard from a client at {when:%Y-%m-%d %H:%M:%S}."
     if reply.sidecar is None:
-        # The client drops its spans when nothing listens.
-        switches = (client.shell_telemetry.switch for client in CLIENTS if client.shell_telemetry)
-        exporting = any(os.environ.get(name) == "1" for name in switches)
-        yield Finding(
-            "problem" if exporting else "note",
-            f"The sidecar is not running. {heard}",
-            "For timings and the calls that files miss, run `buddyledger serve`, or "
-            "`buddyledger service install` to keep it running.",
-        )
+        yield _stopped(settings, heard, has_heard=bool(reply.last_export_ms))
         return
     remedy = "Run `buddyledger setup` to point your coding agents at it."
     message = f"The sidecar is up at {reply.sidecar.url}. {heard}"
@@ -36,3 +27,22 @@ def examine_sidecar(settings: Settings, reply: Reply) -> Iterator[Finding]:
         yield Finding("note", ports.NO_GRPC, "Have clients export over OTLP/HTTP.")
     for trouble in reply.sidecar.trouble:
         yield Finding("problem", trouble, "Mend the cause that this names. Nothing stored is lost.")
+
+
+def _stopped(settings: Settings, heard: str, *, has_heard: bool) -> Finding:
+    """A client that is set up in a file has a finding of its own. One set up in a shell has not."""
+    switches = (client.shell_telemetry.switch for client in CLIENTS if client.shell_telemetry)
+    is_exporting = any(os.environ.get(name) == "1" for name in switches)
+    url = address.usual_url(settings)
+    if address.is_taken(url) and url not in journal.endpoints(settings.folder):
+        return Finding(
+            "problem" if is_exporting or has_heard else "note",
+            f"The sidecar is not running, and another program listens at {url}. {heard}",
+            "Clients that export there reach that program. Stop it, or run "
+            "`buddyledger setup --http-port PORT` with a free port.",
+        )
+    return Finding(
+        "problem" if is_exporting else "note",
+        f"The sidecar is not running. {heard}",
+        "For timings and the calls that files miss, run `buddyledger setup`.",
+    )

@@ -63,7 +63,7 @@ def launchd_plist(launch: Launch, log: str) -> str:
 
 
 def scheduled_task(launch: Launch, log: str, account: str) -> str:
-    """A task has no variables and pythonw no output, so `service run` supplies both."""
+    """The task's XML. It starts `service run`, which sets the variables and opens the log."""
     windowless = str(PurePath(launch.python).with_name("pythonw.exe"))
     if re.search(r"%[^%\\/]+%", windowless):
         raise UserError(f"Task Scheduler would read a variable in {windowless}. Install elsewhere.")
@@ -117,9 +117,9 @@ def scheduled_task(launch: Launch, log: str, account: str) -> str:
 
 
 def encode_argument(argument: str) -> str:
-    """Task Scheduler expands %NAME% and $(NAME), and has no escape for either.
+    """Write %, $ and ^ as a caret and two hex digits.
 
-    So these travel as a caret and two hex digits.
+    Task Scheduler expands %NAME% and $(NAME), and has no escape for either.
     """
     return re.sub(r"[%$^]", lambda found: f"^{ord(found[0]):02X}", argument)
 

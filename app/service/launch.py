@@ -19,7 +19,7 @@ _NOT_TEXT = re.compile("[\0-\x1f\x7f\ud800-\udfff\ufffe\uffff]")
 
 
 def plan_launch(settings: Settings, flags: Mapping[str, str]) -> Launch:
-    """What the settings file says stays there, so that editing it still has an effect."""
+    """Only flags and variables are passed on, so that editing the settings file still works."""
     _refuse_what_would_not_start(settings)
     _refuse_secrets_outside_the_file(settings, flags)
     variables: dict[str, str] = {}
@@ -42,7 +42,7 @@ def plan_launch(settings: Settings, flags: Mapping[str, str]) -> Launch:
 
 
 def _refuse_what_would_not_start(settings: Settings) -> None:
-    """Here the user sees the message. A service would only be restarted for ever."""
+    """Run `serve`'s checks here, where the user sees the error. A service would only restart."""
     forwarding.destination_of(settings)
     telemetry.destination_of(settings)
     if settings.lake:

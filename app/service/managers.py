@@ -116,7 +116,7 @@ class Launchd:
         return _run("launchctl", "print", f"{self._domain}/{LABEL}", check=False)
 
     def _unload(self) -> None:
-        """`bootout` may return while the sidecar still drains, and `bootstrap` would then fail."""
+        """Stop the job and wait: `bootout` may return early, and `bootstrap` would then fail."""
         _run("launchctl", "bootout", f"{self._domain}/{LABEL}", check=False)
         if not wait_until(lambda: self._print().returncode != 0, STOP_SECONDS + 5):
             raise UserError("The running service does not stop. Try again in a moment.")

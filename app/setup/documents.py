@@ -17,6 +17,7 @@ from buddyledger.sdk.setup import Keys, value_at
 
 ABSENT: Any = object()
 _MAX_BYTES = 2**22
+_DRAFT_SUFFIX = ".buddyledger"
 _BOM = "\ufeff"
 
 
@@ -35,7 +36,10 @@ _SYNTAXES = {
 
 
 class Document:
-    """`text` has no byte order mark, and plain line feeds unless the file mixes its endings."""
+    """One settings file.
+
+    Its `text` has no byte order mark, and plain line feeds unless the file mixes its endings.
+    """
 
     def __init__(self, path: Path, syntax: str) -> None:
         self.path, self._syntax = path, _SYNTAXES[syntax]
@@ -47,9 +51,9 @@ class Document:
             raise UserError(f"{path} is not UTF-8. Save it with that encoding.") from None
         self._bom = _BOM if text.startswith(_BOM) else ""
         self._newline = "\r\n" if text.count("\r\n") == text.count("\n") > 0 else "\n"
-        self.take(text.removeprefix(_BOM).replace(self._newline, "\n"))
+        self.set_text(text.removeprefix(_BOM).replace(self._newline, "\n"))
 
-    def take(self, text: str) -> None:
+    def set_text(self, text: str) -> None:
         try:
             values = self._syntax.parse(text)
         except (ValueError, RecursionError) as error:
@@ -63,7 +67,7 @@ class Document:
 
     def put(self, keys: Keys, value: object) -> None:
         """Set a value whose parent exists, or with ABSENT remove it."""
-        # An editor's slip must never reach the file.
+        # The edited text is parsed again, and is taken only if just this value has changed.
         with suppress(ValueError, RecursionError, TOMLKitError):
             expected = copy.deepcopy(self.values)
             if value is ABSENT:
@@ -80,21 +84,28 @@ class Document:
         raise UserError(f"{'.'.join(keys)} cannot be edited safely in {self.path}.")
 
     def save(self) -> None:
-        """Through a link, the file that it leads to is replaced."""
+        """Write the text. A symbolic link stays, and the file behind it is written."""
         self._check_unchanged()
         target = Path(os.path.realpath(self.path))
         data = (self._bom + self.text.replace("\n", self._newline)).encode()
-        if not self.exists:
+        if self._saved is None:
             target.parent.mkdir(parents=True, exist_ok=True)
-            replace_file(target, data, suffix=".buddyledger")
+            _replace(target, data, 0o600)
             return
         old = target.stat()
         if not (old.st_mode & stat.S_IWUSR and os.access(target, os.W_OK)):
             raise UserError(f"{self.path} is read-only.")
-        replace_file(target, data, stat.S_IMODE(old.st_mode), suffix=".buddyledger")
+        if self.has_other_names():
+            _overwrite(target, self._saved, data)
+            return
+        _replace(target, data, stat.S_IMODE(old.st_mode))
         if hasattr(os, "chown"):
             with suppress(OSError):  # Only root can have replaced another's file.
                 os.chown(target, old.st_uid, old.st_gid)
+
+    def has_other_names(self) -> bool:
+        """Whether the file has hard links, which replacing or deleting it would leave behind."""
+        return self.path.stat().st_nlink > 1
 
     def delete(self) -> None:
         self._check_unchanged()
@@ -103,6 +114,29 @@ class Document:
     def _check_unchanged(self) -> None:
         if _read(self.path) != self._saved:
             raise UserError(f"{self.path} has changed meanwhile. Run the command again.")
+
+
+def _replace(path: Path, data: bytes, mode: int) -> None:
+    try:
+        replace_file(path, data, mode, _DRAFT_SUFFIX)
+    finally:  # The draft holds the user's keys.
+        path.with_name(path.name + _DRAFT_SUFFIX).unlink(missing_ok=True)
+
+
+def _overwrite(path: Path, old: bytes, new: bytes) -> None:
+    """Write in place. If that fails, as on a full disk, the old content is put back."""
+
+    def write(data: bytes) -> None:
+        with path.open("r+b") as file:
+            file.write(data)
+            file.truncate()
+            os.fsync(file.fileno())
+
+    try:
+        write(new)
+    except BaseException:
+        write(old)
+        raise
 
 
 def _read(path: Path) -> bytes | None:

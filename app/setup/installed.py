@@ -15,22 +15,22 @@ def exporting_clients() -> list[Client]:
 
 
 def find(settings: Settings) -> list[Client]:
-    """Those whose command is on PATH, or whose own folder exists, unless they are switched off."""
-    products = {root.product for root in settings.roots() if os.path.isdir(root.path)}
-
-    def has_folder(client: Client) -> bool:
-        if client.settings_file and not client.shell_telemetry:
-            return os.path.isdir(settings_path(client).parent)
-        return client.products[0].name in products
-
-    wanted = [
+    """The clients whose command is on PATH or whose settings' folder exists, unless disabled."""
+    enabled = (
         c for c in exporting_clients() if c.products[0].name not in settings.disabled_products
-    ]
-    return [c for c in wanted if has_folder(c) or any(map(shutil.which, _commands(c)))]
+    )
+    return list(filter(_is_installed, enabled))
+
+
+def _is_installed(client: Client) -> bool:
+    # Only the main command counts. CodeBuddy's `cbc` is also the name of a well-known solver.
+    if any(map(shutil.which, _commands(client)[:1])):
+        return True
+    return client.settings_file is not None and os.path.isdir(settings_path(client).parent)
 
 
 def named(name: str) -> Client:
-    """By its own name or by that of its command."""
+    """The client that has this name, or a command of this name."""
     for client in exporting_clients():
         if name.lower() in (client.name, *_commands(client)):
             return client

@@ -19,7 +19,7 @@ _LONGEST_SPLICE = 200
 
 
 class Splice(msgspec.Struct):
-    """Gives a text back to the letter, layout included, while nobody else has edited it."""
+    """The reverse of one edit, as text. It restores the layout too, if nobody has edited since."""
 
     digest: str  # Of the text after the edit.
     start: int
@@ -43,7 +43,9 @@ class Splice(msgspec.Struct):
 
 
 class Edit(msgspec.Struct):
-    change: str
+    """One value that was written."""
+
+    change: str  # The name of the change that it belongs to.
     url: str  # The sidecar's at that time.
     keys: Keys
     written: Any
@@ -58,25 +60,33 @@ class Record(msgspec.Struct):
     edits: list[Edit] = []
     made_file: bool = False
     made_folder: bool = False
+    endpoint: str | None = None  # What `--endpoint` named, in place of this folder's sidecar.
 
 
 def read(folder: Path) -> dict[str, Record]:
-    """By the file's path."""
+    """The records, by the path of their file."""
     path = folder / layout.SETUP_JOURNAL
     try:
         return msgspec.json.decode(path.read_bytes(), type=dict[str, Record])
     except (FileNotFoundError, NotADirectoryError):
         return {}
     except msgspec.DecodeError:
-        raise UserError(
-            f"{path} is damaged. Delete it; what `setup` wrote must then be removed by hand."
-        ) from None
+        raise UserError(f"{path} is damaged. Delete it, and run this again.") from None
+
+
+def endpoints(folder: Path) -> set[str]:
+    """The addresses that the user has named with `--endpoint`."""
+    return {record.endpoint for record in read(folder).values() if record.endpoint}
 
 
 def write(folder: Path, path: Path, record: Record | None) -> None:
-    """Call this inside `locked`."""
+    """Replace or remove one file's record. Call this inside `locked`."""
     records = read(folder) | {str(path): record}
-    kept = {name: record for name, record in records.items() if record and record.edits}
+    kept = {
+        name: record
+        for name, record in records.items()
+        if record and (record.edits or record.endpoint)
+    }
     replace_file(folder / layout.SETUP_JOURNAL, msgspec.json.format(msgspec.json.encode(kept)))
 
 

@@ -37,10 +37,8 @@ def expected_url(settings: Settings) -> str:
     """Where clients should export: to the running sidecar, else to where it will start."""
     if running := running_url(settings.folder):
         return running
-    url = configured_url(settings)
-    if url == configured_url(Settings()):  # It may get its port from a flag, as a service can.
-        url = _last_url(settings.folder) or url
-    if not _is_taken(url):
+    url = usual_url(settings)
+    if not is_taken(url):
         return url
     if running := running_url(settings.folder):  # It has started meanwhile.
         return running
@@ -48,6 +46,18 @@ def expected_url(settings: Settings) -> str:
         f"No sidecar runs on {settings.folder}, and another program listens at {url}. "
         "Start the sidecar on a free port, or name that program with --endpoint."
     )
+
+
+def usual_url(settings: Settings) -> str:
+    """Where a stopped sidecar will start: as configured, or else where it last ran."""
+    url = configured_url(settings)
+    # With the default address, a flag may choose another, as the service's can.
+    return (url == configured_url(Settings()) and _last_url(settings.folder)) or url
+
+
+def known_urls(settings: Settings) -> list[str]:
+    """Where the sidecar runs or last ran, and where it is configured to."""
+    return list(filter(None, (_last_url(settings.folder), configured_url(settings))))
 
 
 def configured_url(settings: Settings) -> str:
@@ -68,6 +78,7 @@ def announcing(settings: Settings) -> Iterator[Lock]:
 
 
 def _turn(folder: Path) -> Lock:
+    """Held while the `listening` lock is tested or taken."""
     return Lock(folder / layout.ADDRESS_LOCK)
 
 
@@ -79,8 +90,8 @@ def _last_url(folder: Path) -> str | None:
     return url if URL.fullmatch(url) else None
 
 
-def _is_taken(url: str) -> bool:
-    """Only loopback gets prompts, so only loopback is tried."""
+def is_taken(url: str) -> bool:
+    """Whether any program listens at a loopback URL. No other address is tried."""
     parts = urlsplit(url)
     if not (parts.hostname and parts.port and is_loopback(parts.hostname)):
         return False

@@ -1,17 +1,21 @@
 """Who may send and who may read."""
 
 import ssl
+from contextlib import suppress
 from contextvars import ContextVar
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from buddyledger.app.config.settings import Settings
-from buddyledger.app.sidecar.tokens import Action, Token, Tokens
+from buddyledger.app.sidecar.accounts import is_own_account
+from buddyledger.app.sidecar.tokens import Action, Token, Tokens, is_local_only
 from buddyledger.internal.addresses import is_loopback
 from buddyledger.model.errors import UserError
 from buddyledger.receiver.exports import Origin, Relay
-from buddyledger.receiver.service import CODES, Refusal
+from buddyledger.receiver.http import peer_of
+from buddyledger.receiver.service import CODES, Peer, Refusal
+from buddyledger.store import layout
 
 _UNREADABLE = "the tokens cannot be read"
 _OPEN_PATHS = ("/healthz", "/readyz", "/v1/traces", "/v1/metrics", "/v1/logs")
@@ -36,11 +40,16 @@ def only_user() -> str | None:
 
 
 class Gate:
-    """Until there are tokens, loopback is the only guard."""
+    """Checks the token of each request.
+
+    A sidecar that only this machine can reach asks for none until a token has been made, and never
+    asks the account that runs it. Any other sidecar asks everyone.
+    """
 
     def __init__(self, settings: Settings) -> None:
         self._tokens = Tokens(settings.folder)
-        self._local_only = is_loopback(settings.host) and not settings.behind_tls_proxy
+        self._local_only = is_local_only(settings)
+        self._last_refusal = settings.folder / layout.LAST_REFUSAL
         self._own_user = settings.user
         self._relay = Relay(settings.relay_user_attribute, settings.user)
         self.machine: str | None = None
@@ -61,31 +70,42 @@ class Gate:
         if faults:
             raise UserError("\n".join(faults))
 
-    def admit(self, authorization: str | None, over_loopback: bool) -> Origin:
-        token = self._token(authorization, "send")
+    def admit(self, authorization: str | None, peer: Peer) -> Origin:
+        """Whose an export is. Raises Refusal."""
+        try:
+            token = self._token(authorization, peer, "send")
+        except Refusal as refusal:
+            if peer.is_local and refusal.reason != "unavailable":
+                with suppress(OSError):
+                    self._last_refusal.touch()  # For `doctor`: a client drops a refusal silently.
+            raise
         if token is None:
-            return Origin(machine=self.machine if over_loopback else None)
+            return Origin(machine=self.machine if is_loopback(peer.host) else None)
         if token.scope == "relay":
             return Origin(None, token.user, token.user, self._relay)
         # Behind a proxy everyone comes over loopback, so a token's holder is on no known machine.
-        # The sidecar's own user is no other sender: their spans must join the files read here.
+        # The sidecar's own user gets no `sender`, so that their spans join the files read here.
         return Origin(None, token.user, None if token.user == self._own_user else token.user)
 
     def obstacle(self) -> str | None:
-        """Why nobody could be let in."""
+        """Why every request would be refused, if so."""
         try:
             self._tokens.all()
         except UserError:
             return _UNREADABLE
         return None
 
-    def _token(self, authorization: str | None, action: Action) -> Token | None:
+    def _token(self, authorization: str | None, peer: Peer, action: Action) -> Token | None:
+        """The request's token, or None if it needs none. Raises Refusal."""
         try:
-            if self._local_only and not self._tokens.guard(action):
+            if self._local_only and not self._tokens.are_needed_to(action):
                 return None
             token = self._tokens.find(authorization)
         except UserError:
             raise Refusal("unavailable", _UNREADABLE) from None
+        # Whoever shows a token is judged by it, so that a revoked one fails here too.
+        if self._local_only and not authorization and peer.is_local and is_own_account(peer):
+            return None
         if token is None:
             raise Refusal("unauthenticated", f"a valid token to {action} is needed")
         if token.action != action:
@@ -96,15 +116,17 @@ class Gate:
 
     @web.middleware
     async def guard_reading(self, request: web.Request, handler: Handler) -> web.StreamResponse:
-        """Covers every path but OTLP's, which has its own check, and the health checks."""
+        """Check a reading token on every path but the health checks and OTLP's."""
         if request.path in _OPEN_PATHS:
             return await handler(request)
+        # Under another name, it is a site that points at 127.0.0.1, or it came through a proxy.
+        has_local_name = is_loopback(_host_name(request))
         try:
-            token = self._token(request.headers.get("Authorization"), "read")
+            peer = peer_of(request) if has_local_name else Peer()
+            token = self._token(request.headers.get("Authorization"), peer, "read")
         except Refusal as refusal:
             return _refuse_reader(request, refusal)
-        # Another site can point its own name at 127.0.0.1, but cannot know a token.
-        if token is None and not is_loopback(_host_name(request)):
+        if token is None and not has_local_name:
             return web.Response(status=403, text="open this page as localhost or 127.0.0.1")
         reader = _Reader(token.user if token and token.scope == "read-own" else None)
         earlier = _reader.set(reader)
@@ -112,7 +134,7 @@ class Gate:
             response = await handler(request)
         finally:
             _reader.reset(earlier)
-        # An answer that was made without asking whose it may show is not let out.
+        # A handler that never called `only_user` may have read every user's rows.
         is_page_itself = request.path == "/" or request.path.startswith("/static/")
         if reader.only_user and not (reader.was_asked or is_page_itself or response.status >= 400):
             return web.Response(status=403, text="this token reads only its own user's calls")

@@ -148,7 +148,7 @@ class Sidecar:
 
         settings = self._settings
         ports.check_free(settings, "grpc")  # gRPC does not say why it could not bind.
-        server = otlp_grpc.create_server(service)
+        server = otlp_grpc.create_server(service, settings.grpc_port)
         address = host_and_port(settings.host, settings.grpc_port)
         try:
             if settings.tls_cert and settings.tls_key:

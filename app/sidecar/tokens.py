@@ -1,4 +1,4 @@
-"""Tokens, kept as hashes in the data folder. The file is the truth at every request."""
+"""Tokens, kept as hashes in the data folder. A change applies from the next request on."""
 
 import base64
 import binascii
@@ -12,7 +12,9 @@ from typing import Literal
 
 import msgspec
 
+from buddyledger.app.config.settings import Settings
 from buddyledger.app.writer.data_folder import prepare_folder
+from buddyledger.internal.addresses import is_loopback
 from buddyledger.internal.files import replace_file, stamp_of
 from buddyledger.internal.locks import Lock
 from buddyledger.model.errors import UserError
@@ -26,6 +28,32 @@ _ACTIONS: dict[Scope, Action] = {
     "read": "read",
     "read-own": "read",
 }
+
+
+def is_local_only(settings: Settings) -> bool:
+    """Whether only this machine can reach the sidecar. Otherwise every request needs a token."""
+    return is_loopback(settings.host) and not settings.behind_tls_proxy
+
+
+def effect_on_this_machine(settings: Settings) -> str:
+    """What tokens mean for the clients and the browser here, for whoever makes one."""
+    if is_local_only(settings):
+        return (
+            "Your own clients and page on this machine need no token. If a tunnel or a proxy "
+            "leads to the sidecar, set behind_tls_proxy = true, and everyone needs one."
+        )
+    return (
+        "This hub asks everyone for a token, also on this machine. To count coding agents here, "
+        "run a second sidecar that forwards to it: see docs/tokens.md."
+    )
+
+
+def last_local_refusal(folder: Path) -> float | None:
+    """In epoch seconds: when an export from this machine was last refused for its token."""
+    try:
+        return (folder / layout.LAST_REFUSAL).stat().st_mtime
+    except FileNotFoundError:
+        return None
 
 
 class Token(msgspec.Struct):
@@ -62,11 +90,11 @@ class Tokens:
         token = self._by_hash().get(_hash(secret.strip()))
         return token if token and not token.revoked else None
 
-    def guard(self, action: Action) -> bool:
-        """Whether this needs a token even on loopback. Revoking the last one opens nothing.
+    def are_needed_to(self, action: Action) -> bool:
+        """Whether this machine's other accounts need a token. Revoked tokens count too.
 
-        Any token guards reading. Only a sending token guards sending, so that a token for the page
-        does not shut out the local client.
+        Any token closes reading. Only a sending token closes sending, so that a token for the page
+        shuts out no client.
         """
         return any(action == "read" or token.action == "send" for token in self.all())
 

@@ -18,7 +18,7 @@ from buddyledger.store.backup import build_ledger
 from buddyledger.store.engine import first_line
 from buddyledger.store.staging import staging_folder
 
-_SMALL_FILES = (layout.MACHINE_ID, layout.TOKENS)
+_SMALL_FILES = (layout.MACHINE_ID, layout.TOKENS, layout.SETUP_JOURNAL)
 
 
 def back_up(settings: Settings, folder: Path) -> int:

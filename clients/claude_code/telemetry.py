@@ -10,9 +10,11 @@ from buddyledger.sdk import (
     STATUS_LINE,
     Environment,
     ExportsElsewhere,
+    ManagedFile,
     SettingsFile,
     Situation,
     Values,
+    system_folder,
     telemetry,
 )
 
@@ -26,14 +28,29 @@ _OTHER_CONTENT = (
     "OTEL_LOG_TOOL_DETAILS",
 )
 _OFF = ("", "0", "false", "no", "off", "none")
+_MANAGED_FOLDER = system_folder(
+    linux="/etc/claude-code",
+    macos="/Library/Application Support/ClaudeCode",
+    windows=r"C:\Program Files\ClaudeCode",
+)
 
 
 def _path(environment: Environment, home: Path) -> Path:
     return Path(environment.get("CLAUDE_CONFIG_DIR") or home / ".claude") / "settings.json"
 
 
+def _managed(environment: Environment, home: Path) -> list[ManagedFile]:
+    """The system's file, its drop-ins, and the client's copy of what an organisation serves."""
+    paths = [
+        _MANAGED_FOLDER / "managed-settings.json",
+        *sorted(_MANAGED_FOLDER.glob("managed-settings.d/[!.]*.json")),
+        _path(environment, home).with_name("remote-settings.json"),
+    ]
+    return [ManagedFile(path, overrides_user=True) for path in paths]
+
+
 def _variable(situation: Situation, name: str) -> str:
-    """The file wins over the environment."""
+    """A variable's value for the client, whose file wins over the environment."""
     value = situation.value("env", name)
     return str(situation.environment.get(name, "") if value is None else value).strip()
 
@@ -78,4 +95,4 @@ def _values(situation: Situation) -> Values:
     return {("env", name): value for name, value in variables.items()}
 
 
-SETTINGS_FILE = SettingsFile("claude", _path, "json", (telemetry(_values), STATUS_LINE))
+SETTINGS_FILE = SettingsFile("claude", _path, "json", (telemetry(_values), STATUS_LINE), _managed)

@@ -27,7 +27,7 @@ CLIENT = Client(
     harmless_codes=("credit_usage", "cut_generation"),
     countless_spans=CountlessSpans(
         "stream",
-        "Start CodeBuddy from a shell that `buddyledger env` has set up, or upgrade it to 2.171. "
-        "For a hub, run a sidecar beside each client.",
+        "Run a sidecar where it can read CodeBuddy's files, or upgrade CodeBuddy to 2.192. "
+        "Otherwise see --agentlens in `buddyledger env --help`.",
     ),
 )

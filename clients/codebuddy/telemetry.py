@@ -5,12 +5,12 @@ from buddyledger.sdk import ShellTelemetry, Variables
 _SWITCH = "CODEBUDDY_CODE_ENABLE_TELEMETRY"
 
 
-def _variables(endpoint: str, on_loopback: bool) -> Variables:
+def _variables(endpoint: str, with_content: bool) -> Variables:
     return {
         _SWITCH: "1",
         "OTEL_EXPORTER_OTLP_ENDPOINT": endpoint,
-        # This mode adds the counts, but also prompts and replies, so it stays on this machine.
-        "OTEL_SEMCONV": "agentlens" if on_loopback else None,
+        # Before 2.192 only this mode has counts, but it also sends prompts and replies.
+        "OTEL_SEMCONV": "agentlens" if with_content else None,
         "OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT": "64",
         # Left over from another set-up, these would override the endpoint and the limit.
         "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": None,

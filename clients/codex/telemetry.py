@@ -5,22 +5,34 @@ from pathlib import Path
 from buddyledger.sdk import (
     Environment,
     ExportsElsewhere,
+    ManagedFile,
     SettingsFile,
     Situation,
     Values,
+    system_folder,
     telemetry,
 )
 
 _EXPORTER = ("otel", "exporter")
 _NO_CONTENT: Values = {("otel", "log_user_prompt"): False, ("otel", "tool_result", "max_bytes"): 0}
+_MANAGED_FOLDER = system_folder(
+    linux="/etc/codex", macos="/etc/codex", windows=r"C:\ProgramData\OpenAI\Codex"
+)
 
 
 def _path(environment: Environment, home: Path) -> Path:
     return Path(environment.get("CODEX_HOME") or home / ".codex") / "config.toml"
 
 
+def _managed(environment: Environment, home: Path) -> list[ManagedFile]:
+    return [
+        ManagedFile(_MANAGED_FOLDER / "config.toml", overrides_user=False),
+        ManagedFile(_MANAGED_FOLDER / "managed_config.toml", overrides_user=True),
+    ]
+
+
 def _values(situation: Situation) -> Values:
-    """No variable switches its export on or moves it."""
+    """Only the file counts: no variable switches Codex's export on or moves it."""
     if situation.value(*_EXPORTER) in (None, "none"):
         target = {"endpoint": f"{situation.url}/v1/logs", "protocol": "binary"}
         return {_EXPORTER: {"otlp-http": target}} | _NO_CONTENT
@@ -34,4 +46,4 @@ def _values(situation: Situation) -> Values:
     return {keys: situation.endpoint(current, "/v1/logs")} | _NO_CONTENT
 
 
-SETTINGS_FILE = SettingsFile("codex", _path, "toml", (telemetry(_values),))
+SETTINGS_FILE = SettingsFile("codex", _path, "toml", (telemetry(_values),), _managed)

@@ -7,21 +7,40 @@ from buddyledger.sdk import (
     Declined,
     Environment,
     ExportsElsewhere,
+    ManagedFile,
     SettingsFile,
     Situation,
     Values,
+    system_folder,
     telemetry,
 )
 
 _DEFAULT_ENDPOINT = "http://localhost:4317"
+_MANAGED_FOLDER = system_folder(
+    linux="/etc/gemini-cli",
+    macos="/Library/Application Support/GeminiCli",
+    windows=r"C:\ProgramData\gemini-cli",
+)
 
 
 def _path(environment: Environment, home: Path) -> Path:
     return Path(environment.get("GEMINI_CLI_HOME") or home) / ".gemini" / "settings.json"
 
 
+def managed_files(
+    prefix: str, folder: Path, environment: Environment, home: Path
+) -> list[ManagedFile]:
+    """The system's defaults and settings. Variables that begin with `prefix` move them."""
+    settings = Path(environment.get(f"{prefix}SETTINGS_PATH") or folder / "settings.json")
+    defaults = environment.get(f"{prefix}DEFAULTS_PATH") or settings.parent / "system-defaults.json"
+    return [
+        ManagedFile(Path(defaults), overrides_user=False),
+        ManagedFile(settings, overrides_user=True),
+    ]
+
+
 def telemetry_values(prefix: str, situation: Situation) -> Values:
-    """Variables that begin with `prefix` win over the file."""
+    """The values to write. Variables that begin with `prefix` win over the file."""
     _refuse_other_targets(prefix, situation)
     endpoint = situation.endpoint(_current_endpoint(prefix, situation))
     wanted = {
@@ -64,4 +83,5 @@ SETTINGS_FILE = SettingsFile(
     _path,
     "json with comments",
     (telemetry(partial(telemetry_values, "GEMINI_TELEMETRY_")),),
+    partial(managed_files, "GEMINI_CLI_SYSTEM_", _MANAGED_FOLDER),
 )

@@ -1,18 +1,25 @@
 """How Qwen Code is made to export: as Gemini CLI is, but each signal may have its own endpoint."""
 
+from functools import partial
 from pathlib import Path
 
-from buddyledger.clients.gemini_cli.telemetry import telemetry_values
+from buddyledger.clients.gemini_cli.telemetry import managed_files, telemetry_values
 from buddyledger.sdk import (
     Environment,
     ExportsElsewhere,
     SettingsFile,
     Situation,
     Values,
+    system_folder,
     telemetry,
 )
 
 _PREFIX = "QWEN_TELEMETRY_"
+_MANAGED_FOLDER = system_folder(
+    linux="/etc/qwen-code",
+    macos="/Library/Application Support/QwenCode",
+    windows=r"C:\ProgramData\qwen-code",
+)
 
 
 def _path(environment: Environment, home: Path) -> Path:
@@ -30,4 +37,10 @@ def _values(situation: Situation) -> Values:
     return telemetry_values(_PREFIX, situation)
 
 
-SETTINGS_FILE = SettingsFile("qwen", _path, "json with comments", (telemetry(_values),))
+SETTINGS_FILE = SettingsFile(
+    "qwen",
+    _path,
+    "json with comments",
+    (telemetry(_values),),
+    partial(managed_files, "QWEN_CODE_SYSTEM_", _MANAGED_FOLDER),
+)

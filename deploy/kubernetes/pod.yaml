@@ -73,9 +73,6 @@ spec:
           value: "1"
         - name: OTEL_EXPORTER_OTLP_ENDPOINT
           value: http://127.0.0.1:4318
-        # This mode adds the counts, but also prompts. Remove it if the endpoint leaves the pod.
-        - name: OTEL_SEMCONV
-          value: agentlens
         - name: OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT
           value: "64"
       securityContext:

@@ -35,3 +35,15 @@ def test_the_ledger_has_what_was_billed(product, name, title, only_exported, tra
     assert any(
         f["message"].startswith(f"{title}: its telemetry arrives") for f in result["findings"]
     )
+
+
+def test_gemini_cli_is_never_left_exporting_to_nothing(product):
+    result = run_isolated("support.agents.driver", product.root, "gemini-cli", "life")
+
+    # The third run, with the service stopped behind its back, shows what the others are spared.
+    assert ["ECONNREFUSED" in errors for errors in result["errors"]] == [False, False, True, False]
+    # Only the second run exported, and the token that was made before it did not shut it out.
+    product.run("scan")
+    sources = product.rows("SELECT sources FROM calls ORDER BY started_at")
+    assert sources == [("transcript",), ("log+transcript",), ("transcript",), ("transcript",)]
+    assert "telemetry" not in (product.home / ".gemini" / "settings.json").read_text()

@@ -19,6 +19,7 @@ from buddyledger.app.config.locations import PREFIX
 from buddyledger.app.config.settings import load
 from buddyledger.app.sidecar.gate import Gate
 from buddyledger.model.errors import UserError
+from buddyledger.receiver.service import Peer
 from support import samples
 from support.grafana import FOLDER, database_file, datasource, tool
 from support.hub import token_for
@@ -83,7 +84,7 @@ def test_a_hub_on_loopback_ports_may_start_and_one_on_the_network_needs_tls(serv
         return Gate(load(flags | {"config": str(product.config), "data_dir": str(product.data)}))
 
     token = token_for(product, "dev-01")
-    assert gate().admit(f"Bearer {token}", over_loopback=False).user == "dev-01"
+    assert gate().admit(f"Bearer {token}", Peer()).user == "dev-01"
     with pytest.raises(UserError, match="clear text"):
         gate("tls")
 

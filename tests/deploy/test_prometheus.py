@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from support import samples
-from support.hub import token_for
+from support.hub import PROXIED, token_for
 from support.otlp_backend import listening
 from support.product import Product, eventually
 from support.prometheus import SHIPPED, promtool, scraping, series, summed
@@ -76,7 +76,7 @@ def test_the_names_are_well_formed_and_are_those_of_the_rules_and_the_docs(hub):
 
 def test_a_scrape_shows_what_its_token_may_read(hub):
     product, sidecar, _ = hub
-    assert sidecar.request("GET", "/metrics").status == 401
+    assert sidecar.request("GET", "/metrics", headers=PROXIED).status == 401
     assert scrape(sidecar, token_for(product, "bo")).status == 403
     text = scrape(sidecar, token_for(product, "bo", "read-own")).body
     assert summed(series(text, "tokens"), "user") == {"bo": 150}

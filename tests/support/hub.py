@@ -7,6 +7,7 @@ import trustme
 
 from buddyledger.app.sidecar.tokens import Tokens
 
+PROXIED = {"X-Forwarded-For": "192.0.2.1"}  # Without it, a test is the sidecar's own account.
 _EXPORT = "/opentelemetry.proto.collector.trace.v1.TraceService/Export"
 
 

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from buddyledger.app.sidecar.gate import Gate
 from buddyledger.app.sidecar.intake import Intake
 from buddyledger.app.sidecar.tokens import Tokens
-from buddyledger.receiver.service import Service
+from buddyledger.receiver.service import Peer, Service
 from buddyledger.reports.contacts import contacts
 from buddyledger.store.published.reader import open_published
 from support.forwarding import Store
@@ -36,7 +36,7 @@ class LocalHub:
 
     def export(self, body, token, encoding="protobuf", signal="traces"):
         with self._turn:
-            origin = self._service.admit(f"Bearer {token}", True)
+            origin = self._service.admit(f"Bearer {token}", Peer())
             return asyncio.run(self._service.export(signal, body, encoding, origin))
 
     def answering(self, token):

@@ -233,5 +233,5 @@ def test_an_answer_is_unchanged_until_a_call_is_published_and_tokens_guard_it(pr
         token = product.run("token", "create", "--user", "dev-01", "--scope", "read").strip()
         login = {"Authorization": "Basic " + base64.b64encode(f"any:{token}".encode()).decode()}
         for path in ("/", "/api/overview"):
-            assert sidecar.request("GET", path).status == 401
+            assert sidecar.request("GET", path, headers={"Via": "1.1 proxy"}).status == 401
             assert sidecar.request("GET", path, headers=login).status == 200

@@ -6,15 +6,15 @@ from pathlib import Path
 import click
 
 from buddyledger.app.cli import options
+from buddyledger.app.cli.tables import say
 from buddyledger.app.config.settings import Settings
 from buddyledger.app.service.files import decode_argument
-from buddyledger.app.service.managers import MANAGERS, NATIVE, wait_until
+from buddyledger.app.service.managers import MANAGERS, NATIVE
 from buddyledger.app.writer.data_folder import prepare_folder
-from buddyledger.internal.files import replace_file
+from buddyledger.internal.text import listed
 from buddyledger.model.errors import UserError
 from buddyledger.store import layout
 
-START_SECONDS = 30
 _MAX_LOG_BYTES = 5 * 2**20
 _manager_option = click.option(
     "--manager",
@@ -40,50 +40,20 @@ def install(settings: Settings, manager_name: str, only_print: bool) -> None:
     \b
     Example: buddyledger service install --print
     """
+    from buddyledger.app.service import installing
     from buddyledger.app.service.launch import plan_launch
-    from buddyledger.app.sidecar.address import configured_url, running_url
 
     manager = MANAGERS[manager_name](settings.folder)
-    description = manager.describe(plan_launch(settings, click.get_current_context().meta["flags"]))
+    flags = click.get_current_context().meta["flags"]
     if only_print:
+        description = manager.describe(plan_launch(settings, flags))
         click.echo(f"This would be {manager.path}:", err=True)
         click.echo(description, nl=False)
         return
-    if manager.state() != "running":  # Or it is the service itself that is in the way.
-        _refuse_obstacles(settings)
-    prepare_folder(settings.folder)
-    config = Path(settings.config)
-    if not config.exists():  # The service is told where it is, and would miss it.
-        config.parent.mkdir(parents=True, exist_ok=True)
-        config.touch(0o600)
-    was_there = manager.path.exists()
-    manager.path.parent.mkdir(parents=True, exist_ok=True)
-    replace_file(manager.path, description.encode(manager.encoding))
-    try:
-        manager.start()
-    except UserError:
-        if not was_there:
-            manager.path.unlink()
-        raise
-    url = configured_url(settings)
-    if not wait_until(lambda: running_url(settings.folder) == url, START_SECONDS):
-        raise UserError(
-            f"The sidecar has not answered in {START_SECONDS} seconds. {manager.path} stays, and "
-            f"the system keeps trying to start it. Its log says why: {manager.log}"
-        )
+    url = installing.install(settings, flags, manager)
     click.echo(f"Installed {manager.path}, and the sidecar answers at {url}.")
-    click.echo(f"Settings: {config}\nLog: {manager.log}")
+    click.echo(f"Settings: {settings.config}\nLog: {manager.log}")
     click.echo("`buddyledger setup` points clients at it, and `buddyledger doctor` checks it.")
-
-
-def _refuse_obstacles(settings: Settings) -> None:
-    from buddyledger.app.sidecar import address, ports
-
-    if url := address.running_url(settings.folder):
-        raise UserError(f"A sidecar that was started by hand runs at {url}. Stop it first.")
-    ports.check_free(settings, "http")
-    if ports.has_grpc():
-        ports.check_free(settings, "grpc")
 
 
 @command.command("status")
@@ -109,18 +79,40 @@ def status(settings: Settings, manager_name: str) -> None:
 @command.command("uninstall")
 @options.with_settings()
 @_manager_option
-def uninstall(settings: Settings, manager_name: str) -> None:
-    """Stop the service and remove it. The data and the settings stay.
+@click.option("--yes", "-y", is_flag=True, help="Undo `setup` without asking.")
+def uninstall(settings: Settings, manager_name: str, yes: bool) -> None:
+    """Remove the service, and offer to undo `setup`. The data and the settings stay.
 
     \b
     Example: buddyledger service uninstall
     """
+    from buddyledger.app.cli.commands.setup import undo_files
+    from buddyledger.app.setup import installed
+    from buddyledger.app.setup.plans import files_to_undo
+
     manager = MANAGERS[manager_name](settings.folder)
     if manager.state() == "absent":
         click.echo("The service is not installed.")
         return
     manager.remove()
     click.echo(f"The service is removed. The data stays in {settings.folder}.")
+    files = files_to_undo(settings, installed.exporting_clients(), with_endpoints=False)
+    if files:
+        titles = listed(dict.fromkeys(installed.title(client) for client, _ in files), "and")
+        say(f"`setup` has changed {titles}. Some clients run slower while no sidecar answers.")
+        if not (yes or _confirm("Undo that now?")):
+            say("To undo it later, run `buddyledger setup --undo`.")
+            return
+    sys.exit(not undo_files(settings, files, installed.find(settings), lambda question: True))
+
+
+def _confirm(question: str) -> bool:
+    """No answer is a no: the service is gone by now, so a script that cannot answer succeeds."""
+    try:
+        return click.confirm(question, default=True)
+    except click.Abort:
+        click.echo()
+        return False
 
 
 @command.command("resend")

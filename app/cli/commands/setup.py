@@ -3,7 +3,6 @@ import os
 import shutil
 import sys
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -12,31 +11,34 @@ import click
 from buddyledger.app.cli import options
 from buddyledger.app.cli.tables import say
 from buddyledger.app.config.settings import Settings
-from buddyledger.app.doctor.client_checks import COLLECTOR
-from buddyledger.app.setup import installed, journal
+from buddyledger.app.service.managers import MANAGERS, NATIVE
+from buddyledger.app.setup import installed
+from buddyledger.app.setup.advice import advice_on
 from buddyledger.app.setup.documents import ABSENT
-from buddyledger.app.setup.plans import Plan
+from buddyledger.app.setup.plans import Plan, files_to_undo
+from buddyledger.app.setup.probe import check_takes_exports
 from buddyledger.app.setup.shells import current_shell, profile_of
 from buddyledger.app.setup.status_command import WITHOUT_PATH
 from buddyledger.app.sidecar import address
-from buddyledger.app.sidecar.tokens import Tokens
 from buddyledger.internal.addresses import is_loopback
 from buddyledger.internal.text import text
 from buddyledger.model.errors import UserError
 from buddyledger.sdk.client import Client
-from buddyledger.sdk.setup import Change, Declined, ExportsElsewhere, HasOwn, Situation
+from buddyledger.sdk.setup import TELEMETRY, Change, Declined, HasOwn, Situation
 
-_Consent = Callable[[str], bool]
+Consent = Callable[[str], bool]  # Given a question.
 _INDENT = "  "
 
 
 @click.command("setup")
-@options.with_settings("http_port")
+@options.with_settings("http_port", "grpc_port")
 @click.argument("names", metavar="[CLIENT]...", nargs=-1)
 @click.option("--print", "only_print", is_flag=True, help="Show the changes and make none.")
-@click.option("--undo", is_flag=True, help="Take back what this command has changed.")
+@click.option("--undo", is_flag=True, help="Take back the changes to the clients' settings.")
 @click.option("--yes", "-y", is_flag=True, help="Do not ask.")
-@click.option("--endpoint", metavar="URL", help="The address of a sidecar in a local container.")
+@click.option(
+    "--endpoint", metavar="URL", help="Use this local Collector or sidecar in a container."
+)
 def command(
     settings: Settings,
     names: tuple[str, ...],
@@ -45,10 +47,11 @@ def command(
     yes: bool,
     endpoint: str | None,
 ) -> None:
-    """Make your coding agents send telemetry to the sidecar.
+    """Start the sidecar and point your coding agents at it.
 
-    Their prompt logging is switched off. It also offers the status line. It shows each change and
-    asks first, and never replaces a status line or an exporter that points elsewhere.
+    It offers to install the service, checks that the sidecar answers, and then offers each client's
+    telemetry, with prompt logging off, and the status line. It shows each change and asks first. It
+    never replaces your status line, or an exporter that you or an administrator have set.
 
     \b
     Examples: buddyledger setup
@@ -61,85 +64,164 @@ def command(
     named = list({client.name: client for client in map(installed.named, names)}.values())
     if undo:
         sys.exit(not _undo(settings, named, consent))
-    sys.exit(not _set_up(settings, named, endpoint, consent))
+    endpoint = endpoint and _local_endpoint(settings, endpoint)
+    clients = named or installed.find(settings)
+    if not clients:
+        known = ", ".join(str(client.name) for client in installed.exporting_clients())
+        say(f"No coding agent was found. To set one up anyway, name it: {known}.")
+        return
+    click.secho("The sidecar", bold=True)
+    url, succeeded = None, True
+    try:
+        url = _provide_sidecar(settings, endpoint, consent, only_print=only_print)
+    except (UserError, OSError) as error:
+        say(str(error), _INDENT)
+        succeeded = False
+    if not url:
+        say(
+            "No telemetry is switched on, because some clients run slower while nothing takes it. "
+            "Their files are read in any case. Run this again once a sidecar answers, such as one "
+            "that `buddyledger serve` starts.",
+            _INDENT,
+        )
+    click.echo()
+    for client in clients:
+        try:
+            is_complete = _set_up(settings, client, url, endpoint, consent)
+        except (UserError, OSError) as error:
+            _print_failure(error)
+            succeeded = False
+        else:
+            # A client that was only found, and not asked for, may be left alone.
+            succeeded &= is_complete or not named
+    if url and not only_print:
+        say("After a client's next call, `buddyledger doctor` says whether its telemetry arrives.")
+    sys.exit(not succeeded)
 
 
-def _set_up(
-    settings: Settings, named: list[Client], endpoint: str | None, consent: _Consent
-) -> bool:
+def _local_endpoint(settings: Settings, endpoint: str) -> str:
     url = options.export_url(settings, endpoint)
-    if endpoint and not is_loopback(urlsplit(url).hostname or ""):
+    if not is_loopback(urlsplit(url).hostname or ""):
         raise UserError(
             "The clients' exports hold command lines and tool arguments, so they stay on this "
             "machine. Run a sidecar here, and let it forward to the hub."
         )
-    clients, done = named or installed.find(settings), True
-    if not clients:
-        known = ", ".join(str(client.name) for client in installed.exporting_clients())
-        say(f"No coding agent was found. To set one up anyway, name it: {known}.")
-        return True
-    for client in clients:
-        changes = client.settings_file.changes if client.settings_file else ()
-        steps = [partial(_offer, settings, client, change, url, consent) for change in changes]
-        if client.shell_telemetry:
-            steps.insert(0, partial(_offer_line, settings, client, url, endpoint and url))
-        for step in steps:
-            try:
-                step()
-            except Declined as reason:
-                advice = COLLECTOR if isinstance(reason, ExportsElsewhere) else ""
-                say(f"Left alone: {reason}. {advice}", _INDENT)
-                # Only a client that was asked for is a failure.
-                done = done and (isinstance(reason, HasOwn) or not named)
-            except (UserError, OSError) as error:
-                done = _fail(error)
-                click.echo()
-                break  # Nothing else is written to a file that has a fault.
-            click.echo()
+    return url
+
+
+def _provide_sidecar(
+    settings: Settings, endpoint: str | None, consent: Consent, *, only_print: bool
+) -> str | None:
+    """The URL to point the clients at, or None if no sidecar runs and the user wants no service."""
+    from buddyledger.app.service import installing
+
     if endpoint:
-        return done
-    if not address.running_url(settings.folder):
+        if not only_print:
+            check_takes_exports(endpoint, "logs")  # A Collector may have no other pipeline.
+        say(f"The clients are to export to {endpoint}.", _INDENT)
+        return endpoint
+    manager = MANAGERS[NATIVE](settings.folder)
+    flags = click.get_current_context().meta["flags"]
+    url, configured = address.running_url(settings.folder), address.configured_url(settings)
+    if url and url != configured and flags.keys() & {"host", "http_port"}:
+        raise UserError(f"It runs at {url}. To move it, use `buddyledger service install`.")
+    if not url:
+        installing.refuse_obstacles(settings, manager)
         say(
-            f"No sidecar runs at {url} yet. Start it with `buddyledger serve`, or keep it running "
-            "with `buddyledger service install`."
+            f"None is running. A service of your own user can keep it running at {configured}, "
+            f"now and after every login. That writes {manager.path}.",
+            _INDENT,
         )
-    if Tokens(settings.folder).guard("send"):
-        say("The sidecar asks senders for a token. Give each client one: see docs/setup.md.")
-    return done
+        if not consent("Install the service?"):
+            return configured if only_print else None
+        url = installing.install(settings, flags, manager)
+    # The sidecar drops metrics, so this check does not count as a client's export.
+    check_takes_exports(url, "metrics")
+    say(f"It answers at {url}, which is also its page.", _INDENT)
+    if manager.state() != "running":
+        say(
+            "It is not run by the service. Some clients take seconds longer while it is stopped, "
+            "so keep it running, or stop it and run `buddyledger service install`.",
+            _INDENT,
+        )
+    return url
 
 
-def _offer(settings: Settings, client: Client, change: Change, url: str, consent: _Consent) -> None:
-    path = installed.settings_path(client)
-    _heading(client, path)
-    plan = Plan(settings, client, path)
-    plan.make(change, url)
-    if not _show(plan):
-        say(f"Its {change.name} is set up already.", _INDENT)
-    elif consent(change.question):
+def _set_up(
+    settings: Settings, client: Client, url: str | None, endpoint: str | None, consent: Consent
+) -> bool:
+    """Offer each of a client's changes. Returns whether none had to be left out."""
+    path = installed.settings_path(client) if client.settings_file else None
+    _print_heading(client, path)
+    is_complete = url is not None
+    if client.shell_telemetry and url:
+        try:
+            _offer_profile_line(settings, client, url, endpoint)
+        except Declined as reason:
+            say(f"Left alone: {reason}. {advice_on(reason, client)}", _INDENT)
+            is_complete = False
+    for change in client.settings_file.changes if client.settings_file else ():
+        assert path
+        plan = Plan(settings, client, path)
+        if change.name == TELEMETRY and not url:
+            say("Its telemetry is left as it is.", _INDENT)
+            for former in plan.former_urls[-1:]:
+                undo = f"`buddyledger setup {client.name} --undo`"
+                say(f"It was pointed at {former} earlier. To end that, run {undo}.", _INDENT)
+            continue
+        try:
+            plan.make(change, url or "")
+        except Declined as reason:
+            say(f"Left alone: {reason}. {advice_on(reason, client, plan)}", _INDENT)
+            is_complete &= isinstance(reason, HasOwn)
+        else:
+            _offer(plan, change, endpoint, consent)
+    click.echo()
+    return is_complete
+
+
+def _offer(plan: Plan, change: Change, endpoint: str | None, consent: Consent) -> None:
+    is_new_endpoint = change.name == TELEMETRY and endpoint != plan.endpoint
+    if is_new_endpoint:
+        plan.endpoint = endpoint
+    if _show(plan):
+        if consent(change.question):
+            plan.write()
+            say("Written. It applies to sessions that start from now on.", _INDENT)
+        return
+    say(f"Its {change.name} is set up already.", _INDENT)
+    if is_new_endpoint and consent("Have `doctor` expect it at this address?"):
         plan.write()
-        say("Written. It applies to sessions that start from now on.", _INDENT)
 
 
-def _offer_line(settings: Settings, client: Client, url: str, endpoint: str | None) -> None:
+def _offer_profile_line(settings: Settings, client: Client, url: str, endpoint: str | None) -> None:
     assert client.shell_telemetry
-    _heading(client, None)
     if os.environ.get(client.shell_telemetry.switch) == "1":
         situation = Situation({}, os.environ, url, settings.grpc_port)
-        for name in client.shell_telemetry.variables(url, True):
+        for name in client.shell_telemetry.variables(url, False):
             if name.endswith("_ENDPOINT"):
                 situation.refuse_elsewhere(f"the variable {name}", os.environ.get(name))
-    _profile_line("It heeds only its environment. Add this line to", endpoint)
+    _print_profile_line("For its telemetry, add this line to", endpoint)
 
 
-def _undo(settings: Settings, named: list[Client], consent: _Consent) -> bool:
-    """Goes by the journal, because a variable may have named another folder at the time."""
-    records, done = journal.read(settings.folder), True
-    clients = named or installed.exporting_clients()
-    files = [(c, Path(path)) for c in clients for path, r in records.items() if r.client == c.name]
+def _undo(settings: Settings, named: list[Client], consent: Consent) -> bool:
+    files = files_to_undo(settings, named or installed.exporting_clients())
+    if not files:
+        say("The clients' settings hold nothing that `setup` wrote.")
+    return undo_files(settings, files, named or installed.find(settings), consent)
+
+
+def undo_files(
+    settings: Settings, files: list[tuple[Client, Path]], clients: list[Client], consent: Consent
+) -> bool:
+    """Offer to undo each file, and name the profile's line for those `clients` that have one."""
+    succeeded = True
     for client, path in files:
-        _heading(client, path)
+        _print_heading(client, path)
         try:
             plan = Plan(settings, client, path)
+            if plan.adopt_unrecorded():
+                say("This is what `setup` writes, though it has no record of it.", _INDENT)
             for keys in plan.unmake():
                 say(f"{'.'.join(keys)} stays, because it was changed since.", _INDENT)
             if not _show(plan):
@@ -147,19 +229,18 @@ def _undo(settings: Settings, named: list[Client], consent: _Consent) -> bool:
             if consent("Take this back?"):
                 plan.write_undone()
                 say("Undone.", _INDENT)
+            click.echo()
         except (UserError, OSError) as error:
-            done = _fail(error)
-        click.echo()
-    for client in named or installed.find(settings):
+            _print_failure(error)
+            succeeded = False
+    for client in clients:
         if client.shell_telemetry:
-            _heading(client, None)
-            _profile_line("If you added it, remove this line from", None)
-    if not files:
-        say(f"{settings.folder} has no record of a change to undo.")
-    return done
+            _print_heading(client, None)
+            _print_profile_line("If you added it, remove this line from", None)
+    return succeeded
 
 
-def _profile_line(instruction: str, endpoint: str | None) -> None:
+def _print_profile_line(instruction: str, endpoint: str | None) -> None:
     # An activated environment is on PATH in this shell only.
     on_path = shutil.which("buddyledger") and "VIRTUAL_ENV" not in os.environ
     program = ["buddyledger"] if on_path else WITHOUT_PATH
@@ -169,13 +250,13 @@ def _profile_line(instruction: str, endpoint: str | None) -> None:
     click.echo(f"{_INDENT * 2}{line}")
 
 
-def _heading(client: Client, path: Path | None) -> None:
+def _print_heading(client: Client, path: Path | None) -> None:
     where = f": {text(path)}" if path else ""
     click.echo(click.style(installed.title(client), bold=True) + where)
 
 
 def _show(plan: Plan) -> bool:
-    """Only the values that change are shown: the lines around them may hold an API key."""
+    """Print only the values that change: the lines around them may hold an API key."""
     differences = plan.differences()
     for keys, old, new in differences:
         for sign, value, colour in (("-", old, "red"), ("+", new, "green")):
@@ -194,6 +275,5 @@ def _ask(question: str) -> bool:
         raise
 
 
-def _fail(error: Exception) -> bool:
-    click.echo(f"{_INDENT}Left alone: {text(error)}", err=True)
-    return False
+def _print_failure(error: Exception) -> None:
+    click.echo(f"{_INDENT}Left alone: {text(error)}\n", err=True)

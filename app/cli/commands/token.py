@@ -5,7 +5,7 @@ import click
 
 from buddyledger.app.cli import options, output, tables
 from buddyledger.app.config.settings import Settings, check_user_name
-from buddyledger.app.sidecar.tokens import Scope, Token, Tokens
+from buddyledger.app.sidecar.tokens import Scope, Token, Tokens, effect_on_this_machine
 from buddyledger.internal.escapes import without_escapes
 from buddyledger.internal.text import counted, text
 from buddyledger.model.errors import UserError
@@ -49,6 +49,7 @@ def create(settings: Settings, user: str, scope: Scope) -> None:
     click.echo(
         f"Token {token.id} lets {token.user} {_MAY[scope]}. It is not shown again.", err=True
     )
+    click.echo(effect_on_this_machine(settings), err=True)
     click.echo(secret)
 
 

@@ -66,7 +66,7 @@ def test_only_the_clients_commands_get_the_variables_unless_plain_is_asked_for(p
     done = subprocess.run(
         [program, *flags, script], env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True
     )
-    pointed = f"1|{LOCAL}|agentlens|64|-"
+    pointed = f"1|{LOCAL}|-|64|-"
     assert done.stderr == ""
     assert done.stdout.splitlines() == [
         *(f"{name}|{pointed}||" for name in names),
@@ -80,3 +80,12 @@ def test_only_the_clients_commands_get_the_variables_unless_plain_is_asked_for(p
 
 def test_a_port_on_the_command_line_is_taken_at_its_word(product):
     assert "=http://127.0.0.1:5000 " in product.run("env", "--shell", "bash", "--http-port", 5000)
+
+
+def test_agentlens_is_an_option_that_says_what_it_sends(product):
+    env = "env", "--shell", "bash", "--plain", "--endpoint"
+    assert "unset OTEL_SEMCONV" in product.run(*env, LOCAL)
+    done = product.attempt(*env, LOCAL, "--agentlens")
+    assert "OTEL_SEMCONV=agentlens" in done.stdout and "LENGTH_LIMIT=64" in done.stdout
+    assert "every prompt and reply" in done.stderr and "vendor" in done.stderr
+    assert "clear text" in product.refusal(*env, "http://hub.invalid", "--agentlens")

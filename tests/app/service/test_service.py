@@ -17,6 +17,7 @@ from click.testing import CliRunner
 
 from buddyledger.app.cli.commands import service as service_module
 from buddyledger.app.service import files as service_files
+from buddyledger.app.service import installing
 from buddyledger.app.service.files import Launch, decode_argument, encode_argument
 from buddyledger.model.errors import UserError
 from support import samples
@@ -115,7 +116,7 @@ def task_command(text):
     ],
 )
 def test_install_status_and_uninstall(product, manager, file, expected, monkeypatch):
-    monkeypatch.setattr(service_module, "wait_until", lambda *_: True)
+    monkeypatch.setattr(installing, "wait_until", lambda *_: True)
     assert service(product, "install", manager)[0] == 0
     written = (product.root / file).read_text("utf-16" if manager == "schtasks" else "utf-8")
     assert str(product.data) in written
@@ -144,7 +145,7 @@ def test_a_task_still_runs_after_its_trigger_has_fired_again(product, result, co
 
 
 def test_install_succeeds_only_once_this_stores_sidecar_answers(product, monkeypatch):
-    monkeypatch.setattr(service_module, "START_SECONDS", 0)
+    monkeypatch.setattr(installing, "START_SECONDS", 0)
     code, said = service(product, "install")
     assert code == 1 and "has not answered" in said and "journalctl" in said
     with product.serving(http_port=int(product.env["BUDDYLEDGER_HTTP_PORT"])):

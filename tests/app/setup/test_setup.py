@@ -2,85 +2,21 @@
 
 import json
 import os
-import tomllib
 from types import SimpleNamespace
 
-import duckdb
 import pytest
-from click.testing import CliRunner
 
 from buddyledger.app.cli.commands import setup as command
-from buddyledger.app.cli.group import cli
 from buddyledger.app.config import locations
 from buddyledger.app.config.settings import load
-from buddyledger.app.doctor.client_checks import examine_clients
-from buddyledger.app.setup import installed, json_text, shells
+from buddyledger.app.setup import installed, shells
 from buddyledger.app.setup.plans import Plan
 from buddyledger.app.setup.status_command import status_command
-from buddyledger.app.sidecar import address
 from buddyledger.model.errors import UserError
 from buddyledger.sdk.setup import Change
-from support.product import free_port
+from support.machine import FILES, THEIRS
 
-FILES = {
-    "claude-code": ".claude/settings.json",
-    "codex": ".codex/config.toml",
-    "gemini-cli": ".gemini/settings.json",
-    "qwen-code": ".qwen/settings.json",
-}
 OWN_LINE = {"statusLine": {"type": "command", "command": "my-line"}}
-THEIRS = "https://user:hunter2@otel.example.com"
-
-
-class Machine:
-    def __init__(self, home):
-        self.home, self.listening = home, None
-        self.move_sidecar()
-
-    def move_sidecar(self):
-        """Announce an address as a sidecar does."""
-        if self.listening:
-            self.listening.release()
-        settings = load({"http_port": str(free_port())})
-        settings.folder.mkdir(exist_ok=True)
-        for name in ("sidecar.lock", ".buddyledger"):
-            (settings.folder / name).touch()
-        with address.announcing(settings) as self.listening:
-            self.url = address.configured_url(settings)
-
-    def file(self, client, content=None):
-        path = self.home / FILES[client]
-        if content is not None:
-            path.parent.mkdir(exist_ok=True)
-            path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return path
-
-    def values(self, client):
-        text = self.file(client).read_text(encoding="utf-8-sig")
-        return tomllib.loads(text) if client == "codex" else json_text.parse(text)
-
-    def edit(self, client, old, new):
-        text = self.file(client).read_bytes().decode()
-        assert old in text
-        self.file(client, text.replace(old, new, 1))
-
-    def setup(self, *args, answers="", code=0):
-        done = CliRunner().invoke(cli, ["setup", *args], input=answers, catch_exceptions=False)
-        assert done.exit_code == code, done.output
-        return " ".join(done.output.split())
-
-
-@pytest.fixture
-def machine(product, monkeypatch):
-    for name in list(os.environ):
-        monkeypatch.delenv(name)
-    for name, value in (product.env | {"PATH": str(product.root / "bin")}).items():
-        monkeypatch.setenv(name, value)
-    monkeypatch.setenv("PYTEST_CURRENT_TEST", "")
-    monkeypatch.setattr(command, "current_shell", lambda: "zsh")
-    machine = Machine(product.home)
-    yield machine
-    machine.listening.release()
 
 
 def test_each_client_gets_its_values_with_prompts_off(machine):
@@ -181,7 +117,7 @@ def test_undo_leaves_what_the_user_has_added_or_changed(machine):
     assert machine.values("claude-code") == {"model": "opus", "env": own}
     target = {"endpoint": f"{THEIRS}/v1/logs", "protocol": "binary"}
     assert machine.values("codex") == {"otel": {"exporter": {"otlp-http": target}}}
-    assert "no record" in machine.setup("--undo", "--yes")
+    assert "nothing that `setup` wrote" in machine.setup("--undo", "--yes")
 
 
 def test_it_asks_for_each_client_and_print_changes_nothing(machine, product):
@@ -293,7 +229,7 @@ def test_a_link_and_a_mode_are_kept(machine):
     link.symlink_to(target)
     target.chmod(0o444)
     assert "read-only" in machine.setup("--yes", code=1)
-    assert "no record" in machine.setup("--undo", "--yes")
+    assert "nothing that `setup` wrote" in machine.setup("--undo", "--yes")
     target.chmod(0o664)
     machine.setup("--yes")
     assert machine.url in target.read_text()
@@ -316,7 +252,7 @@ def test_an_edit_made_while_the_question_was_open_is_not_lost(machine):
 def test_clients_are_found_by_command_folder_or_variable(machine, product, monkeypatch):
     assert "No coding agent" in machine.setup()
     (product.root / "bin").mkdir()
-    (product.root / "bin" / "cbc").touch(0o755)
+    (product.root / "bin" / "codebuddy").touch(0o755)
     (product.root / "bin" / "buddyledger").touch(0o755)
     (product.root / "moved").mkdir()
     monkeypatch.setenv("CODEX_HOME", str(product.root / "moved"))
@@ -382,30 +318,3 @@ def test_each_kind_of_change_is_asked_for_by_itself(machine, monkeypatch):
     assert machine.values("claude-code").keys() == {"ui", "env"}
     machine.setup("--undo", "--yes")
     assert machine.values("claude-code") == {}
-
-
-def test_doctor_says_whether_telemetry_arrives_and_why_not(machine):
-    db = duckdb.connect()
-    db.execute("CREATE TABLE observations AS FROM (VALUES ('', '', now()::TIMESTAMP, false)) "
-               "t(product, source, observed_at, forwarded)")  # fmt: skip
-
-    def finding(*record):
-        if record:
-            db.execute("INSERT INTO observations VALUES ('codex', ?, ?, false)", record)
-        (found,) = examine_clients(db, load({}))
-        return found.level, f"{found.message} {found.remedy}"
-
-    machine.file("codex", f"otel.exporter.otlp-grpc.endpoint = '{THEIRS}'")
-    assert "Collector" in finding()[1]
-    machine.file("codex", "[")
-    assert "not valid TOML" in finding()[1]
-    machine.file("codex", "")
-    level, text = finding("transcript", "2026-01-01 10:00")
-    assert level == "note" and "ephemeral runs" in text and "`buddyledger setup codex`" in text
-    machine.setup("--yes")
-    assert "It is set up" in finding()[1]
-    assert finding("log", "2026-01-01 09:59")[0] == "ok"
-    assert "no telemetry has arrived since 2026-01-01" in finding("transcript", "2026-01-02")[1]
-    machine.move_sidecar()
-    level, text = finding()
-    assert level == "problem" and f"the sidecar is at {machine.url}" in text

@@ -30,7 +30,7 @@ def team(tmp_path_factory):
     hub = Product(tmp_path_factory.mktemp("team"))
     scopes = {"send": "ana", "relay": "collector", "read": "lead", "read-own": "ana"}
     tokens = {scope: token_for(hub, user, scope) for scope, user in scopes.items()}
-    with hub.serving() as sidecar:
+    with hub.serving("--behind-tls-proxy", "true") as sidecar:
         own = samples.export(samples.stream_span("a", 100, 10))
         values = {"model.id": OTHERS, "codebuddy.session_id": OTHERS}
         spans = (

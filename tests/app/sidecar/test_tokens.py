@@ -16,8 +16,8 @@ from buddyledger.dedupe import reconcile
 from buddyledger.exporter.otlp.destination import read_destination
 from buddyledger.exporter.otlp.link import Link
 from buddyledger.model.errors import UserError
-from buddyledger.receiver.service import Refusal
-from support.hub import Certificate, grpc_status, token_for
+from buddyledger.receiver.service import Peer, Refusal
+from support.hub import PROXIED, Certificate, grpc_status, token_for
 from support.observations import observed
 from support.product import Product, free_port
 from support.samples import export, line, stream_span, write_transcript
@@ -36,7 +36,7 @@ def hub(tmp_path_factory):
     product = Product(tmp_path_factory.mktemp("hub"))
     tls = Certificate(product.root)
     send, read = token_for(product, "dev-01"), token_for(product, "lead", "read")
-    with product.serving(*tls.flags, tls=tls.trust) as sidecar:
+    with product.serving(*tls.flags, "--behind-tls-proxy", "true", tls=tls.trust) as sidecar:
         yield SimpleNamespace(product=product, sidecar=sidecar, ca=tls.ca, send=send, read=read)
     assert "bl_" not in sidecar.log
 
@@ -156,8 +156,28 @@ def test_without_tokens_the_page_answers_only_to_a_loopback_name(product):
         assert sidecar.request("GET", "/", headers={"Host": "other.invalid"}).status == 403
         assert sidecar.request("GET", "/", headers={"Host": "localhost:1"}).status == 200
         assert sidecar.post(export()).status == 200
-        token_for(product, "dev-01")
-        assert sidecar.post(export()).status == 401
+
+
+def test_a_token_does_not_cut_off_the_machines_own_clients_and_page(product):
+    write_transcript(product.home, [line("a", 90, 10)])
+    with product.serving() as sidecar:
+        made = product.attempt("token", "create", "--user", "dev-01")
+        assert "need no token" in made.stderr
+        assert sidecar.post(export(stream_span("a", 90, 10))).status == 200
+        assert grpc_status(sidecar) == "OK"
+        assert sidecar.request("GET", "/api/overview").status == 200
+        assert not (product.data / "last-refusal").exists()
+
+        # What only passes through this account's programs is asked.
+        assert sidecar.post(export(), PROXIED).status == 401
+        assert sidecar.post(export(), {"Origin": "http://other.invalid"}).status == 403
+        for headers in (PROXIED, {"Host": "other.invalid"}, bearer("bl_wrong")):
+            assert sidecar.request("GET", "/api/overview", headers=headers).status == 401
+        assert sidecar.post(export(), token="bl_wrong").status == 401
+        assert (product.data / "last-refusal").exists()
+    assert product.rows("SELECT sources, total_tokens FROM calls") == [("span+transcript", 100)]
+    stored = b"".join(path.read_bytes() for path in product.root.rglob("*") if path.is_file())
+    assert made.stdout.strip().encode() not in stored
 
 
 def test_a_page_of_another_site_cannot_send_but_an_exporter_may_use_any_name(product):
@@ -181,7 +201,7 @@ def test_tokens_cross_the_network_only_with_tls_here_or_at_a_proxy(tmp_path):
             Gate(Settings(data_dir=str(tmp_path), host=host))
     for tls in ({"tls_cert": "cert.pem"}, {"behind_tls_proxy": True}):
         gate = Gate(Settings(data_dir=str(tmp_path), host="0.0.0.0", **tls))
-        assert gate.admit(f"Bearer {secret}", over_loopback=False).user == "dev-01"
+        assert gate.admit(f"Bearer {secret}", Peer()).user == "dev-01"
 
 
 def test_behind_a_proxy_loopback_needs_a_token_too(tmp_path):
@@ -194,7 +214,7 @@ def test_behind_a_proxy_loopback_needs_a_token_too(tmp_path):
 
 def refusal_of(gate, authorization=None):
     with pytest.raises(Refusal) as refusal:
-        gate.admit(authorization, over_loopback=True)
+        gate.admit(authorization, Peer("127.0.0.1"))
     return refusal.value.reason
 
 
@@ -209,7 +229,7 @@ def test_revoking_the_last_token_opens_no_door(tmp_path):
 def test_a_hub_whose_token_file_is_damaged_or_gone_lets_nobody_in(tmp_path):
     secret = Tokens(tmp_path).create("send", "dev-01")[1]
     gate = Gate(Settings(data_dir=str(tmp_path), host="0.0.0.0", behind_tls_proxy=True))
-    assert gate.admit(f"Bearer {secret}", over_loopback=False).sender == "dev-01"
+    assert gate.admit(f"Bearer {secret}", Peer()).sender == "dev-01"
     for damage in ("[{", "", '[{"id": 1}]'):
         (tmp_path / "tokens.json").write_text(damage)
         assert refusal_of(gate, f"Bearer {secret}") == "unavailable"

@@ -1,6 +1,7 @@
 """Runs one real client, set up by `setup`, against a live sidecar, and prints what was billed.
 
-Start it with `run_isolated`. It takes a scratch folder, the client's name, and http or grpc.
+Start it with `run_isolated`. It takes a scratch folder, the client's name, and a scenario: http,
+grpc or life.
 """
 
 import json
@@ -12,6 +13,7 @@ from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
+from support import systemd
 from support.agents.model import ModelServer
 from support.isolation import bring_up_loopback, installed
 from support.product import CANARY, Product
@@ -37,7 +39,7 @@ class Session:
         (self.home / name).write_text(text)
 
     def run(self, *command, **scripts):
-        """One process, and whatever it starts. Returns its output."""
+        """One process, and whatever it starts. Returns its standard error."""
         self.server.scripts.update(scripts)
         process = subprocess.Popen(
             command,
@@ -46,30 +48,55 @@ class Session:
             text=True,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
             start_new_session=True,
         )
         try:
-            output, _ = process.communicate(timeout=240)
+            output, errors = process.communicate(timeout=240)
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
-        assert process.returncode == 0, output
+        assert process.returncode == 0, output + errors
         assert not any(self.server.scripts.values()), "the client ended before its script"
-        return output
+        return errors
 
 
-def main(root, name, transport):
-    bring_up_loopback()
-    agent = import_module(f"support.agents.{name.replace('-', '_')}")
-    product, server = Product(Path(root)), ModelServer(agent.Model)
-    session = Session(product, server)
-    # Nothing else listens in this namespace, so gRPC can have the port that `setup` expects.
-    with product.serving(grpc_port=4317):
-        agent.prepare(session, "http://127.0.0.1:4317" if transport == "grpc" else None)
+def with_the_service(product, session, agent, name):
+    with systemd.stand_in(product.root / "bin", product.home):
         product.run("setup", "--yes", name)
         agent.play(session)
         findings = json.loads(product.attempt("doctor", "--format", "json").stdout)
-    print(json.dumps({"billed": [call._asdict() for call in server.billed], "findings": findings}))
+    log = (product.home / "service.log").read_text()
+    assert "Traceback" not in log and CANARY not in log, log
+    return {"billed": [call._asdict() for call in session.server.billed], "findings": findings}
+
+
+def through_the_services_life(product, session, agent, name):
+    """The client's standard error: with the service declined, running, stopped, and removed."""
+    errors = []
+    product.attempt("setup", name, stdin=b"n\n")
+    errors.append(agent.greet(session))
+    with systemd.stand_in(product.root / "bin", product.home):
+        product.run("setup", "--yes", name)
+        product.run("token", "create", "--user", "a-colleague")
+        errors.append(agent.greet(session))
+    errors.append(agent.greet(session))
+    product.run("service", "uninstall", stdin=b"y\n")
+    errors.append(agent.greet(session))
+    return {"errors": errors}
+
+
+def main(root, name, scenario):
+    bring_up_loopback()
+    agent = import_module(f"support.agents.{name.replace('-', '_')}")
+    product = Product(Path(root))
+    session = Session(product, ModelServer(agent.Model))
+    agent.prepare(session, "http://127.0.0.1:4317" if scenario == "grpc" else None)
+    # The stand-in is all of PATH, and in this namespace the service can have the usual ports.
+    product.env["PATH"] = str(product.root / "bin")
+    product.env |= {name: value for name, value in session.env.items() if "_SYSTEM_" in name}
+    play = through_the_services_life if scenario == "life" else with_the_service
+    print(json.dumps(play(product, session, agent, name)))
 
 
 if __name__ == "__main__":

@@ -55,3 +55,8 @@ def play(session):
     # On `auto` it asks a small model first, and only the export has that call.
     session.run(*gemini, "--model", "auto", main=[("read_file", {"file_path": "notes.txt"})])
     session.run(*gemini, "--model", "gemini-2.5-pro", "--resume", "latest")
+
+
+def greet(session):
+    gemini = session.packages / ".bin" / "gemini"
+    return session.run(gemini, "--prompt", PROMPT, "--model", "gemini-2.5-pro")

@@ -1,0 +1,33 @@
+"""Checks that an address takes exports, before any client is pointed at it."""
+
+import http.client
+import ssl
+from contextlib import closing
+from urllib.parse import urlsplit
+
+from buddyledger.model.errors import UserError
+from buddyledger.model.signals import Signal
+
+_SECONDS = 10
+_SECOND_SIDECAR = "Run a second sidecar for them that forwards to it: see docs/tokens.md."
+
+
+def check_takes_exports(url: str, signal: Signal) -> None:
+    """Send an empty export as a client would, without a token. Raises unless it is taken."""
+    parts = urlsplit(url)
+    kind = http.client.HTTPSConnection if parts.scheme == "https" else http.client.HTTPConnection
+    try:
+        with closing(kind(parts.netloc, timeout=_SECONDS)) as link:
+            headers = {"Content-Type": "application/json"}
+            link.request("POST", f"{parts.path}/v1/{signal}", b"{}", headers)
+            status = link.getresponse().status
+    except ssl.SSLCertVerificationError:
+        raise UserError(
+            f"The clients would not trust the certificate at {url}. {_SECOND_SIDECAR}"
+        ) from None
+    except (OSError, OverflowError, http.client.HTTPException):
+        raise UserError(f"No sidecar answers at {url}.") from None
+    if status in (401, 403):
+        raise UserError(f"{url} would refuse the clients, which have no token. {_SECOND_SIDECAR}")
+    if status != 200:
+        raise UserError(f"{url} does not take telemetry: it answers with the status {status}.")

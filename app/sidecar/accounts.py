@@ -1,0 +1,69 @@
+"""Whether a loopback connection was opened by the system account that runs the sidecar.
+
+That account can read the data folder and make tokens, so asking it for one would protect nothing.
+Where the system does not say who opened a connection, the answer is no.
+"""
+
+import ipaddress
+import os
+import struct
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from buddyledger.receiver.service import Peer
+
+_Address = ipaddress.IPv4Address | ipaddress.IPv6Address
+_ESTABLISHED = "01"
+# The processes that connected before. A page makes many requests, so these are tried first.
+_known_pids: set[int] = set()
+
+
+def is_own_account(peer: Peer) -> bool:
+    return _by_socket_table(peer) if sys.platform == "linux" else _by_processes(peer)
+
+
+def _by_socket_table(peer: Peer) -> bool:
+    """Linux lists each socket's owner, also for a process that cannot be inspected, as Codex."""
+    for table in ("/proc/net/tcp", "/proc/net/tcp6"):
+        with suppress(OSError):
+            for row in Path(table).read_text().splitlines()[1:]:
+                _, source, target, state, _, _, _, uid, *_ = row.split()
+                # A closed socket is listed as root's, whoever opened it.
+                if state == _ESTABLISHED and _is_peer(peer, _parse(source), _parse(target)):
+                    return int(uid) == os.geteuid()
+    return False
+
+
+def _parse(endpoint: str) -> tuple[bytes, int]:
+    """The table has an address as 32-bit words in the machine's byte order, and all in hex."""
+    digits, _, port = endpoint.partition(":")
+    words = [int(digits[start : start + 8], 16) for start in range(0, len(digits), 8)]
+    return struct.pack(f"={len(words)}I", *words), int(port, 16)
+
+
+def _by_processes(peer: Peer) -> bool:
+    """macOS shows its table of sockets only to root, so each process is asked for its own."""
+    import psutil
+
+    account = psutil.Process().username()
+    for pid in sorted(psutil.pids(), key=lambda pid: pid not in _known_pids):
+        with suppress(psutil.Error, OSError):
+            process = psutil.Process(pid)
+            if process.username() == account and any(
+                link.raddr and _is_peer(peer, link.laddr, link.raddr)
+                for link in process.net_connections("tcp")
+            ):
+                _known_pids.add(pid)
+                return True
+    return False
+
+
+def _is_peer(peer: Peer, source: tuple[str | bytes, int], target: tuple[str | bytes, int]) -> bool:
+    same_ports = (source[1], target[1]) == (peer.port, peer.server_port)
+    return same_ports and _unmapped(source[0]) == _unmapped(peer.host)
+
+
+def _unmapped(host: str | bytes) -> _Address:
+    address = ipaddress.ip_address(host)
+    return getattr(address, "ipv4_mapped", None) or address
