@@ -10,8 +10,16 @@ _ATTEMPTS = 100
 def replace_file(path: Path, data: bytes, mode: int = 0o600, suffix: str = ".new") -> None:
     """Write a file so that readers see the old content or the new, also after a crash."""
     draft = path.with_name(path.name + suffix)
-    draft.write_bytes(data)
-    make_durable(draft, mode)
+    try:
+        draft.write_bytes(data)
+        make_durable(draft, mode)
+        _rename(draft, path)
+    except BaseException:
+        draft.unlink(missing_ok=True)  # It may hold secrets, and on a full disk it takes room.
+        raise
+
+
+def _rename(draft: Path, path: Path) -> None:
     for remaining in reversed(range(_ATTEMPTS)):
         try:
             os.replace(draft, path)

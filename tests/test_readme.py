@@ -16,7 +16,7 @@ import pytest
 
 from buddyledger.model.records import Batch
 from buddyledger.receiver.exports import Origin, read_export
-from support import clients, samples
+from support import clients, samples, systemd
 from support import recordings as recorded
 from support.local import READERS
 from support.product import eventually, free_port
@@ -162,18 +162,20 @@ def test_every_command_works_in_order_from_a_fresh_clone(tmp_path):
     user.folder = tmp_path / "clone"
     install, *others = commands((user.folder / "README.md").read_text("utf-8"))
     assert "3,120" in user.run(install)
+    codex = user.home / ".codex" / "config.toml"
+    user.env["PATH"] = f"{tmp_path / 'bin'}:{user.env['PATH']}"  # No real service is installed.
     with ExitStack() as running:
+        running.enter_context(systemd.stand_in(tmp_path / "bin", user.home))
         for command in others:
             if "pytest" in command:  # .ci/run runs all of them with this command.
                 assert " passed" in user.run(command, PYTEST_ADDOPTS="tests/test_readme.py")
             elif command.endswith(" serve"):
                 running.enter_context(user.serving(command))
-            elif command.endswith(" service install"):  # The machine's own manager is left alone.
-                running.close()
-                assert str(user.folder / ".venv") in user.run(f"{command} --print")
             else:
                 user.run(command)
-    assert "[otel]" in (user.home / ".codex" / "config.toml").read_text("utf-8")
+            if command.endswith(" setup"):
+                assert "[otel]" in codex.read_text("utf-8")
+    assert not codex.exists()
     assert user.total() == (3, 3400, 129)
 
 

@@ -159,9 +159,9 @@ def _data(db: Connection, settings: Settings) -> Iterator[Finding]:
         yield Finding("problem", f"The store in {settings.folder} holds no call.", remedy)
     for declared in filter(None, (client.countless_spans for client in CLIENTS)):
         spans = health.countless_spans(db, declared.kind)
-        if spans["without_counts"]:
+        if spans["lost"]:
             yield Finding(
-                "problem" if spans["lost"] else "note",
+                "problem",
                 f"{counted(spans['without_counts'], 'recent span')} arrived without counts. "
                 f"For {spans['lost']:,} of them no file had the counts either.",
                 declared.remedy,

@@ -45,19 +45,21 @@ def examine_clients(db: Connection, settings: Settings) -> Iterator[Finding]:
         # A refused export is not read, so it may have been any client's. Once another's has
         # arrived, only a client whose files are ahead of its exports is still suspected.
         is_behind = (saved or 0) > (exported or 0) + _SLACK_SECONDS
-        if refused > (exported or 0) and (is_refusing or is_behind):
-            diagnosis = _with_refusal(diagnosis, refused, has_exported=exported is not None)
-        yield _finding(client, diagnosis, exported, is_behind=is_behind, is_running=is_running)
+        is_suspected = refused > (exported or 0) and (is_refusing or is_behind)
+        if is_suspected and (exported or diagnosis.is_set_up) and not diagnosis.fault:
+            yield _refusal(client, refused, is_set_up=diagnosis.is_set_up)
+        else:
+            yield _finding(client, diagnosis, exported, is_behind=is_behind, is_running=is_running)
 
 
-def _with_refusal(diagnosis: _Diagnosis, refused: float, *, has_exported: bool) -> _Diagnosis:
-    if diagnosis.fault or not (has_exported or diagnosis.is_set_up):
-        return diagnosis
-    return _Diagnosis(
+def _refusal(client: Client, refused: float, *, is_set_up: bool) -> Finding:
+    """A client that is not set up may have stopped exporting, and then nothing would clear this."""
+    return Finding(
+        "problem" if is_set_up else "note",
+        f"{installed.title(client)}: no telemetry has arrived since {_clock(refused)}, when the "
+        "sidecar refused an export from this machine for lack of a valid token.",
         "Give the client's exporter a sending token, or see docs/tokens.md for when none is "
         "needed. This clears when the client's next call arrives.",
-        fault=f"no telemetry has arrived since {_clock(refused)}, when the sidecar refused an "
-        "export from this machine for lack of a valid token.",
     )
 
 

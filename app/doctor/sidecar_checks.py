@@ -20,7 +20,7 @@ def examine_sidecar(settings: Settings, reply: Reply) -> Iterator[Finding]:
     if reply.sidecar is None:
         yield _stopped(settings, heard, has_heard=bool(reply.last_export_ms))
         return
-    remedy = "Run `buddyledger setup` to point your coding agents at it."
+    remedy = "Once `buddyledger setup` has pointed your coding agents at it, start a new session."
     message = f"The sidecar is up at {reply.sidecar.url}. {heard}"
     yield Finding("ok", message) if reply.last_export_ms else Finding("note", message, remedy)
     if not ports.has_grpc():

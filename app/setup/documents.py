@@ -90,7 +90,7 @@ class Document:
         data = (self._bom + self.text.replace("\n", self._newline)).encode()
         if self._saved is None:
             target.parent.mkdir(parents=True, exist_ok=True)
-            _replace(target, data, 0o600)
+            replace_file(target, data, suffix=_DRAFT_SUFFIX)
             return
         old = target.stat()
         if not (old.st_mode & stat.S_IWUSR and os.access(target, os.W_OK)):
@@ -98,7 +98,7 @@ class Document:
         if self.has_other_names():
             _overwrite(target, self._saved, data)
             return
-        _replace(target, data, stat.S_IMODE(old.st_mode))
+        replace_file(target, data, stat.S_IMODE(old.st_mode), _DRAFT_SUFFIX)
         if hasattr(os, "chown"):
             with suppress(OSError):  # Only root can have replaced another's file.
                 os.chown(target, old.st_uid, old.st_gid)
@@ -114,13 +114,6 @@ class Document:
     def _check_unchanged(self) -> None:
         if _read(self.path) != self._saved:
             raise UserError(f"{self.path} has changed meanwhile. Run the command again.")
-
-
-def _replace(path: Path, data: bytes, mode: int) -> None:
-    try:
-        replace_file(path, data, mode, _DRAFT_SUFFIX)
-    finally:  # The draft holds the user's keys.
-        path.with_name(path.name + _DRAFT_SUFFIX).unlink(missing_ok=True)
 
 
 def _overwrite(path: Path, old: bytes, new: bytes) -> None:

@@ -226,5 +226,5 @@ def _print_nothing(settings: Settings, selection: Selection) -> None:
         f"  Use {products},\n"
         "  then run `buddyledger` again.\n"
         "  For files elsewhere: `buddyledger scan --help` lists a roots option for each.\n"
-        "  To receive telemetry too: run `buddyledger serve` and `buddyledger setup`."
+        "  To receive telemetry too: run `buddyledger setup`."
     )

@@ -127,9 +127,10 @@ def _provide_sidecar(
         raise UserError(f"It runs at {url}. To move it, use `buddyledger service install`.")
     if not url:
         installing.refuse_obstacles(settings, manager)
+        effect = "writes" if manager.state() == "absent" else "replaces the service in"
         say(
             f"None is running. A service of your own user can keep it running at {configured}, "
-            f"now and after every login. That writes {manager.path}.",
+            f"now and after every login. That {effect} {manager.path}.",
             _INDENT,
         )
         if not consent("Install the service?"):

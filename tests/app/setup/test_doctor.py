@@ -71,6 +71,7 @@ def test_a_stranger_or_nothing_at_the_clients_port_is_a_problem(machine, finding
 
 
 def test_a_refusal_counts_until_telemetry_arrives_again(machine, product, finding, db):
+    machine.file("codex", "")
     machine.setup("--yes", "codex", "gemini")
     assert finding("log", "2026-01-01 10:00")[0] == "ok"
     refused = datetime(2026, 1, 2, tzinfo=UTC).timestamp()
@@ -80,6 +81,8 @@ def test_a_refusal_counts_until_telemetry_arrives_again(machine, product, findin
     db.execute("INSERT INTO observations VALUES ('gemini-cli', 'log', '2026-01-03', false)")
     assert finding()[0] == "ok"
     assert finding("transcript", "2026-01-02")[0] == "problem"
+    machine.setup("--undo", "--yes", "codex")
+    assert finding()[0] == "note"
     assert finding("log", "2026-01-03")[0] == "ok"
 
 
