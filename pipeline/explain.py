@@ -1,7 +1,6 @@
 """Why a call is what it is: its observations, reconciled again to see what each gave."""
 
 from datetime import UTC, datetime
-from typing import Any
 
 import msgspec
 
@@ -13,30 +12,53 @@ from buddyledger.model.errors import UserError
 from buddyledger.model.policy import Policy
 from buddyledger.model.records import SOURCES, Observation
 from buddyledger.reports import Connection, calls
+from buddyledger.reports.calls import Call, Rate
 from buddyledger.reports.query.selection import Preferences, Selection
-from buddyledger.reports.totals import Row
 from buddyledger.store.engine import literals
 from buddyledger.store.rows import TIMES, select_observations
 
 COUNTS = Counts.__struct_fields__
 
 
-def explain(db: Connection, selection: Selection, call: Row, policy: Policy) -> dict[str, Any]:
-    """`origins` maps each field to the number, from 1, of the observation that gave it.
+class Record(msgspec.Struct):
+    """One observation of the call."""
 
-    The call's own figures are the stored ones, and are never worked out again here.
-    """
-    keys = [call["call_key"], *(call["paired_keys"] or "").split()]
-    related = select_observations(db, f"call_key IN ({literals(keys)})")
+    observation: Observation
+    superseded: bool  # It was revised later in its file.
+
+    def columns(self) -> dict[str, object]:
+        """Its fields and counts, named as a call's are."""
+        row = msgspec.structs.asdict(self.observation)
+        row |= msgspec.structs.asdict(row.pop("counts"))
+        started, ended = self.observation.started_at, self.observation.ended_at
+        row["duration_ms"] = ended - started if started and ended else None
+        for name in TIMES:
+            moment = row[name] and datetime.fromtimestamp(row[name] / 1000, UTC)
+            row[name] = moment and moment.replace(tzinfo=None)
+        return row | {"superseded": self.superseded}
+
+
+class Explanation(msgspec.Struct):
+    call: Call
+    observations: list[Record]
+    origins: dict[str, int | None]  # For each field, the observation that gave it, counted from 1.
+    covered: list[Call]  # Of what is left of a turn: the turn's known calls.
+    forgotten_tokens: int
+    rate: Rate | None
+
+
+def explain(db: Connection, selection: Selection, call: Call, policy: Policy) -> Explanation:
+    """The call's own figures are the stored ones, and are never worked out again here."""
+    related = select_observations(db, f"call_key IN ({literals(call.keys)})")
     results = Joined(filter(policy.admits, related), policy.sources).calls()
     # The lake, or a sidecar with other settings, may have joined them in another way.
     evidence = next(
-        (evidence for again, evidence in results if again.call_id == call["call_id"]),
-        Evidence(call["call_id"], related, []),
+        (evidence for again, evidence in results if again.call_id == call.call_id),
+        Evidence(call.call_id, related, []),
     )
     ranked = for_labels(evidence)
-    records = {id(o): _flat(o, superseded=False) for o in ranked}
-    records |= {id(o): _flat(o, superseded=True) for o in evidence.superseded}
+    records = {id(o): Record(o, superseded=False) for o in ranked}
+    records |= {id(o): Record(o, superseded=True) for o in evidence.superseded}
     numbers = {key: number for number, key in enumerate(records, 1)}
     by_trust = for_counts(evidence, [*policy.sources, *SOURCES])
     counted = sorted(by_trust, key=lambda o: o.counts.totals != _totals(call))
@@ -49,48 +71,38 @@ def explain(db: Connection, selection: Selection, call: Row, policy: Policy) -> 
     def origin(name: str) -> int | None:
         # A model that nothing answered with is the requested one.
         for field in (name, "requested_model") if name == "model" else (name,):
-            for observation in orders[name] if call[name] is not None else ():
-                if records[id(observation)][field] is not None:
+            for observation in orders[name] if getattr(call, name) is not None else ():
+                if records[id(observation)].columns()[field] is not None:
                     return numbers[id(observation)]
         return None
 
     covered = calls.covered_by(db, selection, call, {o.turn_id for o in ranked if o.turn_id})
-    return {
-        "call": call,
-        "observations": list(records.values()),
-        "origins": {name: origin(name) for name in orders},
-        "covered": covered,
-        "forgotten_tokens": _forgotten_tokens(call, by_trust, covered),
-        "rate": calls.rate_of(db, call),
-    }
+    return Explanation(
+        call,
+        list(records.values()),
+        {name: origin(name) for name in orders},
+        covered,
+        _forgotten_tokens(call, by_trust, covered),
+        calls.rate_of(db, call),
+    )
 
 
-def _forgotten_tokens(call: Row, by_trust: list[Observation], covered: list[Row]) -> int:
+def _forgotten_tokens(call: Call, by_trust: list[Observation], covered: list[Call]) -> int:
     """What a turn's total has lost to calls that are gone. Their tombstones are not published."""
-    if call["match"] != "remainder" or not by_trust:
+    if call.match != "remainder" or not by_trust:
         return 0
-    stored = sum(row["total_tokens"] or 0 for row in (call, *covered) if not row["partial"])
-    return max((by_trust[0].counts.total_tokens or 0) - int(stored), 0)
+    stored = sum(row.total_tokens or 0 for row in (call, *covered) if not row.partial)
+    return max((by_trust[0].counts.total_tokens or 0) - stored, 0)
 
 
-def _totals(call: Row) -> tuple[int | None, int | None]:
-    return call["input_tokens"], call["output_tokens"]
-
-
-def _flat(observation: Observation, *, superseded: bool) -> Row:
-    row = msgspec.structs.asdict(observation)
-    row |= msgspec.structs.asdict(row.pop("counts"))
-    started, ended = observation.started_at, observation.ended_at
-    row["duration_ms"] = ended - started if started and ended else None
-    for name in TIMES:
-        row[name] = row[name] and datetime.fromtimestamp(row[name] / 1000, UTC).replace(tzinfo=None)
-    return row | {"superseded": superseded}
+def _totals(call: Call) -> tuple[int | None, int | None]:
+    return call.input_tokens, call.output_tokens
 
 
 def explain_id(
     db: Connection, preferences: Preferences, policy: Policy, name: str
-) -> dict[str, Any]:
-    """The evidence for the one call that an id names, or else all the `calls` that it names."""
+) -> Explanation | list[Call]:
+    """The evidence for the one call that an id names, or else all the calls that it names."""
     sessions = calls.find_sessions(db, name)
     matches = calls.find_calls(db, Selection(preferences), name)
     if len(matches) == 1 and not sessions:
@@ -101,4 +113,4 @@ def explain_id(
         raise UserError(
             f"No call or session has the id {name!r}. Try `buddyledger report --calls`."
         )
-    return {"calls": list({call["call_id"]: call for call in matches}.values())}
+    return list({call.call_id: call for call in matches}.values())

@@ -5,24 +5,27 @@ from typing import NamedTuple
 
 import msgspec
 
-from buddyledger.reports import Connection, totals
-from buddyledger.reports.labels import labels_of
-from buddyledger.reports.query.matching import match_filters
+from buddyledger.reports import Connection
+from buddyledger.reports.labels import Labels, labels_of
+from buddyledger.reports.query.grouping import Totals
+from buddyledger.reports.query.matching import Miss, match_filters
+from buddyledger.reports.query.paging import Page
 from buddyledger.reports.query.selection import Selection
+from buddyledger.reports.usage import Usage, usage
 from buddyledger.store.tables.forget_queue import CHOSEN
 
 SHOWN_BY = ("user", "project")
-_SHOWN = totals.Page(20, sort="tokens")
+_SHOWN = Page(20, sort="tokens")
 _ROWS_A_FETCH = 10_000
 
 
 class Choice(NamedTuple):
-    found: totals.Totals
-    labels: totals.Row
+    found: Totals[Usage]
+    labels: Labels
     uncounted: int
     rows: int  # A turn with nothing left is a row, but no call.
     contacts: int  # Of named users who have no call.
-    misses: list[str]
+    misses: list[Miss]
 
 
 def choose_calls(db: Connection, typed: Selection, path: Path) -> Choice:
@@ -38,14 +41,14 @@ def choose_calls(db: Connection, typed: Selection, path: Path) -> Choice:
                 written[table] += len(rows)
         idle = _users_without_calls(db, selection)
         file.write(encode([(None, user, None) for user in idle]))
-    misses = [miss for miss in misses if not any(repr(user) in miss for user in idle)]
-    found = totals.usage(db, selection, SHOWN_BY, _SHOWN)
+    misses = [miss for miss in misses if miss.value not in idle]
+    found = usage(db, selection, SHOWN_BY, _SHOWN)
     labels = labels_of(db, selection.preferences, found.rows)
     return Choice(found, labels, written["uncounted"], sum(written.values()), len(idle), misses)
 
 
 def _users_without_calls(db: Connection, selection: Selection) -> list[str]:
-    """A sidecar that calls in after its user was forgotten leaves a contact that no call names."""
+    """The selected users who have only a contact, as when a sidecar calls in after a `forget`."""
     if selection.filters.keys() != {"user"} or selection.since or selection.until:
         return []
     query = " EXCEPT ".join(

@@ -1,32 +1,126 @@
 """Single calls."""
 
 from collections.abc import Collection
+from datetime import datetime
+
+import msgspec
 
 from buddyledger.model.fields import DAY_MS
 from buddyledger.reports.query.ids import SHORTEST_TAKEN
+from buddyledger.reports.query.measures import CACHE_HIT_RATE, KNOWN_TOKENS, TOKENS
+from buddyledger.reports.query.paging import EVERYTHING, Page, sort_term
+from buddyledger.reports.query.rows import fetch, fetch_count, fetch_one
 from buddyledger.reports.query.selection import Selection
-from buddyledger.reports.query.sorting import sort_term
-from buddyledger.reports.totals import (
-    EVERYTHING,
-    KNOWN_TOKENS,
-    Page,
-    Row,
-    add_money,
-    fetch,
-    fetch_within,
-)
+from buddyledger.reports.query.units import add_money
+from buddyledger.reports.usage import Largest
 from buddyledger.store.engine import Connection, literal, literals
 
-_DERIVED = {
-    "total_tokens": KNOWN_TOKENS,
-    "cache_hit_rate": "CASE WHEN uncached_tokens IS NOT NULL "
-    "THEN coalesce(cache_read_tokens, 0) / nullif(input_tokens, 0) END",
-}
+_DERIVED = {"total_tokens": TOKENS.of_call, "cache_hit_rate": CACHE_HIT_RATE.of_call}
+
+
+class Call(msgspec.Struct, gc=False):
+    """A row of the view `calls`, whose columns docs/sql.md describes, with a few more."""
+
+    call_id: str
+    request_id: str | None
+    started_at: datetime
+    duration_ms: int | None
+    first_token_ms: int | None
+    status: str
+    product: str
+    host_app: str | None
+    model: str | None
+    requested_model: str | None
+    provider: str | None
+    session_id: str | None
+    turn_id: str | None
+    agent: str | None
+    purpose: str | None
+    project: str | None
+    user_id: str | None
+    machine: str | None
+    attributes: str | None
+    input_tokens: int | None
+    output_tokens: int | None
+    total_tokens: int | None  # Unlike the view's, it has what is known of a partial call.
+    uncached_tokens: int | None
+    cache_read_tokens: int | None
+    cache_write_tokens: int | None
+    cache_write_1h_tokens: int | None
+    input_audio_tokens: int | None
+    reasoning_tokens: int | None
+    output_audio_tokens: int | None
+    accepted_prediction_tokens: int | None
+    rejected_prediction_tokens: int | None
+    credits: float | None
+    grain: str
+    sources: str
+    match: str
+    conflict: bool
+    claimed_tokens: int | None
+    call_key: str
+    generation_key: str | None
+    thread_id: str | None
+    folder: str | None
+    tools: str | None
+    paired_keys: str | None
+    left_out: str | None
+    cost_points: float | None
+    uncached_points: float | None
+    cache_read_points: float | None
+    cache_write_points: float | None
+    output_points: float | None
+    input_audio_points: float | None
+    reasoning_points: float | None
+    output_audio_points: float | None
+    saved_points: float | None
+    cost_usd: float | None
+    output_tokens_per_second: float | None
+    dimensions: dict[str, str | None]  # The kept attributes.
+    local_time: str
+    cache_hit_rate: float | None
+    partial: bool
+    cost: float | None = None
+    credits_cost: float | None = None
+
+    @property
+    def keys(self) -> list[str]:
+        """The call keys of its observations."""
+        return [self.call_key, *(self.paired_keys or "").split()]
+
+
+class Rate(msgspec.Struct):
+    """A row of the view `rates`. Prices are in points a token, and `request` in points a call."""
+
+    model: str
+    provider: str | None
+    source: str
+    from_day: int
+    until_day: int
+    from_second: int
+    until_second: int
+    above_input: int
+    up_to_input: int
+    input: float
+    cache_read: float
+    cache_write: float
+    cache_write_1h: float
+    input_audio: float | None
+    output: float
+    reasoning: float
+    output_audio: float | None
+    request: float
+
+
+class Claim(msgspec.Struct):
+    source: str
+    input_tokens: int | None
+    output_tokens: int | None
 
 
 def list_calls(
     db: Connection, selection: Selection, page: Page = EVERYTHING, *, newest: bool = False
-) -> list[Row]:
+) -> list[Call]:
     """In order of time, unless the page is sorted. With `newest`, it counts from the end."""
     if page.sort:
         columns = [column[0] for column in db.execute("FROM calls LIMIT 0").description]
@@ -39,30 +133,34 @@ def list_calls(
 
 def count_rows(db: Connection, selection: Selection) -> int:
     """How many `list_calls` has. Unlike a total's `calls`, it includes turns with nothing left."""
-    query = f"SELECT count(*) AS n FROM calls WHERE {selection.where()}"
-    return int(fetch_within(db, selection, query)[0]["n"])
+    return fetch_count(db, f"calls WHERE {selection.where()}", selection)
+
+
+def largest_call(db: Connection, selection: Selection) -> Largest:
+    return fetch_one(db, Largest.sql(f"calls WHERE {selection.where()}", KNOWN_TOKENS), Largest)
 
 
 def any_call(db: Connection) -> bool:
-    return bool(fetch(db, "SELECT 1 FROM calls LIMIT 1"))
+    return bool(fetch_count(db, "(SELECT 1 FROM calls LIMIT 1)"))
 
 
-def call_by_id(db: Connection, selection: Selection, call_id: str) -> Row | None:
+def call_by_id(db: Connection, selection: Selection, call_id: str) -> Call | None:
     return next(iter(_calls(db, selection, f"call_id = {literal(call_id)}")), None)
 
 
-def claims_about(db: Connection, call: Row) -> list[Row]:
+def claims_about(db: Connection, call: Call) -> list[Claim]:
     """The different counts that the sources gave for a call."""
-    keys = [call["call_key"], *(call["paired_keys"] or "").split()]
     return fetch(
         db,
         f"""SELECT DISTINCT source, input_tokens, output_tokens FROM observations
-        WHERE call_key IN ({literals(keys)}) AND coalesce(input_tokens, output_tokens) IS NOT NULL
+        WHERE call_key IN ({literals(call.keys)})
+            AND coalesce(input_tokens, output_tokens) IS NOT NULL
         ORDER BY ALL LIMIT 20""",
+        Claim,
     )
 
 
-def find_calls(db: Connection, selection: Selection, name: str) -> list[Row]:
+def find_calls(db: Connection, selection: Selection, name: str) -> list[Call]:
     """The calls with this call id or request id, or else with one that starts so."""
     for condition in _matches(name, "call_id", "request_id"):
         if rows := _calls(db, selection, f"({condition}) ORDER BY started_at LIMIT 20"):
@@ -72,20 +170,21 @@ def find_calls(db: Connection, selection: Selection, name: str) -> list[Row]:
 
 def find_sessions(db: Connection, name: str) -> list[str]:
     for condition in _matches(name, "session_id"):
-        if rows := fetch(db, f"SELECT DISTINCT session_id FROM calls WHERE {condition} LIMIT 20"):
-            return [row["session_id"] for row in rows]
+        query = f"SELECT DISTINCT session_id FROM calls WHERE {condition} LIMIT 20"
+        if rows := db.execute(query).fetchall():
+            return [session for (session,) in rows]
     return []
 
 
 def covered_by(
-    db: Connection, selection: Selection, turn: Row, turn_ids: Collection[str]
-) -> list[Row]:
+    db: Connection, selection: Selection, turn: Call, turn_ids: Collection[str]
+) -> list[Call]:
     """The calls that rule 6 took out of a turn. A turn that was copied has several ids."""
-    if turn["match"] != "remainder":
+    if turn.match != "remainder":
         return []
     plain_ids = literals(name.replace("-", "").lower() for name in turn_ids) or "NULL"
     in_turn = f"lower(replace(turn_id, '-', '')) IN ({plain_ids})"
-    side = "IS NOT DISTINCT FROM" if turn["purpose"] == "subagent" else "IS DISTINCT FROM"
+    side = "IS NOT DISTINCT FROM" if turn.purpose == "subagent" else "IS DISTINCT FROM"
     same = f"grain = 'call' AND {in_turn} AND purpose {side} 'subagent'"
     return _calls(db, selection, f"{same} ORDER BY started_at")
 
@@ -97,32 +196,31 @@ def _matches(name: str, *columns: str) -> list[str]:
     return [" OR ".join(test.format(column, wanted) for column in columns) for test in tests]
 
 
-def _calls(db: Connection, selection: Selection, rest: str) -> list[Row]:
-    local = f"strftime({selection.local_time()}, '%Y-%m-%d %H:%M:%S') AS local_time"
-    query = f"SELECT *, {local} FROM calls WHERE {selection.where()} AND {rest}"
-    rows = fetch_within(db, selection, query)
-    for row in rows:
-        split = row["uncached_tokens"] is not None and row["input_tokens"]
-        row["cache_hit_rate"] = (row["cache_read_tokens"] or 0) / split if split else None
-        known = [row[name] for name in ("input_tokens", "output_tokens") if row[name] is not None]
-        row["total_tokens"], row["partial"] = sum(known) if known else None, len(known) == 1
-        add_money(row, selection.preferences)
+def _calls(db: Connection, selection: Selection, rest: str) -> list[Call]:
+    calls = f"""SELECT * REPLACE ({KNOWN_TOKENS} AS total_tokens),
+            strftime({selection.local_time()}, '%Y-%m-%d %H:%M:%S') AS local_time,
+            {CACHE_HIT_RATE.of_call} AS cache_hit_rate,
+            (input_tokens IS NULL) != (output_tokens IS NULL) AS partial
+        FROM calls WHERE {selection.where()} AND {rest}"""
+    rows = fetch(db, calls, Call, selection)
+    add_money(selection.preferences, *rows)
     return rows
 
 
-def rate_of(db: Connection, call: Row) -> Row | None:
+def rate_of(db: Connection, call: Call) -> Rate | None:
     """The rate that priced a call, with its source."""
-    if call["cost_points"] is None:
+    if call.cost_points is None:
         return None
-    at = f"epoch_ms(TIMESTAMP {literal(call['started_at'])})"
-    size = 0 if call["grain"] == "turn" else call["input_tokens"] or 0
-    provider = "NULL" if call["provider"] is None else literal(call["provider"])
+    at = f"epoch_ms(TIMESTAMP {literal(call.started_at)})"
+    size = 0 if call.grain == "turn" else call.input_tokens or 0
+    provider = "NULL" if call.provider is None else literal(call.provider)
     rows = fetch(
         db,
         f"""FROM rates
-        WHERE model = {literal(call["model"])} AND provider IS NOT DISTINCT FROM {provider}
+        WHERE model = {literal(call.model)} AND provider IS NOT DISTINCT FROM {provider}
         AND {at} // {DAY_MS} BETWEEN from_day AND until_day - 1
         AND {at} % {DAY_MS} // 1000 BETWEEN from_second AND until_second - 1
         AND {size} BETWEEN above_input + 1 AND up_to_input""",
+        Rate,
     )
     return rows[0] if rows else None

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from buddyledger.reports.query.selection import Selection
-from buddyledger.reports.totals import fetch
 from buddyledger.store.engine import Connection, identifier
 
 MOST_CHOICES = 1000
@@ -19,4 +18,5 @@ def filter_choices(
         for name in map(identifier, dimensions)
     )
     combinations = f"SELECT DISTINCT {keys} FROM calls WHERE {selection.where()}"
-    return fetch(db, f"SELECT {lists} FROM ({combinations})")[0]
+    (values,) = db.execute(f"SELECT {lists} FROM ({combinations})").fetchall()
+    return dict(zip(dimensions, values, strict=True))

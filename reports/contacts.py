@@ -2,26 +2,42 @@
 
 from datetime import datetime, timedelta
 
+import msgspec
+
+from buddyledger.reports.query.measures import KNOWN_TOKENS, bills_credits
+from buddyledger.reports.query.rows import fetch, fetch_count
 from buddyledger.reports.query.selection import Preferences
-from buddyledger.reports.totals import KNOWN_TOKENS, Row, fetch
-from buddyledger.store.engine import Connection, literals
+from buddyledger.store.engine import Connection
 
 # A weekend with the laptop shut is no silence.
 SILENT_DAYS = 4
 RECENT_DAYS = 7
 
 
-def contacts(db: Connection, preferences: Preferences, now: datetime) -> list[Row]:
-    """A row for each user who has sent here, the longest silent first.
+class Contact(msgspec.Struct):
+    """A user who has sent here. The counts are of recent calls that only telemetry reported."""
 
-    `heard_at` is in UTC. `incomplete` says that the hub lacks records which the user's sidecar has
-    sent. The two counts are of the last week's calls that only telemetry reported.
-    """
+    user: str
+    heard_at: datetime  # In UTC.
+    silent: bool
+    incomplete: bool  # The hub lacks records which the user's sidecar has sent.
+    calls_without_counts: int
+    calls_without_credits: int
+
+
+def is_shared(db: Connection) -> bool:
+    """Whether the ledger is a hub's: it has calls that another sidecar sent, or several users."""
+    sent = "(FROM observations WHERE forwarded OR sender IS NOT NULL LIMIT 1)"
+    several = "(SELECT 1 FROM calls HAVING min(user_id) != max(user_id))"
+    return bool(fetch_count(db, sent) or fetch_count(db, several))
+
+
+def contacts(db: Connection, preferences: Preferences, now: datetime) -> list[Contact]:
+    """The longest silent come first."""
     recent, quiet = (
         f"epoch_ms({round((now - timedelta(days)).timestamp() * 1000)})"
         for days in (RECENT_DAYS, SILENT_DAYS)
     )
-    billed = f"list_contains([{literals(preferences.credit_products)}]::VARCHAR[], product)"
     return fetch(
         db,
         f"""SELECT user_id AS "user", heard_at, heard_at < {quiet} AS silent, incomplete,
@@ -29,11 +45,13 @@ def contacts(db: Connection, preferences: Preferences, now: datetime) -> list[Ro
             coalesce(without_credits, 0) AS calls_without_credits
         FROM contacts LEFT JOIN (
             SELECT user_id, count(*) - count({KNOWN_TOKENS}) AS without_counts,
-                count(*) FILTER (credits IS NULL AND {billed}) AS without_credits
+                count(*) FILTER (credits IS NULL AND {bills_credits(preferences)})
+                    AS without_credits
             FROM calls
             WHERE started_at >= {recent} AND status = 'ok' AND purpose IS DISTINCT FROM 'background'
                 AND sources IN ('span', 'log', 'log+span', 'span+log')
             GROUP BY user_id
         ) USING (user_id)
         ORDER BY heard_at, user_id""",
+        Contact,
     )

@@ -1,68 +1,94 @@
-"""What a report says beside its totals. All but `left_out` come from one pass over the calls."""
+"""The figures that a report gives beside its totals."""
 
 from collections import defaultdict
+from collections.abc import Callable
+from typing import Annotated
 
-from buddyledger.reports.credits import credit_measures, credits_among
+import msgspec
+
+from buddyledger.reports.credits import Credits, ModelCredits, credits_among
+from buddyledger.reports.query import measures
+from buddyledger.reports.query.grouping import groups_sql
+from buddyledger.reports.query.measures import IS_UNPRICED, max_of, measures_of, sum_known
+from buddyledger.reports.query.rows import fetch
 from buddyledger.reports.query.selection import Selection
-from buddyledger.reports.totals import (
-    KNOWN_TOKENS,
-    UNPRICED,
-    USAGE,
-    Row,
-    fetch_within,
-    groups_sql,
-)
 from buddyledger.store.engine import Connection
 
-_AUDIO = ("input_audio", "output_audio")
-_MEASURES = {
-    **{name: USAGE[name] for name in ("calls", "total_tokens", "calls_without_price")},
-    **{part: f"max(CASE WHEN {UNPRICED} THEN {part}_tokens END)" for part in _AUDIO},
-}
+
+class UnpricedModel(msgspec.Struct):
+    model: str | None
+    calls: int
+    parts: list[str] | msgspec.UnsetType = msgspec.UNSET  # Which of its audio needs a price.
 
 
-def footnotes(db: Connection, selection: Selection) -> Row:
-    """An unpriced model with audio also has `parts`: which of its audio needs a price."""
-    measures = _MEASURES | credit_measures(selection.preferences)
-    groups = fetch_within(db, selection, groups_sql(selection, ["product", "model"], measures))
-    return {
-        "unpriced_models": _unpriced_models(groups),
-        "products": _products(groups),
-        "credits": credits_among(db, selection, groups),
-    }
+class ProductTotal(msgspec.Struct):
+    product: str | None
+    calls: int
+    total_tokens: int | None
 
 
-def left_out(db: Connection, selection: Selection) -> list[Row]:
-    """What stays out of the totals although it may have been billed, by product and reason."""
-    return fetch_within(
-        db,
-        selection,
-        f"""SELECT product, left_out AS reason, count(*) AS records, sum({KNOWN_TOKENS}) AS tokens
+class Footnotes(msgspec.Struct):
+    unpriced_models: list[UnpricedModel]
+    products: list[ProductTotal]
+    credits: Credits
+
+
+class LeftOut(msgspec.Struct):
+    """Records that stay out of the totals although they may have been billed."""
+
+    product: str | None
+    reason: str
+    records: int
+    tokens: int | None
+
+
+class _Group(ModelCredits):
+    product: str | None
+    calls: Annotated[int, measures.CALLS]
+    total_tokens: Annotated[int | None, measures.TOKENS]
+    unpriced_calls: Annotated[int, measures.WITHOUT_PRICE]
+    input_audio: Annotated[int | None, max_of(f"if({IS_UNPRICED}, input_audio_tokens, 0)")]
+    output_audio: Annotated[int | None, max_of(f"if({IS_UNPRICED}, output_audio_tokens, 0)")]
+
+
+def footnotes(db: Connection, selection: Selection) -> Footnotes:
+    """All come from one pass over the calls."""
+    query = groups_sql(selection, ["product", "model"], measures_of(_Group, selection.preferences))
+    groups = fetch(db, query, _Group, selection)
+    credits = credits_among(db, selection, groups)
+    return Footnotes(_unpriced_models(groups), _products(groups), credits)
+
+
+def left_out(db: Connection, selection: Selection) -> list[LeftOut]:
+    query = f"""SELECT product, left_out AS reason, count(*) AS records,
+            {measures.TOKENS.sql} AS tokens
         FROM uncounted WHERE {selection.where()} AND left_out IN ('unpaired', 'warm_up')
-        GROUP BY ALL ORDER BY ALL""",
-    )
+        GROUP BY ALL ORDER BY ALL"""
+    return fetch(db, query, LeftOut, selection)
 
 
-def _by(name: str, groups: list[Row]) -> dict[str | None, list[Row]]:
-    found: dict[str | None, list[Row]] = defaultdict(list)
-    for group in sorted(groups, key=lambda group: (group[name] is None, group[name])):
-        found[group[name]].append(group)
+def _by(
+    key: Callable[[_Group], str | None], groups: list[_Group]
+) -> dict[str | None, list[_Group]]:
+    found: dict[str | None, list[_Group]] = defaultdict(list)
+    for group in sorted(groups, key=lambda group: (key(group) is None, key(group))):
+        found[key(group)].append(group)
     return found
 
 
-def _unpriced_models(groups: list[Row]) -> list[Row]:
-    rows: list[Row] = []
-    for model, own in _by("model", [g for g in groups if g["calls_without_price"]]).items():
-        rows.append({"model": model, "calls": sum(g["calls_without_price"] for g in own)})
-        if parts := [part for part in _AUDIO if any(g[part] for g in own)]:
-            rows[-1]["parts"] = parts
-    return sorted(rows, key=lambda row: -row["calls"])
+def _unpriced_models(groups: list[_Group]) -> list[UnpricedModel]:
+    rows = []
+    for model, own in _by(lambda g: g.model, [g for g in groups if g.unpriced_calls]).items():
+        parts = ["input_audio"] * any(g.input_audio for g in own)
+        parts += ["output_audio"] * any(g.output_audio for g in own)
+        calls = sum(g.unpriced_calls for g in own)
+        rows.append(UnpricedModel(model, calls, parts or msgspec.UNSET))
+    return sorted(rows, key=lambda row: -row.calls)
 
 
-def _products(groups: list[Row]) -> list[Row]:
-    rows: list[Row] = []
-    for product, own in _by("product", groups).items():
-        known = [g["total_tokens"] for g in own if g["total_tokens"] is not None]
-        calls, tokens = sum(g["calls"] for g in own), sum(known) if known else None
-        rows.append({"product": product, "calls": calls, "total_tokens": tokens})
-    return sorted(rows, key=lambda row: (row["total_tokens"] is None, -(row["total_tokens"] or 0)))
+def _products(groups: list[_Group]) -> list[ProductTotal]:
+    rows = (
+        ProductTotal(product, sum(g.calls for g in own), sum_known(g.total_tokens for g in own))
+        for product, own in _by(lambda g: g.product, groups).items()
+    )
+    return sorted(rows, key=lambda row: (row.total_tokens is None, -(row.total_tokens or 0)))

@@ -4,26 +4,43 @@ import csv
 import io
 import json
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from decimal import Decimal
 
+import msgspec
+
 from buddyledger.internal.escapes import without_escapes
+from buddyledger.reports.query.rows import flatten
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "＝", "＋", "－", "＠")
 
 
-def plain(value: object) -> object:
+def _in_utc(moment: datetime) -> str:
+    return moment.isoformat(timespec="milliseconds") + "Z"
+
+
+def plain(value: object, write_time: Callable[[datetime], str] = _in_utc) -> object:
     """The value in JSON's types."""
-    if isinstance(value, dict):
-        return {str(key): plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
-    if isinstance(value, Decimal | float):
+    if value is None or isinstance(value, (str, int)):
+        return value
+    if isinstance(value, (float, Decimal)):
         return float(value) if math.isfinite(value) else None
-    if isinstance(value, datetime):
-        return value.isoformat(timespec="milliseconds") + "Z"
-    return value if value is None or isinstance(value, str | int) else str(value)
+    if isinstance(value, msgspec.Struct):
+        value = flatten(value)
+    if isinstance(value, dict):
+        return {str(key): plain(item, write_time) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [plain(item, write_time) for item in value]
+    return write_time(value) if isinstance(value, datetime) else str(value)
+
+
+def table_of(
+    rows: Sequence[msgspec.Struct], names_if_empty: Sequence[str]
+) -> tuple[Sequence[str], Iterable[Iterable[object]]]:
+    """The header and the cells of rows with all their columns."""
+    names = list(flatten(rows[0])) if rows else names_if_empty
+    return names, (flatten(row).values() for row in rows)
 
 
 def as_csv(names: Sequence[str], rows: Iterable[Iterable[object]]) -> bytes:

@@ -23,7 +23,7 @@ def with_thread_views(db: Connection) -> Connection:
     return db
 
 
-def run_query(db: Connection, query: str) -> tuple[list[str], list[tuple[Any, ...]]]:
+def run_query(db: Connection, query: str) -> tuple[list[str], list[tuple[object, ...]]]:
     """The columns' names and the rows. Failures to read the files are left to the caller."""
     try:
         statements = db.extract_statements(query)

@@ -1,25 +1,38 @@
 """A report's rows in one unit, as a spreadsheet wants them."""
 
 from collections.abc import Callable, Sequence
-from operator import itemgetter
+from operator import attrgetter
 
+from buddyledger.reports.calls import Call
+from buddyledger.reports.query.rows import flatten
 from buddyledger.reports.query.selection import Preferences
-from buddyledger.reports.totals import Row, money
+from buddyledger.reports.query.units import money
+from buddyledger.reports.usage import Usage
 
 _PARTS = ("uncached", "cache_read", "cache_write", "output")
 _OF_A_CALL = ("local_time", "call_id", "user_id", "session_id", "project", "model")
-_Columns = dict[str, Callable[[Row], object]]
+_Columns = dict[str, Callable[[Usage | Call], object]]
 
 
 def unit_table(
-    rows: Sequence[Row], by: Sequence[str], unit: str, preferences: Preferences, *, per_call: bool
+    rows: Sequence[Usage | Call],
+    by: Sequence[str],
+    unit: str,
+    preferences: Preferences,
+    *,
+    per_call: bool,
 ) -> tuple[list[str], list[list[object]]]:
     """The header and the cells. A group ends with the number of calls that its figure lacks."""
     figures, lacking = _figures(unit, preferences)
     before = [*_OF_A_CALL, *preferences.attributes] if per_call else [*by, "calls"]
     after = [] if per_call else lacking
-    columns = [*_plain(*before).items(), *figures.items(), *_plain(*after).items()]
-    return [name for name, _ in columns], [[cell(row) for _, cell in columns] for row in rows]
+
+    def cells(row: Usage | Call) -> list[object]:
+        columns = flatten(row)
+        own = (figure(row) for figure in figures.values())
+        return [*(columns[name] for name in before), *own, *(columns[name] for name in after)]
+
+    return [*before, *figures, *after], list(map(cells, rows))
 
 
 def _figures(unit: str, preferences: Preferences) -> tuple[_Columns, list[str]]:
@@ -28,20 +41,20 @@ def _figures(unit: str, preferences: Preferences) -> tuple[_Columns, list[str]]:
     unpriced = ["calls_without_counts", "calls_without_price"]
     if unit == "tokens":
         names = ("input", *_PARTS, "total")
-        return _plain(*(f"{name}_tokens" for name in names)), ["calls_without_counts"]
+        return _fields(*(f"{name}_tokens" for name in names)), ["calls_without_counts"]
     if unit == "credits":
-        bill: _Columns = {"bill": itemgetter("credits_cost")}
+        bill: _Columns = {"bill": lambda row: row.credits_cost}
         priced = bill | currency if preferences.credit_price else {}
-        return _plain("credits") | priced, ["calls_without_credits"]
+        return _fields("credits") | priced, ["calls_without_credits"]
     if unit == "points":
-        return _plain(*(f"{name}_points" for name in (*_PARTS, "cost"))), unpriced
+        return _fields(*(f"{name}_points" for name in (*_PARTS, "cost"))), unpriced
 
-    def in_money(name: str) -> Callable[[Row], object]:
-        return lambda row: money(row[name], preferences)
+    def in_money(name: str) -> Callable[[Usage | Call], object]:
+        return lambda row: money(getattr(row, name), preferences)
 
     parts = {f"{name}_cost": in_money(f"{name}_points") for name in _PARTS}
     return parts | {"estimated_cost": in_money("cost_points")} | currency, unpriced
 
 
-def _plain(*names: str) -> _Columns:
-    return {name: itemgetter(name) for name in names}
+def _fields(*names: str) -> _Columns:
+    return {name: attrgetter(name) for name in names}

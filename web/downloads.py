@@ -3,51 +3,56 @@
 from msgspec.structs import replace
 
 from buddyledger.model.errors import UserError
-from buddyledger.reports import Connection, calls, totals
-from buddyledger.reports.formats import as_csv
-from buddyledger.reports.listings import list_sessions
-from buddyledger.reports.totals import Row, Totals
-from buddyledger.reports.why.spending import MEASURES
+from buddyledger.reports import Connection, calls
+from buddyledger.reports.calls import Call
+from buddyledger.reports.coverage import Coverage, coverage
+from buddyledger.reports.formats import as_csv, table_of
+from buddyledger.reports.query.grouping import Totals
+from buddyledger.reports.query.paging import Page
+from buddyledger.reports.query.rows import flatten
+from buddyledger.reports.query.units import UNITS
+from buddyledger.reports.sessions import Session, list_sessions
+from buddyledger.reports.usage import Usage, usage
 from buddyledger.web import sorting
-from buddyledger.web.questions import BadParameter, Question, days_of
+from buddyledger.web.parameters import BadParameter, Parameters, days_of
 
 # The file is built in the sidecar's memory.
 MOST_ROWS = 20_000
 
 
-def download(db: Connection, question: Question) -> tuple[str, bytes]:
+def download(db: Connection, asked: Parameters) -> tuple[str, bytes]:
     """The file's name and content."""
-    table = question.table
+    table = asked.table
     if table is None:
         raise UserError("Name a table: sessions, calls, coverage, or a name that --by takes.")
     if table == "calls":
-        rows = _calls(db, question)
-        names = list(rows[0] if rows else ["call_id"])
+        content = as_csv(*table_of(_calls(db, asked), ["call_id"]))
     else:
-        key, found = _groups(db, question, table)
+        key, found = _groups(db, asked, table)
         _check_size(found.groups)
-        rows, names = found.rows, [key, *found.total]
-    first, last = days_of(question)
+        content = as_csv(*table_of(found.rows, [key, *flatten(found.total)]))
+    first, last = days_of(asked)
     days = f"{first}-to-{last}" if first else f"until-{last}"
-    content = as_csv(names, [[row[name] for name in names] for row in rows])
     return f"buddyledger-{table}-{days}.csv", content
 
 
-def _calls(db: Connection, question: Question) -> list[Row]:
-    _check_size(calls.count_rows(db, question.selection))
-    page = sorting.of_calls(replace(question, page=1), MOST_ROWS)
-    return calls.list_calls(db, question.selection, page)
+def _calls(db: Connection, asked: Parameters) -> list[Call]:
+    _check_size(calls.count_rows(db, asked.selection))
+    page = sorting.of_calls(replace(asked, page=1), MOST_ROWS)
+    return calls.list_calls(db, asked.selection, page)
 
 
-def _groups(db: Connection, question: Question, table: str) -> tuple[str, Totals]:
-    selection = question.selection
+def _groups(
+    db: Connection, asked: Parameters, table: str
+) -> tuple[str, Totals[Coverage] | Totals[Session] | Totals[Usage]]:
+    selection = asked.selection
     if table == "coverage":
-        return "sources", totals.coverage(db, selection, [])
+        return "sources", coverage(db, selection)
     if table == "sessions":
-        page = sorting.of_sessions(replace(question, page=1), MOST_ROWS)
+        page = sorting.of_sessions(replace(asked, page=1), MOST_ROWS)
         return "session", list_sessions(db, selection, page)
-    page, largest = totals.Page(MOST_ROWS), MEASURES[question.unit]
-    return table, totals.usage(db, selection, [table], page, largest)
+    page, largest = Page(MOST_ROWS), UNITS[asked.unit]
+    return table, usage(db, selection, [table], page, largest)
 
 
 def _check_size(rows: int) -> None:

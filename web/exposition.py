@@ -4,7 +4,7 @@ Whatever comes from the ledger is a gauge. A revised or deleted call lowers a to
 would take a counter that falls for one that started again from zero.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 
 from prometheus_client import generate_latest
@@ -13,11 +13,11 @@ from prometheus_client.registry import Collector
 
 from buddyledger.internal.instruments import Counter, Instrument
 from buddyledger.reports import Connection
-from buddyledger.reports.budgets.states import budget_states, most_pressing
-from buddyledger.reports.contacts import contacts
+from buddyledger.reports.budgets.states import BudgetState, budget_states, most_pressing
+from buddyledger.reports.contacts import Contact, contacts
 from buddyledger.reports.query.selection import Preferences, Selection
-from buddyledger.reports.series import LABELS, LACKS, OTHER, TOKEN_TYPES, bounded_totals
-from buddyledger.reports.totals import Row
+from buddyledger.reports.query.units import money
+from buddyledger.reports.series import LABELS, OTHER, Series, bounded_totals
 
 MOST_BUDGET_ROWS = 2000
 MOST_USERS = 2000
@@ -35,7 +35,7 @@ class _Families(Collector):
 
 def of_ledger(db: Connection, preferences: Preferences, now: datetime) -> bytes:
     families = [
-        *_usage(bounded_totals(db, preferences), preferences.currency),
+        *_usage(bounded_totals(db, preferences), preferences),
         *_budgets(budget_states(db, Selection(preferences), now)),
         *_users(contacts(db, preferences, now)),
     ]
@@ -55,49 +55,59 @@ def _gauge(name: str, description: str, labels: Sequence[str], samples: _Samples
     return family
 
 
-def _usage(rows: list[Row], currency: str) -> Iterator[Metric]:
-    def column(name: str, *more: str) -> _Samples:
-        return (([*(row[label] for label in LABELS), *more], row[name]) for row in rows)
+def _usage(rows: list[Series], preferences: Preferences) -> Iterator[Metric]:
+    def column(value: Callable[[Series], float | None], *more: str) -> _Samples:
+        return (([*map(str, row.dimensions.values()), *more], value(row)) for row in rows)
 
-    tokens = (sample for kind in TOKEN_TYPES for sample in column(f"{kind}_tokens", kind))
-    lacking = (([what], sum(row[f"calls_without_{what}"] for row in rows)) for what in LACKS)
-    yield _gauge("calls", "Model calls in the ledger.", LABELS, column("calls"))
+    tokens = [
+        *column(lambda row: row.input_tokens, "input"),
+        *column(lambda row: row.cache_read_tokens, "cache_read"),
+        *column(lambda row: row.cache_write_tokens, "cache_write"),
+        *column(lambda row: row.output_tokens, "output"),
+    ]
+    credits = column(lambda row: row.credits)
+    cost = column(lambda row: money(row.cost_points, preferences), preferences.currency)
+    lacking = [
+        (["counts"], sum(row.calls_without_counts for row in rows)),
+        (["credits"], sum(row.calls_without_credits for row in rows)),
+        (["price"], sum(row.calls_without_price for row in rows)),
+    ]
+    yield _gauge("calls", "Model calls in the ledger.", LABELS, column(lambda row: row.calls))
     yield _gauge("tokens", "Their tokens. The types do not overlap.", (*LABELS, "type"), tokens)
-    yield _gauge("credits", "The credits that they reported.", LABELS, column("credits"))
-    yield _gauge("cost", "Their estimated cost.", (*LABELS, "currency"), column("cost", currency))
+    yield _gauge("credits", "The credits that they reported.", LABELS, credits)
+    yield _gauge("cost", "Their estimated cost.", (*LABELS, "currency"), cost)
     yield _gauge("calls_without", "Calls that a sum leaves out.", ("figure",), lacking)
 
 
-def _budgets(states: list[Row]) -> Iterator[Metric]:
-    def labels(state: Row, group: str | None) -> tuple[str, ...]:
-        return state["name"], state["unit"], state["period"], group or ""
+def _budgets(states: list[BudgetState]) -> Iterator[Metric]:
+    def labels(state: BudgetState, group: str | None) -> tuple[str, ...]:
+        return state.name, state.unit, state.period, group or ""
 
-    def column(name: str) -> _Samples:
-        return ((key, state[name]) for key, state in shown.items())
-
-    shown = {labels(s, s["group"]): s for s in most_pressing(states, MOST_BUDGET_ROWS)}
+    shown = {labels(s, s.group): s for s in most_pressing(states, MOST_BUDGET_ROWS)}
     used: dict[tuple[str, ...], float] = {}
     for state in states:
-        own = labels(state, state["group"])
+        own = labels(state, state.group)
         key = own if own in shown else labels(state, OTHER)
-        if state["left"] is not None:
-            used[key] = used.get(key, 0) + (state["used"] or 0) + (state["estimated"] or 0)
+        if state.total is not None:
+            used[key] = used.get(key, 0) + state.total
+    limits = [(key, state.limit) for key, state in shown.items()]
+    shares = [(key, state.share) for key, state in shown.items()]
     for name, description, samples in (
-        ("limit", "A budget's limit for a period.", column("limit")),
+        ("limit", "A budget's limit for a period.", limits),
         ("used", "Its use in this period, with any estimated credits.", used.items()),
-        ("used_ratio", "That use as a share of the limit. From 1 it is spent.", column("share")),
+        ("used_ratio", "That use as a share of the limit. From 1 it is spent.", shares),
     ):
         yield _gauge(f"budget_{name}", description, _BUDGET_LABELS, samples)
 
 
-def _users(rows: list[Row]) -> Iterator[Metric]:
+def _users(rows: list[Contact]) -> Iterator[Metric]:
     heard: dict[tuple[str], float] = {}
     incomplete: dict[tuple[str], float] = {}
     # The longest silent come first. Among very many, those have left.
     for number, row in enumerate(rows, -len(rows)):
-        key = (row["user"] if number >= -MOST_USERS else OTHER,)
-        heard[key] = row["heard_at"].replace(tzinfo=UTC).timestamp()
-        incomplete[key] = incomplete.get(key, 0) + row["incomplete"]
+        key = (row.user if number >= -MOST_USERS else OTHER,)
+        heard[key] = row.heard_at.replace(tzinfo=UTC).timestamp()
+        incomplete[key] = incomplete.get(key, 0) + row.incomplete
     for name, description, values in (
         ("last_contact_timestamp_seconds", "When the user was last heard from.", heard),
         ("incomplete", "1 if records that the user's sidecar sent are missing.", incomplete),

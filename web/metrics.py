@@ -39,7 +39,7 @@ class Scrapes:
         self._preferences, self._instruments = preferences, instruments
         self._kept: dict[str | None, _Series] = {}
 
-    def answer(self, db: Connection) -> bytes:
+    def series(self, db: Connection) -> bytes:
         from buddyledger.web import exposition
 
         preferences, now = self._preferences(), datetime.now(UTC)
@@ -71,7 +71,7 @@ def add_route(
                 if request.transport is None:  # It gave up while it waited.
                     raise Unavailable("busy")
                 # Work that outlasts this scrape serves the next.
-                body = await pool.run(scrapes.answer, is_wanted=lambda: True)
+                body = await pool.run(scrapes.series, is_wanted=lambda: True)
         except Unavailable as error:
             return web.Response(status=503, text=str(error))
         return web.Response(body=body, headers=_HEADERS)

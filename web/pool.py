@@ -29,7 +29,7 @@ _CAUSES = {
 
 
 class Unavailable(Exception):
-    """A good question that cannot be answered now."""
+    """A valid request that cannot be served now."""
 
     def __init__(self, code: str) -> None:
         super().__init__(_CAUSES[code])

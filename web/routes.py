@@ -1,6 +1,7 @@
-"""The page's addresses, and the headers that every answer carries."""
+"""The page's addresses, and the headers that every response carries."""
 
 from collections.abc import Callable
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 
@@ -12,13 +13,14 @@ from msgspec.structs import replace
 from buddyledger.model.errors import UserError
 from buddyledger.model.keys import key_of
 from buddyledger.reports import Connection
+from buddyledger.reports.formats import plain
 from buddyledger.reports.query.matching import match_filters
 from buddyledger.reports.query.selection import Preferences
 from buddyledger.reports.query.snapshot import snapshot_of
-from buddyledger.web import answers
+from buddyledger.web import endpoints
 from buddyledger.web.downloads import download
+from buddyledger.web.parameters import BadParameter, Parameters, read_parameters
 from buddyledger.web.pool import QueryPool, Unavailable
-from buddyledger.web.questions import BadParameter, Question, read_question
 
 _STATIC = Path(__file__).with_name("static")
 # Stated here because the Windows registry may call JavaScript plain text.
@@ -49,9 +51,9 @@ def add_routes(
     preferences: Callable[[], Preferences],
     settings_are_broken: Callable[[], bool] = lambda: False,
 ) -> None:
-    def read(request: web.Request) -> Question:
-        question = read_question(request.query.items(), preferences())
-        return replace(question, settings_are_broken=settings_are_broken())
+    def read(request: web.Request) -> Parameters:
+        asked = read_parameters(request.query.items(), preferences())
+        return replace(asked, settings_are_broken=settings_are_broken())
 
     pool = QueryPool(connect)
     app.on_shutdown.append(lambda _: pool.close())
@@ -59,8 +61,8 @@ def add_routes(
     for path in _STATIC.rglob("*"):
         if path.suffix in _TYPES and path.suffix != ".html":
             app.router.add_get(f"/static/{path.relative_to(_STATIC).as_posix()}", _file(path))
-    for name, answer in answers.BY_NAME.items():
-        app.router.add_get(f"/api/{name}", _api(partial(_as_json, answer), pool, read))
+    for name, endpoint in endpoints.BY_NAME.items():
+        app.router.add_get(f"/api/{name}", _api(partial(_as_json, endpoint), pool, read))
     app.router.add_get("/api/download", _api(_as_file, pool, read))
 
 
@@ -74,12 +76,13 @@ def _file(path: Path) -> Handler:
     return send
 
 
-def _as_json(answer: answers.Answer, db: Connection, question: Question) -> web.Response:
-    return web.Response(body=msgspec.json.encode(answer(db, question)), headers=_API_HEADERS)
+def _as_json(endpoint: endpoints.Endpoint, db: Connection, asked: Parameters) -> web.Response:
+    body = plain(endpoint(db, asked), datetime.isoformat)
+    return web.Response(body=msgspec.json.encode(body), headers=_API_HEADERS)
 
 
-def _as_file(db: Connection, question: Question) -> web.Response:
-    name, content = download(db, question)
+def _as_file(db: Connection, asked: Parameters) -> web.Response:
+    name, content = download(db, asked)
     headers = {
         "Content-Type": "text/csv; charset=utf-8",
         "Content-Disposition": f'attachment; filename="{name}"',
@@ -88,29 +91,29 @@ def _as_file(db: Connection, question: Question) -> web.Response:
 
 
 def _api(
-    answer: Callable[[Connection, Question], web.Response],
+    build: Callable[[Connection, Parameters], web.Response],
     pool: QueryPool,
-    read: Callable[[web.Request], Question],
+    read: Callable[[web.Request], Parameters],
 ) -> Handler:
     async def respond(request: web.Request) -> web.Response:
         held = request.headers.get("If-None-Match")
 
         def query(db: Connection) -> web.Response:
             # The page asks again and again. While nothing is published, that reads no call.
-            tag = f'"{key_of(request.path, repr(question), snapshot_of(db))}"'
+            tag = f'"{key_of(request.path, repr(asked), snapshot_of(db))}"'
             if tag == held:
                 return web.Response(status=304, headers=_API_HEADERS | {"ETag": tag})
-            exact = match_filters(db, question.selection).selection
-            response = answer(db, replace(question, selection=exact))
+            exact = match_filters(db, asked.selection).selection
+            response = build(db, replace(asked, selection=exact))
             response.headers["ETag"] = tag
             return response
 
         try:
-            question = read(request)
+            asked = read(request)
             return await pool.run(query, is_wanted=lambda: request.transport is not None)
         except Unavailable as error:
             return _refusal(503, error.code, error)
-        except answers.NotFound as error:
+        except endpoints.NotFound as error:
             return _refusal(404, "not_found", error)
         except BadParameter as error:
             return _refusal(400, "bad_request", error, reason=error.reason, value=error.value)

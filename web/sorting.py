@@ -2,15 +2,16 @@
 
 from collections.abc import Collection, Mapping
 
-from buddyledger.reports.totals import Page
-from buddyledger.reports.why.spending import MEASURES
-from buddyledger.web.questions import BadParameter, Question
+from buddyledger.reports.query.paging import Page
+from buddyledger.reports.query.units import UNITS
+from buddyledger.reports.sessions import WHOLE_START
+from buddyledger.web.parameters import BadParameter, Parameters
 
 _SESSIONS = {
     "session": "session",
     "user": "first_user",
     "project": "main_project",
-    "start": "true_start",
+    "start": WHOLE_START,
     "time": "last_call_at",
     "calls": "calls",
     "hit": "cache_hit_rate",
@@ -26,24 +27,24 @@ _CALLS = {
 }
 
 
-def of_sessions(question: Question, size: int) -> Page:
-    return _page(question, size, _SESSIONS, ascending=["session"])
+def of_sessions(asked: Parameters, size: int) -> Page:
+    return _page(asked, size, _SESSIONS, ascending=["session"])
 
 
-def of_calls(question: Question, size: int) -> Page:
-    return _page(question, size, _CALLS, ascending=[])
+def of_calls(asked: Parameters, size: int) -> Page:
+    return _page(asked, size, _CALLS, ascending=[])
 
 
 def _page(
-    question: Question, size: int, columns: Mapping[str, str], ascending: Collection[str]
+    asked: Parameters, size: int, columns: Mapping[str, str], ascending: Collection[str]
 ) -> Page:
     """`ascending` are the columns that `reports` puts in that order unless it is reversed."""
-    page = Page(size, (question.page - 1) * size)
-    if question.sort is None:
+    page = Page(size, (asked.page - 1) * size)
+    if asked.sort is None:
         return page
-    name, known = question.sort.removeprefix("-"), {**columns, "amount": MEASURES[question.unit]}
+    name, known = asked.sort.removeprefix("-"), {**columns, "amount": UNITS[asked.unit]}
     if name not in known:
         message = f"This list has no column {name!r}. Sort by: {', '.join(known)}."
         raise BadParameter("sort", name, message)
-    descending = question.sort.startswith("-")
+    descending = asked.sort.startswith("-")
     return page._replace(sort=known[name], reverse=descending == (name in ascending))

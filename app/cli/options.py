@@ -10,9 +10,11 @@ import click
 from buddyledger.app.cli import output
 from buddyledger.app.config import settings as configuration
 from buddyledger.app.config.settings import ABOUT, Settings, flag_of
+from buddyledger.app.misses import describe_miss
 from buddyledger.internal.addresses import URL
 from buddyledger.internal.text import text
 from buddyledger.model.errors import UserError
+from buddyledger.reports.query.matching import Miss
 from buddyledger.reports.query.periods import bounds_of
 from buddyledger.reports.query.selection import Selection
 
@@ -162,10 +164,10 @@ def filtering(function: F) -> F:
     return run  # type: ignore[return-value]
 
 
-def print_misses(misses: Sequence[str]) -> None:
+def print_misses(misses: Sequence[Miss]) -> None:
     """On standard error, so that JSON and CSV stay as they are."""
     for miss in misses:
-        click.echo(text(miss), err=True)
+        click.echo(text(describe_miss(miss)), err=True)
 
 
 def export_url(settings: Settings, endpoint: str | None) -> str:

@@ -1,27 +1,27 @@
-"""Reports as tables, with the notes that say what a total leaves out."""
+"""Reports as tables."""
 
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
+from typing import TypeVar
 
 from buddyledger.app.cli.fitting import print_fitted
 from buddyledger.app.cli.tables import Cell, say
-from buddyledger.app.config.settings import PRODUCTS
 from buddyledger.internal.text import Figure, amount, count, counted, percent, symbol_of, text
+from buddyledger.reports.calls import Call
+from buddyledger.reports.labels import Labels
+from buddyledger.reports.query.grouping import G, Totals
+from buddyledger.reports.query.rows import Group
 from buddyledger.reports.query.selection import Preferences
-from buddyledger.reports.totals import Row, Totals, money
+from buddyledger.reports.query.units import money
+from buddyledger.reports.speed import Speed
+from buddyledger.reports.usage import Usage
 
-Columns = dict[str, Callable[[Row], Cell]]
-_LEFT_OUT = {
-    "unpaired": ("generation", "which only a trace file has. See `buddyledger coverage`"),
-    "warm_up": ("warm-up", "which are not known to be billed"),
-}
-_MOST_PRODUCTS = 8
-_INPUT_PARTS = {"Uncached": "uncached", "Cache rd": "cache_read", "Cache wr": "cache_write"}
-_PARTS = _INPUT_PARTS | {"Output": "output"}
+R = TypeVar("R")
+Columns = dict[str, Callable[[R], Cell]]  # By their titles.
 # What a row of sessions or calls can do without, least needed first, and how each is sorted by.
 _DETAILS = (
     {"1st ms": "first_token", "Tok/s": "output_tokens_per", "Think": "reasoning", "Saved": "saved"},
-    _INPUT_PARTS,
+    {"Uncached": "uncached", "Cache rd": "cache_read", "Cache wr": "cache_write"},
     {"Output": "output", "Timed": "timed"},
 )
 
@@ -34,34 +34,41 @@ def as_money(value: float | None, preferences: Preferences) -> Figure:
     return amount(value, currency_symbol(preferences))
 
 
-def counts_of(name: str) -> Callable[[Row], Cell]:
-    return lambda row: count(row[name])
-
-
-def _unit_columns(unit: str, preferences: Preferences, rows: Sequence[Row]) -> Columns:
-    def priced(name: str) -> Callable[[Row], Cell]:
+def _unit_columns(
+    unit: str, preferences: Preferences, rows: Sequence[Usage | Call]
+) -> Columns[Usage | Call]:
+    def priced(points: float | None) -> Cell:
         if unit == "points":
-            return counts_of(name)
-        return lambda row: as_money(money(row[name], preferences), preferences)
+            return count(points)
+        return as_money(money(points, preferences), preferences)
 
-    hit: Columns = {"Hit": lambda row: percent(row["cache_hit_rate"])}
-    credits: Columns = {"Credits": lambda row: amount(row["credits"])}
+    hit: Columns[Usage | Call] = {"Hit": lambda row: percent(row.cache_hit_rate)}
+    credits: Columns[Usage | Call] = {"Credits": lambda row: amount(row.credits)}
     if unit == "tokens":
-        parts = {title: counts_of(f"{part}_tokens") for title, part in _PARTS.items()}
-        return (
-            parts
-            | {"Total": counts_of("total_tokens")}
-            | hit
-            | (credits if any(row["credits"] is not None for row in rows) else {})
-            | {"Cost": priced("cost_points")}
-        )
+        return {
+            "Uncached": lambda row: count(row.uncached_tokens),
+            "Cache rd": lambda row: count(row.cache_read_tokens),
+            "Cache wr": lambda row: count(row.cache_write_tokens),
+            "Output": lambda row: count(row.output_tokens),
+            "Total": lambda row: count(row.total_tokens),
+            **hit,
+            **(credits if any(row.credits is not None for row in rows) else {}),
+            "Cost": lambda row: priced(row.cost_points),
+        }
     if unit == "credits":
         if preferences.credit_price:
             symbol = symbol_of(preferences.credits_currency)
-            credits["Bill"] = lambda row: amount(row["credits_cost"], symbol)
-        return {"Tokens": counts_of("total_tokens")} | hit | credits
-    parts = {title: priced(f"{part}_points") for title, part in _PARTS.items()}
-    return parts | {"Total": priced("cost_points"), "Saved": priced("saved_points")} | hit
+            credits["Bill"] = lambda row: amount(row.credits_cost, symbol)
+        return {"Tokens": lambda row: count(row.total_tokens), **hit, **credits}
+    return {
+        "Uncached": lambda row: priced(row.uncached_points),
+        "Cache rd": lambda row: priced(row.cache_read_points),
+        "Cache wr": lambda row: priced(row.cache_write_points),
+        "Output": lambda row: priced(row.output_points),
+        "Total": lambda row: priced(row.cost_points),
+        "Saved": lambda row: priced(row.saved_points),
+        **hit,
+    }
 
 
 def _details(sort: str | None) -> list[list[str]]:
@@ -73,28 +80,37 @@ def _moment(local_time: str) -> str:
     return local_time.removeprefix(f"{datetime.now(UTC).year}-")
 
 
-def _name_columns(by: Sequence[str], labels: Row) -> Columns:
-    def name(dimension: str) -> Callable[[Row], Cell]:
-        short = labels["short"] if dimension in ("session", "turn") else {}
-        return lambda row: text(short.get(row[dimension], row[dimension]))
+def _name_columns(by: Sequence[str], labels: Labels) -> Columns[Group]:
+    def name(dimension: str) -> Callable[[Group], Cell]:
+        short = labels.short if dimension in ("session", "turn") else {}
+        return lambda row: text(short.get((value := row.dimensions[dimension]) or "", value))
 
-    def about(row: Row, detail: str) -> str:
-        return text(labels["sessions"].get(row["session"], {}).get(detail))
+    def start(row: Group) -> str:
+        label = labels.sessions.get(row.dimensions["session"] or "")
+        return text(label and _moment(label.start))
 
-    columns: Columns = {}
+    def project(row: Group) -> str:
+        label = labels.sessions.get(row.dimensions["session"] or "")
+        return text(label and label.project)
+
+    columns: Columns[Group] = {}
     for dimension in by:
         columns[dimension.capitalize()] = name(dimension)
-        if dimension == "session" and labels["sessions"]:
-            columns["Start"] = lambda row: _moment(about(row, "start"))
+        if dimension == "session" and labels.sessions:
+            columns["Start"] = start
             if "project" not in by:
-                columns["Project"] = lambda row: about(row, "project")
+                columns["Project"] = project
     return columns
 
 
 def print_totals(
-    totals: Totals, by: Sequence[str], columns: Columns, labels: Row, sort: str | None = None
+    totals: Totals[G],
+    by: Sequence[str],
+    columns: Columns[G],
+    labels: Labels,
+    sort: str | None = None,
 ) -> bool:
-    """`labels` is from `labels_of`. Returns whether every figure is shown in full."""
+    """Returns whether every figure is shown in full."""
     names = _name_columns(by, labels)
     cells = [*names.values(), *columns.values()]
     total = ["Total", *[""] * (len(names) - 1), *(c(totals.total) for c in columns.values())]
@@ -113,63 +129,69 @@ def print_totals(
 
 
 def print_usage(
-    totals: Totals,
+    totals: Totals[Usage],
     by: Sequence[str],
     unit: str,
     preferences: Preferences,
-    labels: Row,
+    labels: Labels,
     sort: str | None,
 ) -> None:
-    columns = {"Calls": counts_of("calls")} | _unit_columns(unit, preferences, [totals.total])
+    columns: Columns[Usage] = {"Calls": lambda row: count(row.calls)}
+    columns |= _unit_columns(unit, preferences, [totals.total])
     if not print_totals(totals, by, columns, labels, sort) and unit == "tokens":
         _print_exact(totals.total)
 
 
-def _print_exact(total: Row) -> None:
-    names = {"uncached": "uncached", "cache_read": "cache read", "cache_write": "cache write"}
-    parts = [f"{count(total[f'{n}_tokens']).full} {title}" for n, title in names.items()]
+def _print_exact(total: Usage) -> None:
     say(
-        f"Exactly {count(total['total_tokens']).full} tokens: {', '.join(parts)}, "
-        f"{count(total['output_tokens']).full} output."
+        f"Exactly {count(total.total_tokens).full} tokens: "
+        f"{count(total.uncached_tokens).full} uncached, "
+        f"{count(total.cache_read_tokens).full} cache read, "
+        f"{count(total.cache_write_tokens).full} cache write, "
+        f"{count(total.output_tokens).full} output."
     )
 
 
-def print_speed(totals: Totals, by: Sequence[str], labels: Row) -> None:
-    names = {"Calls": "calls", "Timed": "timed_calls", "Errors": "errors"}
-    names |= {"First ms": "first_token_ms_median", "p95 ms": "first_token_ms_p95"}
-    names |= {"Tokens/s": "tokens_per_second_median", "p95 /s": "tokens_per_second_p95"}
-    print_totals(totals, by, {title: counts_of(name) for title, name in names.items()}, labels)
+def print_speed(totals: Totals[Speed], by: Sequence[str], labels: Labels) -> None:
+    columns: Columns[Speed] = {
+        "Calls": lambda row: count(row.calls),
+        "Timed": lambda row: count(row.timed_calls),
+        "Errors": lambda row: count(row.errors),
+        "First ms": lambda row: count(row.first_token_ms_median),
+        "p95 ms": lambda row: count(row.first_token_ms_p95),
+        "Tokens/s": lambda row: count(row.tokens_per_second_median),
+        "p95 /s": lambda row: count(row.tokens_per_second_p95),
+    }
+    print_totals(totals, by, columns, labels)
     say("Time to the first token and output tokens per second: median and p95.", dim=True)
-    if total := totals.total["calls"] - totals.total["timed_calls"]:
+    if total := totals.total.calls - totals.total.timed_calls:
         say(f"No source timed {counted(total, 'call')}.", dim=True)
 
 
 def print_calls(
-    calls: Sequence[Row], unit: str, preferences: Preferences, labels: Row, sort: str | None = None
+    calls: Sequence[Call],
+    unit: str,
+    preferences: Preferences,
+    labels: Labels,
+    sort: str | None = None,
 ) -> None:
-    columns = _unit_columns(unit, preferences, calls)
-    if unit == "tokens":
-        head = dict(list(columns.items())[: len(_PARTS)])
-        columns = head | {"Think": counts_of("reasoning_tokens")} | columns
-    columns |= {
-        "1st ms": counts_of("first_token_ms"),
-        "Tok/s": counts_of("output_tokens_per_second"),
-    }
+    columns: Columns[Call] = {}
+    for title, cell in _unit_columns(unit, preferences, calls).items():
+        columns[title] = cell
+        if (unit, title) == ("tokens", "Output"):
+            columns["Think"] = lambda call: count(call.reasoning_tokens)
+    columns["1st ms"] = lambda call: count(call.first_token_ms)
+    columns["Tok/s"] = lambda call: count(call.output_tokens_per_second)
 
-    def kind(call: Row) -> str:
-        marks = (
-            call["purpose"],
-            call["status"],
-            call["grain"],
-            "partial" if call["partial"] else None,
-        )
-        return " ".join(m for m in marks if m not in (None, "main", "ok", "call"))
+    def kind(call: Call) -> str:
+        marks = (call.purpose, call.status, call.grain, "partial" if call.partial else None)
+        return " ".join(m for m in marks if m and m not in ("main", "ok", "call"))
 
     rows = (
         [
-            _moment(call["local_time"]),
-            labels["short"][call["call_id"]],
-            text(call["model"]),
+            _moment(call.local_time),
+            labels.short[call.call_id],
+            text(call.model),
             kind(call),
             *(cell(call) for cell in columns.values()),
         ]
@@ -182,65 +204,3 @@ def print_calls(
         spare=_details(sort),
         elastic=("Model", ""),
     )
-
-
-def print_notes(total: Row, unpriced: list[Row], unit: str, preferences: Preferences) -> None:
-    notes = []
-    if unit == "points":
-        notes.append("Points are the list-price estimate: 1 USD is 1,000,000 points.")
-    elif unit != "credits" and total["cost_points"] is not None:
-        saved = money(total["saved_points"], preferences) or 0
-        bill = (
-            "not a subscription's bill"
-            if total["credits"] is None
-            else "apart from credits and subscriptions"
-        )
-        verb = "saved" if saved >= 0 else "added"
-        notes.append(
-            f"Cost is a list-price estimate, {bill}."
-            + (f" The cache {verb} {as_money(abs(saved), preferences).full}." if saved else "")
-        )
-        if preferences.currency != preferences.credits_currency:
-            notes.append("It is in USD, because currency_rate is not set.")
-    if number := total["calls_without_counts"]:
-        notes.append(f"Not in the total: {counted(number, 'call')} without counts.")
-    if (number := total["partial_calls"]) and unit != "credits":
-        notes.append(
-            f"In the total as far as known: {counted(number, 'partial call')}, "
-            "whose output or input was never reported."
-        )
-    if (number := total["unsplit_input_tokens"]) and unit != "credits":
-        notes.append(
-            f"No cache split for {number:,} input tokens: in the total, priced as uncached."
-        )
-    if unpriced and unit != "credits":
-        models = ", ".join(
-            text(row["model"] or "no model named") + (" with audio" if "parts" in row else "")
-            for row in unpriced[:10]
-        )
-        notes.append(
-            f"Not in the cost: {counted(total['calls_without_price'], 'call')} without a price "
-            f"({models}{', ...' if unpriced[10:] else ''}). See `buddyledger doctor`."
-        )
-    for note in notes:
-        say(note, dim=True)
-
-
-def print_products(rows: Sequence[Row]) -> None:
-    """Says what a total is made of, if it is of several products."""
-    if len(rows) > 1:
-        shown, rest = rows[:_MOST_PRODUCTS], rows[_MOST_PRODUCTS:]
-        parts = [f"{_title(row['product'])} {count(row['total_tokens']).short}" for row in shown]
-        parts += [f"and {len(rest):,} more"] if rest else []
-        say(f"Tokens by product: {', '.join(parts)}. See --by product.")
-
-
-def _title(product: str) -> str:
-    return PRODUCTS[product].title if product in PRODUCTS else text(product)
-
-
-def print_left_out(rows: Sequence[Row]) -> None:
-    for row in rows:
-        noun, reason = _LEFT_OUT[row["reason"]]
-        records = counted(row["records"], f"{_title(row['product'])} {noun}")
-        say(f"Not in the total: {records} with {row['tokens'] or 0:,} tokens, {reason}.", dim=True)

@@ -1,48 +1,38 @@
-"""What closes the screen of `why`, in one paragraph. A report has the same notes at length."""
+"""The caveats of `why`, in one short paragraph."""
 
+from collections.abc import Sequence
+
+from buddyledger.app.cli.report_notes import NO_CURRENCY_RATE
 from buddyledger.internal.text import amount, counted
-from buddyledger.reports.query.selection import Preferences
-from buddyledger.reports.totals import Row
+from buddyledger.reports import caveats
+
+_SENTENCES: dict[type[caveats.Caveat], str] = {
+    caveats.ListPrice: "Cost is at list prices, and is no bill.",
+    caveats.NoCurrencyRate: NO_CURRENCY_RATE,
+}
 
 
-def notes(found: Row, preferences: Preferences) -> list[str]:
-    unit, sentences = found["unit"], []
-    if unit in ("money", "points"):
-        sentences.append("Cost is at list prices, and is no bill.")
-    if unit == "money" and preferences.currency != preferences.credits_currency:
-        sentences.append("It is in USD, because currency_rate is not set.")
-    missing = _without_credits(found, preferences) if unit == "credits" else _without_tokens(found)
-    if missing:
-        sentences.append(f"Not in the total: {'; '.join(missing)}.")
-    return sentences
+def sentences(found: Sequence[caveats.Caveat]) -> list[str]:
+    whole = [_SENTENCES[type(caveat)] for caveat in found if type(caveat) in _SENTENCES]
+    missing = [_missing(caveat) for caveat in found if type(caveat) not in _SENTENCES]
+    return whole + ([f"Not in the total: {'; '.join(missing)}."] if missing else [])
 
 
-def _without_credits(found: Row, preferences: Preferences) -> list[str]:
-    credits, billed = found["credits"], preferences.credit_products
-    missing = []
-    if number := credits["unreported_calls"]:
-        phrase = f"{counted(number, 'call')} that reported no credits"
-        if credits["estimated"] is not None:
-            rest = credits["unestimated_calls"]
-            which = f" for {number - rest:,} of them" if rest else ""
-            phrase += f" (~{amount(credits['estimated']).full}{which})"
-        missing.append(phrase)
-    if others := sum(row["calls"] for row in found["products"] if row["product"] not in billed):
-        missing.append(f"{counted(others, 'call')} not billed in credits (see --unit money)")
-    return missing + _uncounted(found)
-
-
-def _without_tokens(found: Row) -> list[str]:
-    total = found["total"]
-    unpriced = 0 if found["unit"] == "tokens" else total["calls_without_price"]
-    kinds = (
-        (total["calls_without_counts"], "{} without counts"),
-        (total["partial_calls"], "the unreported part of {}"),
-        (unpriced, "{} without a price (see `buddyledger doctor`)"),
-    )
-    return [words.format(counted(n, "call")) for n, words in kinds if n] + _uncounted(found)
-
-
-def _uncounted(found: Row) -> list[str]:
-    records = sum(row["records"] for row in found["left_out"])
-    return [f"{counted(records, 'record')} not known to be billed"] if records else []
+def _missing(caveat: caveats.Caveat) -> str:
+    match caveat:
+        case caveats.WithoutCounts(calls):
+            return f"{counted(calls, 'call')} without counts"
+        case caveats.PartialCalls(calls):
+            return f"the unreported part of {counted(calls, 'call')}"
+        case caveats.WithoutPrice(calls):
+            return f"{counted(calls, 'call')} without a price (see `buddyledger doctor`)"
+        case caveats.WithoutCredits(calls, estimated=estimated, estimated_calls=some):
+            which = "" if some == calls else f" for {some:,} of them"
+            estimate = "" if estimated is None else f" (~{amount(estimated).full}{which})"
+            return f"{counted(calls, 'call')} that reported no credits{estimate}"
+        case caveats.NotBilledInCredits(calls):
+            return f"{counted(calls, 'call')} not billed in credits (see --unit money)"
+        case caveats.UncountedRecords(groups):
+            records = sum(group.records for group in groups)
+            return f"{counted(records, 'record')} not known to be billed"
+    raise AssertionError(f"`why` has no words for {caveat}.")

@@ -10,7 +10,8 @@ from buddyledger.app.cli.tables import Cell, print_table, say
 from buddyledger.app.cli.why_words import share
 from buddyledger.internal.text import Figure, amount, count, counted, text
 from buddyledger.reports.query.selection import Preferences
-from buddyledger.reports.totals import Row
+from buddyledger.reports.why.figures import CostlySession, Portion, Spending
+from buddyledger.reports.why.findings import find
 from buddyledger.reports.why.rounding import round_to_total
 
 _MOST_TOOLS = 3
@@ -18,28 +19,37 @@ _MOST_MODELS = 3
 _MOST_RANKED = 2  # Sessions, and as many turns.
 
 
+class _Rounded(Portion, kw_only=True):
+    is_some: bool  # It was more than nothing before it was rounded.
+
+
 class Screen:
     """`short` has the short ids of the sessions and turns."""
 
-    def __init__(self, spending: Row, preferences: Preferences, short: Mapping[str, str]) -> None:
+    def __init__(
+        self, spending: Spending, preferences: Preferences, short: Mapping[str, str]
+    ) -> None:
         self._spending, self._preferences, self._short = spending, preferences, short
-        self._unit = unit = spending["unit"]
+        self._unit = unit = spending.unit
         self._measure = ["Cost" if unit == "money" else unit.capitalize(), "Share"]
-        small = unit == "money" and (spending["amount"] or 0) < 1
+        small = unit == "money" and (spending.amount or 0) < 1
         self._digits = 0 if unit in ("tokens", "points") else 4 if small else 2
-        self._parts = self._rounded(spending["parts"], spending | {"share": 1})
+        self._parts = self._rounded(spending.parts, Portion(amount=spending.amount, share=1))
+        shown = dict(zip((row.part for row in spending.parts), self._parts, strict=True))
+        nothing = Portion(amount=None if spending.amount is None else 0, share=0)
+        self._results = shown.get("tool_results", nothing)
 
     def print_heading(self, period: str, *, at_least: bool) -> None:
         found = self._spending
         whole = f"unknown {self._measure[0].lower()}"
-        if found["amount"] is not None:
-            whole = ("at least " if at_least else "") + self._in_words(found["amount"])
-        calls, sessions = counted(found["total"]["calls"], "call"), found["session_count"]
+        if found.amount is not None:
+            whole = ("at least " if at_least else "") + self._in_words(found.amount)
+        calls, sessions = counted(found.total.calls, "call"), found.session_count
         within = f" and {counted(sessions, 'session')}" if sessions > 1 else ""
         say(f"{period}: {whole} in {calls}{within}.")
 
     def print_all(self, limit: int | None) -> None:
-        for finding in self._spending["findings"]:
+        for finding in find(self._spending):
             say(why_words.sentence(finding, self._in_words, self._short), "* ")
         self._print_parts()
         self._print_breaks()
@@ -47,21 +57,20 @@ class Screen:
         self.print_models(limit or _MOST_MODELS)
 
     def print_tools(self, limit: int | None) -> None:
-        tools, whole = self._rounded(self._spending["tools"], self._results()), self._results()
+        tools = self._spending.tools
         if not tools:
             say("No call of a main agent names a tool. Only the clients' own files do.")
             return
-        names = ("uses", "added_tokens")
-        rows = [
-            [text(row["tool"]), *(count(row[n]) for n in names), *self._cells(row, estimated=True)]
-            for row in tools
+        rows: list[list[Cell]] = [
+            [text(row.tool), count(row.uses), count(row.added_tokens), *cells]
+            for row, cells in zip(tools, self._shares_of_results(tools), strict=True)
         ]
-        sums = [count(sum(row[name] for row in tools)) for name in names]
+        sums = count(sum(row.uses for row in tools)), count(sum(row.added_tokens for row in tools))
         click.echo()
         print_table(
             ["Tool", "Uses", "Added tokens", *self._measure],
             rows[:limit],
-            total=["Tool results", *sums, *self._cells(whole, estimated=True)],
+            total=["Tool results", *sums, *self._cells(self._results, estimated=True)],
         )
         say(
             "~ marks an estimate: what the main agents paid for a tool's results, when they were "
@@ -70,9 +79,9 @@ class Screen:
         )
 
     def print_ranking(self, kind: str) -> None:
-        rows, number = self._spending[f"{kind}s"], self._spending[f"{kind}_count"]
+        rows, number = self._ranking(kind)
         header = [kind.capitalize(), "Start", "Project", "Calls", *self._measure]
-        self._table(header, [self._ranked(row, kind) for row in rows], names=3)
+        self._table(header, [self._ranked(row) for row in rows], names=3)
         if number > len(rows):
             say(f"The costliest {len(rows):,} of {number:,}. See --limit.", dim=True)
         elif not rows:
@@ -80,62 +89,72 @@ class Screen:
 
     def _print_parts(self) -> None:
         rows: list[list[Cell]] = []
-        for part in self._parts:
-            cells = self._cells(part, estimated=part["estimated"])
-            rows.append([why_words.PARTS[part["part"]], *cells])
-            if part["part"] == "tool_results":
+        for part, shown in zip(self._spending.parts, self._parts, strict=True):
+            cells = self._cells(shown, estimated=part.estimated)
+            rows.append([why_words.PARTS[part.part], *cells])
+            if part.part == "tool_results":
                 rows += self._largest_tools()
         self._table(["Where it went", *self._measure], rows)
 
     def _largest_tools(self) -> list[list[Cell]]:
-        tools = [row for row in self._spending["tools"] if row["amount"]]
+        tools = [row for row in self._spending.tools if row.amount]
         named = tools if len(tools) <= _MOST_TOOLS + 1 else tools[:_MOST_TOOLS]
         labels = [
-            f"{text(row['tool'])}, {counted(row['uses'], 'use') if row['uses'] else 'used earlier'}"
+            f"{text(row.tool)}, {counted(row.uses, 'use') if row.uses else 'used earlier'}"
             for row in named
         ]
+        portions: list[Portion] = [*named]
         if rest := tools[len(named) :]:
             labels.append(counted(len(rest), "other tool"))
-            named = [*named, {n: sum(row[n] for row in rest) for n in ("amount", "share")}]
-        return [
-            [f"  {label}", *self._cells(row, estimated=True)]
-            for label, row in zip(labels, self._rounded(named, self._results()), strict=True)
-        ]
+            total, part = sum(r.amount or 0 for r in rest), sum(r.share or 0 for r in rest)
+            portions.append(Portion(amount=total, share=part))
+        figures = self._shares_of_results(portions)
+        return [[f"  {label}", *cells] for label, cells in zip(labels, figures, strict=True)]
+
+    def _shares_of_results(self, tools: Sequence[Portion]) -> list[list[Cell]]:
+        return [self._cells(row, estimated=True) for row in self._rounded(tools, self._results)]
 
     def _print_breaks(self) -> None:
         rows = [
             [
-                why_words.CAUSES[row["cause"]],
-                count(row["breaks"]),
-                count(row["resent_tokens"]),
+                why_words.CAUSES[row.cause],
+                count(row.breaks),
+                count(row.resent_tokens),
                 *self._cells(row, estimated=True),
             ]
-            for row in self._spending["cache_breaks"]
+            for row in self._spending.cache_breaks
         ]
         self._table(["Of that, cache breaks", "Calls", "Tokens resent", *self._measure], rows)
 
     def _print_costliest(self, limit: int) -> None:
         rows = []
         for kind in ("session", "turn"):
-            for row in self._spending[f"{kind}s"][:limit]:
-                name, *rest = self._ranked(row, kind)
+            for row in self._ranking(kind)[0][:limit]:
+                name, *rest = self._ranked(row)
                 rows.append([f"{kind:<7} {name}", *rest])
         self._table(["Costliest", "Start", "Project", "Calls", *self._measure], rows, names=3)
 
-    def _ranked(self, row: Row, kind: str) -> list[Cell]:
-        name, start = text(self._short[row[f"{kind}_id"]]), row["local_time"][:16]
-        return [name, start, text(row["project"]), count(row["calls"]), *self._cells(row)]
+    def _ranking(self, kind: str) -> tuple[Sequence[CostlySession], int]:
+        """The costliest sessions or turns, and how many there are in all."""
+        found = self._spending
+        if kind == "turn":
+            return found.turns, found.turn_count
+        return found.sessions, found.session_count
+
+    def _ranked(self, row: CostlySession) -> list[Cell]:
+        name, start = text(self._short[row.id]), row.local_time[:16]
+        return [name, start, text(row.project), count(row.calls), *self._cells(row)]
 
     def print_models(self, limit: int | None) -> None:
-        models, rates = self._spending["models"], {}
-        if any(row["credits"] is not None for row in models):
-            rates["Credits/M tokens"] = "credits_per_million_tokens"
-            rates["Credits/call"] = "credits_per_call"
+        models = self._spending.models
+        has_credits = any(row.credits is not None for row in models)
+        rates = ["Credits/M tokens", "Credits/call"] * has_credits
         rows = [
             [
-                text(row["model"]),
-                count(row["calls"]),
-                *(amount(row[name]) for name in rates.values()),
+                text(row.model),
+                count(row.calls),
+                *[amount(row.credits_per_million_tokens), amount(row.credits_per_call)]
+                * has_credits,
                 *self._cells(row),
             ]
             for row in models[:limit]
@@ -149,29 +168,23 @@ class Screen:
             click.echo()
             print_table(header, rows, names=names, ruled=False)
 
-    def _results(self) -> Row:
-        nothing = {"amount": None if self._spending["amount"] is None else 0, "share": 0}
-        return next((row for row in self._parts if row["part"] == "tool_results"), nothing)
-
-    def _rounded(self, rows: list[Row], whole: Row) -> list[Row]:
-        """So that the figures also add up as they are printed."""
-        if whole["amount"] is None:
+    def _rounded(self, rows: Sequence[Portion], whole: Portion) -> Sequence[Portion]:
+        """Rounds the rows so that they add up to the whole also as they are printed."""
+        if whole.amount is None:
             return rows
-        amounts, shares = (
-            round_to_total([row[name] or 0 for row in rows], whole[name], digits)
-            for name, digits in (("amount", self._digits), ("share", 2))
-        )
+        amounts = round_to_total([row.amount or 0 for row in rows], whole.amount, self._digits)
+        shares = round_to_total([row.share or 0 for row in rows], whole.share or 0, 2)
         return [
-            row | {"amount": value, "share": part, "unrounded": row["amount"]}
+            _Rounded(amount=value, share=part, is_some=bool(row.amount))
             for row, value, part in zip(rows, amounts, shares, strict=True)
         ]
 
-    def _cells(self, row: Row, *, estimated: bool = False) -> list[Cell]:
-        value = row["amount"]
+    def _cells(self, row: Portion, *, estimated: bool = False) -> list[Cell]:
+        value = row.amount
         if value is None:
             return [count(None), share(None)]
-        is_some = bool(value or row.get("unrounded"))
-        part = "<1%" if is_some and not row["share"] else share(row["share"])
+        is_some = bool(value) or (isinstance(row, _Rounded) and row.is_some)
+        part = "<1%" if is_some and not row.share else share(row.share)
         if is_some and not round(value, self._digits):
             return ["<" + self._figure(10**-self._digits).full, part]
         figure, mark = self._figure(value), "~" if estimated else ""

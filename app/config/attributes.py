@@ -7,20 +7,20 @@ from buddyledger.model.counts import Counts
 from buddyledger.model.errors import UserError
 from buddyledger.model.fields import MAX_LABEL
 from buddyledger.model.records import Call
+from buddyledger.reports import calls
+from buddyledger.reports.coverage import Coverage
+from buddyledger.reports.query.rows import column_names
 from buddyledger.reports.query.selection import LABELS, PERIODS
-from buddyledger.reports.totals import USAGE
+from buddyledger.reports.sessions import Session
+from buddyledger.reports.speed import Speed
 
 USERS_HINT = 'Write [users."ana@example.com"], with the quotes, and below it team = "payments".'
-# The columns that the views and the reports add to a call's own.
-_DERIVED = (
-    *("cost", "cost_usd", "credits_cost", "cache_hit_rate", "local_time", "partial", "counted"),
-    *("input_audio_points", "reasoning_points", "output_audio_points", "output_tokens_per_second"),
-)
+# An attribute is a column beside those of each of these.
+_ROWS = (Call, Counts, calls.Call, Session, Speed, Coverage)
 
 
 def check_attributes(columns: Sequence[str], users: Mapping[str, Mapping[str, object]]) -> None:
-    taken = {*PERIODS, *LABELS, *USAGE, *_DERIVED}
-    taken.update(Call.__struct_fields__, Counts.__struct_fields__)
+    taken = {*PERIODS, *LABELS, "counted", *(name for kind in _ROWS for name in column_names(kind))}
     for name in columns:
         if name.lower() in taken or not re.fullmatch(r"[\w.-]{1,64}", name):
             setting = "users" if any(name in own for own in users.values()) else "keep_attributes"

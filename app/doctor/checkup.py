@@ -28,9 +28,10 @@ from buddyledger.internal.text import counted, listed
 from buddyledger.localsources.discovery import discover
 from buddyledger.model.errors import BAD_DETAIL, UserError
 from buddyledger.pipeline.progress import Progress
-from buddyledger.reports import Connection, health, totals
+from buddyledger.reports import Connection, health
 from buddyledger.reports.footnotes import footnotes
 from buddyledger.reports.query.selection import Selection
+from buddyledger.reports.usage import usage
 from buddyledger.sdk.client import Root
 
 _MAX_EXAMPLES = 5
@@ -148,7 +149,7 @@ def _unread(root: Root) -> Iterator[Finding]:
 
 def _data(db: Connection, settings: Settings) -> Iterator[Finding]:
     everything = Selection(settings.preferences())
-    if calls := totals.usage(db, everything, []).total["calls"]:
+    if calls := usage(db, everything).total.calls:
         yield Finding("ok", f"The store in {settings.folder} holds {counted(calls, 'call')}.")
     else:
         products = listed(everything.preferences.product_titles.values(), "or") or "a coding agent"
@@ -159,39 +160,40 @@ def _data(db: Connection, settings: Settings) -> Iterator[Finding]:
         yield Finding("problem", f"The store in {settings.folder} holds no call.", remedy)
     for declared in filter(None, (client.countless_spans for client in CLIENTS)):
         spans = health.countless_spans(db, declared.kind)
-        if spans["lost"]:
+        if spans.lost:
             yield Finding(
                 "problem",
-                f"{counted(spans['without_counts'], 'recent span')} arrived without counts. "
-                f"For {spans['lost']:,} of them no file had the counts either.",
+                f"{counted(spans.without_counts, 'recent span')} arrived without counts. "
+                f"For {spans.lost:,} of them no file had the counts either.",
                 declared.remedy,
             )
     yield from map(_diagnostics, health.diagnostics_by_cause(db))
-    if models := [row for row in footnotes(db, everything)["unpriced_models"] if row["model"]]:
+    if models := [row for row in footnotes(db, everything).unpriced_models if row.model]:
         lines = [
             line
             for row in models
             for line in (
                 "[[prices]]",
-                f"model = {json.dumps(row['model'], ensure_ascii=False)}",
+                f"model = {json.dumps(row.model, ensure_ascii=False)}",
                 *(f"{part} = ..." for part in ("input", "cache_read", "output")),
-                *(f"{part} = ..." for part in row.get("parts", ())),
+                *(f"{part} = ..." for part in row.parts or ()),
             )
         ]
         remedy = f"Add these lines to {settings.config}, with the USD for a million tokens."
         yield Finding("note", f"No price for {counted(len(models), 'model')}.", remedy, lines)
 
 
-def _diagnostics(cause: totals.Row) -> Finding:
+def _diagnostics(cause: health.Diagnostics) -> Finding:
     # A record in a file that is gone can no longer be mended.
-    mendable = cause["code"] not in HARMLESS_CODES and any(map(os.path.lexists, cause["paths"]))
+    paths = filter(None, cause.paths)
+    mendable = cause.code not in HARMLESS_CODES and any(map(os.path.lexists, paths))
     examples = [
-        ":".join(str(part) for part in (e["path"], e["line"]) if part) + f": {e['message']}"
-        for e in cause["examples"]
+        ":".join(str(part) for part in (e.path, e.line) if part) + f": {e.message}"
+        for e in cause.examples
     ]
     return Finding(
         "problem" if mendable else "note",
-        f"{counted(cause['count'], 'diagnostic')} of the kind {cause['code']}, such as:",
-        _REMEDIES.get(cause["code"], _REPORT),
+        f"{counted(cause.count, 'diagnostic')} of the kind {cause.code}, such as:",
+        _REMEDIES.get(cause.code, _REPORT),
         examples,
     )

@@ -9,8 +9,7 @@ from buddyledger.app.sidecar.tokens import Token, Tokens
 from buddyledger.app.writer.requests import Reply
 from buddyledger.internal.text import counted
 from buddyledger.reports import Connection
-from buddyledger.reports.contacts import RECENT_DAYS, SILENT_DAYS, contacts
-from buddyledger.reports.totals import Row
+from buddyledger.reports.contacts import RECENT_DAYS, SILENT_DAYS, Contact, contacts
 
 
 def examine_forwarding(reply: Reply, url: str) -> Iterator[Finding]:
@@ -34,33 +33,35 @@ def examine_users(db: Connection, settings: Settings) -> Iterator[Finding]:
     yield from findings_about(heard, Tokens(settings.folder).all(), settings)
 
 
-def findings_about(heard: list[Row], tokens: list[Token], settings: Settings) -> Iterator[Finding]:
+def findings_about(
+    heard: list[Contact], tokens: list[Token], settings: Settings
+) -> Iterator[Finding]:
     senders = [token for token in tokens if token.action == "send"]
     live = {token.user for token in senders if not token.revoked}
     revoked = {token.user for token in senders} - live
 
-    def last_contact(row: Row) -> str:
-        when = row["heard_at"].replace(tzinfo=UTC).astimezone(settings.preferences().zone)
-        return f"{row['user']}: {when:%Y-%m-%d %H:%M}" + " (revoked)" * (row["user"] in revoked)
+    def last_contact(row: Contact) -> str:
+        when = row.heard_at.replace(tzinfo=UTC).astimezone(settings.preferences().zone)
+        return f"{row.user}: {when:%Y-%m-%d %H:%M}" + " (revoked)" * (row.user in revoked)
 
-    if lines := [last_contact(row) for row in heard if not row["silent"]]:
+    if lines := [last_contact(row) for row in heard if not row.silent]:
         yield Finding("ok", f"Last heard from {counted(len(lines), 'user')}:", details=lines)
-    lines = [f"{user}: never" for user in sorted(live - {row["user"] for row in heard})]
-    if lines := lines + [last_contact(row) for row in heard if row["silent"]]:
+    lines = [f"{user}: never" for user in sorted(live - {row.user for row in heard})]
+    if lines := lines + [last_contact(row) for row in heard if row.silent]:
         message = f"Not heard from in the last {SILENT_DAYS} days:"
         remedy = "Unless they are away, have them run `buddyledger doctor`."
         yield Finding("note", message, remedy, lines)
-    if lines := [row["user"] for row in heard if row["incomplete"]]:
+    if lines := [row.user for row in heard if row.incomplete]:
         remedy = (
             "A sidecar that reaches this hub directly is sending them again. Behind a Collector, "
             "have the user run `buddyledger service resend`."
         )
         yield Finding("problem", "This hub lacks records that these users sent:", remedy, lines)
     if lines := [
-        f"{row['user']}: {counted(row['calls_without_counts'], 'call')} without counts, "
-        f"{row['calls_without_credits']:,} without credits"
+        f"{row.user}: {counted(row.calls_without_counts, 'call')} without counts, "
+        f"{row.calls_without_credits:,} without credits"
         for row in heard
-        if row["calls_without_counts"] or row["calls_without_credits"]
+        if row.calls_without_counts or row.calls_without_credits
     ]:
         message = f"In the last {RECENT_DAYS} days, these users sent spans that no file completed:"
         remedy = "Have them run a sidecar that forwards here: it reads the counts and credits."

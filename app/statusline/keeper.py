@@ -56,7 +56,7 @@ class StatusKeeper:
         if self._lock is None:
             self._lock = files.hold(settings.folder / layout.STATUS_LOCK)
         if self._lock is not None:
-            body = msgspec.json.encode(figures | {"read_at": read_at})
+            body = msgspec.json.encode({**figures, "read_at": read_at})
             files.save(path, question, "", body, figures["valid_until"])
             self._inputs, self._valid_until = inputs, figures["valid_until"]
 

@@ -12,7 +12,7 @@ import tomllib
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import click
 
@@ -22,6 +22,7 @@ from buddyledger.app.result_cache.files import Figures
 from buddyledger.app.statusline.question import question_of
 from buddyledger.app.statusline.text import status_line
 from buddyledger.internal.text import text
+from buddyledger.reports.status_figures import StatusFigures
 from buddyledger.store import layout
 
 T = TypeVar("T")
@@ -49,7 +50,9 @@ def current_line(flags: dict[str, str], others: tuple[str, ...]) -> str:
         return "buddyledger: still reading"
     if "error" in figures:
         return f"buddyledger: {text(figures['error'])}"
-    return status_line(figures, session_id) + _lag(figures["read_at"], transcript)
+    return status_line(cast(StatusFigures, figures), session_id) + _lag(
+        figures["read_at"], transcript
+    )
 
 
 def _lag(read_at: float | None, transcript: str | None) -> str:

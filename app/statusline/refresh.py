@@ -68,8 +68,8 @@ def refresh(settings: Settings, question: str) -> None:
         return
     from buddyledger.app.writer.reading import read_local
 
-    figures = read_local(settings, lambda db: status(db, settings.preferences(), datetime.now(UTC)))
-    figures |= {"read_at": started if is_read else None}
+    found = read_local(settings, lambda db: status(db, settings.preferences(), datetime.now(UTC)))
+    figures = {**found, "read_at": started if is_read else None}
     if has_lock():
         result.keep(revision, figures, figures["valid_until"])
     if lock is not None:

@@ -1,42 +1,46 @@
 """The status line's figures in words and colours."""
 
-from typing import Any
-
 import click
 
-from buddyledger.app.result_cache.files import Figures
 from buddyledger.internal.text import UNKNOWN, amount, count, percent, symbol_of, text
+from buddyledger.reports.status_figures import Limit, Spent, StatusFigures
 
-_Values = dict[str, Any]
-_UNITS = ("credits", "cost", "tokens")
-# The first whose share is not above what is left.
+# A limit has the first colour whose share of it is still left, and otherwise red.
 _COLOURS = ((0.25, "green"), (0.1, "yellow"))
 
 
-def status_line(figures: Figures, session_id: str | None) -> str:
-    def named(values: list[Any] | None) -> _Values | None:
-        return None if values is None else dict(zip(figures["fields"], values, strict=True))
-
-    session, today = named(figures["sessions"].get(session_id)), named(figures["today"])
+def status_line(figures: StatusFigures, session_id: str | None) -> str:
+    # After JSON these are plain lists.
+    saved = figures["sessions"].get(session_id or ""), figures["today"]
+    session, today = (Spent(*values) if values else None for values in saved)
     # Today is shown in the session's unit, so that the two can be compared.
-    unit = _unit(session, None) or _unit(today, None)
+    unit = next(iter(_known(session) or _known(today)), None)
     symbol = symbol_of(figures["currency"])
     parts = [f"session {_spending(session, unit, symbol)}"] if session_id else []
     parts.append(f"today {_spending(today, unit, symbol) if today else 0}")
-    if (cached := session if session_id else today) and cached["cache_hit_rate"] is not None:
-        parts.append(f"cache {percent(cached['cache_hit_rate'])}")
+    if (cached := session if session_id else today) and cached.cache_hit_rate is not None:
+        parts.append(f"cache {percent(cached.cache_hit_rate)}")
     return " | ".join(parts + [_limit(limit, symbol) for limit in figures["limits"]])
 
 
-def _unit(spent: _Values | None, preferred: str | None) -> str | None:
-    units = (preferred, *_UNITS) if preferred else _UNITS
-    return next((unit for unit in units if spent and spent[unit] is not None), None)
+def _known(spent: Spent | None) -> dict[str, tuple[float, bool]]:
+    """For each unit that has a figure, best first: the figure, and whether calls are missing."""
+    if spent is None:
+        return {}
+    units = (
+        ("credits", spent.credits, spent.credits_missing),
+        ("cost", spent.cost, spent.cost_missing),
+        ("tokens", spent.tokens, spent.tokens_missing),
+    )
+    return {unit: (value, missing) for unit, value, missing in units if value is not None}
 
 
-def _spending(spent: _Values | None, preferred: str | None, symbol: str) -> str:
-    if not (spent and (unit := _unit(spent, preferred))):
+def _spending(spent: Spent | None, preferred: str | None, symbol: str) -> str:
+    if not (known := _known(spent)):
         return UNKNOWN
-    return "≥" * bool(spent.get(f"{unit}_missing")) + _quantity(spent[unit], unit, symbol)
+    unit = preferred if preferred in known else next(iter(known))
+    value, missing = known[unit]
+    return "≥" * missing + _quantity(value, unit, symbol)
 
 
 def _quantity(value: float, unit: str, symbol: str) -> str:
@@ -45,7 +49,7 @@ def _quantity(value: float, unit: str, symbol: str) -> str:
     return f"{amount(value).full} cr" if unit == "credits" else f"{count(value).short} tokens"
 
 
-def _limit(limit: _Values, symbol: str) -> str:
+def _limit(limit: Limit, symbol: str) -> str:
     left, unit = limit["left"], limit["unit"]
     name = f"{text(limit['name'])} " if limit["name"] else ""
     if left is None:

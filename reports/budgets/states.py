@@ -2,38 +2,83 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
-from typing import NamedTuple
 
-from buddyledger.model.errors import UserError
+import msgspec
+
 from buddyledger.reports.budgets.setting import ALLOWANCE, Budget
-from buddyledger.reports.credits import credits_by
-from buddyledger.reports.query import periods
-from buddyledger.reports.query.matching import Matched, match_filters
+from buddyledger.reports.credits import Credits, credits_by
+from buddyledger.reports.query import measures, periods
+from buddyledger.reports.query.matching import AmbiguousId, Matched, Miss, match_filters
+from buddyledger.reports.query.rows import fetch
 from buddyledger.reports.query.selection import Preferences, Selection
 from buddyledger.reports.query.snapshot import only_user_of
-from buddyledger.reports.totals import KNOWN_TOKENS, USAGE, Row, fetch_within, money
+from buddyledger.reports.query.units import money
 from buddyledger.store.engine import Connection
 
 # The pace is the faster of these. Three days see a rush, and seven see past a weekend.
 _PACE_DAYS = (3, 7)
-# A request that failed without counts used nothing.
-_UNCOUNTED = f"count(*) FILTER ({KNOWN_TOKENS} IS NULL AND status IS DISTINCT FROM 'error')"
-CALLS_WITHOUT = {"tokens": _UNCOUNTED, "money": f"{_UNCOUNTED} + {USAGE['calls_without_price']}"}
-_AMOUNTS = {"tokens": USAGE["total_tokens"], "money": USAGE["cost_points"]}
+# The amount, and the calls that it lacks, in each unit but credits.
+_MEASURES = {
+    "tokens": (measures.TOKENS, measures.MISSING_FROM_TOKENS),
+    "money": (measures.COST_POINTS, measures.MISSING_FROM_COST),
+}
 _Filters = Mapping[str, Sequence[str]]
+_Use = Credits  # The same figures serve every unit, but only credits are ever estimated.
 
 
-class _Use(NamedTuple):
-    """As `credits_among`, for any unit. Only credits are ever estimated."""
+class BudgetState(msgspec.Struct):
+    """A budget, or one group's share of it, in the current period.
 
-    reported: float | None = None
-    estimated: float | None = None
-    unreported_calls: int = 0
-    unestimated_calls: int = 0
+    `used` is what was reported, and `estimated` comes on top. The figures after them take both, and
+    are None if there are calls but no figure for any of them.
+    """
+
+    name: str
+    each: str | None
+    group: str | None  # The value of `each`, which is empty for the calls that have none.
+    unit: str
+    period: str
+    first_day: str
+    last_day: str
+    limit: float
+    used: int | float | None
+    estimated: float | None
+    left: float | None
+    share: float | None
+    spent: bool
+    per_day: float | None
+    projected: float | None
+    runs_out_on: str | None
+    unreported_calls: int
+    unestimated_calls: int
 
     @property
-    def total(self) -> float:
-        return (self.reported or 0) + (self.estimated or 0)
+    def total(self) -> float | None:
+        """What is used, with the estimate."""
+        return None if self.left is None else (self.used or 0) + (self.estimated or 0)
+
+
+class Allowance(msgspec.Struct):
+    """The state of `monthly_credits`, under the keys of a report's `allowance`."""
+
+    first_day: str
+    last_day: str
+    used: float | None
+    estimated: float | None
+    left: float | None
+    projected: float | None
+    runs_out_on: str | None
+    unestimated_calls: int
+    credits: float
+    credits_per_day: float | None
+    calls_without_credits: int
+
+
+class _Amount(msgspec.Struct):
+    group: str | None
+    condition: int
+    amount: int | float | None
+    missing: int
 
 
 def budgets_of(preferences: Preferences) -> list[Budget]:
@@ -44,7 +89,7 @@ def budgets_of(preferences: Preferences) -> list[Budget]:
 
 def budget_states(
     db: Connection, view: Selection, now: datetime, holder: str | None = None
-) -> list[Row]:
+) -> list[BudgetState]:
     """A row for each budget that applies to the view, or each of its groups, fullest group first.
 
     The view's exact filters choose among the budgets, and never change a figure. With `holder`,
@@ -65,44 +110,51 @@ def budget_states(
     return states
 
 
-def unmatched_filters(db: Connection, preferences: Preferences) -> list[str]:
-    """A sentence for each name in a budget that no call has. It may be misspelt."""
+def unmatched_filters(db: Connection, preferences: Preferences) -> list[tuple[str, Miss]]:
+    """Each name in a budget that no call has, after that budget's title. It may be misspelt."""
     return [
-        f"Budget {budget.title!r}: {miss}"
+        (budget.title, miss)
         for budget in preferences.budgets
         for miss in _matched(db, budget, preferences).misses
     ]
 
 
-def most_pressing(states: Sequence[Row], most: int) -> list[Row]:
+def most_pressing(states: Sequence[BudgetState], most: int) -> list[BudgetState]:
     """Each budget's fullest group comes before any second one. The order is kept."""
-    first = {state["name"]: number for number, state in reversed(list(enumerate(states)))}
+    first = {state.name: number for number, state in reversed(list(enumerate(states)))}
 
     def urgency(number: int) -> tuple[bool, bool, float]:
         state = states[number]
-        return state["name"] != ALLOWANCE, first[state["name"]] != number, -(state["share"] or 0)
+        return state.name != ALLOWANCE, first[state.name] != number, -(state.share or 0)
 
     return [states[number] for number in sorted(sorted(range(len(states)), key=urgency)[:most])]
 
 
-def allowance_among(states: Sequence[Row]) -> Row | None:
-    """The state of `monthly_credits`, under the keys of a report's `allowance`."""
-    same = ("first_day", "last_day", "used", "estimated", "left", "projected", "runs_out_on")
-    keys = {name: name for name in (*same, "unestimated_calls")} | {
-        "credits": "limit",
-        "credits_per_day": "per_day",
-        "calls_without_credits": "unreported_calls",
-    }
-    found = (state for state in states if state["name"] == ALLOWANCE)
-    return next(({key: state[name] for key, name in keys.items()} for state in found), None)
+def allowance_among(states: Sequence[BudgetState]) -> Allowance | None:
+    state = next((state for state in states if state.name == ALLOWANCE), None)
+    if state is None:
+        return None
+    return Allowance(
+        state.first_day,
+        state.last_day,
+        state.used,
+        state.estimated,
+        state.left,
+        state.projected,
+        state.runs_out_on,
+        state.unestimated_calls,
+        credits=state.limit,
+        credits_per_day=state.per_day,
+        calls_without_credits=state.unreported_calls,
+    )
 
 
 def _matched(db: Connection, budget: Budget, preferences: Preferences) -> Matched:
     typed = Selection(preferences, filters=budget.filters)
     try:
         return match_filters(db, typed)
-    except UserError as error:  # An id's start that has become ambiguous must not stop reports.
-        return Matched(typed, [str(error)])
+    except AmbiguousId as error:  # An id's start that became ambiguous must not stop reports.
+        return Matched(typed, [error.miss])
 
 
 def _applies(scope: _Filters, each: str | None, view: Selection) -> bool:
@@ -125,7 +177,7 @@ def _among(dimension: str, values: Sequence[str], wanted: Sequence[str]) -> bool
 
 def _states(
     db: Connection, budget: Budget, scope: Selection, asked: _Filters, now: datetime
-) -> list[Row]:
+) -> list[BudgetState]:
     preferences, each = scope.preferences, budget.each
     name = "today" if budget.period == "day" else budget.period
     start, end = (
@@ -148,50 +200,39 @@ def _states(
         found |= {v: nothing for v in wanted if not _among(each, [g or "" for g in found], [v])}
     elif not found:
         found = {None: nothing}
-    states = [
-        {"name": budget.title, "each": each, "group": group}
-        | _state(budget, preferences, uses, start, end, now)
-        for group, uses in found.items()
-    ]
-    return sorted(states, key=lambda state: (-(state["share"] or 0), state["group"] or ""))
+    states = [_state(budget, g, preferences, uses, start, end, now) for g, uses in found.items()]
+    return sorted(states, key=lambda state: (-(state.share or 0), state.group or ""))
 
 
 def _use_by_group(
     db: Connection, unit: str, selection: Selection, conditions: list[str], key: str
 ) -> dict[str | None, list[_Use]]:
     if unit == "credits":
-        credits = credits_by(db, selection, conditions, key)
-        return {group: [_Use(**row) for row in rows] for group, rows in credits.items()}
-    amount, missing = _AMOUNTS[unit], CALLS_WITHOUT[unit]
+        return credits_by(db, selection, conditions, key)
+    amount, missing = _MEASURES[unit]
     # With a space in its name, the added column cannot clash with a kept attribute.
-    rows = fetch_within(
-        db,
-        selection,
-        f"""SELECT {key} AS "group", "condition number", {amount} AS amount, {missing} AS missing
+    query = f"""SELECT {key} AS "group", "condition number" AS condition,
+            {amount.sql} AS amount, {missing.sql} AS missing
         FROM calls, range({len(conditions)}) AS numbers("condition number")
         WHERE {selection.where()} AND [{", ".join(conditions)}]["condition number" + 1]
-        GROUP BY ALL""",
-    )
-    found = {row["group"]: [_Use()] * len(conditions) for row in rows}
+        GROUP BY ALL"""
+    rows = fetch(db, query, _Amount, selection)
+    found = {row.group: [_Use()] * len(conditions) for row in rows}
     for row in rows:
-        used = money(row["amount"], selection.preferences) if unit == "money" else row["amount"]
-        use = _Use(used, None, row["missing"], row["missing"])
-        found[row["group"]][row["condition number"]] = use
+        used = money(row.amount, selection.preferences) if unit == "money" else row.amount
+        found[row.group][row.condition] = _Use(used, None, row.missing, row.missing)
     return found
 
 
 def _state(
     budget: Budget,
+    group: str | None,
     preferences: Preferences,
     uses: list[_Use],
     start: datetime,
     end: datetime,
     now: datetime,
-) -> Row:
-    """`used` is what was reported, and `estimated` comes on top.
-
-    The other figures take both, and are None if there are calls but no figure for any of them.
-    """
+) -> BudgetState:
     period, *recent = uses
     zone = preferences.zone
     pace = max(use.total / days for use, days in zip(recent, _PACE_DAYS, strict=True))
@@ -200,20 +241,23 @@ def _state(
     left = round(budget.limit - period.total, 9)
     to_come = pace * ((end - now) / timedelta(1))
     runs_out = now + timedelta(left / pace) if is_known and to_come > left > 0 else None
-    return {
-        "unit": budget.unit,
-        "period": budget.period,
-        "first_day": str(periods.local_date(start, zone)),
-        "last_day": str(periods.local_date(end, zone) - timedelta(1)),
-        "limit": budget.limit,
-        "used": used,
-        "estimated": period.estimated,
-        "left": round(left, 6) if is_known else None,
-        "share": round(period.total / budget.limit, 12) if is_known else None,
-        "spent": left <= 0,
-        "per_day": round(pace, 2) if is_known else None,
-        "projected": round(period.total + to_come, 2) if is_known else None,
-        "runs_out_on": runs_out and str(periods.local_date(runs_out, zone)),
-        "unreported_calls": period.unreported_calls,
-        "unestimated_calls": period.unestimated_calls,
-    }
+    return BudgetState(
+        name=budget.title,
+        each=budget.each,
+        group=group,
+        unit=budget.unit,
+        period=budget.period,
+        first_day=str(periods.local_date(start, zone)),
+        last_day=str(periods.local_date(end, zone) - timedelta(1)),
+        limit=budget.limit,
+        used=used,
+        estimated=period.estimated,
+        left=round(left, 6) if is_known else None,
+        share=round(period.total / budget.limit, 12) if is_known else None,
+        spent=left <= 0,
+        per_day=round(pace, 2) if is_known else None,
+        projected=round(period.total + to_come, 2) if is_known else None,
+        runs_out_on=str(periods.local_date(runs_out, zone)) if runs_out else None,
+        unreported_calls=period.unreported_calls,
+        unestimated_calls=period.unestimated_calls,
+    )

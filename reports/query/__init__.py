@@ -1,1 +1,1 @@
-"""What every report shares: which calls it covers, and how they are grouped and sorted."""
+"""What every report shares: which calls it covers, its measures, and grouping, paging and rows."""

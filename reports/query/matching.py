@@ -5,10 +5,10 @@ text, and an id may be given by its start.
 """
 
 from collections.abc import Callable, Sequence
-from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
+import msgspec
 from msgspec.structs import replace
 
 from buddyledger.model.errors import UserError
@@ -18,11 +18,33 @@ from buddyledger.store.engine import Connection
 
 _IDS = ("session", "turn")
 _SUGGESTIONS = 3
+_LISTED = 6
+
+
+class Miss(msgspec.Struct):
+    """A filter's value that selects no call."""
+
+    dimension: str
+    value: str
+    nearest: list[str]  # Names that may have been meant.
+    existing: list[str]  # The first few names that the dimension has, unless they are ids.
+    names: int  # How many it has. Of an ambiguous id, how many start so.
+    is_ambiguous: bool = False  # It is the start of several ids.
 
 
 class Matched(NamedTuple):
     selection: Selection
-    misses: list[str]  # A sentence for each value that no call has, with the nearest names.
+    misses: list[Miss]
+
+
+class AmbiguousId(UserError):
+    def __init__(self, miss: Miss) -> None:
+        super().__init__(
+            f"{miss.names} {miss.dimension}s start with {miss.value!r}, such as "
+            f"{' and '.join(miss.nearest)}. Give more of the id, or {miss.value + '*'!r} for them "
+            "all."
+        )
+        self.miss = miss
 
 
 def match_filters(db: Connection, typed: Selection) -> Matched:
@@ -65,27 +87,18 @@ def _matches(dimension: str, value: str, names: Sequence[str]) -> list[str]:
         return found
     found = having(lambda name: name.casefold().startswith(folded))
     if found[1:]:
-        raise UserError(
-            f"{len(found)} {dimension}s start with {value!r}, such as {found[0]} and {found[1]}. "
-            f"Give more of the id, or {value + '*'!r} for them all."
-        )
+        raise AmbiguousId(Miss(dimension, value, found[:2], [], len(found), is_ambiguous=True))
     return found
 
 
-def _miss(dimension: str, value: str, names: Sequence[str]) -> str:
+def _miss(dimension: str, value: str, names: Sequence[str]) -> Miss:
+    from difflib import get_close_matches  # Here, because every command imports this module.
+
     core = value.casefold().replace("*", "")
     # An id is typed by its start.
     cut = len(core) if dimension in _IDS else None
     by_spelling = {_spellings(dimension, name)[-1].casefold()[:cut]: name for name in names}
     nearest = [name for name in names if core in name.casefold()]
     nearest += [by_spelling[near] for near in get_close_matches(core, by_spelling, _SUGGESTIONS)]
-    sentence = f"No {dimension} matches {value!r}."
-    if nearest:
-        return f"{sentence} Did you mean {' or '.join([*dict.fromkeys(nearest)][:_SUGGESTIONS])}?"
-    if names and dimension not in _IDS:
-        return f"{sentence} There {'are' if names[1:] else 'is'}: {_some(names)}."
-    return sentence
-
-
-def _some(names: Sequence[str], most: int = 6) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if names[most:] else "")
+    existing = [] if dimension in _IDS else list(names[:_LISTED])
+    return Miss(dimension, value, [*dict.fromkeys(nearest)][:_SUGGESTIONS], existing, len(names))

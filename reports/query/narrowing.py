@@ -11,8 +11,9 @@ from buddyledger.store.published.views import TABLES
 
 
 @contextmanager
-def narrowed(db: Connection, selection: Selection) -> Iterator[None]:
+def narrowed(db: Connection, selection: Selection | None) -> Iterator[None]:
     """Within the block, `calls` and `uncounted` may lack calls outside the selection's range."""
+    selection = selection or Selection()
     paths = _paths(db) if selection.since or selection.until else []
     # A view takes its columns from a file, so one always stays.
     kept = [path for path in paths if _may_hold(path, selection)] or paths[:1]

@@ -1,16 +1,16 @@
 """Which published files a reader sees."""
 
-from buddyledger.reports.totals import fetch
 from buddyledger.store.engine import Connection
 
 
 def only_user_of(db: Connection) -> str | None:
     """The user to whose rows this connection is limited."""
-    user: str | None = fetch(db, "SELECT getvariable('only_user') AS name")[0]["name"]
-    return user
+    ((user,),) = db.execute("SELECT getvariable('only_user')").fetchall()
+    return None if user is None else str(user)
 
 
 def snapshot_of(db: Connection) -> str:
-    """Published files never change, so equal names mean equal answers for one reader."""
+    """A digest of the files and the reader. Files never change, so it settles every result."""
     seen = "concat(getvariable('files'), getvariable('only_user'))"
-    return str(fetch(db, f"SELECT md5({seen}) AS names")[0]["names"])
+    ((digest,),) = db.execute(f"SELECT md5({seen})").fetchall()
+    return str(digest)

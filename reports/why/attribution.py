@@ -9,8 +9,10 @@ from datetime import UTC
 
 from msgspec.structs import replace
 
+from buddyledger.reports.query.measures import KNOWN_TOKENS
+from buddyledger.reports.query.narrowing import narrowed
+from buddyledger.reports.query.rows import create_table
 from buddyledger.reports.query.selection import Selection
-from buddyledger.reports.totals import KNOWN_TOKENS, fetch_within
 from buddyledger.store.engine import Connection
 from buddyledger.store.published import threads
 
@@ -49,10 +51,9 @@ def attribute(db: Connection, selection: Selection, measure: str) -> None:
     the call has counts. `results_amount` is what selected calls paid for `result_tools`.
     """
     query = f"SELECT DISTINCT session_id FROM calls WHERE {selection.where()}"
-    fetch_within(db, selection, f"CREATE OR REPLACE TEMP TABLE selected_sessions AS {query}")
+    create_table(db, "selected_sessions", query, selection)
     span = _span(db, selection)
     query = f"""
-        CREATE OR REPLACE TEMP TABLE spent AS
         WITH steps AS ({threads.steps_sql(_calls(selection, span, measure))}),
         sized AS (
             SELECT * EXCLUDE (previous, next, call_id),
@@ -99,7 +100,7 @@ def attribute(db: Connection, selection: Selection, measure: str) -> None:
             )) AS results_amount
         FROM rated
     """
-    fetch_within(db, span, query)
+    create_table(db, "spent", query, span)
 
 
 def _span(db: Connection, selection: Selection) -> Selection:
@@ -110,7 +111,9 @@ def _span(db: Connection, selection: Selection) -> Selection:
         earlier = Selection(selection.preferences, until=selection.since)
         query = f"""SELECT min(started_at) AS start FROM calls
             WHERE {earlier.where()} AND session_id IN (FROM selected_sessions)"""
-        if start := fetch_within(db, earlier, query)[0]["start"]:
+        with narrowed(db, earlier):
+            ((start,),) = db.execute(query).fetchall()
+        if start:
             span = replace(span, since=start.replace(tzinfo=UTC))
     return span
 

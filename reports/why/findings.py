@@ -1,18 +1,10 @@
-"""What stands out in the spending. A finding is a `kind` with figures, worded where it is shown.
-
-Each has an `amount` and its `share` of the total. These kinds have more:
-
-- `idle_breaks`, `model_breaks`, `other_breaks`: `breaks` and `resent_tokens`
-- `tool`: `tool`, `uses` and `added_tokens`
-- `long_context`: `calls` and `above_tokens`
-- `subagents`, `compactions`, `reasoning`: nothing
-- `model`: `model` and `token_share`
-- `session`: `session_id`, `project` and `local_time`; `turn` also has `turn_id` and `calls`
-"""
+"""What stands out in the spending. A finding is a kind with figures, which a front end words."""
 
 from collections.abc import Iterator
 
-from buddyledger.reports.totals import Row
+import msgspec
+
+from buddyledger.reports.why.figures import Portion, Spending
 
 MOST_FINDINGS = 3
 LONG_CONTEXT_TOKENS = 150_000
@@ -34,32 +26,83 @@ THRESHOLDS = {
 }
 
 
-def find(spending: Row) -> list[Row]:
+class Finding(msgspec.Struct):
+    """The kinds `subagents`, `compactions` and `reasoning` have no further figures."""
+
+    kind: str
+    amount: float
+    share: float
+
+
+class BreaksFinding(Finding):
+    """Of the kind `idle_breaks`, `model_breaks` or `other_breaks`."""
+
+    breaks: int
+    resent_tokens: int
+
+
+class ToolFinding(Finding):
+    tool: str
+    uses: int
+    added_tokens: int
+
+
+class LongContextFinding(Finding):
+    calls: int
+    above_tokens: int
+
+
+class ModelFinding(Finding):
+    model: str
+    token_share: float | None
+
+
+class SessionFinding(Finding):
+    session_id: str | None
+    project: str | None
+    local_time: str
+
+
+class TurnFinding(SessionFinding):
+    turn_id: str
+    calls: int
+
+
+def find(spending: Spending) -> list[Finding]:
     """The weightiest first, and none if nothing stands out."""
-    if spending["total"]["calls"] < _FEWEST:
+    if spending.total.calls < _FEWEST:
         return []
-    found: list[Row] = [
-        {"kind": kind} | {name: row[name] for name in ("amount", "share", *figures)}
-        for kind, row, figures in _candidates(spending)
-        if (row["share"] or 0) >= THRESHOLDS.get(kind, float("inf"))
-    ]
-    found.sort(key=lambda finding: -finding["share"] / THRESHOLDS[finding["kind"]])
+    found = [f for f in _candidates(spending) if f.share >= THRESHOLDS.get(f.kind, float("inf"))]
+    found.sort(key=lambda finding: -finding.share / THRESHOLDS[finding.kind])
     return found[:MOST_FINDINGS]
 
 
-def _candidates(spending: Row) -> Iterator[tuple[str, Row, tuple[str, ...]]]:
-    for row in spending["cache_breaks"]:
-        yield f"{row['cause']}_breaks", row, ("breaks", "resent_tokens")
-    for row in spending["parts"]:
-        yield row["part"], row, ()
-    for row in spending["tools"][:1]:
-        yield "tool", row, ("tool", "uses", "added_tokens")
-    yield "long_context", spending["long_context"], ("calls", "above_tokens")
-    for row in spending["models"][:1]:
-        if row["model"] and (row["share"] or 0) >= 2 * (row["token_share"] or 1):
-            yield "model", row, ("model", "token_share")
-    place = ("session_id", "project", "local_time")
-    if spending["session_count"] >= _FEWEST:
-        yield "session", spending["sessions"][0], place
-    if spending["turn_count"] >= _FEWEST:
-        yield "turn", spending["turns"][0], (*place, "turn_id", "calls")
+def _candidates(spending: Spending) -> Iterator[Finding]:
+    def size(row: Portion) -> tuple[float, float]:
+        return row.amount or 0, row.share or 0
+
+    for row in spending.cache_breaks:
+        yield BreaksFinding(f"{row.cause}_breaks", *size(row), row.breaks, row.resent_tokens)
+    for part in spending.parts:
+        yield Finding(part.part, *size(part))
+    for tool in spending.tools[:1]:
+        yield ToolFinding("tool", *size(tool), tool.tool, tool.uses, tool.added_tokens)
+    long = spending.long_context
+    yield LongContextFinding("long_context", *size(long), long.calls, long.above_tokens)
+    for model in spending.models[:1]:
+        if model.model and (model.share or 0) >= 2 * (model.token_share or 1):
+            yield ModelFinding("model", *size(model), model.model, model.token_share)
+    if spending.session_count >= _FEWEST:
+        top = spending.sessions[0]
+        yield SessionFinding("session", *size(top), top.session_id, top.project, top.local_time)
+    if spending.turn_count >= _FEWEST:
+        turn = spending.turns[0]
+        yield TurnFinding(
+            "turn",
+            *size(turn),
+            turn.session_id,
+            turn.project,
+            turn.local_time,
+            turn.turn_id,
+            turn.calls,
+        )

@@ -7,9 +7,10 @@ import pytest
 from buddyledger.app.cli import budget_notes
 from buddyledger.model.counts import Counts
 from buddyledger.reports.budgets.states import allowance_among, budget_states
+from buddyledger.reports.credits import Credits
 from buddyledger.reports.footnotes import footnotes
 from buddyledger.reports.query.selection import Preferences, Selection
-from buddyledger.reports.totals import usage
+from buddyledger.reports.usage import usage
 from buddyledger.store.published.reader import open_published
 from support import recordings as recorded
 from support.calls import published
@@ -37,15 +38,15 @@ def said(capsys):
 
 def test_the_projection_follows_the_last_three_days(local):
     found = allowance(published(local, [call(f"09-{day}", 46) for day in (19, 20, 21)]), PLAN, NOW)
-    assert (found["used"], found["credits_per_day"], found["projected"]) == (138, 46, 552)
-    assert (found["left"], found["runs_out_on"]) == (362, "2026-09-29")
+    assert (found.used, found.credits_per_day, found.projected) == (138, 46, 552)
+    assert (found.left, found.runs_out_on) == (362, "2026-09-29")
 
 
 def test_a_weekend_and_a_new_cycle_do_not_hide_the_pace(local):
     week = published(local, [call(f"09-{day}", 35) for day in (15, 16, 17, 18)])
     found = allowance(week, Preferences("UTC", 18, 500), NOW)
-    assert (found["first_day"], found["last_day"]) == ("2026-09-18", "2026-10-17")
-    assert (found["used"], found["credits_per_day"], found["projected"]) == (35, 20, 555)
+    assert (found.first_day, found.last_day) == ("2026-09-18", "2026-10-17")
+    assert (found.used, found.credits_per_day, found.projected) == (35, 20, 555)
 
 
 def test_the_rest_is_estimated_at_each_models_own_rate(local):
@@ -62,25 +63,22 @@ def test_the_rest_is_estimated_at_each_models_own_rate(local):
             call("09-20", None, counts=Counts(), status="error"),
         ],
     )
-    assert footnotes(db, Selection.parse(PLAN, "2026-09-20", "2026-09-20"))["credits"] == {
-        "reported": None,
-        "estimated": 4 + 40 + 2,
-        "unreported_calls": 4,
-        "unestimated_calls": 1,
-    }
+    assert footnotes(db, Selection.parse(PLAN, "2026-09-20", "2026-09-20")).credits == Credits(
+        None, 4 + 40 + 2, unreported_calls=4, unestimated_calls=1
+    )
     found = allowance(db, PLAN, NOW)
-    assert (found["used"], found["estimated"], found["left"]) == (82, 46, 372)
+    assert (found.used, found.estimated, found.left) == (82, 46, 372)
 
 
 def test_credits_that_no_call_reported_are_unknown(local, capsys):
     found = allowance(published(local, [call("09-20", None)]), PLAN, NOW)
-    assert (found["used"], found["left"], found["projected"]) == (None, None, None)
+    assert (found.used, found.left, found.projected) == (None, None, None)
     assert "how many of 500.00 are used is unknown" in said(capsys)
 
 
 def test_a_product_without_credits_leaves_the_whole_allowance(local):
     found = allowance(published(local, [call("09-20", None, product="codex")]), PLAN, NOW)
-    assert (found["used"], found["left"], found["calls_without_credits"]) == (0, 500, 0)
+    assert (found.used, found.left, found.calls_without_credits) == (0, 500, 0)
 
 
 def test_the_recordings_estimate_comes_close_to_their_bill(filled, recordings, capsys):
@@ -89,8 +87,8 @@ def test_the_recordings_estimate_comes_close_to_their_bill(filled, recordings, c
     plan = Preferences("UTC", 1, 560, credit_products=("codebuddy",))
     with open_published(filled.data / "published") as db:
         found = allowance(db, plan, datetime.fromisoformat(f"{day}T23:00Z"))
-    assert (found["used"], round(billed, 2)) == (540.17, 585.41)
-    assert found["used"] + found["estimated"] == pytest.approx(billed, rel=0.02)
+    assert (found.used, round(billed, 2)) == (540.17, 585.41)
+    assert found.used + found.estimated == pytest.approx(billed, rel=0.02)
     assert "at least 540.17 of 560.00 used and an estimated 37.36 more, about 17.53 over" in said(
         capsys
     )
@@ -100,4 +98,4 @@ def test_the_recordings_estimate_comes_close_to_their_bill(filled, recordings, c
 def test_a_request_that_failed_without_counts_is_no_call_without_credits(local):
     failed = call("09-20", None, counts=Counts(), status="error")
     db = published(local, [failed, call("09-20", None)])
-    assert usage(db, Selection(PLAN), []).total["calls_without_credits"] == 1
+    assert usage(db, Selection(PLAN)).total.calls_without_credits == 1

@@ -6,7 +6,7 @@ from buddyledger.dedupe import reconcile
 from buddyledger.deploy.grafana.generator import columns
 from buddyledger.receiver.exports import Origin, read_export
 from buddyledger.reports.query.selection import Selection
-from buddyledger.reports.totals import usage
+from buddyledger.reports.usage import usage
 from buddyledger.usage import Counts
 from support import provider_mock as mock
 from support.calls import published
@@ -67,5 +67,5 @@ def test_it_is_forwarded_as_it_is(mode, tmp_path, monkeypatch):
 
 def test_a_cache_read_without_its_input_stays_out_of_the_sums(local):
     db = published(local, [{"counts": Counts(None, 10, 500)}, {"counts": Counts(100, 10, 60)}])
-    total = usage(db, Selection(), []).total
-    assert (total["cache_read_tokens"], total["cache_hit_rate"]) == (60, 0.6)
+    total = usage(db, Selection()).total
+    assert (total.cache_read_tokens, total.cache_hit_rate) == (60, 0.6)

@@ -13,8 +13,8 @@ from buddyledger.app.writer.data_folder import prepare_folder
 from buddyledger.app.writer.mailbox import RequestFile, clear_abandoned
 from buddyledger.model.fields import DAY_MS
 from buddyledger.model.records import Batch
-from buddyledger.reports import totals
 from buddyledger.reports.query.selection import Preferences, Selection
+from buddyledger.reports.usage import usage
 from buddyledger.store import migrations
 from buddyledger.store.opening import open_ledger
 from buddyledger.store.published import periods, publish
@@ -123,7 +123,7 @@ def test_calls_from_the_future_are_in_no_range_up_to_now(local):
     with open_published(local.settings.published) as db:
         for since, tokens in (("7d", 110), ("12h", 110), (None, 127), (next_week, 17)):
             selection = Selection.parse(Preferences(), since)
-            assert totals.usage(db, selection, []).total["total_tokens"] == tokens
+            assert usage(db, selection).total.total_tokens == tokens
 
 
 def test_a_newer_store_is_refused_untouched(stored):

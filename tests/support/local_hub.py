@@ -75,4 +75,4 @@ class LocalHub:
     def contacts(self, now=None):
         with self.published() as db:
             rows = contacts(db, self.store.settings.preferences(), now or datetime.now(UTC))
-        return {row["user"]: row for row in rows}
+        return {row.user: row for row in rows}

@@ -7,13 +7,15 @@ from urllib.parse import urlencode
 import pytest
 
 from buddyledger.model.errors import UserError
-from buddyledger.reports import calls, totals
+from buddyledger.reports import calls
 from buddyledger.reports.breakdowns import usage_by_each
 from buddyledger.reports.parts import parts_of
+from buddyledger.reports.query.paging import EVERYTHING, Page
 from buddyledger.reports.query.selection import Preferences, Selection
+from buddyledger.reports.usage import usage
 from buddyledger.store.published.reader import open_published
 from buddyledger.web import downloads
-from buddyledger.web.questions import read_question
+from buddyledger.web.parameters import read_parameters
 from support import demo, samples
 from support.product import Product, eventually
 
@@ -70,9 +72,9 @@ def test_the_overview_equals_the_terminal(store, sidecar):
 def test_one_pass_gives_what_separate_reports_give(store, period, filters):
     whole = Selection.parse(Preferences("Asia/Kolkata"), "15d", None, filters)
     selection = Selection(whole.preferences, whole.since + timedelta(hours=9.7), None, filters)
-    pages = {period: totals.EVERYTHING, "model": totals.Page(2), "project": totals.Page(3, 1)}
+    pages = {period: EVERYTHING, "model": Page(2), "project": Page(3, 1)}
     with open_published(store.data / "published") as db:
-        apart = {n: totals.usage(db, selection, [n], page, "credits") for n, page in pages.items()}
+        apart = {n: usage(db, selection, [n], page, "credits") for n, page in pages.items()}
         assert usage_by_each(db, selection, pages, "credits") == apart
 
 
@@ -130,21 +132,22 @@ def test_a_download_of_too_many_rows_is_refused(store, monkeypatch):
     with open_published(store.data / "published") as db:
         for table in ("calls", "sessions", "day"):
             with pytest.raises(UserError, match="at most 3 rows"):
-                downloads.download(db, read_question([("table", table)], Preferences()))
+                downloads.download(db, read_parameters([("table", table)], Preferences()))
 
 
 def test_the_parts_of_every_recorded_call_add_up_to_it(filled):
     with open_published(filled.data / "published") as db:
         recorded = calls.list_calls(db, Selection())
         rates = [calls.rate_of(db, call) for call in recorded]
-    assert any(call["cost_points"] for call in recorded)
+    assert any(call.cost_points for call in recorded)
     for call, rate in zip(recorded, rates, strict=True):
         found = parts_of(call, rate)
-        for part in (*found["input"]["parts"], *found["output"]["parts"]):
-            if part["points"]:
-                assert part["tokens"] * part["rate"] == pytest.approx(part["points"], abs=1e-4)
-        for unit, whole in (("tokens", call["total_tokens"]), ("points", call["cost_points"])):
-            parts = [part[unit] for side in ("input", "output") for part in found[side]["parts"]]
+        listed = [*found.input.parts, *found.output.parts]
+        for part in listed:
+            if part.points:
+                assert part.tokens * part.rate == pytest.approx(part.points, abs=1e-4)
+        for unit, whole in (("tokens", call.total_tokens), ("points", call.cost_points)):
+            parts = [getattr(part, unit) for part in listed]
             known = [part for part in parts if part is not None]
             assert (sum(known) if known else None) == pytest.approx(whole, abs=1e-4)
 
@@ -194,7 +197,7 @@ def test_ranges_at_the_edges_are_answered(sidecar):
     assert get(sidecar, "overview", since="1971-01-02", until="2999-12-01")["total"]["calls"] > 0
 
 
-def test_every_answer_carries_the_security_policy(sidecar):
+def test_every_response_carries_the_security_policy(sidecar):
     for path in ("/", "/static/main.js", "/api/coverage", "/api/call"):
         headers = sidecar.request("GET", path).headers
         policy = headers["Content-Security-Policy"]
@@ -218,7 +221,7 @@ def test_a_foreign_host_header_is_refused(sidecar):
         assert status(path, "localhost") == status(path, "[::1]") == 200
 
 
-def test_an_answer_is_unchanged_until_a_call_is_published_and_tokens_guard_it(product):
+def test_a_response_is_unchanged_until_a_call_is_published_and_tokens_guard_it(product):
     with product.serving() as sidecar:
         eventually(lambda: sidecar.request("GET", "/api/overview").status == 200)
         empty = sidecar.request("GET", "/api/overview")

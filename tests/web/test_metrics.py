@@ -6,8 +6,9 @@ from buddyledger.model.counts import Counts
 from buddyledger.model.records import Batch
 from buddyledger.reports import series as series_module
 from buddyledger.reports.budgets.setting import Budget
+from buddyledger.reports.query.rows import flatten
 from buddyledger.reports.query.selection import Preferences, Selection
-from buddyledger.reports.totals import usage
+from buddyledger.reports.usage import usage
 from buddyledger.store.published.reader import open_published
 from buddyledger.web import exposition, metrics
 from support.calls import published
@@ -21,7 +22,7 @@ PLAIN = Preferences(NOON_ZONE, attributes=("team",), credit_products=("codebuddy
 
 def scrape(folder, preferences=PLAIN, scrapes=None, reader=None):
     with open_published(folder, preferences.attributes, reader) as db:
-        return (scrapes or metrics.Scrapes(lambda: preferences, [])).answer(db)
+        return (scrapes or metrics.Scrapes(lambda: preferences, [])).series(db)
 
 
 def test_the_sums_are_those_of_a_report(filled):
@@ -31,7 +32,11 @@ def test_the_sums_are_those_of_a_report(filled):
         rows = usage(db, Selection(yuan), ["model"]).rows
     measures = {"calls": "calls", "tokens": "total_tokens", "credits": "credits", "cost": "cost"}
     for name, measure in measures.items():
-        known = {row["model"] or "": row[measure] for row in rows if row[measure] is not None}
+        known = {
+            row["model"] or "": row[measure]
+            for row in map(flatten, rows)
+            if row[measure] is not None
+        }
         assert summed(series(text, name), "model") == pytest.approx(known)
     assert summed(series(text, "cost"), "currency").keys() == {"CNY"}
 

@@ -1,7 +1,7 @@
-// One stream of answers from the API. Only the answer to the latest request is ever kept.
+// One stream of responses from the API. Only the response to the latest request is ever kept.
 
 export class Feed {
-  /** The answer for `path`, or null. After a failed refresh it is the last good one. */
+  /** The response for `path`, or null. After a failed refresh it is the last good one. */
   data = null;
   /** `{ code, message }` if the latest request failed. */
   error = null;

@@ -18,7 +18,7 @@ import { session, sessions } from "./views/sessions.js";
 
 const REFRESH_MS = 10_000;
 const VIEWS = { overview, sessions, calls, coverage };
-// Panels with a feed of their own, which are drawn into the element of that id when it answers.
+// Panels with a feed of their own, which are drawn into the element of that id when it arrives.
 const LATER = {
   users: { path: requests.usersPath, draw: byUser },
   contacts: { path: requests.contactsPath, draw: lastContacts },

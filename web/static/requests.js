@@ -11,7 +11,7 @@ export function viewPath(state) {
   if (state.view === "overview") return inUnit("overview", state);
   if (state.view === "coverage") return apiPath("coverage", selectionOf(state));
   const parameters = [...listOf(state), ["page", state.page]];
-  // Only this order depends on the unit. Any other needs no new answer when that changes.
+  // Only this order depends on the unit. Any other needs no new response when that changes.
   if (state.sort?.endsWith("amount")) parameters.push(["unit", state.unit]);
   return apiPath(isSession(state) ? "calls" : state.view, parameters);
 }

@@ -19,11 +19,11 @@ const PRESETS = {
 };
 const DAY = /^\d{4}-\d\d-\d\d$/;
 const ALWAYS_OFFERED = ["model", "project"];
-const WORDS_OF_VALUES = { purpose: "mark", status: "mark", conflict: "answer", sources: "source" };
+const WORDS_OF_VALUES = { purpose: "mark", status: "mark", conflict: "flag", sources: "source" };
 // It stays true, so that the switch keeps its shape from one selection to the next.
 let hasCredits = false;
 
-/** The feed's answer says which days the range means. */
+/** The feed's response says which days the range means. */
 export function drawRange(state, { data, error }) {
   const presets = Object.keys(PRESETS).map((name) => [name, t(`range.${name}`)]);
   const chosen = PRESETS[state.since] === (state.until ?? null) && state.since;

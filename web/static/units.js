@@ -5,11 +5,11 @@ import { t } from "./language.js";
 
 const POINTS_PER_USD = 1_000_000;
 
-/** `answer` is any answer of the API. Each states the currency. */
-export function unitOf(name, answer) {
+/** `response` is any response of the API. Each states the currency. */
+export function unitOf(name, response) {
   const priced = name === "points" || name === "money";
-  const scale = name === "money" ? answer.currency_rate / POINTS_PER_USD : 1;
-  const asMoney = (options) => (value) => format.money(value, answer.currency, options);
+  const scale = name === "money" ? response.currency_rate / POINTS_PER_USD : 1;
+  const asMoney = (options) => (value) => format.money(value, response.currency, options);
 
   /** One figure of `{ tokens, points, credits }`. */
   function pick(figures) {
@@ -49,7 +49,7 @@ export function unitOf(name, answer) {
     /** From points a token. Money is written by the million tokens. */
     rate: (points) =>
       name === "money"
-        ? format.price(points * answer.currency_rate, answer.currency)
+        ? format.price(points * response.currency_rate, response.currency)
         : format.exact(points, 6),
   };
 }

@@ -6,12 +6,19 @@ import click
 from buddyledger.app.cli import budget_notes, options, output, reading
 from buddyledger.app.cli.tables import say
 from buddyledger.app.config.settings import Settings
+from buddyledger.app.misses import describe_miss
+from buddyledger.internal.text import text
 from buddyledger.model.errors import UserError
 from buddyledger.reports import Connection
-from buddyledger.reports.budgets.states import budget_states, budgets_of, unmatched_filters
+from buddyledger.reports.budgets.states import (
+    BudgetState,
+    budget_states,
+    budgets_of,
+    unmatched_filters,
+)
+from buddyledger.reports.formats import table_of
 from buddyledger.reports.query.matching import match_filters
 from buddyledger.reports.query.selection import Selection
-from buddyledger.reports.totals import Row
 
 JSON_VERSION = 1
 # A script can tell it from an error's 1, and from the 2 of a wrong option.
@@ -37,19 +44,21 @@ def command(settings: Settings, selection: Selection, names: tuple[str, ...], fo
     if unknown := [name for name in names if name not in titles]:
         raise UserError(f"There is no budget {unknown[0]!r}. Set: {', '.join(titles) or 'none'}.")
 
-    def query(db: Connection) -> tuple[list[Row], list[str]]:
+    def query(db: Connection) -> list[BudgetState]:
         view, misses = match_filters(db, selection)
         states = budget_states(db, view, datetime.now(UTC))
-        chosen = [state for state in states if not names or state["name"] in names]
-        return chosen, misses + unmatched_filters(db, view.preferences)
+        chosen = [state for state in states if not names or state.name in names]
+        options.print_misses(misses)
+        for title, miss in unmatched_filters(db, view.preferences):
+            click.echo(text(f"Budget {title!r}: {describe_miss(miss)}"), err=True)
+        return chosen
 
-    states, misses = reading.read_lake_or_local(settings, query, scan=True) if titles else ([], [])
-    options.print_misses(misses)
+    states = reading.read_lake_or_local(settings, query, scan=True) if titles else []
     if form == "json":
         heading = {"version": JSON_VERSION, "currency": settings.currency}
         output.print_json(heading | {"budgets": states})
     elif form == "csv":
-        output.print_csv(list(states[0]) if states else ["name"], [s.values() for s in states])
+        output.print_csv(*table_of(states, ["name"]))
     elif states:
         budget_notes.print_budget_table(states, settings.currency)
     elif titles:
@@ -57,5 +66,5 @@ def command(settings: Settings, selection: Selection, names: tuple[str, ...], fo
     else:
         say(f"No budget is set. Add one to the end of {settings.config}, such as:")
         click.echo(f"\n{_EXAMPLE}")
-    if any(state["spent"] for state in states):
+    if any(state.spent for state in states):
         sys.exit(SPENT)

@@ -54,7 +54,7 @@ def command(settings: Settings, selection: Selection, everything: bool, yes: boo
             report_tables.print_usage(
                 found, SHOWN_BY, "tokens", settings.preferences(), labels, None
             )
-        what = counted(found.total["calls"], "call")
+        what = counted(found.total.calls, "call")
         if uncounted:
             what += f" and {counted(uncounted, 'uncounted record')}"
         if contacts:

@@ -1,27 +1,25 @@
 from datetime import UTC, datetime
-from typing import Any, NamedTuple
 
 import click
+import msgspec
 
-from buddyledger.app.cli import budget_notes, credit_notes, options, output, report_tables
+from buddyledger.app.cli import budget_notes, options, output, report_notes, report_tables
 from buddyledger.app.cli.tables import say
 from buddyledger.app.config.settings import Settings
 from buddyledger.app.result_cache.results import SealedAnswer
-from buddyledger.internal.text import counted, listed, text
+from buddyledger.internal.text import listed, text
 from buddyledger.model.errors import UserError
-from buddyledger.reports import Connection, calls, totals
-from buddyledger.reports.budgets.states import allowance_among, budget_states, budgets_of
-from buddyledger.reports.footnotes import footnotes, left_out
-from buddyledger.reports.health import skipped_records
-from buddyledger.reports.labels import labels_of
-from buddyledger.reports.query.matching import match_filters
+from buddyledger.reports.budgets.states import allowance_among, budgets_of
+from buddyledger.reports.formats import table_of
+from buddyledger.reports.query.paging import Page
+from buddyledger.reports.query.rows import flatten
 from buddyledger.reports.query.selection import Selection
+from buddyledger.reports.report import CallTable, Report, Request, SpeedTable, report
 from buddyledger.reports.unit_columns import unit_table
 from buddyledger.store import layout
 
 JSON_VERSION = 1
 _TABLE_CALLS, _RECENT_DAYS = 50, 14
-_LARGEST = {"tokens": "total_tokens", "credits": "credits"}
 
 
 @click.command("report")
@@ -93,19 +91,20 @@ def command(
         limit = limit or _RECENT_DAYS
     # The order of ids tells a reader nothing.
     notable = bool(limit) or (is_table and names[0] == "session")
-    page = totals.Page(limit, sort=sort, reverse=reverse, notable=notable)
-    question = _Question(selection, names, page, unit, per_call, speed, is_table)
-    figures = _figures(settings, question)
-    options.print_misses(figures.pop("misses"))
-    rows, total = figures["rows"], figures["total"]
+    page = Page(limit, sort=sort, reverse=reverse, notable=notable)
+    request = Request(selection, names, page, unit, per_call, speed, with_labels=is_table)
+    found = _result(settings, request)
+    options.print_misses(found.misses)
+    table = found.table
     if form == "json":
-        output.print_json(_heading(selection, names) | figures)
-    elif form == "csv" and _names_a_unit() and not speed:
-        output.print_csv(*unit_table(rows, names, unit, selection.preferences, per_call=per_call))
+        output.print_json(_heading(selection, names) | _body(found))
+    elif form == "csv" and _names_a_unit() and not isinstance(table, SpeedTable):
+        preferences = selection.preferences
+        output.print_csv(*unit_table(table.rows, names, unit, preferences, per_call=per_call))
     elif form == "csv":
-        output.print_csv(list(rows[0] if rows else [*names, *total]), [r.values() for r in rows])
+        output.print_csv(*table_of(table.rows, [*names, *flatten(table.total)]))
     else:
-        _print_table(settings, question, figures)
+        _print_table(settings, request, found)
 
 
 def _names_a_unit() -> bool:
@@ -113,89 +112,61 @@ def _names_a_unit() -> bool:
     return source is not click.core.ParameterSource.DEFAULT
 
 
-class _Question(NamedTuple):
-    selection: Selection
-    by: list[str]
-    page: totals.Page
-    unit: str
-    per_call: bool
-    speed: bool
-    is_table: bool
-
-
-def _figures(settings: Settings, question: _Question) -> dict[str, Any]:
+def _result(settings: Settings, request: Request) -> Report:
+    """The saved result while nothing has changed, which needs no DuckDB."""
     now, last = datetime.now(UTC).replace(second=0, microsecond=0), None
-    if not settings.lake and not question.per_call:
-        clocks = question.selection.local_time(), budgets_of(settings.preferences()) and now
-        last = SealedAnswer(settings, layout.LAST_REPORT, (question, clocks))
-        if figures := last.recall():
-            return figures
+    if not settings.lake and not request.per_call:
+        clocks = request.selection.local_time(), budgets_of(settings.preferences()) and now
+        last = SealedAnswer(settings, layout.LAST_REPORT, (request, clocks))
+        if saved := last.recall():
+            return msgspec.convert(saved, Report)
     from buddyledger.app.cli import reading
     from buddyledger.app.writer.reading import read_local
 
     if last is None:
-        return reading.read_lake_or_local(settings, lambda db: _query(db, question, now), scan=True)
+        return reading.read_lake_or_local(settings, lambda db: report(db, request, now), scan=True)
     stamp = reading.refresh(settings, scan=True, listing=last.listing)
-    figures = read_local(settings, lambda db: _query(db, question, now))
+    found = read_local(settings, lambda db: report(db, request, now))
     if stamp:
-        last.keep(stamp, figures)
-    return figures
+        last.keep(stamp, msgspec.to_builtins(found))
+    return found
 
 
-def _query(db: Connection, question: _Question, now: datetime) -> dict[str, Any]:
-    typed, by, page, unit, per_call, speed, is_table = question
-    selection, misses = match_filters(db, typed)
-    if speed:
-        found = totals.speed(db, selection, by, page)
-    elif per_call:
-        total = totals.usage(db, selection, []).total
-        rows = calls.list_calls(db, selection, page, newest=True)
-        found = totals.Totals(rows, total, max(total["calls"], len(rows)))
+def _print_table(settings: Settings, request: Request, found: Report) -> None:
+    table, labels, sort = found.table, found.labels, request.page.sort
+    unit, preferences = request.unit, request.selection.preferences
+    if not table.rows:
+        _print_nothing(settings, request.selection)
+    elif isinstance(table, SpeedTable):
+        report_tables.print_speed(table, request.by, labels)
     else:
-        found = totals.usage(db, selection, by, page, _LARGEST.get(unit, "cost_points"))
-    budgets = budget_states(db, selection, now)
-    return (
-        found._asdict()
-        | footnotes(db, selection)
-        | {
-            "left_out": left_out(db, selection),
-            "allowance": allowance_among(budgets),
-            "budgets": budgets,
-            "skipped_records": skipped_records(db, selection.preferences),
-            "misses": misses,
-            **({"labels": labels_of(db, selection.preferences, found.rows)} if is_table else {}),
-        }
-    )
-
-
-def _print_table(settings: Settings, question: _Question, figures: dict[str, Any]) -> None:
-    found = totals.Totals(figures["rows"], figures["total"], figures["groups"])
-    unit, preferences = question.unit, question.selection.preferences
-    labels, sort = figures["labels"], question.page.sort
-    if not found.rows:
-        _print_nothing(settings, question.selection)
-    elif question.speed:
-        report_tables.print_speed(found, question.by, labels)
-    else:
-        if question.per_call:
-            report_tables.print_calls(found.rows, unit, preferences, labels, sort)
-            if found.groups > len(found.rows):
+        if isinstance(table, CallTable):
+            report_tables.print_calls(table.rows, unit, preferences, labels, sort)
+            if table.groups > len(table.rows):
                 end = "first" if sort else "last"
-                say(f"The {end} {len(found.rows)} of {found.groups:,}. See --limit.", dim=True)
+                say(f"The {end} {len(table.rows)} of {table.groups:,}. See --limit.", dim=True)
         else:
-            report_tables.print_usage(found, question.by, unit, preferences, labels, sort)
-        if "product" not in question.by:
-            report_tables.print_products(figures["products"])
-        report_tables.print_notes(found.total, figures["unpriced_models"], unit, preferences)
-        if unit == "credits" or (unit == "tokens" and found.total["credits"] is not None):
-            credit_notes.print_credits(figures["credits"])
-    report_tables.print_left_out(figures["left_out"])
-    if skipped := figures["skipped_records"]:
-        say(f"Skipped while reading: {counted(skipped, 'record')}. See `buddyledger doctor`.")
-    budget_notes.print_budgets(figures["budgets"], preferences.currency)
+            report_tables.print_usage(table, request.by, unit, preferences, labels, sort)
+        if "product" not in request.by:
+            report_notes.print_products(found.footnotes.products)
+    report_notes.print_caveats(found.caveats(request), unit, preferences)
+    budget_notes.print_budgets(found.budgets, preferences.currency)
 
 
-def _heading(selection: Selection, names: list[str]) -> dict[str, Any]:
+def _body(found: Report) -> dict[str, object]:
+    return {
+        "rows": found.table.rows,
+        "total": found.table.total,
+        "groups": found.table.groups,
+        **flatten(found.footnotes),
+        "left_out": found.left_out,
+        "allowance": allowance_among(found.budgets),
+        "budgets": found.budgets,
+        "skipped_records": found.skipped_records,
+    }
+
+
+def _heading(selection: Selection, names: list[str]) -> dict[str, object]:
     preferences = selection.preferences
     since, until = (t and t.replace(tzinfo=None) for t in (selection.since, selection.until))
     return {

@@ -2,6 +2,7 @@ from datetime import UTC, datetime
 from typing import get_args
 
 import click
+import msgspec
 
 from buddyledger.app.cli import options, output, tables
 from buddyledger.app.config.settings import Settings, check_user_name
@@ -9,18 +10,31 @@ from buddyledger.app.sidecar.tokens import Scope, Token, Tokens, effect_on_this_
 from buddyledger.internal.escapes import without_escapes
 from buddyledger.internal.text import counted, text
 from buddyledger.model.errors import UserError
-from buddyledger.reports.contacts import contacts
-from buddyledger.reports.totals import Row
+from buddyledger.reports.contacts import Contact, contacts
+from buddyledger.reports.formats import table_of
+from buddyledger.reports.query.rows import column_names
 from buddyledger.store.published.manifest import MANIFEST
 
-_COLUMNS = ("id", "scope", "user", "created", "revoked")
-_OF_THE_USER = ("last_heard", "incomplete", "calls_without_counts", "calls_without_credits")
 _MAY: dict[Scope, str] = {
     "send": "send",
     "relay": "send in any user's name",
     "read": "read everyone's calls",
     "read-own": "read their own calls",
 }
+
+
+class _Listed(msgspec.Struct):
+    """A token, and if it is for sending, its user's last contact."""
+
+    id: str
+    scope: Scope
+    user: str
+    created: str
+    revoked: str | None
+    last_heard: str | None = None
+    incomplete: bool | None = None
+    calls_without_counts: int | None = None
+    calls_without_credits: int | None = None
 
 
 @click.group("token")
@@ -63,21 +77,21 @@ def list_tokens(settings: Settings, form: str) -> None:
     Example: buddyledger token list
     """
     tokens = Tokens(settings.folder).all()
-    heard = {row["user"]: row for row in _contacts(settings)}
-    rows = [_row(token, heard) for token in tokens]
+    heard = {row.user: row for row in _contacts(settings)}
+    rows = [_listed(token, heard.get(token.user)) for token in tokens]
     if form == "json":
         output.print_json(rows)
     elif form == "csv":
-        output.print_csv((*_COLUMNS, *_OF_THE_USER), [row.values() for row in rows])
+        output.print_csv(*table_of(rows, column_names(_Listed)))
     else:
-        header = [*(name.capitalize() for name in _COLUMNS), "Last heard"]
+        header = ["Id", "Scope", "User", "Created", "Revoked", "Last heard"]
         cells = [_cells(token, row) for token, row in zip(tokens, rows, strict=True)]
         tables.print_table(header, cells, names=len(header))
-        for row in heard.values():
-            _print_remarks(row, has_token=any(token.user == row["user"] for token in tokens))
+        for user, contact in heard.items():
+            _print_remarks(contact, has_token=any(token.user == user for token in tokens))
 
 
-def _contacts(settings: Settings) -> list[Row]:
+def _contacts(settings: Settings) -> list[Contact]:
     """A broken store must not keep anyone from finding the token to revoke."""
     from buddyledger.app.cli import reading
     from buddyledger.app.writer.reading import read_local
@@ -87,32 +101,37 @@ def _contacts(settings: Settings) -> list[Row]:
     try:
         reading.refresh(settings, scan=False)
         preferences, now = settings.preferences(), datetime.now(UTC)
-        rows = read_local(settings, lambda db: contacts(db, preferences, now))
+        return read_local(settings, lambda db: contacts(db, preferences, now))
     except UserError as error:
         click.echo(without_escapes(f"The last contacts are unknown. {error}"), err=True)
         return []
-    return [row | {"last_heard": f"{row['heard_at']:%Y-%m-%dT%H:%M:%SZ}"} for row in rows]
 
 
-def _row(token: Token, heard: dict[str, Row]) -> Row:
-    contact = heard.get(token.user, {}) if token.action == "send" else {}
-    own = {name: getattr(token, name) for name in _COLUMNS}
-    return own | {name: contact.get(name) for name in _OF_THE_USER}
+def _last_heard(contact: Contact) -> str:
+    return f"{contact.heard_at:%Y-%m-%dT%H:%M:%SZ}"
 
 
-def _cells(token: Token, row: Row) -> list[tables.Cell]:
+def _listed(token: Token, contact: Contact | None) -> _Listed:
+    own = token.id, token.scope, token.user, token.created, token.revoked
+    if contact is None or token.action != "send":
+        return _Listed(*own)
+    lacking = contact.calls_without_counts, contact.calls_without_credits
+    return _Listed(*own, _last_heard(contact), contact.incomplete, *lacking)
+
+
+def _cells(token: Token, row: _Listed) -> list[tables.Cell]:
     days = [token.created[:10], token.revoked and token.revoked[:10]]
-    last_heard = row["last_heard"] or ("never" if token.action == "send" else None)
+    last_heard = row.last_heard or ("never" if token.action == "send" else None)
     return [text(value) for value in (token.id, token.scope, token.user, *days, last_heard)]
 
 
-def _print_remarks(contact: Row, *, has_token: bool) -> None:
-    user = text(contact["user"])
+def _print_remarks(contact: Contact, *, has_token: bool) -> None:
+    user = text(contact.user)
     if not has_token:
-        tables.say(f"{user} has no token here, and was last heard from at {contact['last_heard']}.")
-    if contact["incomplete"]:
+        tables.say(f"{user} has no token here, and was last heard from at {_last_heard(contact)}.")
+    if contact.incomplete:
         tables.say(f"This hub lacks records that {user} sent. See `buddyledger doctor`.")
-    counts, credits = contact["calls_without_counts"], contact["calls_without_credits"]
+    counts, credits = contact.calls_without_counts, contact.calls_without_credits
     if counts or credits:
         tables.say(
             f"{user} lately sent {counted(counts, 'call')} without counts and {credits:,} "

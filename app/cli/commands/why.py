@@ -1,4 +1,5 @@
 from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
 
 import click
 from msgspec.structs import replace
@@ -8,17 +9,29 @@ from buddyledger.app.cli.tables import say
 from buddyledger.app.cli.why_tables import Screen
 from buddyledger.app.config.settings import Settings
 from buddyledger.model.errors import UserError
-from buddyledger.reports import Connection
-from buddyledger.reports.footnotes import footnotes, left_out
+from buddyledger.reports import Connection, caveats
+from buddyledger.reports.footnotes import Footnotes, LeftOut, footnotes, left_out
 from buddyledger.reports.query import periods
 from buddyledger.reports.query.ids import short_ids
-from buddyledger.reports.query.matching import match_filters
+from buddyledger.reports.query.matching import Miss, match_filters
+from buddyledger.reports.query.paging import Page
+from buddyledger.reports.query.rows import flatten
 from buddyledger.reports.query.selection import Selection
-from buddyledger.reports.totals import Page, Row
-from buddyledger.reports.why.spending import COSTLIEST, MEASURES, spending, usual_unit
+from buddyledger.reports.query.units import UNITS
+from buddyledger.reports.why.figures import Spending
+from buddyledger.reports.why.findings import find
+from buddyledger.reports.why.spending import COSTLIEST, spending, usual_unit
 
 JSON_VERSION = 1
 _LISTED = Page(20)
+
+
+class _Result(NamedTuple):
+    spending: Spending
+    footnotes: Footnotes
+    left_out: list[LeftOut]
+    misses: list[Miss]
+    short: dict[str, str]  # The short ids of its sessions and turns.
 
 
 @click.command("why")
@@ -27,7 +40,7 @@ _LISTED = Page(20)
 @options.selecting
 @click.option(
     "--unit",
-    type=click.Choice(list(MEASURES)),
+    type=click.Choice(list(UNITS)),
     help="Show amounts in this unit. The default is credits if most of the usage has them, "
     "then money, then tokens.",
 )
@@ -65,26 +78,27 @@ def command(
     typed = _narrowed(selection, argument)
     page = Page(limit) if limit else _LISTED if by else COSTLIEST
 
-    def query(db: Connection) -> tuple[Row, list[str], dict[str, str]]:
+    def query(db: Connection) -> _Result:
         chosen, misses = match_filters(db, typed)
-        found = spending(db, chosen, unit or usual_unit(db, chosen), page)
-        found |= footnotes(db, chosen) | {"left_out": left_out(db, chosen)}
-        short: dict[str, str] = {}
-        for kind in ("session", "turn") if form == "table" else ():
-            short |= short_ids(db, (row[f"{kind}_id"] for row in found[f"{kind}s"]), [f"{kind}_id"])
-        return found, misses, short
+        found, short = spending(db, chosen, unit or usual_unit(db, chosen), page), {}
+        if form == "table":
+            short = short_ids(db, (row.id for row in found.sessions), ["session_id"])
+            short |= short_ids(db, (row.id for row in found.turns), ["turn_id"])
+        return _Result(found, footnotes(db, chosen), left_out(db, chosen), misses, short)
 
-    found, misses, short = reading.read_lake_or_local(settings, query, scan=True)
+    result = reading.read_lake_or_local(settings, query, scan=True)
+    found, misses = result.spending, result.misses
     options.print_misses(misses)
-    if misses and not found["session_count"] and argument in typed.filters.get("session", ()):
+    if misses and not found.session_count and argument in typed.filters.get("session", ()):
         raise UserError(
             f"{argument!r} is neither a range nor a session. A range is 2026-01-31, 2026-01, 7d, "
             "yesterday, last-week or all, for example."
         )
     if form == "json":
-        output.print_json(_heading(typed) | found)
-    elif found["total"]["calls"]:
-        _print(found, typed, short, by, limit)
+        more = {"findings": find(found), **flatten(result.footnotes), "left_out": result.left_out}
+        output.print_json(_heading(typed) | flatten(found) | more)
+    elif found.total.calls:
+        _print(result, typed, by, limit)
     elif not misses:
         wider = " Name a range, as in `buddyledger why 7d`." if typed != selection else ""
         say(f"{_subject(typed)}: no calls.{'' if argument else wider}")
@@ -106,7 +120,7 @@ def _narrowed(selection: Selection, what: str) -> Selection:
     return narrowed
 
 
-def _heading(selection: Selection) -> Row:
+def _heading(selection: Selection) -> dict[str, object]:
     since, until = (t and t.replace(tzinfo=None) for t in (selection.since, selection.until))
     return {
         "version": JSON_VERSION,
@@ -147,12 +161,14 @@ def _period(selection: Selection) -> str:
     return f"{first} to {last}" if selection.until else f"Since {first}"
 
 
-def _print(
-    found: Row, selection: Selection, short: dict[str, str], by: str | None, limit: int | None
-) -> None:
-    screen = Screen(found, selection.preferences, short)
-    at_least = found["unit"] == "credits" and found["credits"]["unreported_calls"]
-    screen.print_heading(_subject(selection), at_least=bool(at_least))
+def _print(result: _Result, selection: Selection, by: str | None, limit: int | None) -> None:
+    found, preferences = result.spending, selection.preferences
+    notes = caveats.for_spending(
+        found.total, result.footnotes, preferences, found.unit, result.left_out
+    )
+    screen = Screen(found, preferences, result.short)
+    at_least = any(isinstance(note, caveats.WithoutCredits) for note in notes)
+    screen.print_heading(_subject(selection), at_least=at_least)
     marks = []
     if by == "tool":
         screen.print_tools(limit)
@@ -162,7 +178,7 @@ def _print(
         screen.print_ranking(by)
     else:
         screen.print_all(limit)
-        marks = ["~ marks an estimate."] if any(row["estimated"] for row in found["parts"]) else []
-    if notes := marks + why_notes.notes(found, selection.preferences):
+        marks = ["~ marks an estimate."] if any(row.estimated for row in found.parts) else []
+    if sentences := marks + why_notes.sentences(notes):
         click.echo()
-        say(" ".join(notes), dim=True)
+        say(" ".join(sentences), dim=True)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from buddyledger.app.config.settings import HARMLESS_CODES
-from buddyledger.reports.totals import KNOWN_TOKENS
+from buddyledger.reports.query.measures import KNOWN_TOKENS
 from buddyledger.store.engine import identifier, literals
 
 from .columns import MODEL, PRODUCT, PROJECT, SESSION, SOURCES, UNKNOWN, USER, Label, Measure

@@ -7,9 +7,10 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from buddyledger.internal.text import width_of
-from buddyledger.reports import totals
+from buddyledger.reports.coverage import coverage
 from buddyledger.reports.query.periods import cycle_around, read_bound
 from buddyledger.reports.query.selection import Preferences, Selection
+from buddyledger.reports.usage import usage
 from buddyledger.store.published.reader import open_published
 from support import recordings as recorded
 from support.samples import START, export, json_lines, line, stream_span, write_transcript
@@ -29,8 +30,8 @@ def published(local, lines):
 
 
 def grouped(db, by, **preferences):
-    rows = totals.usage(db, Selection(Preferences(**preferences)), [by]).rows
-    return {row[by]: row["calls"] for row in rows}
+    rows = usage(db, Selection(Preferences(**preferences)), [by]).rows
+    return {row.dimensions[by]: row.calls for row in rows}
 
 
 def test_every_grouping_and_view_has_the_billed_total(filled, recordings):
@@ -38,10 +39,10 @@ def test_every_grouping_and_view_has_the_billed_total(filled, recordings):
     selection = Selection(Preferences(attributes=("team",)))
     with open_published(filled.data / "published", ["team"]) as db:
         for by in (*([name] for name in selection.preferences.dimensions), ["model", "day"]):
-            for view in (totals.usage, totals.coverage):
+            for view in (usage, coverage):
                 found = view(db, selection, by)
-                assert sum(row["total_tokens"] or 0 for row in found.rows) == billed
-                assert (found.total["total_tokens"], found.total["calls"]) == (billed, 135)
+                assert sum(row.total_tokens or 0 for row in found.rows) == billed
+                assert (found.total.total_tokens, found.total.calls) == (billed, 135)
     assert f"{billed:,}" in filled.run()
     assert filled.json("--calls", "--limit", 1)["total"]["calls_without_counts"] == 5
 

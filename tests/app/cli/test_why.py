@@ -9,6 +9,7 @@ import pytest
 
 from buddyledger.app.cli import why_words
 from buddyledger.internal.text import width_of
+from buddyledger.reports.why import findings
 from buddyledger.reports.why.findings import THRESHOLDS
 from support.product import Product
 from support.samples import SESSION, START, line, write_transcript
@@ -86,8 +87,14 @@ def test_the_manual_names_every_key_of_the_json(filled):
 
 @pytest.mark.parametrize("kind", THRESHOLDS)
 def test_every_finding_is_worded_with_its_figure(kind):
-    finding = {"kind": kind, "amount": 124, "share": 0.31, "breaks": 12, "calls": 9}
-    finding |= {"tool": "Read", "model": "hy3", "token_share": 0.1, "above_tokens": 150_000}
-    finding |= {"session_id": SESSION, "local_time": "2026-09-29 08:00:00"}
+    place = (SESSION, "shop", "2026-09-29 08:00:00")
+    shape, *figures = {
+        "tool": (findings.ToolFinding, "Read", 3, 900),
+        "long_context": (findings.LongContextFinding, 9, 150_000),
+        "model": (findings.ModelFinding, "hy3", 0.1),
+        "session": (findings.SessionFinding, *place),
+        "turn": (findings.TurnFinding, *place, "t", 9),
+    }.get(kind, (findings.BreaksFinding, 12, 900) if "breaks" in kind else (findings.Finding,))
+    finding = shape(kind, 124, 0.31, *figures)
     sentence = why_words.sentence(finding, "{} credits".format, {SESSION: SESSION[:8]})
     assert "124 credits, 31% of the total" in sentence

@@ -77,7 +77,7 @@ def test_a_restored_and_an_emptied_hub_heal_with_nothing_new(store, hub_with, tm
     store.take(*calls(21, 21))  # Now the gap shows in the answer to a record.
     until_at_rest(store, door)
     assert hub.calls_by_user() == {"alice": 21}
-    assert not hub.contacts()["alice"]["incomplete"]
+    assert not hub.contacts()["alice"].incomplete
 
 
 def test_what_a_hub_drops_is_reported_and_neither_that_nor_what_it_deletes_goes_again(
@@ -105,7 +105,7 @@ def test_behind_a_collector_the_hub_names_the_gap_until_a_resend(store, hub_with
     def pass_on():
         while queued:
             deliver(queued.pop())  # In the worst order.
-        return hub.contacts()["carol"]["incomplete"]
+        return hub.contacts()["carol"].incomplete
 
     for n in range(1, 4):
         store.take(*calls(n, n))
@@ -129,7 +129,7 @@ def test_a_gap_in_another_hubs_stream_names_that_hub_and_not_one_of_its_users(st
         until_at_rest(store, door, user="branch")
     for body in sorted(queued, key=lambda body: HEARTBEAT_SPAN.encode() not in body):
         deliver(body)
-    incomplete = {user: row["incomplete"] for user, row in hub.contacts().items()}
+    incomplete = {user: row.incomplete for user, row in hub.contacts().items()}
     assert incomplete == {"relay": False, "branch": True, "bob": False}
 
 

@@ -15,7 +15,7 @@ from buddyledger.app.sidecar.gate import Gate, only_user
 from buddyledger.app.sidecar.tokens import Tokens
 from buddyledger.store.published.reader import open_published
 from buddyledger.store.published.views import TABLES
-from buddyledger.web.answers import BY_NAME
+from buddyledger.web.endpoints import BY_NAME
 from support import browser as browsers
 from support import samples
 from support.hub import token_for

@@ -11,8 +11,10 @@ from buddyledger.app.config.attributes import check_attributes
 from buddyledger.app.doctor.team_checks import findings_about
 from buddyledger.app.sidecar.tokens import Tokens
 from buddyledger.model.errors import UserError
-from buddyledger.reports import calls, totals
+from buddyledger.reports import calls
+from buddyledger.reports.query.rows import flatten
 from buddyledger.reports.query.selection import Selection
+from buddyledger.reports.usage import usage
 from support import samples
 from support.forwarding import hurried_store
 from support.local_hub import LocalHub
@@ -88,7 +90,7 @@ def test_an_attribute_may_have_any_name_but_a_columns(hub):
     send(hub, hub.token("ana"), {})
     with hub.published() as db:
         selection = Selection()
-        taken = {*calls.list_calls(db, selection)[0], *totals.usage(db, selection, []).total}
+        taken = {*flatten(calls.list_calls(db, selection)[0]), *flatten(usage(db, selection).total)}
     for name in taken - {"team"}:
         with pytest.raises(UserError, match="new column"):
             check_attributes([name], {})

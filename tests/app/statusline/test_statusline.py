@@ -179,9 +179,8 @@ def test_each_limit_is_coloured_as_it_runs_out(left, accuracy, words, colour):
     limit = {"name": None, "unit": "credits", "size": 100, "left": left, "accuracy": accuracy}
     figures = {
         "currency": "USD",
-        "fields": ["credits", "cost", "tokens", "cache_hit_rate"],
-        "today": [5, 2.5, 900, 0.1],
-        "sessions": {"s": [None, 1.25, 400, None]},
+        "today": [5, False, 2.5, False, 900, False, 0.1],
+        "sessions": {"s": [None, False, 1.25, False, 400, False, None]},
         "limits": [limit],
     }
     styled = click.style(words, fg=colour) if colour else words

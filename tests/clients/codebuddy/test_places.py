@@ -4,8 +4,9 @@ import json
 
 import pytest
 
-from buddyledger.reports import totals
 from buddyledger.reports.query.selection import Selection
+from buddyledger.reports.sessions import list_sessions
+from buddyledger.reports.usage import usage
 from buddyledger.sdk import folders
 from buddyledger.store.published.reader import open_published
 from support.samples import generation, json_lines, line, write, write_transcript
@@ -20,8 +21,8 @@ def published(local):
 
 
 def by_project(db, **filters):
-    found = totals.usage(db, Selection(filters=filters), ["project"])
-    return {row["project"]: row["calls"] for row in found.rows}
+    found = usage(db, Selection(filters=filters), ["project"])
+    return {row.dimensions["project"]: row.calls for row in found.rows}
 
 
 def test_a_moved_renamed_or_chmoded_transcript_adds_nothing(local):
@@ -90,10 +91,8 @@ def test_a_session_stays_in_the_folder_where_it_began(local):
         assert db.execute("SELECT DISTINCT project, folder FROM calls").fetchall() == [
             ("shop", "/srv/shop")
         ]
-        sessions = totals.add_up(
-            db, Selection(), ["session"], totals.SESSION_DETAILS, "last_call_at", totals.EVERYTHING
-        )
-    assert [session["main_project"] for session in sessions.rows] == ["shop"]
+        sessions = list_sessions(db, Selection())
+    assert [session.main_project for session in sessions.rows] == ["shop"]
     # A hub gets these without their folders, so it could not correct them.
     assert local.rows("SELECT DISTINCT project FROM observations") == [("shop",)]
 

@@ -8,6 +8,7 @@ import pytest
 
 from buddyledger.app.cli import budget_notes
 from buddyledger.app.config import settings
+from buddyledger.app.misses import describe_miss
 from buddyledger.app.statusline.text import status_line
 from buddyledger.model.counts import Counts
 from buddyledger.model.errors import UserError
@@ -20,7 +21,7 @@ from buddyledger.reports.budgets.states import (
 )
 from buddyledger.reports.query.selection import Preferences, Selection
 from buddyledger.reports.status import status
-from buddyledger.reports.totals import usage
+from buddyledger.reports.usage import usage
 from buddyledger.store.published.reader import open_published
 from support.calls import published
 from support.local import LocalLedger
@@ -66,7 +67,7 @@ def states(folder, *budgets, filters=None, reader=None, **more):
 
 
 def used(found):
-    return [(state["group"], state["used"]) for state in found]
+    return [(state.group, state.used) for state in found]
 
 
 @pytest.mark.parametrize(
@@ -81,24 +82,24 @@ def used(found):
 )
 def test_a_period_follows_the_users_calendar(folder, period, zone, days, credits):
     (state,) = states(folder, {"credits": 500, "period": period}, timezone=zone, cycle_day=15)
-    assert (state["first_day"][5:], state["last_day"][5:]) == days
-    assert (state["used"], state["left"], state["share"]) == (credits, 500 - credits, credits / 500)
+    assert (state.first_day[5:], state.last_day[5:]) == days
+    assert (state.used, state.left, state.share) == (credits, 500 - credits, credits / 500)
 
 
 def test_money_and_tokens_are_those_of_a_report(folder):
     yuan = {"currency": "CNY", "currency_rate": 7}
     money, tokens = states(folder, {"money": 10}, {"tokens": 6000}, **yuan)
     with open_published(folder) as db:
-        total = usage(db, Selection.parse(preferences(**yuan), "2026-09", "2026-09"), []).total
-    assert money["used"] == total["cost"] > 0 and not money["spent"]
-    assert (tokens["used"], tokens["left"], tokens["spent"]) == (total["total_tokens"], 0, True)
-    assert tokens["per_day"] == round(4000 / 3, 2)
+        total = usage(db, Selection.parse(preferences(**yuan), "2026-09", "2026-09")).total
+    assert money.used == total.cost > 0 and not money.spent
+    assert (tokens.used, tokens.left, tokens.spent) == (total.total_tokens, 0, True)
+    assert tokens.per_day == round(4000 / 3, 2)
 
 
 def test_each_user_or_team_has_the_whole_limit_and_nobody_is_left_out(folder):
     users = states(folder, {"credits": 25, "each": "user"})
     assert used(users) == [("", 64), ("cy", 32), ("bo", 20), ("ana", 10)]
-    assert [state["spent"] for state in users] == [True, True, False, False]
+    assert [state.spent for state in users] == [True, True, False, False]
     teams = {"credits": 25, "each": "team", "where": {"team": "*"}}
     assert used(states(folder, teams)) == [("search", 32), ("pay", 30)]
 
@@ -107,8 +108,8 @@ def test_filters_match_as_a_reports_do(folder):
     budget = {"tokens": 1, "where": {"model": "GPT-4o*", "user": ["ana", "bo", "anna"]}}
     assert used(states(folder, budget)) == [(None, 4000)]
     with open_published(folder) as db:
-        (miss,) = unmatched_filters(db, preferences(budget))
-    assert "No user matches 'anna'. Did you mean ana?" in miss
+        ((_, miss),) = unmatched_filters(db, preferences(budget))
+    assert describe_miss(miss) == "No user matches 'anna'. Did you mean ana?"
     nobody = {"credits": 1, "each": "user", "where": {"model": "none"}}
     assert used(states(folder, nobody)) == [(None, 0)]
 
@@ -137,18 +138,18 @@ MIXED = (
 )
 def test_a_view_of_some_people_shows_only_their_budgets(folder, filters, reader, shown):
     found = states(folder, *MIXED, filters=filters, reader=reader, monthly_credits=500)
-    assert [(state["name"], state["used"]) for state in found] == shown
+    assert [(state.name, state.used) for state in found] == shown
     assert allowance_among(found) is None
 
 
 def test_another_filter_changes_no_figure(folder):
     found = states(folder, *MIXED[1:3], filters={"model": ["gpt-4o"]}, monthly_credits=500)
-    assert [(s["name"], s["used"]) for s in found] == [("monthly_credits", 126), ("pay", 30)]
+    assert [(s.name, s.used) for s in found] == [("monthly_credits", 126), ("pay", 30)]
 
 
 def test_a_report_names_every_budget_before_a_second_user(folder, capsys):
     found = states(folder, *MIXED, monthly_credits=500)
-    assert [s["name"] for s in most_pressing(found, 3)] == ["monthly_credits", "each", "pay"]
+    assert [s.name for s in most_pressing(found, 3)] == ["monthly_credits", "each", "pay"]
     budget_notes.print_budgets(found, "USD")
     said = " ".join(capsys.readouterr().out.split())
     assert 'Budget "each" for no user, this month: 64.00 of 50.00 credits used, 14.00 over.' in said
@@ -171,9 +172,9 @@ def test_what_cannot_be_measured_is_not_taken_for_nothing(local, capsys):
     published(local, calls).close()
     budgets = {"credits": 25, "each": "user"}, {"money": 1, "each": "user"}
     found = states(local.settings.published, *budgets)
-    figures = [(s["used"], s["estimated"], s["share"], s["spent"]) for s in found]
+    figures = [(s.used, s.estimated, s.share, s.spent) for s in found]
     assert figures[:2] == [(10, 20, 1.2, True), (None, None, None, False)]
-    assert (figures[3], found[3]["unreported_calls"]) == ((None, None, None, False), 1)
+    assert (figures[3], found[3].unreported_calls) == ((None, None, None, False), 1)
     budget_notes.print_budget_table(found, "USD")
     said = " ".join(capsys.readouterr().out.split())
     assert "~30.00 25.00 cr -5.00 120% spent" in said and "- $1.00 - - unknown" in said
@@ -230,4 +231,4 @@ def test_a_kept_attribute_may_be_called_number(local):
     own = preferences({"tokens": 5000, "each": "number"}, attributes=("number",))
     with open_published(local.settings.published, own.attributes) as db:
         (state,) = budget_states(db, Selection(own), NOW)
-    assert (state["group"], state["used"]) == ("7", 1000)
+    assert (state.group, state.used) == ("7", 1000)

@@ -5,12 +5,14 @@ from datetime import date
 import pytest
 
 from buddyledger.model.errors import UserError
-from buddyledger.reports import totals
 from buddyledger.reports.query.ids import short_ids
 from buddyledger.reports.query.matching import match_filters
+from buddyledger.reports.query.paging import Page
 from buddyledger.reports.query.periods import named_range
+from buddyledger.reports.query.rows import flatten
 from buddyledger.reports.query.selection import Preferences, Selection
-from buddyledger.reports.totals import Page
+from buddyledger.reports.speed import speed
+from buddyledger.reports.usage import usage
 from buddyledger.store.published.reader import open_published
 from support.local import LocalLedger
 from support.samples import line, write_transcript
@@ -29,8 +31,8 @@ def db(tmp_path_factory):
         (B, "hy*", 300, {}),
         (C, "Glm[5]", 4000, {"credit": 5, "prompt_cache_hit_tokens": 2000}),
     ]
-    for day, (session, model, tokens, usage) in enumerate(calls):
-        one = line(day, tokens, 0, at=day * DAY, model=model, usage=usage, sessionId=session)
+    for day, (session, model, tokens, used) in enumerate(calls):
+        one = line(day, tokens, 0, at=day * DAY, model=model, usage=used, sessionId=session)
         write_transcript(local.home, [one], f"{day}")
     local.scan()
     local.pipeline.publish()
@@ -55,19 +57,22 @@ def db(tmp_path_factory):
     ],
 )
 def test_a_page_is_cut_after_sorting_and_the_total_stays_whole(db, by, page, tokens):
-    found = totals.usage(db, Selection(UTC), by.split(","), page)
-    assert [row["total_tokens"] for row in found.rows] == tokens
-    assert found.total["total_tokens"] == 4321
+    found = usage(db, Selection(UTC), by.split(","), page)
+    assert [row.total_tokens for row in found.rows] == tokens
+    assert found.total.total_tokens == 4321
 
 
 def test_every_measure_sorts(db):
-    for view in (totals.usage, totals.speed):
-        for name in view(db, Selection(UTC), []).total:
-            values = [row[name] for row in view(db, Selection(UTC), ["day"], Page(sort=name)).rows]
+    for view in (usage, speed):
+        for name in flatten(view(db, Selection(UTC), []).total):
+            values = [
+                getattr(row, name)
+                for row in view(db, Selection(UTC), ["day"], Page(sort=name)).rows
+            ]
             known = [value for value in values if value is not None]
             assert values[: len(known)] == sorted(known, reverse=True)
     with pytest.raises(UserError, match=r"Sort by: .*credits"):
-        totals.usage(db, Selection(UTC), ["day"], Page(sort="1; DROP"))
+        usage(db, Selection(UTC), ["day"], Page(sort="1; DROP"))
 
 
 @pytest.mark.parametrize(
@@ -88,18 +93,18 @@ def test_every_measure_sorts(db):
 )
 def test_a_name_that_exists_is_exact_and_any_other_is_a_pattern(db, dimension, typed, tokens):
     selection, misses = match_filters(db, Selection(UTC, filters={dimension: [typed]}))
-    assert totals.usage(db, selection, []).total["total_tokens"] == tokens
+    assert usage(db, selection).total.total_tokens == tokens
     assert bool(misses) == (tokens is None)
 
 
 def test_a_selection_by_itself_stays_exact(db):
     for name in ("Hy3", "h*"):
-        assert totals.usage(db, Selection(UTC, filters={"model": [name]}), []).total["calls"] == 0
+        assert usage(db, Selection(UTC, filters={"model": [name]})).total.calls == 0
 
 
 def test_a_miss_suggests_the_nearest_name(db):
     _, misses = match_filters(db, Selection(UTC, filters={"project": ["demo-ap", "dmeo-app"]}))
-    assert [miss.partition(". ")[2] for miss in misses] == ["Did you mean demo-app?"] * 2
+    assert [miss.nearest for miss in misses] == [["demo-app"]] * 2
 
 
 def test_a_short_id_selects_its_session_and_a_shared_start_is_refused(db):

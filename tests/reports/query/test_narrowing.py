@@ -5,9 +5,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from buddyledger.reports import totals
 from buddyledger.reports.query.narrowing import narrowed
 from buddyledger.reports.query.selection import Selection
+from buddyledger.reports.usage import usage
 from buddyledger.store.published import periods
 from support.calls import published
 from support.samples import START
@@ -29,7 +29,7 @@ def test_every_range_counts_its_calls_however_they_are_split_into_files(local, m
     for _ in range(15):
         first, last = sorted(chance.sample(range(len(MOMENTS)), 2))
         selection = Selection(since=MOMENTS[first], until=MOMENTS[last])
-        assert totals.usage(db, selection, []).total["calls"] == last - first
+        assert usage(db, selection).total.calls == last - first
     with narrowed(db, Selection(since=MOMENTS[-1] + timedelta(9999))):
         assert db.execute("SELECT count(*) FROM calls").fetchall() < [(len(MOMENTS) / 2,)]
-    assert totals.usage(db, Selection(), []).total["calls"] == len(MOMENTS)
+    assert usage(db, Selection()).total.calls == len(MOMENTS)

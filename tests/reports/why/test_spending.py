@@ -9,13 +9,16 @@ import duckdb
 import pytest
 
 from buddyledger.model.counts import Counts
-from buddyledger.reports import totals
 from buddyledger.reports.context import session_context
 from buddyledger.reports.query.matching import match_filters
+from buddyledger.reports.query.rows import flatten
 from buddyledger.reports.query.selection import Preferences, Selection
+from buddyledger.reports.query.units import UNITS
 from buddyledger.reports.sql import with_thread_views
+from buddyledger.reports.usage import usage
+from buddyledger.reports.why.findings import find
 from buddyledger.reports.why.rounding import round_to_total
-from buddyledger.reports.why.spending import MEASURES, spending, usual_unit
+from buddyledger.reports.why.spending import spending, usual_unit
 from buddyledger.store.published.reader import open_published
 from support.calls import published
 from support.local import LocalLedger
@@ -36,7 +39,7 @@ def moment(minute):
 
 
 def amounts(rows, key):
-    return {row[key]: row["amount"] for row in rows}
+    return {getattr(row, key): row.amount for row in rows}
 
 
 SESSION = [
@@ -84,25 +87,25 @@ def test_a_break_has_the_first_cause_that_applies_also_in_the_published_views(se
 
 def test_a_sessions_context_marks_its_breaks_and_compactions(session):
     rows = session_context(session[0], EURO, "s")
-    assert [row["input_tokens"] for row in rows] == [c["counts"].input_tokens for c in SESSION]
-    assert [n for n, row in enumerate(rows) if row["cause"]] == [5, 6, 8, 9]
-    assert [row["purpose"] for row in rows if not row["in_thread"]] == ["background", "compaction"]
-    assert (rows[1]["tools"], rows[1]["local_time"]) == (["Bash", "Grep"], "2026-09-29 08:01:00")
+    assert [row.input_tokens for row in rows] == [c["counts"].input_tokens for c in SESSION]
+    assert [n for n, row in enumerate(rows) if row.cause] == [5, 6, 8, 9]
+    assert [row.purpose for row in rows if not row.in_thread] == ["background", "compaction"]
+    assert (rows[1].tools, rows[1].local_time) == (["Bash", "Grep"], "2026-09-29 08:01:00")
 
 
 def test_a_result_is_paid_by_every_later_call_until_a_compaction(session):
     found = spending(session[0], Selection(filters={"session": ["s"]}), "tokens")
     tools = {"Read": 4 * 5000 + 1000, "Bash": 3002, "Grep": 3001, "Edit": 0}
-    assert amounts(found["tools"], "tool") == pytest.approx(tools, abs=1)
-    parts = amounts(found["parts"], "part")
+    assert amounts(found.tools, "tool") == pytest.approx(tools, abs=1)
+    parts = amounts(found.parts, "part")
     assert parts["tool_results"] == 4 * 5000 + 3 * 2001 + 1000
     assert (parts["subagents"], parts["compactions"], parts["background"]) == (50_100, 19_100, 400)
 
 
 def test_a_range_that_cuts_a_session_sees_what_came_before(session):
     found = spending(session[0], Selection(since=moment(10), until=moment(20.5)), "tokens")
-    assert amounts(found["cache_breaks"], "cause") == {"idle": 17_301}
-    assert amounts(found["parts"], "part") == {
+    assert amounts(found.cache_breaks, "cause") == {"idle": 17_301}
+    assert amounts(found.parts, "part") == {
         "context": 17_601 - 7001,
         "tool_results": 7001,
         "new_input": 99,
@@ -114,7 +117,7 @@ def test_a_new_result_costs_the_uncached_price_and_a_carried_one_the_cached(loca
     sonnet = {"model": "claude-sonnet-4-5", "credits": 1}
     calls = [call(0, 900, 0, "Read"), call(1, 3000, 1000), call(2, 3100, 3100)]
     found = spending(published(local, [c | sonnet for c in calls]), Selection(), "points")
-    assert amounts(found["tools"], "tool") == {"Read": 2000 * 3 + 2000 * 0.3}
+    assert amounts(found.tools, "tool") == {"Read": 2000 * 3 + 2000 * 0.3}
 
 
 def random_call(chance, minute):
@@ -145,7 +148,7 @@ def mixed(tmp_path_factory):
     local.close()
 
 
-@pytest.mark.parametrize("unit", MEASURES)
+@pytest.mark.parametrize("unit", UNITS)
 @pytest.mark.parametrize(
     "selection",
     [
@@ -156,13 +159,13 @@ def mixed(tmp_path_factory):
 )
 def test_the_parts_add_up_to_the_reports_total(mixed, selection, unit):
     def exactly(rows):
-        return sum(Decimal(repr(row["amount"] or 0)) for row in rows)
+        return sum(Decimal(repr(row.amount or 0)) for row in rows)
 
-    total = totals.usage(mixed, selection, []).total["cost" if unit == "money" else MEASURES[unit]]
+    total = flatten(usage(mixed, selection).total)["cost" if unit == "money" else UNITS[unit]]
     found = spending(mixed, selection, unit)
-    assert exactly(found["parts"]) == exactly([found]) == Decimal(repr(total)) > 0
-    results = [row for row in found["parts"] if row["part"] == "tool_results"]
-    assert exactly(found["tools"]) == exactly(results) > 0
+    assert exactly(found.parts) == exactly([found]) == Decimal(repr(total)) > 0
+    results = [row for row in found.parts if row.part == "tool_results"]
+    assert exactly(found.tools) == exactly(results) > 0
     # Rounding hides nothing: each call's own shares add up, and none is negative.
     shares = "context, tool_results, new_input, output, reasoning"
     gap, smallest, tools_gap = mixed.execute(f"""
@@ -180,7 +183,7 @@ def test_only_the_sessions_in_range_are_put_in_order(session):
 
 def test_unknown_credits_have_no_parts(session):
     found = spending(session[0], Selection(), "credits")
-    assert (found["amount"], found["parts"], found["findings"]) == (None, [], [])
+    assert (found.amount, found.parts, find(found)) == (None, [], [])
     assert usual_unit(session[0], Selection()) == "money"
 
 
@@ -196,13 +199,13 @@ def test_twelve_pauses_are_a_finding_and_steady_work_has_none(local):
         spending(db, Selection(filters={"session": [name]}), "credits")
         for name in ("paused", "steady")
     )
-    (finding,) = paused["findings"]
-    assert (finding["kind"], finding["breaks"]) == ("idle_breaks", 12)
-    assert finding["resent_tokens"] == 12 * 9000
-    assert 22 < finding["amount"] < 24
-    assert steady["findings"] == []
-    (model,) = steady["models"]
-    assert (model["credits_per_call"], round(model["credits_per_million_tokens"])) == (2, 220)
+    (finding,) = find(paused)
+    assert (finding.kind, finding.breaks) == ("idle_breaks", 12)
+    assert finding.resent_tokens == 12 * 9000
+    assert 22 < finding.amount < 24
+    assert find(steady) == []
+    (model,) = steady.models
+    assert (model.credits_per_call, round(model.credits_per_million_tokens)) == (2, 220)
 
 
 def test_rounding_keeps_the_sum_and_gives_nothing_to_nothing():
@@ -213,23 +216,23 @@ def test_rounding_keeps_the_sum_and_gives_nothing_to_nothing():
 @pytest.mark.parametrize("by", [["tool"], ["model", "tool"], ["turn"]])
 def test_rows_by_tool_and_by_turn_add_up_to_the_total(mixed, by):
     selection = Selection(EURO, moment(50))
-    found = totals.usage(mixed, selection, by)
-    assert found.total == totals.usage(mixed, selection, []).total
-    for name in found.total:
+    found = usage(mixed, selection, by)
+    assert found.total == usage(mixed, selection).total
+    for name, total in flatten(found.total).items():
         if name.endswith(("_tokens", "_points")) or name == "credits":
-            rows = sum(Decimal(repr(row[name] or 0)) for row in found.rows)
-            assert rows == Decimal(repr(found.total[name])), name
+            rows = sum(Decimal(repr(getattr(row, name) or 0)) for row in found.rows)
+            assert rows == Decimal(repr(total)), name
     parts = ("uncached", "cache_read", "cache_write", "unsplit_input", "output")
     for row in found.rows:
-        assert sum(row[f"{part}_tokens"] or 0 for part in parts) == row["total_tokens"]
+        assert sum(getattr(row, f"{part}_tokens") or 0 for part in parts) == row.total_tokens
 
 
 def test_parallel_tools_share_their_call_and_a_filter_takes_it_whole(session):
     selection = match_filters(session[0], Selection(filters={"tool": ["gr*"]})).selection
-    found = totals.usage(session[0], selection, ["tool"])
-    rows = [(row["tool"], row["calls"], row["total_tokens"]) for row in found.rows]
+    found = usage(session[0], selection, ["tool"])
+    rows = [(row.dimensions["tool"], row.calls, row.total_tokens) for row in found.rows]
     assert rows == [("Bash", 1, 7650), ("Grep", 1, 7650)]
-    assert (found.total["calls"], found.total["total_tokens"]) == (1, 15_300)
+    assert (found.total.calls, found.total.total_tokens) == (1, 15_300)
 
 
 def test_a_kept_attribute_may_have_the_name_of_a_working_column(local):
@@ -241,4 +244,4 @@ def test_a_kept_attribute_may_have_the_name_of_a_working_column(local):
             selection = Selection(
                 Preferences(attributes=names), moment(1), filters={name: ["blue"]}
             )
-            assert sum(amounts(spending(db, selection, "tokens")["parts"], "part").values()) == 2100
+            assert sum(amounts(spending(db, selection, "tokens").parts, "part").values()) == 2100

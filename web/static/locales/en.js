@@ -56,8 +56,8 @@ export default {
   "dimension.week": "Week",
   "dimension.month": "Month",
   "dimension.cycle": "Cycle",
-  "answer.yes": "Yes",
-  "answer.no": "No",
+  "flag.yes": "Yes",
+  "flag.no": "No",
   "csv": "Download this table as CSV",
   "csv.tooLarge": "CSV holds up to {n} rows",
 

@@ -56,8 +56,8 @@ export default {
   "dimension.week": "周",
   "dimension.month": "月份",
   "dimension.cycle": "计费周期",
-  "answer.yes": "有",
-  "answer.no": "无",
+  "flag.yes": "有",
+  "flag.no": "无",
   "csv": "下载此表（CSV）",
   "csv.tooLarge": "CSV 最多 {n} 行",
 

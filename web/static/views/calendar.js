@@ -9,8 +9,8 @@ import { panel } from "../widgets.js";
 const LEVELS = [1, 2, 3, 4];
 const STEPS = { ArrowUp: -1, ArrowDown: 1, ArrowLeft: -7, ArrowRight: 7 };
 
-export function calendar(answer, unit) {
-  const { first_day: first, last_day: last, days } = answer.calendar;
+export function calendar(response, unit) {
+  const { first_day: first, last_day: last, days } = response.calendar;
   const rows = new Map(days.map((row) => [row.day, row]));
   const levelOf = quartiles(days.map(unit.total));
   const length = format.daysBetween(first, last) + 1;
@@ -29,7 +29,7 @@ export function calendar(answer, unit) {
       style: place(n),
       "data-key": day,
       "data-level": row ? levelOf(unit.total(row)) : 0,
-      "aria-current": day === answer.first_day && day === answer.last_day && "date",
+      "aria-current": day === response.first_day && day === response.last_day && "date",
       onclick: () => go({ since: day, until: day }),
     });
   });

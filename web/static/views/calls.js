@@ -11,20 +11,20 @@ import { barColumn, hitColumn, nameColumns, timeIn } from "./columns.js";
 import { nothingMatches } from "./notices.js";
 import { headline, notes } from "./summary.js";
 
-export function calls(answer, state) {
-  if (!answer.groups) return nothingMatches(state);
-  const list = callList(answer, state, { isOneSession: false });
-  return [headline(answer), list, notes(answer)];
+export function calls(response, state) {
+  if (!response.groups) return nothingMatches(state);
+  const list = callList(response, state, { isOneSession: false });
+  return [headline(response), list, notes(response)];
 }
 
-export function callList(answer, state, { isOneSession }) {
-  const { rows } = answer;
-  const unit = unitOf(state.unit, answer);
+export function callList(response, state, { isOneSession }) {
+  const { rows } = response;
+  const unit = unitOf(state.unit, response);
   const order = orderOf(state);
-  const before = (answer.page - 1) * answer.page_size;
+  const before = (response.page - 1) * response.page_size;
   const open = ({ call_id: id, local_time: time }) =>
-    link({ call: id }, { "data-key": `call ${id}` }, timeIn(answer, time, "second"));
-  const names = nameColumns(answer, {
+    link({ call: id }, { "data-key": `call ${id}` }, timeIn(response, time, "second"));
+  const names = nameColumns(response, {
     user: (call) => named(call.user_id),
     project: (call) => named(call.project),
   });
@@ -38,7 +38,7 @@ export function callList(answer, state, { isOneSession }) {
       sort: "model",
       cell: (call) => [
         h("span.marked", named(call.model), badges(call)),
-        !isOneSession && answer.is_hub && h("p.hint.narrow", named(call.user_id)),
+        !isOneSession && response.is_hub && h("p.hint.narrow", named(call.user_id)),
       ],
     },
     {
@@ -54,7 +54,7 @@ export function callList(answer, state, { isOneSession }) {
       cell: (call) => known(call.output_tokens_per_second, (n) => format.exact(n, 0)),
     },
     hitColumn(),
-    barColumn(answer, unit),
+    barColumn(response, unit),
     {
       title: unit.label,
       kind: "number",
@@ -70,8 +70,8 @@ export function callList(answer, state, { isOneSession }) {
   const title = t(order === "time" ? "callsInOrder" : "view.calls");
   return panel(
     title,
-    tools(legend(partsIn(rows, unit)), csvLink("calls", answer.groups)),
+    tools(legend(partsIn(rows, unit)), csvLink("calls", response.groups)),
     table(title, columns, rows, { rowAttributes, order }),
-    pager(answer),
+    pager(response),
   );
 }

@@ -29,10 +29,10 @@ export function cardFrame(title, ...children) {
   );
 }
 
-export function callCard(answer, state) {
-  const { call, parts } = answer;
-  const unit = unitOf(state.unit, answer);
-  const titles = answer.product_titles;
+export function callCard(response, state) {
+  const { call, parts } = response;
+  const unit = unitOf(state.unit, response);
+  const titles = response.product_titles;
   const product = Object.hasOwn(titles, call.product) ? titles[call.product] : call.product;
   const place = [call.project, product].filter(Boolean).map((name) => [" · ", named(name)]);
   return cardFrame(
@@ -47,10 +47,10 @@ export function callCard(answer, state) {
     unit.name !== "credits" && ["input", "output"].map((name) => side(name, parts[name], unit)),
     measures(call, parts, unit),
     h("div.card-sources", h("h3", t("seenBy")), sourceChips(call.sources)),
-    claims(answer.claims),
+    claims(response.claims),
     h(
       "ul.notes",
-      remarks(answer, unit).map((text) => h("li", text)),
+      remarks(response, unit).map((text) => h("li", text)),
     ),
     identifiers(call),
   );

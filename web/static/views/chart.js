@@ -9,12 +9,12 @@ import { csvLink } from "../table.js";
 import { legend, panel, partsIn, swatch, tools } from "../widgets.js";
 import { omissions } from "./summary.js";
 
-export function chart(answer, unit) {
-  const { period, series } = answer;
+export function chart(response, unit) {
+  const { period, series } = response;
   const names = partsIn(series, unit);
   const title = t(`by.${period}`);
   if (!names.length) return panel(title, null, h("p.loading", t("noFigures")));
-  const slots = slotsOf(answer);
+  const slots = slotsOf(response);
   const key = legend(names);
   const shown = (row) => unit.parts(row).filter((part) => names.includes(part.name));
   const [style, space] = ticksFor(period, slots.length);
@@ -27,7 +27,7 @@ export function chart(answer, unit) {
     key,
     bars: slots.map(({ row }) => row && shown(row).map((part) => part.value)),
     tip: (index) => tipFor(slots[index], period, names, unit),
-    choose: answer.first_day === answer.last_day ? null : chooseDay,
+    choose: response.first_day === response.last_day ? null : chooseDay,
     x: (index) => format.when(slots[index].time, style),
     y: unit.tick,
     space,

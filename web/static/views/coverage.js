@@ -20,8 +20,8 @@ import {
 } from "../widgets.js";
 import { nothingMatches } from "./notices.js";
 
-export function coverage(answer, state) {
-  const { total, uncounted, skipped_records: skipped } = answer;
+export function coverage(response, state) {
+  const { total, uncounted, skipped_records: skipped } = response;
   const notes = h(
     "ul.notes",
     uncounted.map(({ reason, records: n, tokens }) => {
@@ -30,8 +30,8 @@ export function coverage(answer, state) {
     }),
     skipped > 0 && h("li", withCode(t("note.skipped", { n: skipped }))),
   );
-  if (!answer.rows.length) return [nothingMatches(state), notes];
-  const tokens = unitOf("tokens", answer);
+  if (!response.rows.length) return [nothingMatches(state), notes];
+  const tokens = unitOf("tokens", response);
   const twice = total.claimed_tokens == null ? null : total.claimed_tokens - total.total_tokens;
   const exactly = (n) => n != null && t("exactly", { n: format.exact(n) });
   const without =
@@ -75,13 +75,13 @@ export function coverage(answer, state) {
     panel(
       t("eachSource"),
       null,
-      bySource(answer.sources, total.calls, tokens),
+      bySource(response.sources, total.calls, tokens),
       h("p.hint", t("eachSource.what")),
     ),
     panel(
       t("together"),
-      tools(csvLink("coverage", answer.rows.length)),
-      byCombination(answer.rows, tokens),
+      tools(csvLink("coverage", response.rows.length)),
+      byCombination(response.rows, tokens),
       h("p.hint", t("copies.what")),
     ),
     notes,

@@ -56,7 +56,7 @@ export function trouble({ code, reason, value }, showsOlderFigures = false) {
 }
 
 /** The mistake itself may quote the file, which is not for every reader of a hub's page. */
-export function brokenSettings(answer) {
-  if (!answer?.settings_are_broken) return null;
+export function brokenSettings(response) {
+  if (!response?.settings_are_broken) return null;
   return h("p.trouble", h("strong", t("badSettings")), h("span", withCode(t("badSettings.what"))));
 }

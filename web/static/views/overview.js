@@ -17,34 +17,34 @@ import { headline, notes, rowTotal, starNote } from "./summary.js";
 
 const SHOWN_AT_FIRST = 8;
 
-/** The findings, users and contacts have `feeds` of their own, which answer after the rest. */
-export function overview(answer, state, feeds) {
-  const unit = unitOf(state.unit, answer);
+/** The findings, users and contacts have `feeds` of their own, which arrive after the rest. */
+export function overview(response, state, feeds) {
+  const unit = unitOf(state.unit, response);
   const limits = [
-    answer.allowance && allowance(answer.allowance),
-    budgets(answer.budgets, answer.currency),
+    response.allowance && allowance(response.allowance),
+    budgets(response.budgets, response.currency),
   ];
   const contacts = h("div.later", { id: "contacts" }, lastContacts(feeds.contacts));
-  if (!answer.series.length) {
-    return [...limits, nothingMatches(state), calendar(answer, unit), contacts];
+  if (!response.series.length) {
+    return [...limits, nothingMatches(state), calendar(response, unit), contacts];
   }
   return [
-    headline(answer),
+    headline(response),
     ...limits,
-    chart(answer, unit),
+    chart(response, unit),
     h("div.later", { id: "findings" }, findings(feeds.findings)),
-    answer.products.groups > 1 &&
-      breakdown("product", answer.products, answer.total, unit, answer.product_titles),
+    response.products.groups > 1 &&
+      breakdown("product", response.products, response.total, unit, response.product_titles),
     h(
       "div.pair",
-      breakdown("model", answer.models, answer.total, unit),
-      breakdown("project", answer.projects, answer.total, unit),
+      breakdown("model", response.models, response.total, unit),
+      breakdown("project", response.projects, response.total, unit),
     ),
-    calendar(answer, unit),
+    calendar(response, unit),
     // Below the other panels, so that none moves when it arrives.
     h("div.later.pair", { id: "users" }, byUser(feeds.users, state)),
     contacts,
-    notes(answer),
+    notes(response),
   ];
 }
 

@@ -16,10 +16,10 @@ import { headline, notes, rowTotal, starNote } from "./summary.js";
 const usersOf = (row) => [named(row.first_user), row.first_user !== row.last_user && ", …"];
 const isCut = (row) => row.whole?.calls > row.calls;
 
-export function sessions(answer, state) {
-  if (!answer.groups) return nothingMatches(state);
-  const { rows } = answer;
-  const unit = unitOf(state.unit, answer);
+export function sessions(response, state) {
+  if (!response.groups) return nothingMatches(state);
+  const { rows } = response;
+  const unit = unitOf(state.unit, response);
   const open = (row) => [
     link(
       { session: row.session ?? "", sort: null, list_page: state.page, list_sort: state.sort },
@@ -30,18 +30,18 @@ export function sessions(answer, state) {
   ];
   const columns = [
     { title: t("session"), kind: "key", sort: "session", cell: open },
-    ...nameColumns(answer, { user: usersOf, project: (row) => named(row.main_project) }),
+    ...nameColumns(response, { user: usersOf, project: (row) => named(row.main_project) }),
     {
       title: t("started"),
       kind: "wide time",
       sort: "-start",
-      cell: (row) => timeIn(answer, (row.whole ?? row).started_at),
+      cell: (row) => timeIn(response, (row.whole ?? row).started_at),
     },
     {
       title: t("lastCall"),
       kind: "time wraps",
       sort: "-time",
-      cell: (row) => timeIn(answer, row.last_call_at),
+      cell: (row) => timeIn(response, row.last_call_at),
     },
     {
       title: t("calls"),
@@ -50,7 +50,7 @@ export function sessions(answer, state) {
       cell: (row) => format.exact(row.calls),
     },
     hitColumn(),
-    barColumn(answer, unit),
+    barColumn(response, unit),
     {
       title: unit.label,
       kind: "number starred",
@@ -58,29 +58,29 @@ export function sessions(answer, state) {
       cell: (row) => rowTotal(row, unit),
     },
   ];
-  const title = t("nSessions", { n: answer.groups });
+  const title = t("nSessions", { n: response.groups });
   const rowAttributes = () => ({ class: "opens", onclick: opensItsLink });
   return [
-    headline(answer),
+    headline(response),
     panel(
       title,
-      tools(legend(partsIn(rows, unit)), csvLink("sessions", answer.groups)),
+      tools(legend(partsIn(rows, unit)), csvLink("sessions", response.groups)),
       table(title, columns, rows, { rowAttributes, order: orderOf(state) }),
       starNote(rows, unit),
       rows.some(isCut) && h("p.hint", t("cut.what")),
-      pager(answer),
+      pager(response),
     ),
-    notes(answer),
+    notes(response),
   ];
 }
 
-export function session(answer, state, feeds) {
-  const { session: row } = answer;
+export function session(response, state, feeds) {
+  const { session: row } = response;
   const heading = h(
     "div.crumbs",
     link(sessionList(state), {}, `← ${t("view.sessions")}`),
     h("h2.id", named(row?.session ?? (state.session || t("noSession")))),
-    row && facts(answer, row.whole),
+    row && facts(response, row.whole),
   );
   const everything = { ...withoutFilters(state), since: "all", until: null };
   const rest =
@@ -88,28 +88,28 @@ export function session(answer, state, feeds) {
     isCut(row) &&
     h(
       "p.outside",
-      h("span", outside(row, unitOf(state.unit, answer))),
+      h("span", outside(row, unitOf(state.unit, response))),
       link(everything, { "data-key": "whole" }, t("showWhole")),
     );
-  if (!answer.groups) return [heading, rest || nothingMatches(state)];
+  if (!response.groups) return [heading, rest || nothingMatches(state)];
   return [
     heading,
     rest,
-    headline(answer),
+    headline(response),
     row && h("div.later", { id: "context" }, contextChart(feeds.context, state)),
-    callList(answer, state, { isOneSession: true }),
-    notes(answer),
+    callList(response, state, { isOneSession: true }),
+    notes(response),
   ];
 }
 
-function facts(answer, whole) {
+function facts(response, whole) {
   const fact = (key, value) => h("div", h("dt", t(key)), h("dd", value));
   return h(
     "dl.facts",
-    answer.is_hub && fact("dimension.user", usersOf(whole)),
+    response.is_hub && fact("dimension.user", usersOf(whole)),
     fact("dimension.project", named(whole.main_project)),
-    fact("started", timeIn(answer, whole.started_at)),
-    fact("lastCall", timeIn(answer, whole.last_call_at)),
+    fact("started", timeIn(response, whole.started_at)),
+    fact("lastCall", timeIn(response, whole.last_call_at)),
   );
 }
 

@@ -8,10 +8,33 @@ import { figure, known, tile, withCode } from "../widgets.js";
 
 const MOST_MODELS_NAMED = 10;
 
-export function headline(answer) {
-  const { total } = answer;
-  const [tokens, money] = ["tokens", "money"].map((n) => unitOf(n, answer));
-  const without = (key, n) => n > 0 && t(`without.${key}`, { n });
+// For each kind of caveat, its sentences below the page and its phrase on a tile.
+const NOTES = {
+  list_price: (caveat) => [t("note.units"), caveat.beside_credits && t("note.creditUnit")],
+  without_counts: ({ calls: n }) => [t("note.counts", { n })],
+  partial_calls: ({ calls: n }) => [t("note.partial", { n })],
+  unsplit_input: ({ tokens: n }) => [t("note.split", { n })],
+  without_credits: ({ calls: n, estimated }) => [
+    t(estimated == null ? "note.credits" : "note.estimate", { n }),
+  ],
+  without_price: ({ calls: n, models }) => [
+    [t("note.price", { n, models: modelNames(models) }), withCode(t("seeDoctor"))],
+  ],
+  skipped_records: ({ records: n }) => [withCode(t("note.skipped", { n }))],
+};
+const PHRASES = {
+  without_counts: "without.counts",
+  partial_calls: "without.rest",
+  unsplit_input: "without.split",
+  without_price: "without.price",
+};
+const omitted = (caveat) =>
+  caveat != null && t(PHRASES[caveat.kind], { n: caveat.calls ?? caveat.tokens });
+
+export function headline(response) {
+  const { total } = response;
+  const [tokens, money] = ["tokens", "money"].map((n) => unitOf(n, response));
+  const without = (kind) => omitted(response.caveats.find((caveat) => caveat.kind === kind));
   const stated = (value, key, write) => value != null && t(key, { n: write(value) });
   const perCall =
     total.total_tokens && total.total_tokens / (total.calls - total.calls_without_counts);
@@ -23,8 +46,8 @@ export function headline(answer) {
       t("totalTokens"),
       figure(total.total_tokens, tokens),
       stated(total.total_tokens, "exactly", format.exact),
-      without("counts", total.calls_without_counts),
-      without("rest", total.partial_calls),
+      without("without_counts"),
+      without("partial_calls"),
     ),
     tile("calls", t("calls"), format.exact(total.calls), stated(perCall, "perCall", format.short)),
     tile(
@@ -32,60 +55,56 @@ export function headline(answer) {
       t("estimatedCost"),
       figure(total.cost, money),
       stated(total.cost_points, "inPoints", (n) => format.exact(n, 0)),
-      ...omissions(total, money),
+      ...["without_counts", "partial_calls", "without_price"].map(without),
     ),
-    creditsTile(answer),
+    creditsTile(response),
     tile(
       "cache",
       t("cacheHitRate"),
       known(total.cache_hit_rate, format.percent),
       Boolean(saved) &&
         t(saved > 0 ? "cacheSaved" : "cacheAdded", { n: money.short(Math.abs(saved)) }),
-      without("split", total.unsplit_input_tokens),
+      without("unsplit_input"),
     ),
   );
 }
 
 /** Only where a call is billed in credits. The estimate is never added to what was reported. */
-function creditsTile(answer) {
-  const { reported, estimated, unreported_calls: missing, unestimated_calls: rest } = answer.credits;
+function creditsTile(response) {
+  const { reported, estimated, unreported_calls: missing, unestimated_calls: rest } =
+    response.credits;
   if (reported == null && !missing) return null;
-  const credits = unitOf("credits", answer);
+  const credits = unitOf("credits", response);
   // Rounded up, "at least" would be false.
   const floored = { ...credits, short: (n) => format.exact(n < 1000 ? n : Math.floor(n)) };
   const isShort = reported != null && missing > 0;
-  const bill = answer.total.credits_cost;
+  const bill = response.total.credits_cost;
   return tile(
     "credits",
     t("platformCredits"),
     [isShort && h("small", t("atLeast"), " "), figure(reported, isShort ? floored : credits)],
     bill == null
       ? reported != null && t("asReported")
-      : t("billed", { n: format.money(bill, answer.credits_currency) }),
+      : t("billed", { n: format.money(bill, response.credits_currency) }),
     estimated != null && t("estimatedMore", { n: missing - rest, more: credits.short(estimated) }),
     rest > 0 && t("without.credits", { n: rest }),
   );
 }
 
-export function notes({ total, credits, unpriced_models: unpriced, skipped_records: skipped }) {
-  const names = unpriced.slice(0, MOST_MODELS_NAMED).map((row) => {
+export function notes({ caveats }) {
+  const sentences = caveats.flatMap((caveat) => NOTES[caveat.kind](caveat)).filter(Boolean);
+  return h(
+    "ul.notes",
+    sentences.map((sentence) => h("li", sentence)),
+  );
+}
+
+function modelNames(models) {
+  const names = models.slice(0, MOST_MODELS_NAMED).map((row) => {
     const model = row.model ?? t("unknown");
     return row.parts ? t("withAudio", { model }) : model;
   });
-  const models = [...names, ...(unpriced.length > names.length ? ["…"] : [])].join(", ");
-  const note = (key, n) => n > 0 && h("li", withCode(t(`note.${key}`, { n })));
-  return h(
-    "ul.notes",
-    h("li", t("note.units")),
-    total.credits != null && h("li", t("note.creditUnit")),
-    note("counts", total.calls_without_counts),
-    note("partial", total.partial_calls),
-    note("split", total.unsplit_input_tokens),
-    note(credits.estimated == null ? "credits" : "estimate", credits.unreported_calls),
-    names.length > 0 &&
-      h("li", t("note.price", { n: total.calls_without_price, models }), withCode(t("seeDoctor"))),
-    note("skipped", skipped),
-  );
+  return [...names, ...(models.length > names.length ? ["…"] : [])].join(", ");
 }
 
 /** In words, which calls a row's figure lacks in this unit. Empty if it lacks none. */

@@ -11,15 +11,15 @@ from msgspec.structs import replace
 from buddyledger.model.errors import UserError
 from buddyledger.reports.query import periods
 from buddyledger.reports.query.selection import Preferences, Selection
-from buddyledger.reports.why.spending import MEASURES
+from buddyledger.reports.query.units import UNITS
 
 _SINGLE = ("since", "until", "unit", "page", "call", "sort", "table", "unknown")
 # Outside these, some systems cannot convert a moment to local time.
 _YEARS = range(1971, 3000)
 
 
-class Question(msgspec.Struct, frozen=True):
-    """With a snapshot of files, this settles the answer."""
+class Parameters(msgspec.Struct, frozen=True):
+    """Together with a snapshot of the files, these settle the response."""
 
     selection: Selection
     today: date
@@ -40,7 +40,7 @@ class BadParameter(UserError):
         self.reason, self.value = reason, value
 
 
-def read_question(parameters: Iterable[tuple[str, str]], preferences: Preferences) -> Question:
+def read_parameters(parameters: Iterable[tuple[str, str]], preferences: Preferences) -> Parameters:
     """Any parameter that is not the API's own is a filter, and may be repeated."""
     filters: dict[str, list[str]] = defaultdict(list)
     for name, value in parameters:
@@ -58,11 +58,11 @@ def read_question(parameters: Iterable[tuple[str, str]], preferences: Preference
     selection = _range(preferences, since, until)
     selection = replace(selection, filters={n: v for n, v in filters.items() if n not in ignored})
     selection.check(list(selection.filters))
-    if unit and unit not in MEASURES:
-        raise UserError(f"{unit!r} is not a unit. Choose from: {', '.join(MEASURES)}.")
+    if unit and unit not in UNITS:
+        raise UserError(f"{unit!r} is not a unit. Choose from: {', '.join(UNITS)}.")
     if page and not re.fullmatch("[1-9][0-9]{0,8}", page):
         raise BadParameter("page", page, f"{page!r} is not a page number. The first page is 1.")
-    return Question(
+    return Parameters(
         selection,
         today=datetime.now(UTC).astimezone(preferences.zone).date(),
         unit=unit or "tokens",
@@ -91,11 +91,11 @@ def _range(preferences: Preferences, since: str, until: str) -> Selection:
         raise BadParameter("range", f"{since} – {until}", error) from None
 
 
-def days_of(question: Question) -> tuple[date | None, date]:
+def days_of(asked: Parameters) -> tuple[date | None, date]:
     """The range's first and last day on the user's calendar."""
-    selection = question.selection
+    selection = asked.selection
     since, until, zone = selection.since, selection.until, selection.preferences.zone
     first = periods.local_date(since, zone) if since else None
     if until is None:
-        return first, max(question.today, first or question.today)
+        return first, max(asked.today, first or asked.today)
     return first, periods.local_date(until - timedelta(milliseconds=1), zone)

@@ -1,6 +1,7 @@
-"""Sorting by a column that the user names."""
+"""Which rows of a report are wanted, and sorting by a column that the user names."""
 
 from collections.abc import Collection, Mapping
+from typing import NamedTuple
 
 from buddyledger.model.errors import UserError
 from buddyledger.store.engine import identifier
@@ -16,12 +17,29 @@ _OTHER_NAMES = {
 }
 
 
+class Page(NamedTuple):
+    """Which rows are wanted, and in what order."""
+
+    limit: int | None = None
+    offset: int = 0
+    sort: str | None = None  # A measure, which comes largest first, or one of the groups' keys.
+    reverse: bool = False  # Of `sort`.
+    notable: bool = False  # Without `sort`, prefer the latest periods and the largest groups.
+
+    def sql(self) -> str:
+        limit = "" if self.limit is None else f"LIMIT {int(self.limit)} "
+        return f"{limit}OFFSET {int(self.offset)}"
+
+
+EVERYTHING = Page()
+
+
 def sort_term(
     name: str,
     reverse: bool,
     keys: Mapping[str, str],
     columns: Collection[str],
-    derived: Mapping[str, str],
+    derived: Mapping[str, str | None],
 ) -> str:
     """SQL for ORDER BY. `keys` come in order, the rest largest first, and unknown values last."""
     known = {column: identifier(column) for column in columns} | dict(derived) | dict(keys)
