@@ -56,6 +56,6 @@ def play(session):
     tool = {"type": "custom_tool_call", "name": "exec", "input": f'text("{CANARY}")'}
     spawn = collaborate("spawn_agent", message=SUBTASK, task_name="look", fork_turns="all")
     wait = collaborate("wait_agent", timeout_ms=30_000)
-    output = session.run(*codex, PROMPT, main=[tool, spawn, wait], subagent=[tool])
+    output, _ = session.run(*codex, PROMPT, main=[tool, spawn, wait], subagent=[tool])
     session.run(*codex, "fork", json.loads(output.splitlines()[0])["thread_id"], PROMPT)
     session.run(*codex, "--ephemeral", PROMPT, main=[tool])

@@ -39,7 +39,7 @@ class Session:
         (self.home / name).write_text(text)
 
     def run(self, *command, **scripts):
-        """One process, and whatever it starts. Returns its standard error."""
+        """One process, and whatever it starts. Returns its output and its standard error."""
         self.server.scripts.update(scripts)
         process = subprocess.Popen(
             command,
@@ -58,7 +58,7 @@ class Session:
                 os.killpg(process.pid, signal.SIGKILL)
         assert process.returncode == 0, output + errors
         assert not any(self.server.scripts.values()), "the client ended before its script"
-        return errors
+        return output, errors
 
 
 def with_the_service(product, session, agent, name):

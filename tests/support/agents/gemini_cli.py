@@ -58,5 +58,6 @@ def play(session):
 
 
 def greet(session):
+    """Run one prompt, and return the client's standard error."""
     gemini = session.packages / ".bin" / "gemini"
-    return session.run(gemini, "--prompt", PROMPT, "--model", "gemini-2.5-pro")
+    return session.run(gemini, "--prompt", PROMPT, "--model", "gemini-2.5-pro")[1]
