@@ -78,9 +78,7 @@ class Settings(_Roots, frozen=True, forbid_unknown_fields=True, kw_only=True):
     timezone: Annotated[
         str | None, About("A time zone, such as Asia/Shanghai, instead of the system's.")
     ] = None
-    currency: Annotated[
-        str, Meta(pattern="^[A-Z]{3}$"), About("The currency to show money in, such as CNY.")
-    ] = "USD"
+    currency: Annotated[str, About("The currency to show money in, such as CNY.")] = "USD"
     currency_rate: Annotated[_Positive | None, About("Units of that currency for 1 USD.")] = None
     credit_price: Annotated[_Positive | None, About("One credit's price in that currency.")] = None
     monthly_credits: Annotated[
@@ -317,7 +315,15 @@ def _checked(given: dict[str, Any], origin: str, base: Path) -> dict[str, Any]:
             values[name] = _path(value, origin, base)
         elif ABOUT[name].kind == "paths":
             values[name] = tuple(_path(path, origin, base) for path in value)
+        elif name == "currency":
+            values[name] = _currency(value, origin)
     return values
+
+
+def _currency(text: str, origin: str) -> str:
+    if not re.fullmatch("[A-Za-z]{3}", text):
+        raise UserError(f"{origin}: currency is a code of three letters such as CNY, not {text!r}.")
+    return text.upper()
 
 
 def _path(text: str, origin: str, base: Path) -> str:

@@ -7,7 +7,6 @@ from datetime import date, datetime, timedelta
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from itertools import pairwise, product
-from typing import Annotated
 
 import msgspec
 
@@ -36,7 +35,7 @@ ALIASES = {"custom-local:*": "*", "*-ioa": "*", "glm-5.0": "glm-5"}
 _BEDROCK_ID = re.compile(r"(^|/)((us|us-gov|eu|apac|au|ca|jp|global)\.\w+|anthropic|amazon)\.[a-z]")
 _VERTEX_DATE = re.compile(r"^(claude-.+)@(?=\d{8})")
 _WHOLE = Rate("", None)
-_Amount = Annotated[float, msgspec.Meta(ge=0, le=1_000_000)]
+_MOST = 1_000_000
 
 
 class Price(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
@@ -45,21 +44,30 @@ class Price(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tru
     model: str = "*"
     provider: str | None = None
     since: date | None = None
-    above_input: Annotated[int, msgspec.Meta(ge=0, le=2**40)] | None = None
+    above_input: int | None = None
     currency: str = "USD"
-    input: _Amount
-    output: _Amount
-    cache_read: _Amount | None = None
-    cache_write: _Amount | None = None
-    cache_write_1h: _Amount | None = None
-    input_audio: _Amount | None = None
-    output_audio: _Amount | None = None
+    input: float
+    output: float
+    cache_read: float | None = None
+    cache_write: float | None = None
+    cache_write_1h: float | None = None
+    input_audio: float | None = None
+    output_audio: float | None = None
+
+    def __post_init__(self) -> None:
+        for name in (*LIST_KEYS, "above_input"):
+            value, most = getattr(self, name, None), 2**40 if name == "above_input" else _MOST
+            if value is None and name not in ("input", "output"):
+                continue
+            if not (isinstance(value, int | float) and 0 <= value <= most):
+                raise ValueError(f"{name} must be a number from 0 to {most:,}, not {value!r}")
+        msgspec.structs.force_setattr(self, "currency", self.currency.upper())
 
 
 class _Settings(msgspec.Struct):
     prices: list[Price] = []
     aliases: dict[str, str] = {}
-    currency_rate: Annotated[float, msgspec.Meta(gt=0)] | None = None
+    currency_rate: float | None = None
 
 
 class PriceBook:
@@ -73,6 +81,8 @@ class PriceBook:
     ) -> None:
         if currency_rate is None and any(price.currency != "USD" for price in prices):
             raise ValueError("a price in another currency than USD needs a currency_rate")
+        if currency_rate is not None and not 0 < currency_rate < float("inf"):
+            raise ValueError(f"currency_rate must be a number above 0, not {currency_rate!r}")
         self._prices, self._currency_rate = tuple(prices), currency_rate or 1.0
         self._aliases = [*(aliases or {}).items(), *ALIASES.items()]
         self._rates = lru_cache(maxsize=1024)(self.resolve)
