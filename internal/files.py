@@ -37,6 +37,16 @@ def make_durable(path: Path, mode: int) -> None:
     path.chmod(mode)
 
 
+def sync_folder(folder: Path) -> None:
+    """Make a rename in the folder survive a power cut. Windows cannot open a folder for this."""
+    if os.name != "nt":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
 def stamp_of(status: os.stat_result) -> str:
     """A file's size and times. Compare stamps only for equality, since the clock may jump."""
     return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"

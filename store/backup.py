@@ -16,6 +16,7 @@ from buddyledger.model.errors import UserError
 from buddyledger.store import layout
 from buddyledger.store.engine import connect, identifier, literal
 from buddyledger.store.ledger import Ledger
+from buddyledger.store.retention import CONFIRMATION
 
 # Whole row groups of DuckDB. A part of one is written again, which leaves free blocks in the copy.
 _ROWS_A_FILE = 2 * 122_880
@@ -66,6 +67,7 @@ def build_ledger(exported: Path, path: Path, memory_mb: int) -> int:
                 db.execute(f"{statement} FROM read_parquet({pattern}, hive_partitioning = false)")
             if db.execute(f"SELECT count(*) FROM {target}").fetchall() != [(table.rows,)]:
                 raise UserError(f"The copy of the table {table.name} is not whole. Try again.")
+        db.execute(f"DELETE FROM copy.facts WHERE name = {literal(CONFIRMATION)}")
         query = "SELECT count(*) FROM copy.calls WHERE counted"
         (calls,) = db.execute(
             f"{query} AND input_tokens + output_tokens IS DISTINCT FROM 0"

@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 # A scan's commit nearly fills one. DuckDB's usual 122,880 rows do not fit the default `memory_mb`,
 # and merging commits into them would take as long as storing them.
-_ROW_GROUP = 49_152
+ROW_GROUP = 49_152
 # Replaying the log and migrating happen once, and must succeed whatever was acknowledged before.
 _OPENING_MEMORY_MB = 1024
 # DuckDB has no type for this error.
@@ -48,7 +48,7 @@ def open_ledger(folder: Path, memory_mb: int) -> Ledger:
                 f"{len(migrations.MIGRATIONS)}). It was left as it is. Upgrade buddyledger."
             )
         db.execute("DETACH ledger")
-        db.execute(f"ATTACH {literal(path)} AS ledger (ROW_GROUP_SIZE {_ROW_GROUP}); USE ledger")
+        attach_ledger(db, path)
         if version < len(migrations.MIGRATIONS):
             migrations.migrate(db, version)
         if has_log or version < len(migrations.MIGRATIONS):
@@ -60,6 +60,25 @@ def open_ledger(folder: Path, memory_mb: int) -> Ledger:
         db.close()
         raise
     return ledger
+
+
+def attach_ledger(db: Connection, path: Path) -> None:
+    db.execute(f"ATTACH {literal(path)} AS ledger (ROW_GROUP_SIZE {ROW_GROUP}); USE ledger")
+
+
+def attach_draft(db: Connection, path: Path) -> Path:
+    """Attach an empty database `draft`, and return its file, which is later renamed to `path`."""
+    draft = path.with_name(f"{path.name}.new")
+    remove_draft(draft)
+    # Without the storage version, older DuckDBs could not open the file.
+    db.execute(f"""ATTACH {literal(draft)} AS draft
+        (TYPE duckdb, STORAGE_VERSION 'v1.4.0', ROW_GROUP_SIZE {ROW_GROUP})""")
+    return draft
+
+
+def remove_draft(draft: Path) -> None:
+    for file in (draft, _log_of(draft)):
+        file.unlink(missing_ok=True)
 
 
 def _version(db: Connection, path: Path) -> int:
@@ -106,11 +125,7 @@ def _create(db: Connection, path: Path) -> None:
     """Make an empty ledger, under another name first, so that a crash never leaves half of one."""
     if _log_of(path).exists():  # Of a ledger that was moved away.
         _warn_of_old_log(_set_log_aside(path))
-    draft = path.with_name(f"{path.name}.new")
-    for leftover in (draft, _log_of(draft)):
-        leftover.unlink(missing_ok=True)
-    # Without the storage version, older DuckDBs could not open the file.
-    db.execute(f"ATTACH {literal(draft)} AS draft (TYPE duckdb, STORAGE_VERSION 'v1.4.0')")
+    draft = attach_draft(db, path)
     db.execute("USE draft")
     migrations.migrate(db, 0)
     db.execute("CHECKPOINT draft; USE memory; DETACH draft")

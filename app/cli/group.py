@@ -26,6 +26,7 @@ COMMANDS = {
     "doctor": "doctor",
     "rebuild": "rebuild",
     "forget": "forget",
+    "retention": "retention",
     "backup": "backup",
     "env": "env",
     "service": "service",
@@ -61,6 +62,14 @@ class _Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return _load(cmd_name) if cmd_name in COMMANDS else None
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except click.NoSuchOption as error:
+            # Someone who types --today wants a range, and must not be led to deleting.
+            likely = [name for name in error.possibilities or () if name != "--retention-days"]
+            raise click.NoSuchOption(error.option_name, None, likely, error.ctx) from None
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]

@@ -64,7 +64,7 @@ class Settings(_Roots, frozen=True, forbid_unknown_fields=True, kw_only=True):
     ] = 128
     retention_days: Annotated[
         Annotated[int, Meta(ge=1, le=36_500)] | None,
-        About("Delete calls for good after this many days."),
+        About("Delete calls for good after this many days, once `retention` has confirmed it."),
     ] = None
 
     disabled_sources: Annotated[tuple[Source, ...], About("Sources to leave out.", "names")] = ()
@@ -171,7 +171,7 @@ class Settings(_Roots, frozen=True, forbid_unknown_fields=True, kw_only=True):
         return tuple(n for n, product in PRODUCTS.items() if not (product.forwarded or n in named))
 
     def retention_cutoff_ms(self) -> int | None:
-        """Calls that started before it are forgotten. It moves once an hour."""
+        """The start of the time that `retention_days` keeps. It moves once an hour."""
         if self.retention_days is None:
             return None
         return (int(time.time()) // 3600 - 24 * self.retention_days) * 3_600_000
@@ -197,13 +197,14 @@ class Settings(_Roots, frozen=True, forbid_unknown_fields=True, kw_only=True):
         return [root for root in roots if root.product not in self.disabled_products]
 
     def pipeline_config(self) -> Config:
+        """Without retention, which `app.writer.retention` adds for a store that has it."""
         return Config(
             self.folder,
             self.policy,
             self.memory_mb,
             self.places,
             lambda: self.price_book().pricing(),
-            self.retention_cutoff_ms,
+            lambda: None,
             self.keep_attributes,
             self.user_attributes,
         )

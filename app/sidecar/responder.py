@@ -23,6 +23,7 @@ class Responder:
     ) -> None:
         self._folder, self._begin, self._status = folder, begin, status
         self._running: dict[str, tuple[RequestFile, Request, Iterator[Reply]]] = {}
+        self._queued: set[str] = set()  # The unfinished requests whose replies said so.
 
     @property
     def busy(self) -> bool:
@@ -31,6 +32,10 @@ class Responder:
     @property
     def scanning(self) -> bool:
         return any(isinstance(request, requests.Scan) for _, request, _ in self._running.values())
+
+    @property
+    def backing_up(self) -> bool:
+        return any(isinstance(request, requests.Backup) for _, request, _ in self._running.values())
 
     def step(self) -> None:
         """Take one step of every request. Most have only one, and scans run one at a time."""
@@ -61,6 +66,12 @@ class Responder:
 
     def _reply(self, posted: RequestFile, reply: Reply) -> None:
         reply.sidecar = self._status()
+        # The command may see only the last reply, so an error must repeat this.
+        reply.queued |= posted.name in self._queued
+        if reply.finished:
+            self._queued.discard(posted.name)
+        elif reply.queued:
+            self._queued.add(posted.name)
         # On Windows a program may hold the last reply open. The request then stays, and is redone.
         with suppress(PermissionError):
             posted.write_reply(reply)

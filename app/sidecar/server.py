@@ -88,7 +88,7 @@ class Sidecar:
             grpc_state = f"OTLP/gRPC: {grpc_address}" if ports.has_grpc() else ports.NO_GRPC
             log.info("OTLP/HTTP and the page: %s  %s", self.url, grpc_state)
             log.info("Data: %s. `buddyledger setup` points your clients here.", settings.folder)
-            await self._until_stopped()
+            await self._until_stopped(shared)
 
     def _catch_signals(self) -> None:
         loop = asyncio.get_running_loop()
@@ -161,10 +161,16 @@ class Sidecar:
         await server.start()
         stack.push_async_callback(server.stop, DRAIN_SECONDS)
 
-    async def _until_stopped(self) -> None:
+    async def _until_stopped(self, shared: SharedLedger) -> None:
         stopped = asyncio.ensure_future(self._stopping.wait())
         while not stopped.done():
             await asyncio.wait([stopped], timeout=1)
+            if shared.has_lost_folder:
+                stopped.cancel()
+                raise UserError(
+                    f"The data folder {self._settings.folder} was deleted or moved, so the sidecar "
+                    "has stopped. Start it again to use what is there now, or a new store."
+                )
             if not self._worker.is_alive():
                 stopped.cancel()
                 raise UserError("The sidecar's writer failed. Nothing acknowledged is lost.")
@@ -179,7 +185,8 @@ class Sidecar:
         return open_published(settings.published, settings.keep_attributes, only_user())
 
     def _status(self) -> SidecarStatus:
-        troubles = [self._worker.trouble, *(job.trouble for job in self._jobs)]
+        worker = self._worker
+        troubles = [worker.trouble, worker.retention_notice, *(job.trouble for job in self._jobs)]
         forwarder = self._forwarder
         return SidecarStatus(
             self.url,
@@ -187,6 +194,7 @@ class Sidecar:
             list(filter(None, troubles)),
             forwarder.url if forwarder else None,
             bool(forwarder and forwarder.is_failing),
+            worker.settings.retention_days,
         )
 
     async def _health(self, request: web.Request) -> web.Response:

@@ -9,19 +9,21 @@ from contextlib import suppress
 from itertools import islice
 
 from buddyledger.app.config.settings import Settings
+from buddyledger.app.sidecar.eraser import Eraser
 from buddyledger.app.sidecar.follower import Follower
 from buddyledger.app.sidecar.intake import Intake
 from buddyledger.app.sidecar.live_settings import LiveSettings
 from buddyledger.app.sidecar.pace import Pace
 from buddyledger.app.sidecar.recovery import FAILURES, Recovery
 from buddyledger.app.sidecar.responder import Responder
-from buddyledger.app.sidecar.shared_ledger import SharedLedger
+from buddyledger.app.sidecar.shared_ledger import Displaced, SharedLedger
 from buddyledger.app.statusline.keeper import StatusKeeper
-from buddyledger.app.writer import requests
+from buddyledger.app.writer import requests, retention
 from buddyledger.app.writer.access import storage_trouble
 from buddyledger.app.writer.handlers import carry_out
 from buddyledger.app.writer.mailbox import clear_abandoned
 from buddyledger.app.writer.requests import Reply, Request, SidecarStatus
+from buddyledger.pipeline.config import Config
 from buddyledger.pipeline.pipeline import Pipeline
 from buddyledger.pipeline.rebuilding import has_current_rules
 from buddyledger.store.published.manifest import MANIFEST
@@ -53,6 +55,8 @@ class Worker(threading.Thread):
         self._live = LiveSettings(settings, flags)
         self._follower = Follower(self._live)
         self._responder = Responder(settings.folder, self._begin, status)
+        self._eraser = Eraser(shared)
+        self.retention_notice: str | None = None
         self._recovery = Recovery(self._live, shared, intake, self._responder)
         self._saved_export_ms: int | None = None
         self._publishing_trouble: str | None = None
@@ -71,10 +75,10 @@ class Worker(threading.Thread):
 
     @property
     def trouble(self) -> str | None:
-        return self._recovery.trouble or self._publishing_trouble
+        return self._recovery.trouble or self._publishing_trouble or self._eraser.trouble
 
     def _start_pipeline(self) -> None:
-        self._pipeline = Pipeline(self.settings.pipeline_config(), self._shared.main)
+        self._pipeline = Pipeline(self._pipeline_config(), self._shared.main)
         clear_abandoned(self.settings.folder)
         self._pipeline.counts = self.counts
         self._reconcile_exports()
@@ -83,6 +87,9 @@ class Worker(threading.Thread):
         else:
             self._pipeline.catch_up()  # Readers would have nothing that they can use meanwhile.
         self._publish()
+
+    def _pipeline_config(self) -> Config:
+        return retention.pipeline_config(self.settings, self._shared.main)
 
     def _work_briefly(self) -> None:
         for _ in islice(self._pipeline.work(), _AWAITED_STEPS):
@@ -94,6 +101,7 @@ class Worker(threading.Thread):
                 try:
                     if self._intake.failure:
                         raise self._intake.failure
+                    self._shared.check()
                     self._step()
                 except FAILURES as error:
                     self._status.close()
@@ -123,6 +131,8 @@ class Worker(threading.Thread):
             self._checking.ran(0)
         elif self._checking.due():
             self._checking.run(self._check)
+        if not self._pipeline.unpublished and not self._responder.busy:
+            self._eraser.erase_if_due()
         if not self._pipeline.unpublished and self._keeping.due():
             self._keeping.run(lambda: self._status.keep(self.settings, self._pipeline.read_at))
 
@@ -151,23 +161,38 @@ class Worker(threading.Thread):
 
     def _do_chores(self) -> None:
         if self._live.reload():
-            self._pipeline.config = self.settings.pipeline_config()
+            self._pipeline.config = self._pipeline_config()
             self._intake.arrived.set()  # Catching up applies a new order of trust.
             self._pipeline.unpublished = True
         if self._intake.contacted.is_set():
             self._intake.contacted.clear()
             self._pipeline.unpublished = True
         self._follower.watch()
+        self._check_retention()
         if (heard := self._intake.last_export_ms) != self._saved_export_ms:
             with self._pipeline.ledger.transaction():
                 self._pipeline.ledger.set_fact("last_export", heard)
             self._saved_export_ms = heard
 
+    def _check_retention(self) -> None:
+        notice = None
+        if retention.is_unconfirmed(self.settings, self._shared.main):
+            notice = retention.not_in_force(self.settings)
+            if notice != self.retention_notice:
+                log.warning("%s", notice)
+        self.retention_notice = notice
+
+    def _erase(self, _: Pipeline) -> bool:
+        if self._responder.backing_up:  # Its transaction keeps the old file open.
+            return False
+        self._eraser.erase()
+        return True
+
     def _begin(self, request: Request) -> Iterator[Reply]:
         self._do_chores()
         if isinstance(request, requests.Scan):
             self._follower.interrupt()  # The command's scan takes over.
-        return map(self._with_revision, carry_out(self._pipeline, request))
+        return map(self._with_revision, carry_out(self._pipeline, request, erase=self._erase))
 
     def _with_revision(self, reply: Reply) -> Reply:
         if reply.finished and not self._pipeline.unpublished:
@@ -181,6 +206,7 @@ class Worker(threading.Thread):
     def _finish(self) -> None:
         self._follower.interrupt()
         try:
+            self._shared.check()
             self._do_chores()
             self._pipeline.take_inbox()
             # In a pod, the client's files go when the sidecar does.
@@ -190,5 +216,7 @@ class Worker(threading.Thread):
                     break
             self._work_briefly()
             self._pipeline.publish()
+        except Displaced:
+            pass  # Closing the ledger says what became of it.
         except FAILURES as error:
             log.error("%s Nothing acknowledged is lost.", storage_trouble(self.settings, error))

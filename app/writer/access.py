@@ -8,8 +8,9 @@ from contextlib import suppress
 import duckdb
 
 from buddyledger.app.config.settings import Settings
+from buddyledger.app.writer import requests, retention
 from buddyledger.app.writer.data_folder import prepare_folder
-from buddyledger.app.writer.handlers import carry_out
+from buddyledger.app.writer.handlers import carry_out, erase_now
 from buddyledger.app.writer.mailbox import RequestFile
 from buddyledger.app.writer.requests import Reply, Request
 from buddyledger.internal.locks import Lock
@@ -17,8 +18,9 @@ from buddyledger.localsources.discovery import Listing
 from buddyledger.model.errors import UserError
 from buddyledger.pipeline.pipeline import Pipeline
 from buddyledger.pipeline.progress import Progress
-from buddyledger.store import layout
+from buddyledger.store import erasing, layout
 from buddyledger.store.engine import first_line
+from buddyledger.store.erasing import NotErased
 from buddyledger.store.ledger import STORAGE_ERRORS
 from buddyledger.store.opening import open_ledger
 from buddyledger.store.published.publish import NotPublished
@@ -26,6 +28,11 @@ from buddyledger.store.revision import store_revision
 
 log = logging.getLogger(__name__)
 
+_QUEUED = (
+    "The store has the list of calls, so this will still be carried out: by the sidecar, or by the "
+    "next command that can write."
+)
+_NOT_QUEUED = "Nothing was forgotten, and nothing will be until you run `forget` again."
 _POLL_SECONDS = 0.02
 _PATIENCE_SECONDS = 5
 _OTHER_SETTINGS = "The running sidecar has other prices or sources, and its own apply."
@@ -42,10 +49,14 @@ class Busy(Unwritable):
 class Writer:
     """Has requests carried out. If it gets the writer's lock, it keeps it for its `with` block."""
 
-    def __init__(self, settings: Settings, wait_seconds: float = float("inf")) -> None:
-        self._settings, self._wait_seconds = settings, wait_seconds
+    def __init__(
+        self, settings: Settings, wait_seconds: float = float("inf"), *, notices: bool = True
+    ) -> None:
+        """`notices` says whether to warn of a retention that is set but not in force."""
+        self._settings, self._wait_seconds, self._notices = settings, wait_seconds, notices
         self._lock = Lock(settings.folder / layout.WRITER_LOCK)
         self._pipeline: Pipeline | None = None
+        self._is_queued = False  # Whether any reply to the current request said so.
         self.revision: str | None = None  # The store's, after the block, if all was published.
 
     def __enter__(self) -> "Writer":
@@ -66,21 +77,50 @@ class Writer:
         listing: Listing | None = None,
     ) -> Reply:
         """Returns the finished reply. `listing` saves a scan from listing the files again."""
-        settings = self._settings
+        self._is_queued = False
         try:
-            if self._pipeline is None:
-                if not self._lock.acquire() and (reply := self._ask_sidecar(request, show)):
-                    return reply
-                self._pipeline = Pipeline(
-                    settings.pipeline_config(), open_ledger(settings.folder, settings.memory_mb)
-                )
-            for reply in carry_out(self._pipeline, request, listing):
-                show(reply.progress)
-        except NotPublished as error:
-            raise Unwritable(str(error)) from None
-        except STORAGE_ERRORS as error:
-            raise Unwritable(storage_trouble(settings, error)) from None
+            reply = self._ask(request, show, listing)
+        except (UserError, *STORAGE_ERRORS) as error:
+            message = storage_trouble(self._settings, error)
+            if isinstance(request, requests.Forget | requests.ForgetAll):
+                raise Unwritable(
+                    f"{message}\n{_QUEUED if self._is_queued else _NOT_QUEUED}"
+                ) from None
+            if isinstance(error, (NotPublished, *STORAGE_ERRORS)):
+                raise Unwritable(message) from None
+            raise
+        except KeyboardInterrupt:
+            if self._is_queued:
+                log.warning(_QUEUED)
+            raise
+        days = self._settings.retention_days
+        if self._notices and days and days != reply.confirmed_days:
+            log.warning("%s", retention.not_in_force(self._settings))
+            self._notices = False
+        return reply
+
+    def _ask(
+        self, request: Request, show: Callable[[Progress], None], listing: Listing | None
+    ) -> Reply:
+        settings = self._settings
+        if self._pipeline is None:
+            if not self._lock.acquire() and (reply := self._ask_sidecar(request, show)):
+                return reply
+            ledger = open_ledger(settings.folder, settings.memory_mb)
+            self._pipeline = Pipeline(retention.pipeline_config(settings, ledger), ledger)
+        pipeline = self._pipeline
+        for reply in carry_out(pipeline, request, listing):
+            self._is_queued |= reply.queued
+            show(reply.progress)
         assert reply
+        if reply.error:
+            raise Unwritable(reply.error)
+        # Retention, or a `forget` that was killed. No sidecar will come back to this later.
+        if not pipeline.unpublished and erasing.is_due(pipeline.ledger):
+            try:
+                erase_now(pipeline)
+            except NotErased as error:
+                log.warning("%s", error)
         return reply
 
     def _ask_sidecar(self, request: Request, show: Callable[[Progress], None]) -> Reply | None:
@@ -90,6 +130,7 @@ class Writer:
         try:
             while not self._lock.acquire():
                 reply = posted.read_reply()
+                self._is_queued |= bool(reply and reply.queued)
                 if reply and reply.error:
                     raise Unwritable(reply.error)
                 if reply and reply.finished:

@@ -59,7 +59,7 @@ def _copy(settings: Settings, folder: Path, work: Path) -> int:
     shutil.rmtree(draft.parent, ignore_errors=True)
     draft.parent.mkdir()
     with staging_folder(settings.folder) as exported:
-        with Writer(settings) as writer:
+        with Writer(settings, notices=False) as writer:
             writer.ask(requests.Backup(exported.name))
         calls = build_ledger(exported, draft, settings.memory_mb)
     for name in _SMALL_FILES:

@@ -1,6 +1,6 @@
 """What the writer does for each kind of request."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import duckdb
@@ -11,25 +11,39 @@ from buddyledger.exporter.otlp.backlog import waiting_calls
 from buddyledger.localsources.discovery import Listing
 from buddyledger.pipeline import rebuilding
 from buddyledger.pipeline.pipeline import Pipeline
+from buddyledger.store import erasing, retention
 from buddyledger.store.backup import export_tables
 from buddyledger.store.engine import first_line
 from buddyledger.store.staging import staged
 from buddyledger.store.tables import forget_queue, outbox
 
 
+def erase_now(pipeline: Pipeline) -> bool:
+    erasing.erase(pipeline.ledger, pipeline.config.folder, pipeline.config.memory_mb)
+    return True
+
+
 def carry_out(
-    pipeline: Pipeline, request: Request, listing: Listing | None = None
+    pipeline: Pipeline,
+    request: Request,
+    listing: Listing | None = None,
+    erase: Callable[[Pipeline], bool] = erase_now,
 ) -> Iterator[Reply]:
-    """Yields the reply so far between steps, and last the finished one."""
+    """Yields the reply so far between steps, and last the finished one.
+
+    `erase` erases the bytes of forgotten calls, or returns False to be called again later.
+    """
     reply, ledger, config = Reply(), pipeline.ledger, pipeline.config
 
     def catch_up() -> Iterator[Reply]:
         for _ in pipeline.work():
             # Any other command may give up waiting, and read what was last published.
-            reply.steps += isinstance(
-                request, requests.Rebuild | requests.Forget | requests.ForgetAll
-            )
+            reply.steps += reply.queued or isinstance(request, requests.Rebuild)
             yield reply
+
+    def publish() -> Iterator[Reply]:
+        while not pipeline.publish(anew=request == requests.Publish(anew=True)):
+            yield from catch_up()
 
     if isinstance(request, requests.Backup):
         yield from _back_up(pipeline, staged(config.folder, request.staged))
@@ -50,19 +64,32 @@ def carry_out(
                 ledger.set_fact(outbox.RESEND, "asked")
         case requests.CountWaiting(route, withheld):
             reply.waiting_calls = waiting_calls(ledger, route, config.policy.excluding(withheld))
+        case requests.ConfirmRetention(days):
+            retention.confirm(ledger, config.folder, days)
+            erasing.hurry(ledger)
         case requests.ForgetAll():
+            erasing.hurry(ledger)
             forget_queue.enqueue_all(ledger, config.policy)
+            reply.queued = True
+            yield reply
         case requests.Forget(name):
             if not (chosen := staged(config.folder, name) / CHOSEN_FILE).exists():
-                yield Reply(
-                    finished=True, error="The list of calls is gone. Nothing was forgotten."
-                )
+                yield Reply(finished=True, error="The list of calls is gone.")
                 return
+            erasing.hurry(ledger)
             forget_queue.enqueue_file(ledger, chosen)
+            reply.queued = True
+            yield reply
     if not isinstance(request, requests.Take):
-        while not pipeline.publish(anew=request == requests.Publish(anew=True)):
-            yield from catch_up()
+        yield from publish()
+    try:
+        while reply.queued and erasing.is_due(ledger) and not erase(pipeline):
+            yield reply
+            yield from publish()
+    except erasing.NotErased as error:
+        reply.error = str(error)
     reply.last_export_ms = int(ledger.facts().get("last_export", 0)) or None
+    reply.confirmed_days = retention.confirmed_days(ledger, config.folder)
     reply.finished = True
     yield reply
 

@@ -58,11 +58,26 @@ class ForgetAll(_Tagged):
     pass
 
 
+class ConfirmRetention(_Tagged):
+    days: int
+
+
 class Backup(_Tagged):
     staged: str  # The staging folder to export the tables to.
 
 
-Request = Publish | Scan | Take | Rebuild | Resend | CountWaiting | Forget | ForgetAll | Backup
+Request = (
+    Publish
+    | Scan
+    | Take
+    | Rebuild
+    | Resend
+    | CountWaiting
+    | Forget
+    | ForgetAll
+    | ConfirmRetention
+    | Backup
+)
 
 
 class SidecarStatus(msgspec.Struct):
@@ -71,6 +86,7 @@ class SidecarStatus(msgspec.Struct):
     trouble: list[str] = []
     forwarding_to: str | None = None
     forwarding_fails: bool = False
+    retention_days: int | None = None  # Its setting.
 
 
 class Reply(msgspec.Struct):
@@ -80,8 +96,10 @@ class Reply(msgspec.Struct):
     steps: int = 0  # Rises while the work that was asked for goes on.
     finished: bool = False
     error: str | None = None
+    queued: bool = False  # The ledger has the calls to forget, so they go whatever happens next.
     changes: Changes | None = None  # Of a `Rebuild`.
     waiting_calls: int | None = None  # Of a `CountWaiting`.
+    confirmed_days: int | None = None  # The retention that is confirmed for the store.
     last_export_ms: int | None = None
     sidecar: SidecarStatus | None = None
     revision: str | None = None  # The store's, if a sidecar has published all that it holds.

@@ -14,6 +14,7 @@ from buddyledger.model.policy import Policy
 from buddyledger.model.records import Observation
 from buddyledger.store import rows
 from buddyledger.store.engine import literal, literals
+from buddyledger.store.erasing import UNERASED
 from buddyledger.store.ledger import FORGETTING, Ledger
 from buddyledger.store.tables import sessions
 
@@ -136,6 +137,7 @@ def finish(ledger: Ledger) -> None:
         DROP TABLE to_forget; DROP TABLE forgotten_paths; DROP TABLE forgotten_users
     """)
     ledger.drop_fact(FORGETTING)
+    ledger.set_fact(UNERASED, "")
 
 
 def place_sessions_again(ledger: Ledger, removed: Sequence[Observation]) -> None:

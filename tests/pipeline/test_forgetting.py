@@ -273,7 +273,7 @@ def test_retention_forgets_old_calls_and_the_records_of_a_source_that_is_off(tmp
     local = LocalLedger(tmp_path)
     take(local, aged("a", 29), aged("b", 31), aged("g", 40, source="trace"))
     local.restart(retention_days=30, disabled_sources=("trace",))
-    list(carry_out(local.pipeline, requests.Publish()))
+    list(carry_out(local.pipeline, requests.ConfirmRetention(30)))
     take(local, aged("late", 50))
     list(carry_out(local.pipeline, requests.Publish()))
     assert published(local) == local.rows("SELECT input_tokens FROM observations") == [(29,)]

@@ -3,6 +3,7 @@
 import msgspec
 
 from buddyledger.app.config.settings import Settings
+from buddyledger.app.writer.retention import pipeline_config
 from buddyledger.clients import CLIENTS
 from buddyledger.localsources.discovery import discover, find_places
 from buddyledger.localsources.roots import find_roots
@@ -46,7 +47,7 @@ class LocalLedger:
 
     def _open(self):
         self.ledger = open_ledger(self.settings.folder, self.settings.memory_mb)
-        self.pipeline = Pipeline(self.settings.pipeline_config(), self.ledger)
+        self.pipeline = Pipeline(pipeline_config(self.settings, self.ledger), self.ledger)
 
     def restart(self, **changes):
         self.close()

@@ -3,7 +3,6 @@
 import time
 
 from support.hub import token_for
-from support.product import eventually
 from support.samples import START, export, line, stream_span, write_transcript
 
 USERS = "SELECT user_id, input_tokens FROM calls ORDER BY ALL"
@@ -42,4 +41,7 @@ def test_a_running_hub_forgets_a_team_and_old_calls(product):
         send("alice", "a", 1)
         send("alice", "later", 4)
         product.configure("retention_days = 2")
-        eventually(lambda: product.rows(USERS) == [("alice", 4), ("bob", 2)])
+        assert "is not confirmed" in product.attempt("doctor").stdout
+        assert len(product.rows(USERS)) == 3
+        assert "1 of them started before" in product.run("retention", "--yes")
+        assert product.rows(USERS) == [("alice", 4), ("bob", 2)]

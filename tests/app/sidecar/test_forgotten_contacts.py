@@ -7,8 +7,10 @@ from contextlib import closing
 import msgspec
 import pytest
 
+from buddyledger.app.writer.retention import pipeline_config
 from buddyledger.model.fields import DAY_MS
 from buddyledger.pipeline import forgetting
+from buddyledger.store.retention import confirm
 from buddyledger.store.tables import contacts
 from buddyledger.store.tables.forget_queue import enqueue_all
 from support import samples
@@ -45,9 +47,12 @@ def test_retention_drops_the_contacts_that_are_as_old(hub):
     send(hub, hub.token("on leave"), days_ago=40)
     call_in(hub, hub.token("gone"))
     hub.rows(f"UPDATE contacts SET heard_ms = heard_ms - {40 * DAY_MS} WHERE user_id = 'gone'")
-    hub.store.pipeline.config = msgspec.structs.replace(
-        hub.store.settings, retention_days=30
-    ).pipeline_config()
+    settings, ledger = (
+        msgspec.structs.replace(hub.store.settings, retention_days=30),
+        hub.store.shared.main,
+    )
+    confirm(ledger, settings.folder, 30)
+    hub.store.pipeline.config = pipeline_config(settings, ledger)
     assert hub.calls_by_user() == {} and hub.contacts().keys() == {"on leave"}
 
 
