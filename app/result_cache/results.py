@@ -15,8 +15,11 @@ from buddyledger.model.keys import key_of
 from buddyledger.store.revision import store_revision
 
 
-class SealedAnswer:
-    """Make this before the scan, so that a file which grows meanwhile counts as changed."""
+class SavedResult:
+    """Make this before the scan, so that a file which grows meanwhile counts as changed.
+
+    A `question` that is text is saved as it is, so that the status line can compare it unhashed.
+    """
 
     def __init__(self, settings: Settings, name: str, question: object) -> None:
         self._settings, self._path = settings, settings.folder / name

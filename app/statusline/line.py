@@ -50,9 +50,8 @@ def current_line(flags: dict[str, str], others: tuple[str, ...]) -> str:
         return "buddyledger: still reading"
     if "error" in figures:
         return f"buddyledger: {text(figures['error'])}"
-    return status_line(cast(StatusFigures, figures), session_id) + _lag(
-        figures["read_at"], transcript
-    )
+    line = status_line(cast(StatusFigures, figures), session_id)
+    return line + _lag(figures["read_at"], transcript)
 
 
 def _lag(read_at: float | None, transcript: str | None) -> str:

@@ -16,7 +16,7 @@ import msgspec
 from buddyledger.app.config.settings import Settings
 from buddyledger.app.result_cache import files
 from buddyledger.app.result_cache.files import Figures
-from buddyledger.app.result_cache.results import SealedAnswer
+from buddyledger.app.result_cache.results import SavedResult
 from buddyledger.app.writer.data_folder import prepare_folder
 from buddyledger.localsources.discovery import Listing
 from buddyledger.pipeline.progress import Progress
@@ -39,7 +39,7 @@ def reply(figures: Figures | None) -> None:
 
 def refresh(settings: Settings, question: str) -> None:
     started = time.time()
-    result = SealedAnswer(settings, layout.LAST_STATUS, question)
+    result = SavedResult(settings, layout.LAST_STATUS, question)
     if figures := result.recall():
         reply(figures | {"read_at": started})
         return

@@ -6,7 +6,7 @@ import msgspec
 from buddyledger.app.cli import budget_notes, options, output, report_notes, report_tables
 from buddyledger.app.cli.tables import say
 from buddyledger.app.config.settings import Settings
-from buddyledger.app.result_cache.results import SealedAnswer
+from buddyledger.app.result_cache.results import SavedResult
 from buddyledger.internal.text import listed, text
 from buddyledger.model.errors import UserError
 from buddyledger.reports.budgets.states import allowance_among, budgets_of
@@ -117,7 +117,7 @@ def _result(settings: Settings, request: Request) -> Report:
     now, last = datetime.now(UTC).replace(second=0, microsecond=0), None
     if not settings.lake and not request.per_call:
         clocks = request.selection.local_time(), budgets_of(settings.preferences()) and now
-        last = SealedAnswer(settings, layout.LAST_REPORT, (request, clocks))
+        last = SavedResult(settings, layout.LAST_REPORT, (request, clocks))
         if saved := last.recall():
             return msgspec.convert(saved, Report)
     from buddyledger.app.cli import reading
@@ -125,10 +125,10 @@ def _result(settings: Settings, request: Request) -> Report:
 
     if last is None:
         return reading.read_lake_or_local(settings, lambda db: report(db, request, now), scan=True)
-    stamp = reading.refresh(settings, scan=True, listing=last.listing)
+    revision = reading.refresh(settings, scan=True, listing=last.listing)
     found = read_local(settings, lambda db: report(db, request, now))
-    if stamp:
-        last.keep(stamp, msgspec.to_builtins(found))
+    if revision:
+        last.keep(revision, msgspec.to_builtins(found))
     return found
 
 
