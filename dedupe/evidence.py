@@ -1,4 +1,4 @@
-"""Rules 2 and 3: which observations name the same call, and which of them still stand."""
+"""Rules 2 and 3: which observations name the same call, and which of them are current."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -8,6 +8,7 @@ import msgspec
 from buddyledger.dedupe.repeats import fold, position
 from buddyledger.model.keys import key_of
 from buddyledger.model.records import SOURCES, TELEMETRY, Observation
+from buddyledger.model.tombstones import Tombstone
 
 _RANKS = {source: rank for rank, source in enumerate(SOURCES)}
 
@@ -16,17 +17,19 @@ class Evidence(msgspec.Struct, gc=False):
     """Everything known about one call."""
 
     call_id: str
-    standing: list[Observation]  # Best copy first within each source.
+    current: list[Observation]  # Each record's last version. Within a source, the best copy first.
     superseded: list[Observation]  # Revised by a later version of the same record.
     pairings: tuple[str, ...] = ()  # The rules by which records under other keys joined.
+    tombstones: tuple[Tombstone, ...] = ()  # Those that it paired with: the call is forgotten.
 
 
-def precedence(observation: Observation) -> tuple[bool, int]:
-    """Whose labels stand: the client knows its own call best, and only its files name a product."""
+def authority(observation: Observation) -> tuple[bool, int]:
+    """A sort key: the client knows its own call best, and only its files name a product."""
     return observation.client is None, _RANKS[observation.source]
 
 
 def gather(observations: Iterable[Observation]) -> list[Evidence]:
+    """Joins the observations that have the same key."""
     by_key: dict[str, list[Observation]] = defaultdict(list)
     for observation in observations:
         by_key[observation.call_key].append(observation)

@@ -14,13 +14,13 @@ def learn_from_families(results: list[tuple[Call, Evidence]]) -> None:
     unpaired: list[tuple[Call, str]] = []
     stated_turns: set[tuple[str, str | None]] = set()
     for call, evidence in results:
-        families = [o.family for o in evidence.standing if o.family]
+        families = [o.family for o in evidence.current if o.family]
         if not families or call.grain == "turn":
             continue
-        if len(families) < len(evidence.standing) or evidence.pairings:
+        if len(families) < len(evidence.current) or evidence.pairings:
             for family in set(families):
                 joined[family].append(call)
-            stated_turns.update((o.family, o.turn_id) for o in evidence.standing if o.family)
+            stated_turns.update((o.family, o.turn_id) for o in evidence.current if o.family)
         else:
             unpaired.append((call, families[0]))
     shared = {family: _agreed(joined[family]) for family in {family for _, family in unpaired}}
@@ -36,6 +36,7 @@ def learn_from_families(results: list[tuple[Call, Evidence]]) -> None:
 
 
 def _agreed(calls: list[Call]) -> list[tuple[tuple[str, ...], tuple[object, ...]]]:
+    """The shared labels on which a family's paired calls agree, each as names and values."""
     agreed: list[tuple[tuple[str, ...], tuple[object, ...]]] = []
     for names in _SHARED:
         stated = {_values(call, names) for call in calls if getattr(call, names[0])}

@@ -1,102 +1,208 @@
-"""A call's records so far, reduced to what pairing compares."""
+"""A call's records so far, reduced to what pairing compares. Names are compared as hashes."""
 
-from functools import lru_cache
+from functools import lru_cache, reduce
+from typing import NamedTuple
 
 import msgspec
 
-from buddyledger.dedupe.evidence import Evidence, precedence
-from buddyledger.model.pairing import Completeness, Kind, completeness, format_slot
+from buddyledger.dedupe.evidence import Evidence, authority
+from buddyledger.model.keys import number_of
+from buddyledger.model.pairing import Completeness, Kind, PairingClass, completeness, format_slot
+from buddyledger.model.policy import Policy
 from buddyledger.model.records import Observation
+from buddyledger.model.tombstones import Tombstone
+
+_BY_COMPLETENESS = {"whole": 0, "placeholder": 1, "partial": 2}
+
+
+class Member(msgspec.Struct, gc=False):
+    """The records of one id within a group, and how they were first paired."""
+
+    records: Evidence | Tombstone
+    pairing_class: PairingClass | None = None
+    rule: int | None = None
+    distance_ms: int | None = None
 
 
 class Group(msgspec.Struct, gc=False):
     """Counts and times are those of one member, so that the store can search by members."""
 
     key: str
-    members: tuple[Evidence, ...]
+    members: tuple[Member, ...]
     kind: Kind
     input_tokens: int | None
     output_tokens: int | None
     start_ms: int
     end_ms: int
     timed: bool
-    sessions: frozenset[str]  # A copied call has several, and a subagent's has its thread too.
-    machine: str | None
+    sessions: frozenset[int]  # A copied call has several, and a subagent's has its thread too.
+    machine: int | None
+    forgotten: bool = False  # Whether a member is a tombstone.
+    pairings: tuple[str, ...] = ()  # The names of the rules that joined its members.
+
+
+class Names(NamedTuple):
+    models: frozenset[int]
+    turns: frozenset[int]
 
 
 def group_of(evidence: Evidence) -> Group:
-    standing = evidence.standing
-    best = standing[0] if len(standing) == 1 else min(standing, key=_most_counts)
-    input_tokens, output_tokens = best.counts.totals
-    start = end = best.observed_at
-    timed, failed, machine, product = False, False, None, None
-    sessions: set[str | None] = set()
-    for o in standing:
-        sessions.update((o.session_id, o.session_id and o.thread_id))
-        machine = machine or o.known_machine
-        product = product or (o.product if o.file_key else None)
-        if o.started_at is not None:
-            ended = o.ended_at or o.started_at
-            # A retried request keeps its id, so the last attempt has the outcome.
-            if not timed or ended >= end:
-                end, failed = ended, o.status in ("error", "cancelled")
-            start, timed = min(start, o.started_at) if timed else o.started_at, True
-        elif not timed:
-            start = end = min(start, o.observed_at)
-    known = frozenset(filter(None, sessions))
-    counts = completeness(input_tokens, output_tokens)
-    writers = frozenset([(o.client, o.format, o.id_kind) for o in standing])
-    repeats = all(o.doubt == "repeat" for o in standing)
-    kind = _kind(writers, product, counts, failed, bool(known), repeats)
-    return Group(
-        evidence.call_id,
-        (evidence,),
-        kind,
-        input_tokens,
-        output_tokens,
-        start,
-        end,
-        timed,
-        known,
-        machine,
+    """The group of the observations that share one id."""
+    key, members, current = evidence.call_id, (Member(evidence),), evidence.current
+    if len(current) == 1:
+        return _of_record(key, members, current[0])
+    return reduce(join_by_id, [_of_record(key, members, o) for o in sorted(current, key=authority)])
+
+
+def _of_record(key: str, members: tuple[Member, ...], o: Observation) -> Group:
+    input_tokens, output_tokens, start = o.counts.input_tokens, o.counts.output_tokens, o.started_at
+    kind, sessions, machine = _traits(
+        o.client,
+        o.format,
+        o.id_kind,
+        o.product if o.file_key else None,
+        completeness(input_tokens, output_tokens),
+        # A saved response that breaks off has that status too, although its call may have gone on.
+        o.status in ("error", "cancelled") and (start is not None or o.client is not None),
+        o.doubt == "repeat",
+        o.time_guessed,
+        o.session_id,
+        o.thread_id,
+        o.known_machine,
     )
-
-
-def _most_counts(observation: Observation) -> tuple[object, ...]:
-    return observation.counts.totals.count(None), precedence(observation)
+    if start is None:
+        start, end, timed = o.observed_at, o.observed_at, False
+    else:
+        end, timed = o.ended_at or start, True
+    return Group(
+        key, members, kind, input_tokens, output_tokens, start, end, timed, sessions, machine
+    )
 
 
 @lru_cache(maxsize=4096)
-def _kind(
-    writers: frozenset[tuple[str | None, str, str | None]],
+def _traits(
+    client: str | None,
+    form: str,
+    id_kind: str | None,
     product: str | None,
     counts: Completeness,
     failed: bool,
-    has_session: bool,
     repeats: bool,
-) -> Kind:
-    slots = {format_slot(client, form) for client, form, _ in writers}
-    slots |= {f"{id_kind} id" for _, _, id_kind in writers if id_kind}
-    client = min((client for client, _, _ in writers if client), default=None)
-    return Kind(client, product, frozenset(slots), counts, failed, has_session, repeats)
+    time_guessed: bool,
+    session_id: str | None,
+    thread_id: str | None,
+    machine: str | None,
+) -> tuple[Kind, frozenset[int], int | None]:
+    """The kind, sessions and machine of a record. Most records of a file share them."""
+    slots = frozenset([format_slot(client, form), *([f"{id_kind} id"] if id_kind else [])])
+    kind = Kind(client, product, slots, counts, failed, bool(session_id), repeats, time_guessed)
+    return _shared(kind), _hashes(session_id, session_id and thread_id), number_of(machine)
 
 
-def join(a: Group, b: Group) -> Group:
-    lead = min(a, b, key=_fitness)
-    kind = lead.kind._replace(
-        slots=a.kind.slots | b.kind.slots,
-        product=a.kind.product or b.kind.product,
-        repeats=a.kind.repeats and b.kind.repeats,
+@lru_cache(maxsize=4096)
+def _shared(kind: Kind) -> Kind:
+    """One object for equal kinds, which dictionaries then need not compare field by field."""
+    return kind
+
+
+def _hashes(*names: str | None) -> frozenset[int]:
+    return frozenset(number_of(name) or 0 for name in names if name)
+
+
+def group_of_tombstone(tombstone: Tombstone, kind: Kind, number: int = 0) -> Group:
+    """`number` tells apart tombstones with one lookup. The key sorts as the forgotten one did."""
+    return Group(
+        f"{tombstone.lookup:015x} {number}",
+        (Member(tombstone),),
+        _shared(kind),
+        tombstone.input_tokens,
+        tombstone.output_tokens,
+        tombstone.start_ms,
+        tombstone.end_ms,
+        tombstone.timed,
+        tombstone.sessions,
+        tombstone.machine,
+        forgotten=True,
+    )
+
+
+def join_by_id(a: Group, b: Group) -> Group:
+    """`a` with what `b`, which has the same id, adds. Where both know something, `a` is right."""
+    counted = min(a, b, key=lambda group: (group.input_tokens, group.output_tokens).count(None))
+    if a.timed and b.timed:
+        # A retried request keeps its id, so the last attempt has the outcome.
+        start, last = min(a.start_ms, b.start_ms), b if b.end_ms >= a.end_ms else a
+    else:
+        last = min(a, b, key=lambda group: (not group.timed, group.kind.time_guessed, group.end_ms))
+        start = last.start_ms
+    sessions = a.sessions | b.sessions
+    kind = Kind(
+        min(filter(None, (a.kind.client, b.kind.client)), default=None),
+        a.kind.product or b.kind.product,
+        a.kind.slots | b.kind.slots,
+        counted.kind.counts,
+        last.kind.failed,
+        bool(sessions),
+        a.kind.repeats and b.kind.repeats,
+        last.kind.time_guessed,
     )
     return msgspec.structs.replace(
-        lead,
-        members=a.members + b.members,
-        kind=kind,
-        sessions=(a.sessions & b.sessions) or a.sessions or b.sessions,
+        a,
+        kind=_shared(kind),
+        input_tokens=counted.input_tokens,
+        output_tokens=counted.output_tokens,
+        start_ms=start,
+        end_ms=last.end_ms,
+        timed=last.timed,
+        sessions=sessions,
         machine=a.machine or b.machine,
     )
 
 
-def _fitness(group: Group) -> tuple[object, ...]:
-    counts = ("whole", "placeholder", "partial").index(group.kind.counts)
-    return counts, group.kind.client is None, not group.timed, group.key
+def join_by_rule(a: Group, b: Group, rule: str) -> Group:
+    """The group of two that a rule has paired. It has the counts and times of the better one."""
+    lead, other = (a, b) if fitness(a) < fitness(b) else (b, a)
+    return Group(
+        lead.key,
+        a.members + b.members,
+        _joined_kind(lead.kind, other.kind),
+        lead.input_tokens,
+        lead.output_tokens,
+        lead.start_ms,
+        lead.end_ms,
+        lead.timed,
+        (a.sessions & b.sessions) or a.sessions or b.sessions,
+        a.machine or b.machine,
+        a.forgotten or b.forgotten,
+        (*a.pairings, *b.pairings, rule),
+    )
+
+
+def fitness(group: Group) -> tuple[int, bool, bool, bool, str]:
+    """A sort key that puts first the group whose counts and times are the best to compare."""
+    kind = group.kind
+    counts = _BY_COMPLETENESS[kind.counts]
+    return counts, kind.client is None, not group.timed, kind.time_guessed, group.key
+
+
+@lru_cache(maxsize=4096)
+def _joined_kind(lead: Kind, other: Kind) -> Kind:
+    slots, product = lead.slots | other.slots, lead.product or other.product
+    repeats = lead.repeats and other.repeats
+    return _shared(msgspec.structs.replace(lead, slots=slots, product=product, repeats=repeats))
+
+
+def names_of(group: Group, policy: Policy) -> Names:
+    """The models and the turns that a group's records state."""
+    models: frozenset[int] = frozenset()
+    turns: frozenset[int] = frozenset()
+    for member in group.members:
+        if isinstance(records := member.records, Tombstone):
+            models, turns = models | records.models, turns | records.turns
+        else:
+            stated = (
+                name for o in records.current for name in (o.model, o.requested_model) if name
+            )
+            models |= _hashes(*map(policy.plain_model, stated))
+            turns |= _hashes(*(o.turn_id for o in records.current))
+    return Names(models, turns)

@@ -8,19 +8,27 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from buddyledger.dedupe.groups import Group
-from buddyledger.model.fields import plain_model
+from buddyledger.dedupe.groups import Group, names_of
 from buddyledger.model.pairing import SLACK_MS, Kind, Rule
+from buddyledger.model.policy import Policy
 
+# How long after its forgotten call a record may be dated, unless both name the same session.
+_LATE_MS = 600_000
+_FAILURE_MS = 250
 _ANY = object()
 _Entry = tuple[int, str]  # A group's end and key, which settles ties.
 
 
 def match(
-    rule: Rule, groups: Sequence[Group], partners: Mapping[Kind, Sequence[Kind]]
+    rule: Rule, groups: Sequence[Group], partners: Mapping[Kind, Sequence[Kind]], policy: Policy
 ) -> Iterator[tuple[Group, Group]]:
     """`groups` already agree on the rule's counts. `partners` has the kinds that it admits."""
-    index = _Index(rule, groups, partners)
+    if len(groups) == 2:  # Counts seldom repeat, so this is nearly every case.
+        a, b = groups
+        if b.kind in partners[a.kind] and admits(rule, a, b, policy):
+            yield a, b
+        return
+    index = _Index(rule, groups, partners, policy)
     for first in groups:
         chain = [first] if index.holds(first) else []
         while chain:
@@ -40,9 +48,13 @@ class _Index:
     """The unpaired groups in order of time, in one list for each kind, session and machine."""
 
     def __init__(
-        self, rule: Rule, groups: Sequence[Group], partners: Mapping[Kind, Sequence[Kind]]
+        self,
+        rule: Rule,
+        groups: Sequence[Group],
+        partners: Mapping[Kind, Sequence[Kind]],
+        policy: Policy,
     ) -> None:
-        self._rule, self._partners = rule, partners
+        self._rule, self._partners, self._policy = rule, partners, policy
         self._free = {group.key: group for group in groups}
         self._lists: dict[object, list[_Entry]] = defaultdict(list)
         self._longest_ms: dict[Kind, int] = defaultdict(int)
@@ -77,7 +89,7 @@ class _Index:
     def _search(
         self, group: Group, entries: list[_Entry], longest_ms: int, best: tuple[int, str]
     ) -> tuple[int, str]:
-        """The distance and key of the nearest that fits, if it beats `best`."""
+        """The distance and key of the nearest entry that the rule admits, if it beats `best`."""
         end, before, after = group.end_ms, self._rule.reach_ms, self._rule.reach_ms
         if self._rule.times != "any":
             before, after = end - group.start_ms + SLACK_MS, longest_ms + SLACK_MS
@@ -87,7 +99,7 @@ class _Index:
                 found = abs(other_end - end), key
                 if found[0] > limit or found >= best:
                     break
-                if fits(self._rule, group, self._free[key]):
+                if admits(self._rule, group, self._free[key], self._policy):
                     best = found
                     break
         return best
@@ -103,41 +115,64 @@ def _later(entries: list[_Entry], start: int) -> Iterator[_Entry]:
 
 
 def _earlier(entries: list[_Entry], stop: int) -> Iterator[_Entry]:
-    """Back in time, but those of one moment in the order of their keys."""
+    """The entries before `stop`, latest first. Those of one moment are in the order of keys."""
     while stop:
         start = bisect_left(entries, (entries[stop - 1][0], ""), hi=stop)
         yield from (entries[index] for index in range(start, stop))
         stop = start
 
 
-def fits(rule: Rule, a: Group, b: Group) -> bool:
-    """What a rule asks beyond kinds, equal counts, sessions, machines and distance."""
-    if rule.times == "any":
-        return True
+def admits(rule: Rule, a: Group, b: Group, policy: Policy) -> bool:
+    """Whether a rule would pair two groups of admitted kinds and equal counts, were they alone."""
+    return (
+        abs(a.end_ms - b.end_ms) <= rule.reach_ms
+        and not (a.sessions and b.sessions and a.sessions.isdisjoint(b.sessions))
+        and (a.machine == b.machine or a.machine is None or b.machine is None)
+        and (a.forgotten == b.forgotten or _surely_one_call(rule, a, b))
+        and (rule.times == "any" or _times_fit(rule, a, b, policy))
+    )
+
+
+def _surely_one_call(rule: Rule, a: Group, b: Group) -> bool:
+    """The stricter condition for pairing with a tombstone, which deletes a record for good.
+
+    A wrong pair of two stored records is mended when a better partner comes. This one cannot be.
+    """
+    if rule.times == "within" and a.kind.client == b.kind.client:
+        # Time is all the evidence, and one client has one clock. A request that failed long before
+        # the other's end is an attempt of its own.
+        ends_fit = not (a.kind.failed or b.kind.failed) or abs(a.end_ms - b.end_ms) <= _FAILURE_MS
+        return ends_fit and (_lies_within(a, b, 0) or _lies_within(b, a, 0))
+    one_session = not a.sessions.isdisjoint(b.sessions)
+    if a.kind.time_guessed or b.kind.time_guessed:
+        return one_session
+    earlier, later = (a, b) if a.start_ms <= b.start_ms else (b, a)
+    gap_ms = later.start_ms - earlier.end_ms
+    return gap_ms <= SLACK_MS or (not later.timed and (gap_ms <= _LATE_MS or one_session))
+
+
+def _times_fit(rule: Rule, a: Group, b: Group, policy: Policy) -> bool:
     if rule.times == "overlap":
         return a.start_ms <= b.end_ms + SLACK_MS and b.start_ms <= a.end_ms + SLACK_MS
-    return (_lies_within(a, b) or _lies_within(b, a)) and not _disagree(a, b)
+    return (_lies_within(a, b) or _lies_within(b, a)) and not _disagree(a, b, policy)
 
 
-def _lies_within(inner: Group, outer: Group) -> bool:
+def _lies_within(inner: Group, outer: Group, slack_ms: int = SLACK_MS) -> bool:
     return (
         outer.timed
         and (inner.kind.counts != "whole" or not inner.timed)
-        and inner.start_ms >= outer.start_ms - SLACK_MS
-        and inner.end_ms <= outer.end_ms + SLACK_MS
+        and inner.start_ms >= outer.start_ms - slack_ms
+        and inner.end_ms <= outer.end_ms + slack_ms
     )
 
 
-def _disagree(a: Group, b: Group) -> bool:
-    return any(x and y and x.isdisjoint(y) for x, y in zip(_stated(a), _stated(b), strict=True))
+def _disagree(a: Group, b: Group, policy: Policy) -> bool:
+    """Whether both state an input, an output, a model or a turn, and state different ones."""
+    stated = zip(_stated(a, policy), _stated(b, policy), strict=True)
+    return any(x and y and x.isdisjoint(y) for x, y in stated)
 
 
-def _stated(group: Group) -> tuple[set[object], ...]:
-    standing = [o for member in group.members for o in member.standing]
+def _stated(group: Group, policy: Policy) -> tuple[frozenset[int], ...]:
     output = group.output_tokens or 0
-    return (
-        set() if group.input_tokens is None else {group.input_tokens},
-        {output} if output > 1 else set(),
-        {plain_model(name) for o in standing for name in (o.model, o.requested_model) if name},
-        {o.turn_id for o in standing if o.turn_id},
-    )
+    inputs = [] if group.input_tokens is None else [group.input_tokens]
+    return frozenset(inputs), frozenset([output] if output > 1 else []), *names_of(group, policy)

@@ -1,4 +1,4 @@
-"""The same record read again. It adds no observation, but may know more than the first reading."""
+"""A record that is read again adds no observation, but may know more than the first reading."""
 
 from collections.abc import Iterable, Sequence
 
@@ -6,15 +6,15 @@ from msgspec.structs import replace
 
 from buddyledger.model.records import Observation
 
-# No part of an observation's id.
+# These are no part of an observation's id, so a repeat may fill them in.
 _LABELS = (
     *("session_id", "thread_id", "turn_id", "agent", "host_app", "provider", "project"),
-    *("user_id", "attributes"),
+    *("user_id", "attributes", "tier", "region", "searches", "repository", "branch"),
 )
 
 
 def position(o: Observation) -> tuple[bool, int, int, int, str]:
-    """Of a record's versions, the last in this order stands."""
+    """A sort key for a record's versions. The last is the current one."""
     # A later one without counts does not take back the counts of an earlier one.
     total = o.counts.total_tokens
     return total is not None, o.revision, o.line or 0, total or 0, o.observation_id
@@ -53,7 +53,8 @@ def revise(
 
     # A file that is rewritten may go back to what it said before.
     overtakes = not is_last(stored, others) and is_last(repeat, (*others, *repeats))
-    if overtakes or (position(stored) < position(repeat) and repeat.purpose != stored.purpose):
+    corrects = (repeat.purpose, repeat.doubt) != (stored.purpose, stored.doubt)
+    if overtakes or (corrects and position(stored) < position(repeat)):
         return _as_of(revised, repeat)
     return revised
 
@@ -70,10 +71,17 @@ def _with_labels(first: Observation, repeat: Observation) -> Observation:
         added["project"] = repeat.project  # Its sidecar has learnt the folder.
     if len(repeat.tools or "") > len(first.tools or ""):
         added["tools"] = repeat.tools
+    if first.time_guessed != repeat.time_guessed:
+        # With equal times, one reading could not say that it had guessed.
+        dated = repeat if first.time_guessed else first
+        is_guess = first.observed_at == repeat.observed_at
+        if (dated.observed_at, is_guess) != (first.observed_at, first.time_guessed):
+            added |= {"observed_at": dated.observed_at, "time_guessed": is_guess}
     return replace(first, **added) if added else first
 
 
 def _as_of(first: Observation, repeat: Observation) -> Observation:
+    """`first`, moved to the place where it was read again."""
     return replace(
         first,
         path=repeat.path,
@@ -81,4 +89,5 @@ def _as_of(first: Observation, repeat: Observation) -> Observation:
         line=repeat.line,
         revision=repeat.revision,
         purpose=repeat.purpose,  # A file may say what a call was for only after the call.
+        doubt=repeat.doubt,  # A corrected reader may withdraw a record.
     )

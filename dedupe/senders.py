@@ -19,7 +19,7 @@ def settle_claims(results: list[tuple[Call, Evidence]]) -> None:
     for call, evidence in sorted(results, key=_first_arrival):
         sender = call.sender
         # Not a turn's remainder, which depends on the calls that each sender knows.
-        totals = (evidence.standing[0] if call.grain == "turn" else call).counts.totals
+        totals = (evidence.current[0] if call.grain == "turn" else call).counts.totals
         keys = [call.call_key, *call.partners]
         earlier = [other for key in keys for other, by in claims[key] if by != sender]
         if earlier:
@@ -41,4 +41,4 @@ def settle_claims(results: list[tuple[Call, Evidence]]) -> None:
 
 def _first_arrival(result: tuple[Call, Evidence]) -> tuple[int, str]:
     call, evidence = result
-    return min(o.arrival for o in evidence.standing + evidence.superseded), call.call_id
+    return min(o.arrival for o in evidence.current + evidence.superseded), call.call_id

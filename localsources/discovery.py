@@ -152,8 +152,8 @@ class _Walk:
             if form.wants(names) and entry.is_file():
                 # Not the entry's own figures, which Windows leaves stale while a file is open.
                 status = os.stat(path)
-                size, stamp = status.st_size, stamp_of(status)
-                file = SourceFile(path, place.client, form, place.root, names, size, stamp)
+                found = status.st_size, status.st_mtime_ns, stamp_of(status)
+                file = SourceFile(path, place.client, form, place.root, names, *found)
                 (self.linked_files if linked else self.files).append(file)
                 return
         if place.enters(names) and entry.is_dir():

@@ -5,7 +5,7 @@ import msgspec
 from buddyledger.internal.files import printable
 from buddyledger.model.errors import InvalidRecord
 from buddyledger.model.keys import key_of
-from buddyledger.model.records import Batch, Cursor, Diagnostic, Observation
+from buddyledger.model.records import Batch, Cursor, Diagnostic, FileState, Observation
 from buddyledger.sdk.client import Format, Names, Root
 
 MAX_DIAGNOSTICS = 1000
@@ -18,12 +18,13 @@ class SourceFile(msgspec.Struct, frozen=True, gc=False):
     root: Root
     names: Names
     size: int
+    modified_ns: int
     stamp: str
     context: str = ""
 
     @property
-    def modified_ns(self) -> int:
-        return int(self.stamp.split()[1])
+    def state(self) -> FileState:
+        return self.stamp, self.root.kind, self.format.version
 
 
 def unreadable(path: str, error: OSError) -> Diagnostic:

@@ -4,17 +4,16 @@ import gc
 import os
 import signal
 import threading
-from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 import msgspec
 
 from buddyledger.internal.files import printable
 from buddyledger.localsources import tail
 from buddyledger.localsources.files import FilePass, SourceFile, unreadable
-from buddyledger.model.columns import pack
 from buddyledger.model.errors import UserError
-from buddyledger.model.records import SOURCES, Batch, Cursor
+from buddyledger.model.records import Batch, Cursor, FileState
 
 # Below this, starting processes takes longer than it saves.
 PARALLEL_BYTES = 96 * 2**20
@@ -27,37 +26,41 @@ _BATCH = msgspec.msgpack.Decoder(Batch)
 
 
 class Scan:
-    """Iterating yields batches. `done` and `total` are bytes, for showing progress."""
+    """Iterating yields batches. `done` and `total` are bytes, for showing progress.
 
-    def __init__(self, files: list[SourceFile], cursors: Mapping[str, Cursor], machine: str):
+    `read_as` has each known file's state when it was last read, and `load_cursors` their cursors.
+    """
+
+    def __init__(
+        self,
+        files: Iterable[SourceFile],
+        read_as: Mapping[str, FileState],
+        load_cursors: Callable[[list[str]], Mapping[str, Cursor]],
+        machine: str,
+    ) -> None:
         self._machine = machine
-        self._tasks: deque[_Task] = deque()
-        for file in sorted(files, key=_reading_order):
-            path = printable(file.path)
-            cursor = cursors.get(path)
-            if cursor is None:
-                self._tasks.append((file, Cursor(path, kind=file.root.kind)))
-            elif cursor.kind != file.root.kind:  # The user has corrected the root's product.
-                anew = Cursor(path, revision=cursor.revision + 1, kind=file.root.kind)
-                self._tasks.append((file, anew))
-            elif cursor.stamp != file.stamp:
-                self._tasks.append((file, cursor))
-        self.files = len(self._tasks)
-        self.done, self.total = 0, sum(map(_unread, self._tasks))
+        changed = {path: f for f in files if read_as.get(path := printable(f.path)) != f.state}
+        cursors = load_cursors([path for path in changed if path in read_as])
+        tasks = [(file, _resumed(file, path, cursors.get(path))) for path, file in changed.items()]
+        self._sessions = deque(_by_session(tasks))
+        self.files = len(tasks)
+        self.done, self.total = 0, sum(map(_unread, tasks))
 
     def __iter__(self) -> Iterator[Batch]:
         # This process is one of the readers.
         helpers = min(os.cpu_count() or 1, MAX_PROCESSES, self.files) - 1
         # A file that stays unreadable must not start processes every time it is tried.
-        readable = (task for task in self._tasks if os.access(task[0].path, os.R_OK))
+        readable = (
+            t for session in self._sessions for t in session if os.access(t[0].path, os.R_OK)
+        )
         if helpers > 0 and sum(map(_unread, readable)) >= PARALLEL_BYTES:
             yield from self._with_helpers(helpers)
-        while self._tasks:
+        while self._sessions:
             yield self._read_here()
 
     def _read_here(self) -> Batch:
         job = self._next_job()
-        return self._finish(job, pack(read_files(job, self._machine)))
+        return self._finish(job, read_files(job, self._machine))
 
     def _with_helpers(self, count: int) -> Iterator[Batch]:
         from concurrent.futures import Future, ProcessPoolExecutor
@@ -68,15 +71,15 @@ class Scan:
         # Forking a process that runs DuckDB's and gRPC's threads is not safe.
         pool = ProcessPoolExecutor(count, get_context("spawn"), _prepare_process)
         try:
-            while self._tasks or running:
-                while self._tasks and len(running) < _JOBS_AHEAD * count:
+            while self._sessions or running:
+                while self._sessions and len(running) < _JOBS_AHEAD * count:
                     job = self._next_job()
                     running.append((job, pool.submit(_read_encoded, job, self._machine)))
                 job, future = running[0]
-                is_idle = not (self._tasks or future.done())
+                is_idle = not (self._sessions or future.done())
                 if is_idle and len(running) > 1 and running[-1][1].cancel():
-                    self._tasks += running.pop()[0]  # No helper has begun it.
-                if self._tasks and not future.done():
+                    self._sessions.append(running.pop()[0])  # No helper has begun it.
+                if self._sessions and not future.done():
                     yield self._read_here()
                 else:
                     running.popleft()
@@ -87,11 +90,15 @@ class Scan:
             pool.shutdown(cancel_futures=True)
 
     def _next_job(self) -> list[_Task]:
+        """Whole sessions, unless one has more files than a job may."""
         job: list[_Task] = []
         size = 0
-        while self._tasks and size < _JOB_BYTES and len(job) < _JOB_FILES:
-            job.append(self._tasks.popleft())
-            size += _unread(job[-1])
+        while self._sessions and size < _JOB_BYTES and len(job) < _JOB_FILES:
+            session = self._sessions.popleft()
+            if session[_JOB_FILES:]:
+                self._sessions.appendleft(session[_JOB_FILES:])
+            job += session[:_JOB_FILES]
+            size += sum(map(_unread, session))
         return job
 
     def _finish(self, job: list[_Task], batch: Batch) -> Batch:
@@ -99,18 +106,28 @@ class Scan:
         for file, before in job:
             self.done += _unread((file, before))
             if cursor := unfinished.get(before.path):
-                self._tasks.appendleft((file, cursor))
+                self._sessions.appendleft([(file, cursor)])
                 self.done -= _unread((file, cursor))
         return batch
 
 
-def _reading_order(file: SourceFile) -> tuple[int, bool, int]:
-    """Transcripts hold most calls, which are quickest to store before any possible partner is.
+def _resumed(file: SourceFile, path: str, cursor: Cursor | None) -> Cursor:
+    """Where to go on. A corrected reader, or a corrected product of the root, starts anew."""
+    kind, version = file.root.kind, file.format.version
+    if cursor and (cursor.kind, cursor.reader_version) == (kind, version):
+        return cursor
+    revision = cursor.revision + 1 if cursor else 0
+    return Cursor(path, revision=revision, kind=kind, reader_version=version)
 
-    The oldest come first, so that the rows of a period lie together in the store.
-    """
-    form = file.format
-    return SOURCES.index(form.source), form.name != form.source, file.modified_ns
+
+def _by_session(tasks: list[_Task]) -> list[list[_Task]]:
+    """The oldest sessions come first, so that the rows of a period lie together in the store."""
+    sessions: dict[object, list[_Task]] = defaultdict(list)
+    for task in sorted(tasks, key=lambda task: task[0].modified_ns):
+        file = task[0]
+        session = file.format.session and file.format.session(file.path, file.names)
+        sessions[(file.client, session) if session else file.path].append(task)
+    return list(sessions.values())
 
 
 def _unread(task: _Task) -> int:
@@ -135,7 +152,7 @@ def read_files(job: list[_Task], machine: str) -> Batch:
 
 
 def _read_encoded(job: list[_Task], machine: str) -> bytes:
-    return msgspec.msgpack.encode(pack(read_files(job, machine)))
+    return msgspec.msgpack.encode(read_files(job, machine))
 
 
 def _prepare_process() -> None:

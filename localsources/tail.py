@@ -3,7 +3,9 @@
 A file of lines whose name ends in `.zst` is unpacked as it is read.
 """
 
+import io
 import os
+from collections.abc import Callable
 from typing import BinaryIO
 
 import msgspec
@@ -21,7 +23,7 @@ _BUFFER_BYTES = 2**18
 
 
 def read(reading: FilePass) -> None:
-    with open(reading.path, "rb", buffering=_BUFFER_BYTES) as stream:
+    with open(reading.path, "rb", buffering=0) as stream:
         if reading.file.format.layout == "document":
             _read_document(reading, stream)
         elif reading.path.endswith(compressed.ZSTD_SUFFIX):
@@ -44,7 +46,7 @@ def _start_anew(cursor: Cursor) -> None:
 
 
 def _read_appended(reading: FilePass, stream: BinaryIO) -> None:
-    """Its fingerprint is a checksum of all that was read, and the file's stamp at that time."""
+    """The cursor's fingerprint is a checksum of all that was read, and the file's stamp then."""
     cursor = reading.cursor
     read_sum, _, stamp = cursor.fingerprint.partition(" ")
     checksum = int(read_sum or 0)
@@ -56,7 +58,7 @@ def _read_appended(reading: FilePass, stream: BinaryIO) -> None:
 
 
 def _read_compressed(reading: FilePass, stream: BinaryIO) -> None:
-    """Its cursor counts unpacked bytes, and holds only while the file is unchanged."""
+    """The cursor counts unpacked bytes, and holds only while the file is unchanged."""
     cursor = reading.cursor
     if cursor.fingerprint not in ("", reading.file.stamp):
         _start_anew(cursor)
@@ -76,37 +78,46 @@ def _read_compressed(reading: FilePass, stream: BinaryIO) -> None:
 
 
 def _read_lines(reading: FilePass, stream: BinaryIO, checksum: int = 0) -> int:
-    """The stream stands at the cursor. Returns the checksum, continued over the whole lines."""
+    """Read on from the cursor, where the stream stands. Returns the checksum of the whole lines."""
     cursor = reading.cursor
     reading.batch.reread[cursor.path] = cursor.line
     state = _load_state(reading)
     take = reading.file.format.reader(reading, state).take
-    position, number, complete = cursor.position, cursor.line, True
-    stop, readline = position + PASS_BYTES, stream.readline
-    while complete and position < stop and (line := readline(MAX_RECORD_BYTES + 1)):
-        length, complete, reading.line = len(line), line[-1] == 10, number + 1
-        summed = crc32(line, checksum)
-        if not complete:
-            _save_state(reading, state)  # This line will be read again, from the same state.
+    stop, size = cursor.position + PASS_BYTES, min(_BUFFER_BYTES, PASS_BYTES, MAX_RECORD_BYTES)
+    # A line that goes on in the next block: its start, and the offset and checksum at its end.
+    unfinished, offset, summed = bytearray(), cursor.position, checksum
+    while cursor.position < stop and (block := stream.read(size)):
+        lines = io.BytesIO(block).readlines()
+        rest = b"" if block.endswith(b"\n") else lines.pop()
+        offset += len(block)
+        if lines:
+            checksum = summed = crc32(memoryview(block)[: len(block) - len(rest)], summed)
+            lines[0], unfinished = b"".join((unfinished, lines[0])), bytearray()
+            _take_lines(reading, take, lines)
+            cursor.position, cursor.line = offset - len(rest), cursor.line + len(lines)
+        summed = crc32(rest, summed)
+        if len(unfinished) <= MAX_RECORD_BYTES:
+            unfinished += rest
+    _save_state(reading, state)  # An unfinished line will be read again, from this state.
+    cursor.stamp = reading.file.stamp if cursor.position < stop else ""
+    if unfinished and cursor.stamp:
+        _take_lines(reading, take, [bytes(unfinished)], finished=False)
+    return checksum
+
+
+def _take_lines(
+    reading: FilePass, take: Callable[[bytes], None], lines: list[bytes], *, finished: bool = True
+) -> None:
+    for reading.line, line in enumerate(lines, reading.cursor.line + 1):
         try:
-            if length > MAX_RECORD_BYTES:
-                while not complete and (line := readline(_BUFFER_BYTES)):
-                    length, complete = length + len(line), line[-1] == 10
-                    summed = crc32(line, summed)
+            if len(line) > MAX_RECORD_BYTES:
                 raise InvalidRecord("too_large", f"the line is {TOO_LARGE}")
             if not line.isspace():
                 take(line)
         except InvalidRecord as error:
             # A last line that does not parse yet is still being written.
-            if complete or error.code != "bad_json" or b"}\r{" in line:
+            if finished or error.code != "bad_json" or b"}\r{" in line:
                 reading.skip(error)
-        if complete:
-            position, number, checksum = position + length, number + 1, summed
-    if complete:
-        _save_state(reading, state)
-    cursor.position, cursor.line = position, number
-    cursor.stamp = reading.file.stamp if position < stop else ""
-    return checksum
 
 
 def _was_rewritten(stream: BinaryIO, reading: FilePass, checksum: int) -> bool:

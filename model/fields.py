@@ -1,4 +1,4 @@
-"""Reading the fields that every source has: labels, times and identities."""
+"""Reading the fields that every source has: labels, tools and times."""
 
 from collections.abc import Iterable
 from datetime import UTC, datetime
@@ -24,13 +24,8 @@ def read_tools(names: Iterable[object]) -> str | None:
     return msgspec.json.encode(known).decode() if known else None
 
 
-def plain_model(name: str) -> str:
-    """A user's own model is asked for with a prefix that its answers lack."""
-    return name.removeprefix("custom-local:")
-
-
 def read_time(value: object, name: str) -> int:
-    """Epoch milliseconds."""
+    """A time that is given in epoch milliseconds. `name` is for the error."""
     if (type(value) is int or type(value) is float) and EARLIEST_MS <= value < LATEST_MS:
         return int(value)
     raise InvalidRecord("bad_time", f"{name} is not a time between the years 2000 and 2100")

@@ -35,14 +35,21 @@ def turn_key(turn_id: str) -> str:
 
 
 def lookup_of(key: str) -> int:
+    """A key's first 60 bits, by which the store searches for it."""
     return int(key[:15], 16)
 
 
 @lru_cache(maxsize=4096)
 def number_of(text: str | None) -> int | None:
-    """Stands for a name in the tables that are only searched."""
+    """A name's hash, for where names are only compared: in pairing, and in tombstones."""
     return None if text is None else lookup_of(key_of(text))
 
 
+def sender_number(sender: str | None) -> int:
+    """0 for a record that no token delivered."""
+    return number_of(sender) or 0
+
+
+@lru_cache(maxsize=1024)
 def turn_lookup_of(turn_id: str | None) -> int | None:
     return lookup_of(turn_key(turn_id)) if turn_id else None

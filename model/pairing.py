@@ -9,19 +9,23 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from buddyledger.model.fields import DAY_MS
+from buddyledger.model.fields import DAY_MS, EARLIEST_MS, LATEST_MS
 
 CountName = Literal["input_tokens", "output_tokens"]
 _INPUT: tuple[CountName, ...] = ("input_tokens",)
 _OUTPUT: tuple[CountName, ...] = ("output_tokens",)
 _HOUR_MS = 3_600_000
+_ANY_DISTANCE_MS = LATEST_MS - EARLIEST_MS
 Completeness = Literal["whole", "placeholder", "partial"]
 # Two records of one call take their times at slightly different moments, or on two machines.
 SLACK_MS = 2_000
 
 
-class Kind(NamedTuple):
-    """All that decides which rules apply to a record. There are few of these in a store."""
+class Kind(msgspec.Struct, frozen=True, array_like=True, cache_hash=True, gc=False):
+    """All that decides which rules apply to a record. A store has few kinds.
+
+    Tombstones hold a kind as an array of these fields: add only at the end, with a default.
+    """
 
     client: str | None
     product: str | None  # Only if a file states it. Telemetry may not tell products apart.
@@ -30,6 +34,7 @@ class Kind(NamedTuple):
     failed: bool
     has_session: bool
     repeats: bool = False  # It says again what its client reports elsewhere.
+    time_guessed: bool = False
 
 
 def completeness(input_tokens: int | None, output_tokens: int | None) -> Completeness:
@@ -40,6 +45,7 @@ def completeness(input_tokens: int | None, output_tokens: int | None) -> Complet
 
 
 def format_slot(client: str | None, form: str) -> str:
+    """The slot that a record of this format fills. No client stands for any other program."""
     return f"{client or ''}/{form}"
 
 
@@ -48,7 +54,7 @@ def is_other_programs(slot: str) -> bool:
 
 
 class Rule(NamedTuple):
-    """Records pair one to one, those whose ends are nearest first."""
+    """One way for two records to be one call. They pair one to one, the nearest ends first."""
 
     name: str  # As in `calls.match`.
     equal: tuple[CountName, ...]
@@ -110,6 +116,17 @@ def _client_repeats_counts(a: Kind, b: Kind) -> bool:
     return _client_repeats(a, b) and _both_count(a, b)
 
 
+def _guessed_counts(a: Kind, b: Kind) -> bool:
+    one_call = _client_counts(a, b) or _client_repeats_counts(a, b) or _program_counts(a, b)
+    return one_call and (a.time_guessed or b.time_guessed)
+
+
+def _guessed_lacks_output(a: Kind, b: Kind) -> bool:
+    in_sessions = a.has_session and b.has_session
+    return _client_lacks_output(a, b) and in_sessions and (a.time_guessed or b.time_guessed)
+
+
+_GUESSED_TIME = Rule("counts", _INPUT + _OUTPUT, _ANY_DISTANCE_MS, "any", _guessed_counts)
 _WITHIN_CLIENT = Rule("counts", _INPUT + _OUTPUT, 7 * DAY_MS, "any", _client_counts)
 _ACROSS_PROGRAMS = Rule("counts", _INPUT + _OUTPUT, _HOUR_MS, "overlap", _program_counts)
 RULES = (
@@ -117,7 +134,10 @@ RULES = (
     _WITHIN_CLIENT,  # Again, for a third record without a common id: a log beside two files.
     _ACROSS_PROGRAMS,
     _ACROSS_PROGRAMS,  # Again, for a third program: an instrumentation beside the gateway.
+    _GUESSED_TIME,
+    _GUESSED_TIME,  # Again, where two of three records have a guessed time.
     Rule("time", _INPUT, _HOUR_MS, "within", _client_lacks_output),
+    Rule("one_count", _INPUT, _ANY_DISTANCE_MS, "any", _guessed_lacks_output),
     Rule("time", (), _HOUR_MS, "within", _client_lacks_counts),
     Rule("time", (), _HOUR_MS, "within", _client_failed),
     Rule("time", (), SLACK_MS, "within", _program_lacks_counts),
@@ -129,26 +149,29 @@ RULES = (
 )
 
 
-class Standing(NamedTuple):
-    """A record's kind, and its call's slots since the record was first paired."""
+class PairingClass(msgspec.Struct, frozen=True, array_like=True, cache_hash=True, gc=False):
+    """A record's kind, and the slots that its call had filled once the record was first paired."""
 
     kind: Kind
     slots: frozenset[str]
 
 
 class Candidate(msgspec.Struct, frozen=True, gc=False):
-    """The records that share one id, as pairing sees them and as it left them."""
+    """The records that share one id: what pairing compared of them, and what it decided.
 
-    call_key: str
-    sender: str | None
-    lead_key: str  # Equal for those that ended in one call.
-    standing: Standing | None  # None for a turn, which pairs with nothing.
+    Keys are lookups and names are hashes, so a tombstone has a candidate too.
+    """
+
+    lookup: int
+    sender: int
+    lead: int  # Equal for the candidates of one call.
+    pairing_class: PairingClass | None  # None for a turn's total, which pairs with nothing.
     input_tokens: int | None
     output_tokens: int | None
     start_ms: int
     end_ms: int
-    session_id: str | None  # Unless it has several.
-    machine: str | None
-    family: str | None
+    session: int | None  # None if it has several.
+    machine: int | None
+    family: int | None
     rule: int | None  # Where in RULES it was first paired.
-    distance_ms: int | None
+    distance_ms: int | None  # From the end of that partner.

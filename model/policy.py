@@ -1,4 +1,4 @@
-"""Which observations take part: in the calls, or in what is forwarded."""
+"""Which observations take part in the calls or in what is forwarded, and how they are read."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -11,6 +11,7 @@ _PRODUCT = "-"  # Marks a product among the names of sources.
 class Policy(NamedTuple):
     sources: tuple[Source, ...] = SOURCES  # The enabled ones, in order of trust.
     excluded_products: frozenset[str] = frozenset()
+    model_prefixes: tuple[str, ...] = ()  # Every client's `own_model_prefixes`.
 
     def admits(self, observation: Observation) -> bool:
         return (
@@ -18,10 +19,19 @@ class Policy(NamedTuple):
         )
 
     def excluding(self, products: Iterable[str]) -> "Policy":
-        return Policy(self.sources, self.excluded_products.union(products))
+        return self._replace(excluded_products=self.excluded_products.union(products))
+
+    def admitting_all(self) -> "Policy":
+        return Policy(model_prefixes=self.model_prefixes)
+
+    def plain_model(self, name: str) -> str:
+        """A model's name as its responses state it, without the prefix that a request gave it."""
+        for prefix in self.model_prefixes:
+            name = name.removeprefix(prefix)
+        return name
 
     def obstacle(self, observation: Observation) -> str:
-        """Names what keeps out one that is not admitted."""
+        """The source or the product because of which an observation is not admitted."""
         source = observation.source
         return f"{_PRODUCT}{observation.product}" if source in self.sources else source
 
@@ -29,7 +39,7 @@ class Policy(NamedTuple):
         return {*SOURCES, *self.words()}.difference(self.sources)
 
     def words(self) -> list[str]:
-        """As the store keeps it."""
+        """The sources and the excluded products as a list, which the store can keep."""
         return [*self.sources, *(_PRODUCT + name for name in sorted(self.excluded_products))]
 
     @classmethod

@@ -1,6 +1,6 @@
-"""What passes between the folders. Times are epoch milliseconds in UTC."""
+"""The records that pass between the folders. Times are epoch milliseconds in UTC."""
 
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
 import msgspec
 from msgspec.structs import astuple
@@ -15,7 +15,8 @@ SOURCES: tuple[Source, ...] = get_args(Source)
 TELEMETRY: tuple[Source, ...] = ("log", "span")
 Status = Literal["ok", "error", "cancelled"]
 Purpose = Literal["main", "subagent", "compaction", "background"]
-Grain = Literal["call", "turn"]
+# What a record's counts cover: one call, or the total of a turn or of a session.
+Grain = Literal["call", "turn", "session"]
 # Why a record does not count unless another record of its call does: how it overlaps the others
 # has never been checked, it is not known to be billed, or it repeats what its client reports.
 LeftOut = Literal["unpaired", "warm_up", "repeat"]
@@ -26,7 +27,7 @@ RESPONSE_IDS = "response"
 # The format of a call that a buddyledger sent on as a GenAI span.
 FORWARDED_CALL = "forwarded call"
 # These never leave the machine.
-LOCAL_FIELDS = ("path", "folder", "tools")
+LOCAL_FIELDS = ("path", "folder", "tools", "repository", "branch")
 
 
 class Observation(msgspec.Struct, gc=False, array_like=True, omit_defaults=True):
@@ -60,7 +61,7 @@ class Observation(msgspec.Struct, gc=False, array_like=True, omit_defaults=True)
     first_token_ms: int | None = None
     status: Status | None = None
     span: str | None = None  # Trace id, span id and kind.
-    file_key: str | None = None  # Stands for the file that it was read from.
+    file_key: str | None = None  # A hash of the machine and the path of its file.
     line: int | None = None
     revision: int = 0  # How often that file had been rewritten.
     path: str | None = None
@@ -78,19 +79,25 @@ class Observation(msgspec.Struct, gc=False, array_like=True, omit_defaults=True)
     doubt: Doubt | None = None
     folder: str | None = None  # The session's working folder. `project` is its last name.
     tools: str | None = None  # The names of the tools that the call invoked, as a JSON list.
+    time_guessed: bool = False  # Its own time was missing or bad, so `observed_at` may be far off.
+    tier: str | None = None  # The service tier that it was billed in, such as `priority`.
+    region: str | None = None  # Where it ran, if that changes its price.
+    searches: int | None = None  # The web searches that the provider made for it.
+    repository: str | None = None  # The folder of the repository that holds `folder`.
+    branch: str | None = None
 
     @property
     def known_machine(self) -> str | None:
-        """A client on a hub's own machine may belong to a sidecar there, which has another id."""
+        """`machine`, unless a client exported it directly: its own sidecar may have another id."""
         return None if self.source in TELEMETRY and not self.forwarded else self.machine
 
     @property
     def record(self) -> tuple[str | None, ...]:
-        """Among one call's observations, equal for the versions of one record."""
+        """A key that the versions of one record share, among the observations of one call."""
         return self.source, self.format, self.span or self.session_id, self.copied_into
 
     def seal(self) -> "Observation":
-        """Derive the id. Call this once the fields of `_Identity` are set."""
+        """Set `observation_id`. Call this once the fields of `_Identity` are set."""
         identity = _Identity(
             self.source,
             self.call_key,
@@ -149,27 +156,11 @@ class Call(msgspec.Struct, gc=False):
 
     call_id: str
     call_key: str
-    request_id: str | None
     started_at: int
+    time_guessed: bool
     duration_ms: int | None
     first_token_ms: int | None
     status: Status
-    product: str | None  # Always set once it is merged.
-    host_app: str | None
-    model: str | None
-    requested_model: str | None
-    provider: str | None
-    session_id: str | None
-    thread_id: str | None
-    turn_id: str | None
-    agent: str | None
-    purpose: Purpose | None
-    project: str | None
-    folder: str | None
-    tools: str | None
-    user_id: str | None
-    machine: str | None
-    attributes: str | None
     counts: Counts
     credits: float | None
     grain: Grain
@@ -177,10 +168,33 @@ class Call(msgspec.Struct, gc=False):
     match: str
     conflict: bool
     claimed_tokens: int | None  # What adding up its records would give.
-    sender: str | None = None
+    sender: str | None
+    left_out: LeftOut | Literal["copy"] | None  # Why it is not counted.
+    # From here to `attributes` are the `LABELS`, which an observation has under the same names.
+    request_id: str | None
+    product: str | None  # Always set once it is merged.
+    host_app: str | None
+    model: str | None
+    requested_model: str | None
+    provider: str | None
+    tier: str | None
+    region: str | None
+    searches: int | None
+    session_id: str | None
+    thread_id: str | None
+    turn_id: str | None
+    agent: str | None
+    purpose: Purpose | None
+    project: str | None
+    folder: str | None
+    repository: str | None
+    branch: str | None
+    tools: str | None
+    user_id: str | None
+    machine: str | None
+    attributes: str | None
     paired_keys: str | None = None  # The keys of the records paired with it, with spaces between.
     generation_key: str | None = None  # The one among them that is a trace file's.
-    left_out: LeftOut | Literal["copy"] | None = None  # Why it is not counted.
 
     @property
     def counted(self) -> bool:
@@ -189,6 +203,10 @@ class Call(msgspec.Struct, gc=False):
     @property
     def partners(self) -> list[str]:
         return self.paired_keys.split() if self.paired_keys else []
+
+
+_FIELDS = Call.__struct_fields__
+LABELS = _FIELDS[_FIELDS.index("request_id") : _FIELDS.index("attributes") + 1]
 
 
 class Diagnostic(msgspec.Struct, frozen=True, gc=False):
@@ -204,6 +222,10 @@ class Diagnostic(msgspec.Struct, frozen=True, gc=False):
         return cls(error.code, str(error), path, line)
 
 
+# A file's stamp, its root's kind and its reader's version. If one differs, the file is read.
+FileState = tuple[str, str, int]
+
+
 class Cursor(msgspec.Struct, gc=False):
     """How far a file has been read."""
 
@@ -215,17 +237,11 @@ class Cursor(msgspec.Struct, gc=False):
     revision: int = 0
     memory: str = ""  # What the format's reader needs to go on.
     kind: str = ""  # Of the root that it was read under.
+    reader_version: int = 1  # The `Format.version` that read it.
 
-
-class Packed(msgspec.Struct):
-    """Observations as columns. Each row is one of the samples, with its own values in place."""
-
-    samples: list[Observation] = []
-    sample_numbers: list[int] = []
-    own: dict[str, list[Any]] = {}
-
-    def __len__(self) -> int:
-        return len(self.sample_numbers)
+    @property
+    def state(self) -> FileState:
+        return self.stamp, self.kind, self.reader_version
 
 
 class Batch(msgspec.Struct, omit_defaults=True):
@@ -236,11 +252,9 @@ class Batch(msgspec.Struct, omit_defaults=True):
     cursors: list[Cursor] = []
     # Path to line number: the file's diagnostics after that line, or without one, are outdated.
     reread: dict[str, int] = {}
-    packed: list[Packed] = []  # More observations, from a scan.
 
     def extend(self, other: "Batch") -> None:
         self.observations += other.observations
-        self.packed += other.packed
         if other.reread and self.diagnostics:
             self.diagnostics = [d for d in self.diagnostics if not other._outdates(d)]
         self.diagnostics += other.diagnostics
@@ -253,5 +267,4 @@ class Batch(msgspec.Struct, omit_defaults=True):
         return after is not None and (diagnostic.line is None or diagnostic.line > after)
 
     def __len__(self) -> int:
-        records = len(self.observations) + sum(map(len, self.packed))
-        return records + len(self.diagnostics) + len(self.cursors) + len(self.reread)
+        return len(self.observations) + len(self.diagnostics) + len(self.cursors) + len(self.reread)

@@ -6,7 +6,6 @@ from typing import Any
 
 import msgspec
 
-from buddyledger.model import format1
 from buddyledger.model.counts import Counts, check_counts, read_count, read_credits
 from buddyledger.model.errors import InvalidRecord
 from buddyledger.model.fields import MAX_LABEL, read_time
@@ -20,17 +19,22 @@ MAX_ATTRIBUTES_TEXT = 8192
 _LOCAL = ("counts", "sender", "arrival", "forwarded", *LOCAL_FIELDS)
 _FIELDS = [name for name in Observation.__struct_fields__ if name not in _LOCAL]
 _TIMES = ("observed_at", "started_at", "ended_at")
+_UPGRADE = "buddyledger 0.1.0 sent this record. Upgrade that sidecar, and it sends everything again"
 _KEY = re.compile("[0-9a-f]{24}")
 
 
 def to_attributes(observation: Observation) -> dict[str, str | int | float]:
     values = {name: getattr(observation, name) for name in _FIELDS}
     values |= msgspec.structs.asdict(observation.counts)
-    return {PREFIX + name: value for name, value in values.items() if value is not None}
+    return {
+        PREFIX + name: value
+        for name, value in values.items()
+        if value is not None and value is not False
+    }
 
 
 def from_attributes(attributes: Mapping[str, object]) -> Observation:
-    """The observation, held to the same rules as one read here."""
+    """A forwarded observation, held to the same rules as one that was read here."""
 
     def stated(names: tuple[str, ...] | list[str]) -> dict[str, object]:
         return {n: value for n in names if (value := attributes.get(PREFIX + n)) is not None}
@@ -53,6 +57,8 @@ def from_attributes(attributes: Mapping[str, object]) -> Observation:
         msgspec.json.decode(observation.attributes or "{}", type=dict[str, str])
     except (msgspec.DecodeError, TypeError):
         raise InvalidRecord("bad_shape", "not an observation that this version knows") from None
+    if not observation.format:
+        raise InvalidRecord("old_sender", _UPGRADE)
     if not all(
         map(_KEY.fullmatch, (observation.call_key, observation.family or observation.call_key))
     ):
@@ -61,4 +67,4 @@ def from_attributes(attributes: Mapping[str, object]) -> Observation:
     observation.counts = Counts(**{name: read_count(n, name) for name, n in counts.items()})
     observation.forwarded = True
     check_counts(observation.counts, observation.reported_total)
-    return observation.seal() if observation.format else format1.upgrade(observation)
+    return observation.seal()

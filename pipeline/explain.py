@@ -6,7 +6,8 @@ import msgspec
 
 from buddyledger.dedupe import Joined
 from buddyledger.dedupe.evidence import Evidence
-from buddyledger.dedupe.merge import LABELS, for_counts, for_labels, for_timing, telemetry_first
+from buddyledger.dedupe.origins import origins
+from buddyledger.dedupe.precedence import PRECEDENCE, rank
 from buddyledger.model.counts import Counts
 from buddyledger.model.errors import UserError
 from buddyledger.model.policy import Policy
@@ -50,39 +51,26 @@ class Explanation(msgspec.Struct):
 def explain(db: Connection, selection: Selection, call: Call, policy: Policy) -> Explanation:
     """The call's own figures are the stored ones, and are never worked out again here."""
     related = select_observations(db, f"call_key IN ({literals(call.keys)})")
-    results = Joined(filter(policy.admits, related), policy.sources).calls()
+    results = Joined(related, policy).calls()
     # The lake, or a sidecar with other settings, may have joined them in another way.
     evidence = next(
         (evidence for again, evidence in results if again.call_id == call.call_id),
         Evidence(call.call_id, related, []),
     )
-    ranked = for_labels(evidence)
+    policy = policy._replace(sources=(*policy.sources, *SOURCES))
+    ranking = rank(evidence, policy)
+    ranked = ranking.labels
     records = {id(o): Record(o, superseded=False) for o in ranked}
     records |= {id(o): Record(o, superseded=True) for o in evidence.superseded}
     numbers = {key: number for number, key in enumerate(records, 1)}
-    by_trust = for_counts(evidence, [*policy.sources, *SOURCES])
-    counted = sorted(by_trust, key=lambda o: o.counts.totals != _totals(call))
-    timed = sorted(for_timing(ranked), key=lambda o: -(o.ended_at or 0)) or ranked
-    orders = dict.fromkeys((*COUNTS, "credits"), counted + evidence.superseded)
-    orders |= dict.fromkeys(("duration_ms", "first_token_ms", "status"), timed)
-    orders |= dict.fromkeys(LABELS, ranked)
-    orders |= dict.fromkeys(("user_id", "attributes"), telemetry_first(ranked))
-
-    def origin(name: str) -> int | None:
-        # A model that nothing answered with is the requested one.
-        for field in (name, "requested_model") if name == "model" else (name,):
-            for observation in orders[name] if getattr(call, name) is not None else ():
-                if records[id(observation)].columns()[field] is not None:
-                    return numbers[id(observation)]
-        return None
-
+    gave = origins(evidence, policy) if related else {}
     covered = calls.covered_by(db, selection, call, {o.turn_id for o in ranked if o.turn_id})
     return Explanation(
         call,
         list(records.values()),
-        {name: origin(name) for name in orders},
+        {name: numbers.get(id(gave.get(name))) for name in PRECEDENCE if hasattr(call, name)},
         covered,
-        _forgotten_tokens(call, by_trust, covered),
+        _forgotten_tokens(call, ranking.counts, covered),
         calls.rate_of(db, call),
     )
 
@@ -93,10 +81,6 @@ def _forgotten_tokens(call: Call, by_trust: list[Observation], covered: list[Cal
         return 0
     stored = sum(row.total_tokens or 0 for row in (call, *covered) if not row.partial)
     return max((by_trust[0].counts.total_tokens or 0) - stored, 0)
-
-
-def _totals(call: Call) -> tuple[int | None, int | None]:
-    return call.input_tokens, call.output_tokens
 
 
 def explain_id(

@@ -141,6 +141,7 @@ class Importer:
             model=response.model or self._model,
             provider=response.provider,
             status=response.status,
+            time_guessed=not response.created_ms,
             line=found.line,
             path=self._name,
             format="response",

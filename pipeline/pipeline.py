@@ -1,4 +1,4 @@
-"""Batches in, through `dedupe`, to the store. Whoever holds the writer's lock runs this."""
+"""The writer's work: taking batches, scanning, finishing what was begun, and publishing."""
 
 import time
 from collections import Counter
@@ -6,13 +6,12 @@ from collections.abc import Generator, Iterator
 
 from buddyledger.internal.files import printable
 from buddyledger.localsources.discovery import Listing, discover
-from buddyledger.localsources.files import SourceFile
 from buddyledger.localsources.scan import Scan
-from buddyledger.model.columns import concatenate
 from buddyledger.model.errors import BAD_DETAIL
-from buddyledger.model.records import Batch
-from buddyledger.pipeline import bulk_load, forgetting, rebuilding, suppress_forgotten
+from buddyledger.model.records import Batch, FileState, Observation
+from buddyledger.pipeline import forgetting, rebuilding
 from buddyledger.pipeline.config import Config
+from buddyledger.pipeline.ingest import ingest
 from buddyledger.pipeline.progress import Progress
 from buddyledger.sdk.client import Root
 from buddyledger.store import layout
@@ -23,10 +22,10 @@ from buddyledger.store.staging import clear_staging
 from buddyledger.store.tables import changes, inbox
 from buddyledger.store.tables.forget_queue import enqueue_before
 
-BATCH_RECORDS = 10_000
-BATCH_SECONDS = 1.0
-# Columns take far less memory than objects, and DuckDB writes a commit this large only once.
-_PACKED_A_MEGABYTE, _MOST_PACKED = 320, 120_000
+BATCH_RECORDS = 10_000  # How many are reconciled at once.
+# A scan commits after this long, or this many records. DuckDB writes a large commit only once.
+COMMIT_SECONDS = 1.0
+COMMIT_RECORDS = 40_000
 _ACCESS_CODES = ("unreadable", "not_listed")
 _SPARE_CURSORS = 1000
 
@@ -42,15 +41,15 @@ class Pipeline:
         # By outcome and source, for the sidecar's own metrics.
         self.counts: Counter[tuple[str, str]] = Counter()
         # Not the whole cursors, whose readers' state an idle sidecar has no use for.
-        self._stamps: dict[str, tuple[str, str]] | None = None
+        self._files: dict[str, FileState] | None = None
         self._inaccessible: set[str] = set()
 
     def take(self, batch: Batch) -> int:
         """Store a batch, wholly or not at all. Returns the number of new observations."""
         with self.ledger.transaction():
             added = self._take(batch)
-        if self._stamps is not None:
-            self._stamps |= {c.path: (c.stamp, c.kind) for c in batch.cursors}
+        if self._files is not None:
+            self._files |= {cursor.path: cursor.state for cursor in batch.cursors}
         return added
 
     def _take(self, batch: Batch) -> int:
@@ -58,18 +57,8 @@ class Pipeline:
         self.ledger.save_progress(batch)
         policy = self.config.policy
         stored: Counter[str] = Counter()
-        observations = batch.observations
-        if batch.packed:
-            alone, others = bulk_load.take(self.ledger, concatenate(batch.packed), policy)
-            observations = others + observations
-            for number, count in Counter(alone.sample_numbers).items():
-                stored[alone.samples[number].source] += count
-        enabled = list(filter(policy.admits, observations))
-        for start in range(0, len(enabled), BATCH_RECORDS):
-            new = suppress_forgotten.take(
-                self.ledger, enabled[start : start + BATCH_RECORDS], policy
-            )
-            stored.update([o.source for o in new])
+        for part in _by_sessions(list(filter(policy.admits, batch.observations))):
+            stored.update([o.source for o in ingest(self.ledger, part, policy)])
         self.counts.update({("stored", source): count for source, count in stored.items()})
         return stored.total()
 
@@ -96,7 +85,7 @@ class Pipeline:
             for name in layout.RESULTS:
                 (self.config.folder / name).unlink(missing_ok=True)
             for path in dropped:
-                (self._stamps or {}).pop(path, None)
+                (self._files or {}).pop(path, None)
         return True
 
     def _look_for_work(self) -> bool:
@@ -122,19 +111,22 @@ class Pipeline:
         self, roots: list[Root], listing: Listing | None = None
     ) -> Generator[Progress, None, None]:
         """Read what is new. Yields between batches, where the caller may do other work or stop."""
-        if self._stamps is None:
-            self._stamps = self.ledger.read_stamps()
+        if self._files is None:
+            self._files = self.ledger.file_states()
             self._inaccessible = self.ledger.paths_with(*_ACCESS_CODES)
         started = time.perf_counter()
         listing = listing or discover(self.config.places(roots))
-        scan, listed_at = self._scan_of_changed(listing.files, self._stamps), time.time()
+        scan, listed_at = (
+            Scan(listing.files, self._files, self.ledger.cursors, self.machine),
+            time.time(),
+        )
         progress = Progress(total=scan.total, listing_seconds=time.perf_counter() - started)
         failing: set[str] = set()
         pending, started = Batch(diagnostics=listing.problems), time.monotonic()
         for batch in scan:
             pending.extend(batch)
             progress.done = scan.done
-            if self._is_full(pending) or time.monotonic() - started > BATCH_SECONDS:
+            if len(pending) >= COMMIT_RECORDS or time.monotonic() - started > COMMIT_SECONDS:
                 self._take_scanned(pending, progress, failing)
                 pending, started = Batch(), time.monotonic()
             yield progress
@@ -146,19 +138,9 @@ class Pipeline:
         self._inaccessible = failing
         if progress.files or self.read_at is None:
             self.read_at = listed_at
-        if len(self._stamps) > 2 * len(listing.files) + _SPARE_CURSORS:
-            self._drop_cursors(self._stamps.keys() - {printable(f.path) for f in listing.files})
+        if len(self._files) > 2 * len(listing.files) + _SPARE_CURSORS:
+            self._drop_cursors(self._files.keys() - {printable(f.path) for f in listing.files})
         yield progress
-
-    def _scan_of_changed(self, files: list[SourceFile], stamps: dict[str, tuple[str, str]]) -> Scan:
-        changed = [f for f in files if stamps.get(printable(f.path)) != (f.stamp, f.root.kind)]
-        known = list(stamps.keys() & {printable(file.path) for file in changed})
-        return Scan(changed, self.ledger.cursors(known), self.machine)
-
-    def _is_full(self, batch: Batch) -> bool:
-        packed = sum(map(len, batch.packed))
-        most = min(self.config.memory_mb * _PACKED_A_MEGABYTE, _MOST_PACKED)
-        return packed >= most or len(batch) - packed >= BATCH_RECORDS
 
     def _take_scanned(self, batch: Batch, progress: Progress, failing: set[str]) -> None:
         failing.update(d.path for d in batch.diagnostics if d.path and d.code in _ACCESS_CODES)
@@ -177,10 +159,10 @@ class Pipeline:
     def _drop_cursors(self, paths: set[str]) -> None:
         """Clients delete old files by the thousand. One that comes back is just read again."""
         self.ledger.drop_cursors(list(paths))
-        self._stamps = None
+        self._files = None
 
     def publish(self, *, anew: bool = False) -> bool:
-        """Returns whether it did. While the calls are half built, the last snapshot stays."""
+        """Returns whether it published. While the calls are half built, the last snapshot stays."""
         config = self.config
         clear_staging(config.folder)
         self.ledger.allow_for_deletions(config.memory_mb)
@@ -197,3 +179,14 @@ class Pipeline:
         )
         self.unpublished = False
         return True
+
+
+def _by_sessions(observations: list[Observation]) -> Iterator[list[Observation]]:
+    """Parts of about `BATCH_RECORDS`, cut between sessions so that few records are paired twice."""
+    start = 0
+    while start < len(observations):
+        stop, latest = start + BATCH_RECORDS, min(start + 2 * BATCH_RECORDS, len(observations))
+        while stop < latest and observations[stop].session_id == observations[stop - 1].session_id:
+            stop += 1
+        yield observations[start:stop]
+        start = stop

@@ -7,10 +7,12 @@ import msgspec
 
 from buddyledger.dedupe import RULES_VERSION
 from buddyledger.model.policy import Policy
-from buddyledger.pipeline import reconciling, suppress_forgotten
+from buddyledger.pipeline.reconciling import reconcile
+from buddyledger.pipeline.suppress_forgotten import owned_keys, suppress_forgotten
 from buddyledger.store.ledger import REBUILDING, Ledger
-from buddyledger.store.search.related import Related
-from buddyledger.store.tables import changes, tombstones
+from buddyledger.store.search.candidates import Candidates
+from buddyledger.store.search.working_set import WorkingSet
+from buddyledger.store.tables import changes
 
 
 class _State(msgspec.Struct):
@@ -20,7 +22,7 @@ class _State(msgspec.Struct):
 
 
 def _words(policy: Policy) -> str:
-    return " ".join((str(RULES_VERSION), *policy.words()))
+    return " ".join((str(RULES_VERSION), *policy.words(), *policy.model_prefixes))
 
 
 def _state(facts: dict[str, str]) -> _State | None:
@@ -32,6 +34,7 @@ def has_current_rules(ledger: Ledger) -> bool:
 
 
 def begin(ledger: Ledger, policy: Policy, *, only_if_outdated: bool = False) -> None:
+    """Drop the calls and start over, unless a rebuild under this policy is going on."""
     facts, words = ledger.facts(), _words(policy)
     state = _state(facts)
     if state.policy == words if state else only_if_outdated and facts.get("policy") == words:
@@ -40,11 +43,12 @@ def begin(ledger: Ledger, policy: Policy, *, only_if_outdated: bool = False) -> 
         if not state:
             changes.remember_calls(ledger)
         ledger.drop_calls()
+        Candidates(ledger).add_tombstones()
         _save(ledger, _State(words, ledger.last_arrival()))
 
 
 def step(ledger: Ledger, policy: Policy, count: int) -> changes.Changes | None:
-    """The last step returns what changed."""
+    """Rebuild the calls of the next `count` observations. The last step returns what changed."""
     facts = ledger.facts()
     state = _state(facts)
     assert state
@@ -54,19 +58,18 @@ def step(ledger: Ledger, policy: Policy, count: int) -> changes.Changes | None:
             ledger.drop_fact(REBUILDING)
             return changes.compare_calls(ledger, state.last_arrival)
         if lookups := ledger.lookups_after(state.done, count):
-            related = Related(ledger)
-            related.add(lookups)
+            working = WorkingSet(ledger)
+            working.load(lookups)
             numbers = range(state.done + 1, state.done + count + 1)
-            ledger.note_places([o for o in related.observations if o.arrival in numbers])
-            outcome = reconciling.recompute(ledger, related, policy)
-            if tombstones.exist(ledger):
-                # A source that was switched off may hold partners of what was forgotten meanwhile.
+            ledger.note_places([o for o in working.observations if o.arrival in numbers])
+            outcome = reconcile(working, policy)
+            if working.has_forgotten:
+                # A source that was switched off may hold parts of what was forgotten meanwhile.
                 earlier = Policy.from_words(facts.get("policy", "").split()[1:])
-                counted = list(filter(earlier.admits, related.observations))
-                fresh = suppress_forgotten.owned_keys(
-                    related.observations
-                ) - suppress_forgotten.owned_keys(counted)
-                suppress_forgotten.forget_again(ledger, policy, outcome, fresh)
+                counted = owned_keys(filter(earlier.admits, working.observations))
+                new_keys = owned_keys(working.observations) - counted
+                outcome = suppress_forgotten(working, policy, outcome, new_keys)
+            working.save(outcome.candidates, outcome.calls)
         state.done += count
         _save(ledger, state)
     return None

@@ -93,6 +93,12 @@ class Format(NamedTuple):
     `context` is for a file whose reading depends on others. Once a scan, it is given the paths of
     all files of its client and source. It returns a function from a path to a text, and a file is
     read again when its text changes.
+
+    `session` names the session that a file belongs to, for a client whose formats pair with each
+    other. A session's files are then read together, which only saves time.
+
+    Raise `version` when the reader is corrected, and its files are read again. What it then says
+    of a record replaces what it said before, so it must keep each record's `call_key`.
     """
 
     name: str  # Two records of one client that have the same name here are never paired.
@@ -108,6 +114,8 @@ class Format(NamedTuple):
     may_follow: Callable[[str], bool] = _anything  # Given a link's target.
     context: Callable[[Sequence[str]], Callable[[str], str]] | None = None
     watched: bool = True  # Otherwise a change waits for the next scan, and starts none.
+    session: Callable[[str, Names], str | None] | None = None  # Given a file's path and names.
+    version: int = 1
 
 
 class SpanReader(NamedTuple):
@@ -152,3 +160,5 @@ class Client(NamedTuple):
     remedies: Mapping[str, str] = {}  # What `doctor` advises for its own codes of diagnostics.
     harmless_codes: tuple[str, ...] = ()  # Those among them that ordinary use produces.
     countless_spans: CountlessSpans | None = None
+    # What it puts before the name of a model that the user provides. Responses lack it.
+    own_model_prefixes: tuple[str, ...] = ()

@@ -10,7 +10,7 @@ import duckdb
 
 from buddyledger.model.fields import DAY_MS
 from buddyledger.model.keys import lookup_of
-from buddyledger.model.records import Batch, Call, Cursor, Diagnostic, Observation
+from buddyledger.model.records import Batch, Call, Cursor, Diagnostic, FileState, Observation
 from buddyledger.store import layout, rows
 from buddyledger.store.engine import Connection, literal, literals
 from buddyledger.store.tables import sessions
@@ -87,13 +87,16 @@ class Ledger:
         """Observations are numbered in the order in which they were stored. No number returns."""
         return int(self.db.execute("FROM last_arrival").fetchall()[0][0])
 
-    def take_arrivals(self, count: int) -> list[int]:
+    def number(self, observations: Sequence[Observation]) -> None:
+        """Give the next arrival numbers to those of the observations that have none."""
         last = self.last_arrival()
-        self.db.execute(f"UPDATE last_arrival SET number = {last + count}")
-        return list(range(last + 1, last + count + 1))
+        for o in observations:
+            if not o.arrival:
+                o.arrival = last = last + 1
+        self.db.execute(f"UPDATE last_arrival SET number = {last}")
 
     def observations_after(self, arrival: int, count: int) -> list[Observation]:
-        """Those among the next `count` numbers that are still stored."""
+        """The observations with the next `count` numbers, as far as they are still stored."""
         condition = f"arrival > {arrival} AND arrival <= {arrival + count} ORDER BY arrival"
         return rows.select_observations(self.db, condition)
 
@@ -103,26 +106,22 @@ class Ledger:
         return {lookup for (lookup,) in self.db.execute(query).fetchall()}
 
     def add_observations(self, observations: Sequence[Observation]) -> None:
-        """Store observations, and number those that have no number."""
-        unnumbered = [o for o in observations if not o.arrival]
-        for o, number in zip(unnumbered, self.take_arrivals(len(unnumbered)), strict=True):
-            o.arrival = number
-        rows.insert_observations(self.db, observations)
+        rows.insert(self.db, "observations", rows.observation_columns(observations))
         self.touch(Counter([o.observed_at // DAY_MS for o in observations]))
         self.note_places(observations)
 
     def note_places(self, observations: Sequence[Observation]) -> None:
         sessions.note_folders(self.db, observations)
-        self.restamp(set(sessions.note_sessions(self.db, observations)))
+        self.touch_spans(set(sessions.note_sessions(self.db, observations)))
 
     def drop_unused_folders(self, folders: Collection[str]) -> None:
         sessions.drop_unused_folders(self.db, folders)
 
-    def restamp(self, spans: Collection[tuple[int, int]]) -> None:
-        """Have the days from each first to each last published again."""
+    def touch_spans(self, spans: Collection[tuple[int, int]]) -> None:
+        """Give a new version to the days from each first day to each last."""
         for first, last in spans:
             within = f"day BETWEEN {first} AND {last}"
-            self.db.execute(f"UPDATE days SET stamp = {literal(_stamp())} WHERE {within}")
+            self.db.execute(f"UPDATE days SET version = {literal(_new_version())} WHERE {within}")
 
     def remove_observations(self, observations: Sequence[Observation]) -> None:
         with rows.as_table(self.db, {"wanted": [o.arrival for o in observations]}):
@@ -130,22 +129,21 @@ class Ledger:
         days = Counter([o.observed_at // DAY_MS for o in observations])
         self.touch({day: -count for day, count in days.items()})
 
-    def replace_calls(self, keys: Collection[str], calls: Sequence[Call]) -> None:
-        """Drop the calls under these keys, and add the given ones."""
+    def replace_calls(self, lookups: Collection[int], calls: Sequence[Call]) -> None:
+        """Drop the calls under these lookups, and add the given ones."""
         days = {call.started_at // DAY_MS for call in calls}
-        if keys:
-            lookups: rows.Columns = {"lookup": list(map(lookup_of, keys))}
+        if lookups:
             known = "FROM calls WHERE lookup IN (FROM batch)"
-            with rows.as_table(self.db, lookups):
+            with rows.as_table(self.db, {"lookup": list(lookups)}):
                 query = f"SELECT DISTINCT epoch_ms(started_at) // {DAY_MS} {known}"
                 days.update(day for (day,) in self.db.execute(query).fetchall())
-            with rows.as_table(self.db, lookups):
+            with rows.as_table(self.db, {"lookup": list(lookups)}):
                 self.db.execute(f"DELETE {known}")
         if calls:
-            rows.insert(self.db, "calls", self.call_columns(calls))
+            rows.insert(self.db, "calls", self._call_columns(calls))
         self.touch(dict.fromkeys(days, 0))
 
-    def call_columns(self, calls: Sequence[Call]) -> rows.Columns:
+    def _call_columns(self, calls: Sequence[Call]) -> rows.Columns:
         columns = rows.columns_of(calls)
         columns["lookup"] = list(map(lookup_of, columns["call_key"]))
         columns["revised"] = [self.last_arrival()] * len(calls)
@@ -156,31 +154,33 @@ class Ledger:
 
     def drop_calls(self) -> None:
         """Drop all that is derived from the observations."""
-        for table in ("calls", "candidates", "standings", "sessions", "folders"):
+        for table in ("calls", "candidates", "pairing_classes", "sessions", "folders"):
             # Deleting the rows would take memory for each of them.
             self.db.execute(f"CREATE OR REPLACE TABLE {table} AS FROM {table} LIMIT 0")
-        self.db.execute(f"UPDATE days SET stamp = {literal(_stamp())}")
+        self.db.execute(f"UPDATE days SET version = {literal(_new_version())}")
 
     def touch(self, added: dict[int, int]) -> None:
-        """Give changed days a new stamp, by which the publisher knows what is out of date."""
+        """Give changed days a new version, by which the publisher knows what to write."""
         if added:
             with rows.as_table(self.db, {"day": list(added), "added": list(added.values())}):
-                stamp = literal(_stamp())
+                version = literal(_new_version())
                 self.db.execute(f"""
                     MERGE INTO days USING batch ON days.day = batch.day
                     WHEN MATCHED THEN
-                        UPDATE SET stamp = {stamp}, observations = observations + added
-                    WHEN NOT MATCHED THEN INSERT VALUES (batch.day, {stamp}, added)
+                        UPDATE SET version = {version}, observations = observations + added
+                    WHEN NOT MATCHED THEN INSERT VALUES (batch.day, {version}, added)
                 """)
 
     def days(self) -> list[tuple[int, str, int]]:
-        """Each UTC day since 1970 that has rows, with its stamp and its number of observations."""
-        return self.db.execute("SELECT day, stamp, observations FROM days ORDER BY day").fetchall()
+        """Each UTC day since 1970 that has rows, with its version and how many observations."""
+        return self.db.execute(
+            "SELECT day, version, observations FROM days ORDER BY day"
+        ).fetchall()
 
-    def read_stamps(self) -> dict[str, tuple[str, str]]:
-        """Each cursor's stamp and kind by its path, which tell whether a file needs reading."""
-        found = self.db.execute("SELECT path, stamp, kind FROM cursors").fetchall()
-        return {path: (stamp, kind) for path, stamp, kind in found}
+    def file_states(self) -> dict[str, FileState]:
+        """By path, each file's state when it was last read. It tells whether to read it again."""
+        found = self.db.execute("SELECT path, stamp, kind, reader_version FROM cursors").fetchall()
+        return {row[0]: row[1:] for row in found}
 
     def cursors(self, paths: Sequence[str]) -> dict[str, Cursor]:
         if not paths:
@@ -191,7 +191,7 @@ class Ledger:
             return {row[0]: Cursor(*row) for row in self.db.execute(query).fetchall()}
 
     def save_progress(self, batch: Batch) -> None:
-        """The batch's cursors and diagnostics."""
+        """Store the batch's cursors and diagnostics."""
         if batch.cursors:
             latest = list({cursor.path: cursor for cursor in batch.cursors}.values())
             self.drop_cursors([cursor.path for cursor in latest])
@@ -207,7 +207,7 @@ class Ledger:
         if batch.diagnostics:
             changed += self._add_diagnostics(batch.diagnostics)
         if changed:
-            self.set_fact("diagnostics", _stamp())
+            self.set_fact("diagnostics", _new_version())
 
     def _add_diagnostics(self, diagnostics: list[Diagnostic]) -> int:
         with rows.as_table(self.db, rows.columns_of(diagnostics)) as names:
@@ -227,11 +227,11 @@ class Ledger:
         return {path for (path,) in self.db.execute(query).fetchall()}
 
     def drop_diagnostics(self, paths: Sequence[str], *codes: str) -> None:
-        """Those with these codes, or without any, all of these paths'."""
+        """Drop these paths' diagnostics with the given codes, or all of them if none is given."""
         with rows.as_table(self.db, {"path": paths}):
             coded = f"code IN ({literals(codes)})" if codes else "true"
             self.db.execute(f"DELETE FROM diagnostics WHERE path IN (FROM batch) AND {coded}")
-        self.set_fact("diagnostics", _stamp())
+        self.set_fact("diagnostics", _new_version())
 
     def drop_cursors(self, paths: Sequence[str]) -> None:
         with rows.as_table(self.db, {"path": paths}):
@@ -244,6 +244,6 @@ class Ledger:
         return int(self.db.execute(statement).fetchall()[0][0])
 
 
-def _stamp() -> str:
+def _new_version() -> str:
     # Not a counter, which a restored backup would repeat.
     return secrets.token_hex(8)

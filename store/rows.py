@@ -1,24 +1,25 @@
 """Records to DuckDB as Arrow columns, and back."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import msgspec
 from msgspec.structs import astuple
 
-from buddyledger.model.columns import COUNTS
 from buddyledger.model.counts import Counts
 from buddyledger.model.keys import lookup_of, turn_lookup_of
 from buddyledger.model.records import Call, Observation
 from buddyledger.store.engine import Connection, identifier
 
 Columns = dict[str, Sequence[Any]]
+COUNTS = Counts.__struct_fields__
 TIMES = ("observed_at", "started_at", "ended_at")
 R = TypeVar("R", Observation, Call)
 
 
 def columns_of(records: Sequence[msgspec.Struct]) -> Columns:
+    """A column for each field of these records, and for each of their counts."""
     names = records[0].__struct_fields__
     values: list[Any] = []
     for record in records:
@@ -33,17 +34,15 @@ def transposed(names: Sequence[str], values: Sequence[Sequence[Any]]) -> Columns
     return dict(zip(names, map(list, zip(*values, strict=True)), strict=True))
 
 
-def arrays_of(columns: Mapping[str, Any]) -> dict[str, Any]:
-    """Arrow arrays, without the columns that are all NULL. An array stays as it is."""
+def _arrays_of(columns: Columns) -> dict[str, Any]:
+    """Arrow arrays, without the columns that are all NULL."""
     from arro3.core import Array, DataType
 
     types = {str: DataType.large_utf8(), int: DataType.int64(), float: DataType.float64()}
     types[bool] = DataType.bool()
     arrays = {}
     for name, values in columns.items():
-        if isinstance(values, Array):
-            arrays[name] = values
-        elif values[0] is not None or values.count(None) < len(values):
+        if values[0] is not None or values.count(None) < len(values):
             sample = next(value for value in values if value is not None)
             arrays[name] = Array(values, types[type(sample)])
     return arrays
@@ -57,7 +56,7 @@ def as_table(db: Connection, columns: Columns) -> Iterator[list[str]]:
     """
     from arro3.core import Table
 
-    arrays = arrays_of(columns)
+    arrays = _arrays_of(columns)
     db.register("batch", Table.from_pydict(arrays))
     yield list(arrays)
     # Left behind after an error, when the transaction takes no more statements.
@@ -71,21 +70,16 @@ def insert(db: Connection, table: str, columns: Columns) -> None:
         db.execute(f"INSERT INTO {table} BY NAME SELECT {', '.join(values)} FROM batch LIMIT 100%")
 
 
-def lookups_of(observations: Mapping[str, Sequence[Any]]) -> dict[str, list[Any]]:
-    turns = {turn: turn_lookup_of(turn) for turn in set(observations["turn_id"])}
-    return {
-        "lookup": list(map(lookup_of, observations["call_key"])),
-        "turn_lookup": list(map(turns.get, observations["turn_id"])),
-    }
-
-
-def insert_observations(db: Connection, observations: Sequence[Observation]) -> None:
+def observation_columns(observations: Sequence[Observation]) -> Columns:
+    """The observations' fields, and the `lookup` and `turn_lookup` by which they are searched."""
     columns = columns_of(observations)
-    insert(db, "observations", columns | lookups_of(columns))
+    columns["lookup"] = list(map(lookup_of, columns["call_key"]))
+    columns["turn_lookup"] = list(map(turn_lookup_of, columns["turn_id"]))
+    return columns
 
 
 def select_numbers(db: Connection, query: str, wanted: Collection[int]) -> set[int]:
-    """The query's one column. It finds the wanted numbers in the table `batch`."""
+    """The one column of a query, which finds `wanted` as a column of the table `batch`."""
     if not wanted:
         return set()
     with as_table(db, {"wanted": list(wanted)}):
@@ -95,7 +89,7 @@ def select_numbers(db: Connection, query: str, wanted: Collection[int]) -> set[i
 def select_observations(
     db: Connection, condition: str, table: str = "observations"
 ) -> list[Observation]:
-    """Works on the ledger and on the published files."""
+    """The observations that meet an SQL condition, in the ledger or in the published files."""
     return select_records(db, Observation, table, condition)
 
 

@@ -44,6 +44,7 @@ class About(NamedTuple):
 
 PRODUCTS = {product.name: product for client in CLIENTS for product in client.products}
 HARMLESS_CODES = (*(code for client in CLIENTS for code in client.harmless_codes), *HARMLESS)
+OWN_MODEL_PREFIXES = tuple(prefix for client in CLIENTS for prefix in client.own_model_prefixes)
 ROOT_KINDS = {kind.name: kind for client in CLIENTS for kind in client.roots}
 ROOT_SETTINGS = {
     f"{name}_roots": Annotated[tuple[str, ...], About(kind.help, "paths")]
@@ -162,7 +163,7 @@ class Settings(_Roots, frozen=True, forbid_unknown_fields=True, kw_only=True):
 
     @property
     def policy(self) -> Policy:
-        return Policy(self.sources, frozenset(self.disabled_products))
+        return Policy(self.sources, frozenset(self.disabled_products), OWN_MODEL_PREFIXES)
 
     @property
     def withheld_products(self) -> tuple[str, ...]:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from buddyledger.app.config.settings import Settings, check_user_name
+from buddyledger.app.config.settings import OWN_MODEL_PREFIXES, Settings, check_user_name
 from buddyledger.app.sidecar import ports
 from buddyledger.app.sidecar.shared_ledger import SharedLedger
 from buddyledger.dedupe import reconcile
@@ -17,7 +17,7 @@ from buddyledger.model.records import Call
 from buddyledger.model.wire import MAX_ATTRIBUTES_TEXT
 from buddyledger.store.ledger import Ledger
 from buddyledger.store.machine import machine_id
-from buddyledger.store.search.related import Related
+from buddyledger.store.search.working_set import WorkingSet
 
 if TYPE_CHECKING:
     from buddyledger.exporter.otlp.forwarder import Forwarder
@@ -50,9 +50,9 @@ def restrict(ledger: Ledger, calls: list[Call], policy: Policy) -> list[Call]:
     withheld = [call for call in calls if call.product in policy.excluded_products]
     joined = [call for call in withheld if call.match != "single"]
     keys = {lookup_of(key) for call in joined for key in (call.call_key, *call.partners)}
-    related = Related(ledger)
-    related.add(keys)
-    others = reconcile(filter(policy.admits, related.observations), policy.sources)
+    working = WorkingSet(ledger)
+    working.load(keys)
+    others = reconcile(working.observations, policy._replace(model_prefixes=OWN_MODEL_PREFIXES))
     return [
         *(call for call in calls if call.product not in policy.excluded_products),
         *(call for call in others if call.counted and lookup_of(call.call_key) in keys),

@@ -93,10 +93,11 @@ class _Reader:
         )
         purpose, agent = read_query_source(source)
         folder, project = read_workplace(line.cwd)
+        at, guessed = read_timestamp(line.timestamp, self._reading)
         call = Observation(
             "transcript",
             identity.key,
-            read_timestamp(line.timestamp, self._reading),
+            at,
             split.reply.counts,
             request_id=read_label(came.request_id),
             product=PRODUCT,
@@ -108,6 +109,7 @@ class _Reader:
             purpose=purpose,
             project=project,
             folder=folder,
+            time_guessed=guessed,
             status="cancelled" if came.is_aborted else None,
             format=transcripts.FORMAT.name,  # No call is in both, so they must never pair.
             id_kind=identity.id_kind,

@@ -21,6 +21,7 @@ class Reply(msgspec.Struct, gc=False, omit_defaults=True):
     key: str
     id_kind: str | None
     observed_at: int
+    time_guessed: bool = False
     counts: Counts = UNKNOWN
     stop_reason: str | None = None
     tools: list[str] = []

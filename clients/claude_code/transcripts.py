@@ -134,13 +134,13 @@ class _Reader:
         return bool(line.copied_from) or str(line.timestamp) < (self._state.compacted_at or "")
 
     def _reply_of(self, line: Line, ids: Ids, counts: Counts) -> Reply:
-        state, at = self._state, read_timestamp(line.timestamp, self._reading)
+        state, (at, guessed) = self._state, read_timestamp(line.timestamp, self._reading)
         reply, is_reused = state.reply, False
         if reply and reply.ids == ids and any(ids):
             if ids[0] or identify_request(ids[1]) or not reply.is_followed_by(counts, at):
                 return reply
             is_reused = True
-        state.reply = Reply(ids, *identify(line, ids, state.asked_at, is_reused), at)
+        state.reply = Reply(ids, *identify(line, ids, state.asked_at, is_reused), at, guessed)
         return state.reply
 
     def _note_tools(self, reply: Reply, message: Message) -> bool:
@@ -173,6 +173,7 @@ class _Reader:
             folder=folder,
             tools=read_tools(reply.tools) if reply.tools else None,
             id_kind=reply.id_kind,
+            time_guessed=reply.time_guessed,
             doubt="provisional" if is_provisional else None,
         )
 

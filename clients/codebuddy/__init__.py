@@ -24,6 +24,7 @@ CLIENT = Client(
         "bad_message": "Its turn counts. If the message held a subagent's usage, that is missed.",
         "unknown_layout": "Report this message and the IDE's version as an issue.",
     },
+    own_model_prefixes=("custom-local:",),
     harmless_codes=("credit_usage", "cut_generation"),
     countless_spans=CountlessSpans(
         "stream",

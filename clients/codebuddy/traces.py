@@ -1,5 +1,8 @@
 """Trace files: `traces/<pid>/trace_*.jsonl`, and the older `trace_*.json`. Generations only."""
 
+import re
+from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -8,6 +11,7 @@ from buddyledger.clients.codebuddy.generations import Reply, read_reply
 from buddyledger.clients.codebuddy.paths import ENGINE_KINDS
 from buddyledger.clients.codebuddy.usage import without_false_zero
 from buddyledger.sdk import (
+    MAX_LABEL,
     OPENAI_CHAT,
     Format,
     InvalidRecord,
@@ -29,14 +33,26 @@ _PURPOSES: dict[str | None, Purpose] = {
 # An auxiliary trace has a call or two, and says what it is only on its last line.
 _MAX_UNCONFIRMED = 4
 _MAX_OPEN_SPANS = 1000
+_HEADER_BYTES = 512
+_SESSION = re.compile(rb'"(s|parentS)essionId": ?"([^"]+)')
 
 
-class _Span(msgspec.Struct, rename="camel", gc=False):
-    trace_id: Any = None
+class _Node(msgspec.Struct, rename="camel", gc=False):
+    """A span's place in its trace. Of most spans, no more is decoded."""
+
     span_id: Any = None
     parent_id: Any = None
     type: Any = None
     agent_name: Any = None
+
+
+class _Event(msgspec.Struct, gc=False):
+    type: Any = None
+    span: _Node | None = None
+
+
+class _Span(_Node, rename="camel", gc=False):
+    trace_id: Any = None
     status: Any = None
     started_at: Any = None
     ended_at: Any = None
@@ -75,6 +91,8 @@ class _State(msgspec.Struct, omit_defaults=True):
     unconfirmed: list[Observation] = []
 
 
+_NO_AGENT = (None, None)
+_EVENT = msgspec.json.Decoder(_Event)
 _RECORD = msgspec.json.Decoder(_Record)
 _SPAN = msgspec.json.Decoder(_Span)
 
@@ -91,15 +109,18 @@ def _wants_document(names: Names) -> bool:
     return names[-1].startswith("trace_") and names[-1].endswith(".json")
 
 
+def _session_of(path: str, names: Names) -> str | None:
+    """The root session that the file's header names. A wrong answer only costs time."""
+    with suppress(OSError), open(path, "rb", buffering=0) as file:
+        named: dict[bytes, bytes] = dict(_SESSION.findall(file.read(_HEADER_BYTES))[::-1])
+        return (named.get(b"parentS") or named.get(b"s", b"")).decode(errors="replace")
+    return None
+
+
 class _Reader:
     def __init__(self, reading: Reading, state: _State) -> None:
         self._reading, self._state = reading, state
-
-    def take(self, text: bytes) -> None:
-        if self._reading.line is None:
-            self._take_document(text)
-        else:
-            self._take_event(text)
+        self.take = self._take_event if _wants_events(reading.names) else self._take_document
 
     def _take_document(self, text: bytes) -> None:
         self._state = _State()  # Nothing carries over to the next version of a document.
@@ -117,20 +138,23 @@ class _Reader:
                 self._reading.skip(InvalidRecord(error.code, f"span {number}: {error}"))
 
     def _take_event(self, text: bytes) -> None:
-        record, state = decode(_RECORD, text), self._state
-        if record.type == "trace_start" and record.trace:
-            self._begin(record.trace)
-        elif record.type == "span_start" and record.span:
-            self._open(record.span)
-        elif record.type == "span_end" and record.span:
-            state.open.pop(str(record.span.span_id), None)
-            if generation := self._observe(record.span):
-                doubtful = generation.purpose in (None, "main")
-                if doubtful and len(state.unconfirmed) < _MAX_UNCONFIRMED:
+        event, state = decode(_EVENT, text), self._state
+        if event.type == "span_start" and event.span:
+            self._open(event.span)
+        elif event.type == "span_end" and event.span:
+            if event.span.type != "generation":
+                state.open.pop(str(event.span.span_id), None)
+            elif (span := decode(_RECORD, text).span) and (generation := self._observe(span)):
+                if len(state.unconfirmed) < _MAX_UNCONFIRMED and generation.purpose in (
+                    None,
+                    "main",
+                ):
                     state.unconfirmed.append(msgspec.structs.replace(generation))
                 self._reading.keep(generation)
-        elif record.type == "trace_end":
-            for generation in state.unconfirmed if _is_auxiliary(record) else ():
+        elif event.type == "trace_start" and (header := decode(_RECORD, text).trace):
+            self._begin(header)
+        elif event.type == "trace_end":
+            for generation in state.unconfirmed if _is_auxiliary(decode(_RECORD, text)) else ():
                 generation.purpose = "background"
                 self._reading.keep(generation)
             state.unconfirmed = []
@@ -141,19 +165,20 @@ class _Reader:
         self._state.session_id = parent or own or read_label(trace.session_id)
         self._state.thread_id = own if parent else None
 
-    def _open(self, span: _Span) -> None:
-        spans, span_id = self._state.open, read_label(span.span_id)
-        if span_id is None or span.type == "generation":
+    def _open(self, span: _Node) -> None:
+        """Note the agent and the purpose that the span's generations will have."""
+        spans, span_id, kind = self._state.open, span.span_id, span.type
+        if kind == "generation" or type(span_id) is not str or len(span_id) > MAX_LABEL:
             return
-        agent, purpose = spans.get(str(span.parent_id), (None, None))
-        if span.type == "agent":
+        above = spans.get(str(span.parent_id), _NO_AGENT)
+        if kind == "agent":
             # From 2.191.1 the main agent has a parent span too, but no agent above it.
-            is_nested = purpose is not None or self._state.thread_id is not None
+            is_nested = above[1] is not None or self._state.thread_id is not None
             agent = read_label(span.agent_name)
-            purpose = _PURPOSES.get(agent) or ("subagent" if is_nested else "main")
-        # A document is in memory anyway, but the events' open spans are kept in the cursor.
-        if len(spans) < _MAX_OPEN_SPANS or span.type == "agent":
-            spans[span_id] = agent, purpose
+            spans[span_id] = agent, _PURPOSES.get(agent) or ("subagent" if is_nested else "main")
+        # The open spans are kept in the cursor. One that no agent is above says nothing.
+        elif above is not _NO_AGENT and len(spans) < _MAX_OPEN_SPANS:
+            spans[span_id] = above
 
     def _observe(self, span: _Span) -> Observation | None:
         if span.type != "generation":
@@ -171,7 +196,7 @@ class _Reader:
             raise InvalidRecord("bad_time", "endedAt is before startedAt")
         if not read_label(span.span_id):
             raise InvalidRecord("bad_id", "the generation has no span id")
-        agent, purpose = self._state.open.get(str(span.parent_id), (None, None))
+        agent, purpose = self._state.open.get(str(span.parent_id), _NO_AGENT)
         return Observation(
             "trace",
             key_of("generation", span.trace_id, span.span_id),
@@ -188,10 +213,15 @@ class _Reader:
             ended_at=ended,
             status=span.status if span.status in ("error", "cancelled") else "ok",
             span=read_label(f"{span.trace_id}/{span.span_id} generation"),
-            family=key_of("trace", span.trace_id),
+            family=_family(str(span.trace_id)),
             # How WorkBuddy's trace files overlap its transcripts has never been checked.
             doubt="unpaired" if self._reading.root.product == "workbuddy" else None,
         )
+
+
+@lru_cache(maxsize=1)
+def _family(trace_id: str) -> str:
+    return key_of("trace", trace_id)
 
 
 def _is_auxiliary(record: _Record) -> bool:
@@ -209,5 +239,6 @@ _EVENTS = Format(
     reader=_Reader,
     state=_State,
     enters=_enters,
+    session=_session_of,
 )
 FORMATS = _EVENTS, _EVENTS._replace(wants=_wants_document, layout="document")

@@ -101,6 +101,10 @@ def _wants(names: Names) -> bool:
     return names[-1].endswith(".jsonl") and (len(names) <= 2 or "subagents" in names)
 
 
+def _session_of(path: str, names: Names) -> str:
+    return names[min(len(names) - 1, 1)].removesuffix(".jsonl")
+
+
 class _Reader:
     def __init__(self, reading: Reading, state: _State) -> None:
         self._reading, self._state = reading, state
@@ -245,4 +249,5 @@ FORMAT = Format(
     layout="lines",
     reader=_Reader,
     state=_State,
+    session=_session_of,
 )

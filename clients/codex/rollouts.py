@@ -247,6 +247,7 @@ class _Reader:
             thread_id=None if thread.id == thread.session else thread.id,
             copied_into=own if is_copy else None,
             turn_id=(state.turn.root if state.turn else None) or turn_id,
+            time_guessed=self._bad_time is not None,
             agent=thread.agent,
             purpose=thread.purpose,
             project=project,

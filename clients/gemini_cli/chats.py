@@ -122,8 +122,8 @@ class _Reader:
         counts, total, bad_detail = MESSAGE.read_leniently(tokens)
         if bad_detail:
             self._reading.skip(bad_detail)
-        at = state.last_time = read_timestamp(message.timestamp, self._reading, state.last_time)
-        own = state.session_id
+        at, guessed = read_timestamp(message.timestamp, self._reading, state.last_time)
+        state.last_time, own = at, state.session_id
         # A session made from another's file begins with its messages, and does not say whose.
         is_copy = at < state.started_at and not self._parent
         folder, project = read_workplace(state.folder)
@@ -145,6 +145,7 @@ class _Reader:
             folder=folder,
             tools=read_tools(call.name for call in message.tool_calls or ()),
             id_kind=MESSAGE_IDS,
+            time_guessed=guessed,
         )
 
 

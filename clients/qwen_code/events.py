@@ -99,12 +99,12 @@ def read_file_event(
 ) -> Observation:
     """`at` is None if the line's time is bad. The call then counts without an interval."""
     own_key = key_of(*line_id, at or [event.get(name) for name in _INSTEAD_OF_TIME])
-    observed_at = at or read_timestamp(None, reading, last_good)
+    observed_at = at or read_timestamp(None, reading, last_good)[0]
     call, bad_detail = read_event("transcript", event, session, observed_at, own_key)
     if bad_detail:
         reading.skip(bad_detail)
     if at is None:
-        call.started_at = call.ended_at = None
+        call.started_at, call.ended_at, call.time_guessed = None, None, True
     return call
 
 

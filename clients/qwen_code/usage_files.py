@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from buddyledger.clients.qwen_code import events, paths
-from buddyledger.sdk import DAY_MS, Format, InvalidRecord, Names, Reading, decode, read_label
+from buddyledger.sdk import Format, InvalidRecord, Names, Reading, decode, read_label
 
 _LINE = msgspec.json.Decoder(dict[str, Any])
 # The client copies these from the call's event.
@@ -35,12 +35,6 @@ def _wants(names: Names) -> bool:
     return names[-1].startswith("token-usage-") and names[-1].endswith(".jsonl")
 
 
-def _near(last_good: int | None, local_date: object) -> int | None:
-    """The line before may be weeks older, and too far from this call's other records to pair."""
-    noon = events.good_time(f"{local_date}T12:00:00Z")
-    return noon if noon and last_good and abs(noon - last_good) > DAY_MS else last_good
-
-
 class _Reader:
     def __init__(self, reading: Reading, state: _State) -> None:
         self._reading, self._state = reading, state
@@ -60,7 +54,7 @@ class _Reader:
             session=session,
             line_id=("qwen-code usage", read_label(line.get("id")), session),
             at=at,
-            last_good=_near(self._state.last_time, line.get("localDate")),
+            last_good=self._state.last_time,
         )
         self._reading.keep(call)
 

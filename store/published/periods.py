@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from datetime import date, timedelta
 
-Day = tuple[int, str, int]  # Its number since 1970, its stamp, and how many observations it has.
+Day = tuple[int, str, int]  # Its number since 1970, its version, and how many observations it has.
 NO_PERIOD = "none"
 QUIET = 4_000
 # The most observations in one file, by the length of its name: from a century down to ten days.

@@ -32,7 +32,7 @@ from buddyledger.store.tables import contacts, sessions, tombstones
 from buddyledger.usage.pricing.rates import Pricing
 
 # Raise this when the published columns change, and every file is written again.
-FORMAT = 2
+FORMAT = 3
 # How long a reader may go on using a snapshot that has been replaced.
 GRACE_SECONDS = 180
 # Each writing thread holds a row group or two in memory, and all must fit the default `memory_mb`.

@@ -169,4 +169,4 @@ def place_sessions_again(ledger: Ledger, removed: Sequence[Observation]) -> None
     sessions.note_sessions(db, places)
     with rows.as_table(db, lookups):
         after = db.execute("FROM sessions SEMI JOIN batch ON lookup = wanted").fetchall()
-    ledger.restamp({(row[1], row[2]) for row in after if row[4:] != before.get(row[0], ())[3:]})
+    ledger.touch_spans({(row[1], row[2]) for row in after if row[4:] != before.get(row[0], ())[3:]})

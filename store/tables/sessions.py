@@ -65,7 +65,7 @@ def _summary(own: list[Observation]) -> _Session:
 def note_folders(db: Connection, observations: Sequence[Observation]) -> None:
     if seen := {o.folder: o.project for o in observations if o.folder and o.project}:
         with rows.as_table(db, {"folder": list(seen), "project": list(seen.values())}):
-            db.execute("INSERT INTO folders FROM batch ANTI JOIN folders USING (folder)")
+            db.execute("INSERT INTO folders BY NAME FROM batch ANTI JOIN folders USING (folder)")
 
 
 def drop_unused_folders(db: Connection, folders: Collection[str]) -> None:

@@ -8,14 +8,13 @@ from pathlib import Path
 
 import pytest
 
-from buddyledger.dedupe import reconcile
 from buddyledger.dedupe.repeats import fold
 from buddyledger.model.records import Batch
 from buddyledger.store.published.reader import open_published
 from support import clients, log_exports
 from support import recordings as recorded
 from support.hub import token_for
-from support.local import LocalLedger, files_in, scanned
+from support.local import LocalLedger, files_in, reconcile, scanned
 from support.product import CANARY, Product, eventually
 
 TOTALS = """SELECT product, model, purpose, count(*), sum(input_tokens), sum(output_tokens),
@@ -73,7 +72,7 @@ def test_a_product_that_is_switched_off_is_not_read_stored_or_counted(tmp_path, 
     local = LocalLedger(tmp_path, disabled_products=("codex",))
     clients.feed(local, runs, "files", "otlp")
     assert products("observations") == {"qwen-code"}
-    assert not any(".codex" in path for path in local.ledger.read_stamps())
+    assert not any(".codex" in path for path in local.ledger.file_states())
     switch_off("qwen-code")
     local.scan()
     assert products("calls") == {"codex"}

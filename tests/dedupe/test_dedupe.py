@@ -4,11 +4,11 @@ import itertools
 
 import pytest
 
-from buddyledger.dedupe import reconcile
 from buddyledger.model.fields import DAY_MS
 from buddyledger.model.keys import key_of, request_key, turn_key
 from buddyledger.model.records import Observation
 from buddyledger.usage import Counts
+from support.local import reconcile
 from support.samples import START, long_id
 
 
@@ -97,8 +97,8 @@ def test_a_lesser_source_fills_gaps_only_when_it_agrees():
 
 def test_trust_can_be_reordered_and_a_source_left_out():
     both = seen("transcript", "a", 100, 10), seen("span", "a", 90, 10)
-    assert calls(*both, trust=("span", "transcript"))[0].counts.input_tokens == 90
-    assert calls(*both, trust=("transcript",))[0].sources == "transcript"
+    assert calls(*both, sources=("span", "transcript"))[0].counts.input_tokens == 90
+    assert calls(*both, sources=("transcript",))[0].sources == "transcript"
 
 
 def test_a_retry_has_the_outcome_of_its_last_attempt():

@@ -8,16 +8,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from buddyledger.dedupe import Joined, matching, pairing, reconcile
+from buddyledger.dedupe import Joined, matching, pairing
 from buddyledger.model.fields import DAY_MS
 from buddyledger.model.keys import key_of, turn_key
-from buddyledger.model.records import SOURCES, Batch, Observation
+from buddyledger.model.records import Batch, Observation
 from buddyledger.pipeline import pipeline
 from buddyledger.store import rows
-from buddyledger.store.search import candidates, plan_compaction
+from buddyledger.store.search import plan_compaction, rivals
 from buddyledger.store.search.candidates import Candidates
 from buddyledger.usage import Counts
-from support.local import LocalLedger
+from support.local import POLICY, LocalLedger, reconcile
 from support.observations import SHAPES, observed
 from support.recordings import copy_files
 from support.samples import START
@@ -63,6 +63,7 @@ def made_up(one, names="abcde", times=TIMES, writers=WRITERS):
     if source == "ide":
         found.turn_id, found.grain = turn or "t1", "turn"
         found.call_key, found.counts = turn_key(found.turn_id), Counts(300, 30, one(None, 60))
+    found.time_guessed = found.started_at is None and one(*[False] * 7, True)
     return found.seal()
 
 
@@ -74,7 +75,7 @@ def distinct(observations):
 @st.composite
 def observations(draw):
     # One draw for all fields, which is many times faster than one each.
-    choices = int.from_bytes(draw(st.binary(min_size=12, max_size=12)))
+    choices = int.from_bytes(draw(st.binary(min_size=13, max_size=13)))
 
     def one(*values):
         nonlocal choices
@@ -100,8 +101,8 @@ def test_order_and_repeats_change_nothing(evidence, data):
     assert len({call.call_id for call in calls}) == len(calls)
     used = [
         o.observation_id
-        for _, e in Joined(evidence, SOURCES).calls()
-        for o in e.standing + e.superseded
+        for _, e in Joined(evidence, POLICY).calls()
+        for o in e.current + e.superseded
     ]
     assert sorted(used) == sorted(o.observation_id for o in evidence)
 
@@ -114,17 +115,11 @@ def crowd(seed, size):
     return chance, distinct(made_up(lambda *v: chance.choice(v), names, times) for _ in range(size))
 
 
-def by_the_book(rule, groups, partners):
+def by_the_book(rule, groups, partners, policy):
     """Every admitted pair in order of distance, each taken if both are still free."""
 
     def admitted(a, b):
-        return (
-            rule.admits(a.kind, b.kind)
-            and abs(a.end_ms - b.end_ms) <= rule.reach_ms
-            and not (a.sessions and b.sessions and a.sessions.isdisjoint(b.sessions))
-            and (a.machine == b.machine or None in (a.machine, b.machine))
-            and matching.fits(rule, a, b)
-        )
+        return rule.admits(a.kind, b.kind) and matching.admits(rule, a, b, policy)
 
     pairs = combinations(sorted(groups, key=lambda group: group.key), 2)
     taken = set()
@@ -213,8 +208,8 @@ def test_one_more_call_loads_few_observations_however_the_others_lie(local, kind
 
 
 def test_many_programs_pair_as_a_few_do_without_a_plan_for_each_two(local, monkeypatch):
-    planned, search = [], candidates._search
-    monkeypatch.setattr(candidates, "_search", lambda *a: planned.append(len(a[1])) or search(*a))
+    planned, search = [], rivals._search
+    monkeypatch.setattr(rivals, "_search", lambda *a: planned.append(len(a[1])) or search(*a))
     chance = random.Random(0)
     names, times = [f"n{n}" for n in range(1000)], range(0, 100_000, 50)
     writers = [("span", None, f"service {n}", None) for n in range(40)]

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, precondition, rule
 
 from buddyledger.localsources import scan, tail
-from support.local import files_in, scanned
+from support.local import files_in, scan_of, scanned
 from support.samples import json_lines, line, write_transcript
 
 
@@ -66,7 +66,7 @@ class TailedFile(RuleBasedStateMachine):
         self.read |= {o.counts.input_tokens for o in batch.observations}
         self.expected |= {n for n, text in self.lines.items() if text.strip() in self.content}
         assert self.read == self.expected
-        assert scan.Scan(files, self.cursors, "machine").files == 0
+        assert scan_of(files, self.cursors).files == 0
 
 
 TestTailedFile = TailedFile.TestCase

@@ -7,7 +7,6 @@ import pytest
 
 from buddyledger.app.writer import requests
 from buddyledger.app.writer.handlers import carry_out
-from buddyledger.app.writer.requests import CHOSEN_FILE
 from buddyledger.model.counts import Counts
 from buddyledger.model.fields import DAY_MS
 from buddyledger.model.keys import turn_key
@@ -15,33 +14,16 @@ from buddyledger.model.records import Batch, Observation
 from buddyledger.pipeline import forgetting, pipeline, rebuilding
 from buddyledger.store.published import publish
 from buddyledger.store.published.reader import open_published
-from buddyledger.store.staging import staging_folder
-from buddyledger.store.tables.forget_queue import CHOSEN
 from support import recordings as recorded
 from support.clients import feed
+from support.forgetting import choose, forget, forgetting_steps
 from support.local import LocalLedger
 from support.observations import observed
 from support.samples import START, generation, line, write_trace, write_transcript
 
 pytestmark = pytest.mark.slow
 
-DERIVED = ("observations", "calls", "candidates", "sessions", "folders")
-
-
-def choose(local, condition="true"):
-    local.pipeline.catch_up()
-    return local.rows(f"SELECT {CHOSEN} FROM calls WHERE {condition}")
-
-
-def forgetting_steps(local, chosen):
-    with staging_folder(local.settings.folder) as folder:
-        (folder / CHOSEN_FILE).write_bytes(msgspec.json.Encoder().encode_lines(chosen))
-        yield from carry_out(local.pipeline, requests.Forget(folder.name))
-
-
-def forget(local, condition="true"):
-    *_, answer = forgetting_steps(local, choose(local, condition))
-    assert answer.finished and not answer.error
+DERIVED = ("observations", "calls", "sessions", "folders")
 
 
 def take(local, *observations):

@@ -7,11 +7,10 @@ import os
 import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from buddyledger.dedupe import reconcile
 from buddyledger.model.errors import UserError
 from buddyledger.pipeline.importing import Importer
 from support import provider_mock as mock
-from support.local import READERS
+from support.local import READERS, reconcile
 from support.samples import (
     START,
     export,

@@ -4,12 +4,11 @@ import io
 
 import pytest
 
-from buddyledger.dedupe import reconcile
 from buddyledger.pipeline.importing import Importer
 from buddyledger.usage import Counts
 from support import provider_mock as mock
 from support import provider_shapes as shapes
-from support.local import READERS
+from support.local import READERS, reconcile
 from support.provider_shapes import SHAPES, plain_usage
 from support.samples import START, json_lines, long_id, write
 

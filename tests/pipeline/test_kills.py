@@ -21,8 +21,8 @@ from support.product import COMMAND, Product, eventually
 
 pytestmark = pytest.mark.slow
 
-VICTIMS = 6
-FORMAT_1 = Path(__file__).parents[1] / "data" / "format-1.tar.xz"
+VICTIMS = 7
+DATA = Path(__file__).parents[1] / "data"
 PRICE = "[[prices]]\ninput = {}\noutput = 0\n"
 
 
@@ -100,8 +100,9 @@ def test_while_forgetting(trial):
     trial.repeat_command("forget", "--until", "2026-11-15", "--yes")
 
 
-def test_while_migrating(trial):
-    with tarfile.open(FORMAT_1) as archive:
+@pytest.mark.parametrize("released", [1, 2])
+def test_while_migrating(trial, released):
+    with tarfile.open(DATA / f"format-{released}.tar.xz") as archive:
         store = [member for member in archive if Path(member.name).parts[:1] == ("data",)]
         archive.extractall(trial.product.root, store, filter="data")
     trial.watched = lambda product: nullcontext()  # Its files have the columns of that release.

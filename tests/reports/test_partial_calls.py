@@ -2,7 +2,6 @@
 
 import pytest
 
-from buddyledger.dedupe import reconcile
 from buddyledger.deploy.grafana.generator import columns
 from buddyledger.receiver.exports import Origin, read_export
 from buddyledger.reports.query.selection import Selection
@@ -11,7 +10,7 @@ from buddyledger.usage import Counts
 from support import provider_mock as mock
 from support.calls import published
 from support.forwarding import hurried_store
-from support.local import READERS
+from support.local import READERS, reconcile
 from support.observations import observed
 from support.otlp_backend import listening
 from support.product import Product

@@ -2,19 +2,20 @@
 
 import msgspec
 
+from buddyledger import dedupe
 from buddyledger.app.config.settings import Settings
 from buddyledger.app.writer.retention import pipeline_config
 from buddyledger.clients import CLIENTS
 from buddyledger.localsources.discovery import discover, find_places
 from buddyledger.localsources.roots import find_roots
 from buddyledger.localsources.scan import Scan
-from buddyledger.model.columns import unpack
 from buddyledger.model.records import SOURCES, Batch
 from buddyledger.pipeline import rebuilding
 from buddyledger.pipeline.pipeline import Pipeline
 from buddyledger.receiver.exports import Readers
 from buddyledger.store.opening import open_ledger
 
+POLICY = Settings().policy
 READERS = Readers(CLIENTS, ["team"])
 
 
@@ -22,13 +23,22 @@ def files_in(home):
     return discover(find_places(CLIENTS, find_roots(CLIENTS, {}, home), SOURCES)).files
 
 
+def scan_of(files, cursors):
+    states = {path: cursor.state for path, cursor in cursors.items()}
+    return Scan(files, states, lambda _: cursors, "machine")
+
+
 def scanned(files, cursors=()):
-    """All that a scan finds, with every observation as an object."""
+    """All that a scan finds, as one batch."""
     found = Batch()
-    for batch in Scan(files, dict(cursors), "machine"):
+    for batch in scan_of(files, dict(cursors)):
         found.extend(batch)
-    found.observations += [o for packed in found.packed for o in unpack(packed)]
-    return msgspec.structs.replace(found, packed=[])
+    return found
+
+
+def reconcile(observations, **policy):
+    """`dedupe.reconcile` under the default settings, but for these parts of the policy."""
+    return dedupe.reconcile(observations, POLICY._replace(**policy))
 
 
 def rebuild(pipeline):

@@ -34,11 +34,13 @@ def send(hub, token, days_ago=0):
 
 
 def test_a_user_may_call_in_while_being_forgotten(hub, monkeypatch):
-    token, bury = hub.token("alice"), forgetting.bury
+    token, delete_calls = hub.token("alice"), forgetting.delete_calls
     send(hub, token)
     assert hub.calls_by_user() == {"alice": 1}
     monkeypatch.setattr(contacts, "PRECISION_MS", 0)
-    monkeypatch.setattr(forgetting, "bury", lambda *args: call_in(hub, token) or bury(*args))
+    monkeypatch.setattr(
+        forgetting, "delete_calls", lambda *args: call_in(hub, token) or delete_calls(*args)
+    )
     enqueue_all(hub.store.shared.main, hub.store.settings.policy)
     assert hub.calls_by_user() == {} and hub.contacts() == {}
 

@@ -1,11 +1,14 @@
 """A hub that has lost records gets them again, or says that it lacks them."""
 
+import tarfile
 import time
 from contextlib import ExitStack, closing
 
+import duckdb
 import pytest
 
 from buddyledger.exporter.otlp import forwarder
+from buddyledger.exporter.otlp.queues import Route
 from buddyledger.model import wire
 from buddyledger.model.continuity import HEARTBEAT_SPAN, Gap
 from support.forwarding import Store, hurried_store
@@ -13,6 +16,7 @@ from support.local_hub import LocalHub
 from support.observations import observed
 from support.otlp_backend import Reply, listening, rejecting
 from support.product import eventually
+from support.recordings import DATA
 from support.samples import START
 
 pytestmark = pytest.mark.slow
@@ -189,3 +193,22 @@ def test_a_first_release_bookmark_is_checked_against_the_hub(store, hub_with):
     store.shared.main.set_fact(f"forward observations {door.url}", '{"arrival":5}')
     assert until_at_rest(store, door) == 5
     assert hub.calls_by_user() == {"alice": 5}
+
+
+def test_history_that_a_hub_refused_from_the_first_release_arrives_after_the_upgrade(
+    store, hub_with, tmp_path
+):
+    hub, door = hub_with()
+    with tarfile.open(DATA / "format-1.tar.xz") as archive:
+        archive.extractall(tmp_path / "old", filter="data")
+    # That release noted the refusals, and went on.
+    with duckdb.connect(tmp_path / "old" / "data" / "ledger.duckdb") as db:
+        bookmark = "json_object('arrival', max(arrival), 'refused', count(*), 'refusal', 'old')"
+        fact = Route("observations", door.url).fact
+        db.execute(f"INSERT INTO facts SELECT ?, {bookmark} FROM observations", [fact])
+    upgraded = Store(tmp_path / "old" / "data")
+    until_at_rest(upgraded, door)
+    query = "SELECT call_id, input_tokens, credits FROM calls WHERE counted ORDER BY ALL"
+    history = upgraded.shared.main.db.execute(query).fetchall()
+    upgraded.shared.close()
+    assert len(history) > 20 and hub.rows(query) == history

@@ -12,12 +12,12 @@ import pytest
 from buddyledger.app.config.settings import Settings
 from buddyledger.app.sidecar.gate import Gate
 from buddyledger.app.sidecar.tokens import Tokens
-from buddyledger.dedupe import reconcile
 from buddyledger.exporter.otlp.destination import read_destination
 from buddyledger.exporter.otlp.link import Link
 from buddyledger.model.errors import UserError
 from buddyledger.receiver.service import Peer, Refusal
 from support.hub import PROXIED, Certificate, grpc_status, token_for
+from support.local import reconcile
 from support.observations import observed
 from support.product import Product, free_port
 from support.samples import export, line, stream_span, write_transcript

@@ -5,9 +5,9 @@ import json
 import pytest
 
 from buddyledger.clients import genai
-from buddyledger.model import format1
 from buddyledger.model.records import Batch
 from buddyledger.receiver.exports import Origin, Readers, read_export
+from buddyledger.store.migrations import format2
 from support import clients
 from support.local import LocalLedger
 from support.recordings import unpack
@@ -87,7 +87,7 @@ def test_the_spans_of_the_first_release_do_not_count_again(local, runs, step):
     chosen = clients.named(runs, "cut", "cut-late", "interrupted", "2.1.358/gateway", "twins")
     readers = Readers([genai.CLIENT])
     stored = [
-        format1.upgrade(observation)
+        format2.upgrade(observation)
         for path in (path for run in chosen for path in run.glob("otlp/*.traces.json"))
         for observation in read_export(
             path.read_bytes(), "json", Origin(), readers

@@ -5,13 +5,12 @@ import json
 import pytest
 
 from buddyledger.clients import CLIENTS
-from buddyledger.dedupe import reconcile
 from buddyledger.localsources import tail
 from buddyledger.localsources.files import FilePass
 from buddyledger.localsources.roots import find_roots
 from buddyledger.model.records import Batch, Cursor
 from buddyledger.receiver.exports import Origin, read_export
-from support.local import READERS, files_in
+from support.local import READERS, files_in, reconcile
 
 MODEL = "claude-sonnet-4-5"
 REQUEST = "req_01AAAAAAAAAAAAAAAAAAAAAA"

@@ -4,10 +4,9 @@ import json
 
 import pytest
 
-from buddyledger.dedupe import reconcile
 from buddyledger.receiver.exports import Origin, read_export
 from buddyledger.usage import Counts
-from support.local import READERS
+from support.local import READERS, reconcile
 from support.samples import START, attributes, export, long_id, span, stream_span
 
 

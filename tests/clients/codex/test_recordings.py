@@ -97,7 +97,7 @@ def test_the_state_carries_over_every_line(local, runs, monkeypatch):
         patch.setattr(tail, "PASS_BYTES", 1)
         local.scan()
     by_line = content(local)
-    local.ledger.drop_cursors(list(local.ledger.read_stamps()))
+    local.ledger.drop_cursors(list(local.ledger.file_states()))
     local.restart()
     assert local.scan().observations == 0
     assert content(local) == by_line

@@ -5,10 +5,9 @@ import json
 
 import pytest
 
-from buddyledger.dedupe import reconcile
 from buddyledger.receiver.exports import Origin, read_export
 from buddyledger.usage import Counts
-from support.local import READERS
+from support.local import READERS, reconcile
 from support.provider_shapes import ADVISED, message
 from support.samples import START, export, span, stream_span
 

@@ -9,9 +9,9 @@ import pytest
 
 from buddyledger.clients import CLIENTS, genai
 from buddyledger.localsources.roots import find_roots
-from buddyledger.model import format1
 from buddyledger.model.records import Batch
 from buddyledger.receiver.exports import Origin, Readers, read_export
+from buddyledger.store.migrations import format2
 from support import clients
 from support.clients import calls, columns, feed, home_files, named, write_files
 from support.local import READERS, files_in
@@ -49,7 +49,7 @@ def test_spans_are_not_read(runs):
 
 def test_calls_whose_spans_format_1_stored_still_count_once(local, runs):
     spans = observed(runs, "traces", Readers([genai.CLIENT]))
-    local.pipeline.take(Batch(list(map(format1.upgrade, spans))))
+    local.pipeline.take(Batch(list(map(format2.upgrade, spans))))
     for step in ("files", "otlp"):
         feed(local, runs, step)
         # The spans also have the suggestion that no file has.

@@ -7,8 +7,6 @@ import duckdb
 import pytest
 
 from buddyledger.app.sidecar.tokens import Tokens
-from buddyledger.model import wire
-from buddyledger.model.records import Batch
 from buddyledger.receiver.exports import Origin, read_export
 from buddyledger.store.migrations import format2
 from support.local import READERS, LocalLedger
@@ -69,21 +67,9 @@ def test_a_migration_that_fails_leaves_format_1(old, monkeypatch):
     assert as_released(old, CALLS) == calls
 
 
-def test_a_hub_takes_what_that_release_forwards_and_the_upgraded_sidecar_sends_again(old):
-    calls, origin = set(as_released(old, CALLS)), Origin(None, "dev-01", "dev-01")
-    hub = LocalLedger(old / "hub")
+def test_a_hub_refuses_what_that_release_forwards_and_says_what_to_do(old):
+    origin = Origin(None, "dev-01", "dev-01")
     export = read_export((old / "forwarded.pb").read_bytes(), "protobuf", origin, READERS)
-    hub.pipeline.take(export.batch)
-    assert export.rejected == 0
-    assert set(hub.rows(CALLS)) == calls
-
-    sidecar = LocalLedger(old)
-    again = sidecar.ledger.observations_after(0, 10**6)
-    again = [wire.from_attributes(wire.to_attributes(o)) for o in again]
-    for observation in again:
-        observation.sender = "dev-01"
-    forks = {o.observation_id for o in again if o.copied_into}  # That release sent no such field.
-    assert hub.pipeline.take(Batch(again)) == len(forks)
-    assert set(hub.rows(CALLS)) == calls
-    hub.close()
-    sidecar.close()
+    assert export.rejected > 20 and export.batch.observations == []
+    (message,) = {diagnostic.message for diagnostic in export.batch.diagnostics}
+    assert "Upgrade that sidecar" in message

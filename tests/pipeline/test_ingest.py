@@ -1,22 +1,31 @@
-"""The short way from columns to calls gives what `dedupe` gives."""
+"""A batch's way into the store gives what `dedupe` gives, and reads each session once."""
 
 import random
 
 import pytest
 from msgspec.structs import replace
 
-from buddyledger.dedupe import reconcile
+from buddyledger.app.config import settings as config
+from buddyledger.clients import codebuddy
 from buddyledger.localsources import scan
-from buddyledger.model.columns import concatenate, pack, unpack
+from buddyledger.localsources.files import FilePass
 from buddyledger.model.counts import Counts
 from buddyledger.model.fields import DAY_MS
 from buddyledger.model.keys import key_of, turn_key
 from buddyledger.model.records import RESPONSE_IDS, Batch, Observation
-from buddyledger.pipeline import pipeline, rebuilding, suppress_forgotten
-from buddyledger.store.tables import bulk, forget_queue
-from support.local import LocalLedger
+from buddyledger.pipeline import pipeline, rebuilding, reconciling
+from buddyledger.store.ledger import Ledger
+from buddyledger.store.tables import forget_queue
+from support.local import LocalLedger, reconcile
 from support.observations import observed
-from support.samples import START, generation, line, write_trace, write_transcript
+from support.samples import (
+    START,
+    generation,
+    json_lines,
+    line,
+    write,
+    write_transcript,
+)
 
 TABLES = {
     "observations": "* EXCLUDE (arrival)",
@@ -24,7 +33,6 @@ TABLES = {
     "candidates": "*",
     "sessions": "*",
     "folders": "*",
-    "days": "day, observations",
 }
 WRITERS = (
     *[("transcript", "codebuddy", "transcript", "codebuddy")] * 6,
@@ -86,59 +94,40 @@ def made_up(seed):
     return list(found.values())
 
 
-def by_id(observations):
-    return sorted(observations, key=lambda o: o.observation_id)
-
-
-def test_packing_loses_nothing():
-    for seed in range(30):
-        observations = made_up(seed)
-        halves = [pack(Batch(half)) for half in (observations[:20], observations[20:])]
-        packed = concatenate(part for half in halves for part in half.packed)
-        left = [o for half in halves for o in half.observations]
-        assert len(packed) > len(packed.samples) > 0
-        assert by_id(unpack(packed) + left) == by_id(observations)
-
-
 @pytest.mark.parametrize("settings", [{}, {"disabled_products": ("workbuddy",)}])
-def test_the_short_way_stores_what_the_long_way_does(tmp_path, monkeypatch, settings):
-    short, long = (LocalLedger(tmp_path / name, **settings) for name in ("short", "long"))
-    taken, add = [], bulk.add
-    monkeypatch.setattr(bulk, "add", lambda *args: (taken.append(len(args[1])), add(*args)))
-    seeds = range(12, 16) if settings else range(12)
-    for seed in seeds:
+def test_a_store_is_the_same_whether_it_is_filled_at_once_or_in_parts(tmp_path, settings):
+    whole, parts = (LocalLedger(tmp_path / name, **settings) for name in ("whole", "parts"))
+    for seed in range(8, 12) if settings else range(8):
         observations = made_up(seed)
         # The last part repeats some of what is stored.
-        for part in (observations[:24], observations[20:]):
-            added = short.pipeline.take(pack(Batch([replace(o) for o in part])))
-            assert added == long.pipeline.take(Batch([replace(o) for o in part]))
+        added = take(parts, observations[:24]) + take(parts, observations[20:])
+        assert added == take(whole, observations)
         for table, columns in TABLES.items():
             query = f"SELECT {columns} FROM {table} ORDER BY ALL"
-            assert short.rows(query) == long.rows(query), (seed, table)
-        calls = reconcile(filter(short.settings.policy.admits, observations))
-        stored = short.rows("SELECT call_id, input_tokens, model, counted FROM calls ORDER BY 1")
+            assert whole.rows(query) == parts.rows(query), (seed, table)
+        calls = reconcile(filter(whole.settings.policy.admits, observations))
+        stored = parts.rows("SELECT call_id, input_tokens, model, counted FROM calls ORDER BY 1")
         assert stored == sorted(
             (c.call_id, c.counts.input_tokens, c.model, c.counted) for c in calls
         )
-        assert short.rows("SELECT count(*) - count(DISTINCT arrival) FROM observations") == [(0,)]
-        for local in (short, long):
-            local.ledger.db.execute("".join(f"DELETE FROM {t};" for t in (*TABLES, "standings")))
-    assert sum(taken) > 10 * len(seeds)
-    short.close()
-    long.close()
+        assert parts.rows("SELECT count(*) - count(DISTINCT arrival) FROM observations") == [(0,)]
+        for local in (whole, parts):
+            local.ledger.db.execute("".join(f"DELETE FROM {t};" for t in (*TABLES, "days")))
+    whole.close()
+    parts.close()
 
 
-def take_packed(local, observations):
-    return local.pipeline.take(pack(Batch([replace(o) for o in observations])))
+def take(local, observations):
+    return local.pipeline.take(Batch([replace(o) for o in observations]))
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_what_comes_during_a_rebuild_finds_the_records_that_are_not_rebuilt_yet(local, seed):
     observations, policy = made_up(seed), local.settings.policy
-    take_packed(local, observations[::2])
+    take(local, observations[::2])
     rebuilding.begin(local.ledger, policy)
     rebuilding.step(local.ledger, policy, 4 * seed + 1)
-    take_packed(local, observations[1::2])
+    take(local, observations[1::2])
     local.pipeline.catch_up()
     stored = local.rows("SELECT call_id, input_tokens, paired_keys, counted FROM calls ORDER BY 1")
     assert stored == sorted(
@@ -148,32 +137,64 @@ def test_what_comes_during_a_rebuild_finds_the_records_that_are_not_rebuilt_yet(
 
 
 def test_a_forgotten_call_stays_away(local):
-    take_packed(local, [observed("a", 1)])
+    take(local, [observed("a", 1)])
     forget_queue.enqueue_all(local.ledger, local.settings.policy)
     local.pipeline.catch_up()
-    assert take_packed(local, [observed("a", 1), observed("b", 2)]) == 1
+    assert take(local, [observed("a", 1), observed("b", 2)]) == 1
     assert local.counts() == [(2, 10)]
 
 
 def test_a_batch_is_stored_wholly_or_not_at_all_and_is_new_to_a_forwarder(local, monkeypatch):
-    take_packed(local, [observed("a", 1)])
+    take(local, [observed("a", 1)])
     batch = [observed("b", 2), observed("c", 3), observed("timed", 4, source="trace")]
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(suppress_forgotten, "take", lambda *_: 1 / 0)
-        take_packed(local, batch)
+        patch.setattr(Ledger, "replace_calls", lambda *_: 1 / 0)
+        take(local, batch)
     assert (local.counts(), local.ledger.last_arrival()) == ([(1, 10)], 1)
-    take_packed(local, batch)
+    take(local, batch)
     assert [o.counts.input_tokens for o in local.ledger.observations_after(1, 3)] == [2, 3, 4]
     assert local.rows("SELECT count(*) FROM calls WHERE revised BETWEEN 2 AND 4") == [(3,)]
 
 
-def test_trace_files_do_not_keep_transcripts_from_the_short_way(local, monkeypatch):
-    monkeypatch.setattr(scan, "_JOB_FILES", 1)
-    monkeypatch.setattr(pipeline, "BATCH_RECORDS", 1)
-    taken, add = [], bulk.add
-    monkeypatch.setattr(bulk, "add", lambda *args: (taken.append(len(args[1])), add(*args)))
-    for root, tokens in ((".workbuddy", 100), (".workbuddy-ai", 200)):
-        write_trace(local.home, [generation(root, tokens)], root=root)
-        write_transcript(local.home, [line(root, tokens)], root=root)
+@pytest.mark.parametrize("has_forgotten", [False, True])
+def test_a_first_reading_pairs_each_record_once(local, monkeypatch, has_forgotten):
+    if has_forgotten:
+        take(local, [observed("unrelated", 7)])
+        forget_queue.enqueue_all(local.ledger, local.settings.policy)
+        local.pipeline.catch_up()
+    sessions = {f"session-{n}": 100 * n for n in range(1, 6)}
+    for name, tokens in sessions.items():
+        write_transcript(local.home, [line(name, tokens, at=1020, sessionId=name)], name)
+    for name, tokens in reversed(sessions.items()):
+        header = {"type": "trace_start", "trace": {"agent": {"sessionId": name}}}
+        events = [header, {"type": "span_end", "span": generation(name, tokens)}]
+        write(local.home / f".codebuddy/traces/1/trace_{name}.jsonl", json_lines(events))
+    monkeypatch.setattr(scan, "_JOB_BYTES", 1)
+    monkeypatch.setattr(pipeline, "BATCH_RECORDS", 3)
+    paired, joined = [], reconciling.Joined
+    monkeypatch.setattr(reconciling, "Joined", lambda *a: paired.extend(a[0]) or joined(*a))
     local.scan()
-    assert (taken, local.counts()) == ([1, 1], [(100, 10), (200, 10)])
+    assert local.rows("SELECT sources, count(*) FROM calls GROUP BY 1") == [("trace+transcript", 5)]
+    assert len(paired) == 10
+
+
+def test_a_corrected_reader_reads_its_files_again_and_adds_nothing_twice(local, monkeypatch):
+    write_transcript(local.home, [line("a", 100), line("b", 200), line("c", 300)])
+    local.scan()
+    keep = FilePass.keep
+
+    def corrected(reading, o):
+        o.tier = "priority"
+        if o.counts.input_tokens == 200:
+            o.counts = Counts(150, 10)
+        elif o.counts.input_tokens == 300:
+            o.doubt = "unpaired"
+        keep(reading, o)
+
+    monkeypatch.setattr(FilePass, "keep", corrected)
+    assert local.scan().files == 0
+    formats = tuple(form._replace(version=form.version + 1) for form in codebuddy.CLIENT.formats)
+    monkeypatch.setattr(config, "CLIENTS", [codebuddy.CLIENT._replace(formats=formats)])
+    assert [local.scan().files, local.scan().files] == [1, 0]
+    assert local.counts() == [(100, 10), (150, 10)]
+    assert local.rows("SELECT DISTINCT tier FROM calls") == [("priority",)]

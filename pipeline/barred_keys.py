@@ -1,0 +1,106 @@
+"""The keys that a forgotten call bars: its own, and keys that stand for what it implies.
+
+A copy of a forgotten turn, a call within it, and a span that repeats a forgotten call share no id
+with it. Each derives an implied key instead. Stored keys depend on how these are made.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection
+
+from buddyledger.dedupe.evidence import Evidence, gather
+from buddyledger.dedupe.groups import group_of
+from buddyledger.dedupe.tombstones import completed, is_turns_total
+from buddyledger.model.fields import DAY_MS
+from buddyledger.model.keys import key_of, lookup_of, number_of, sender_number, turn_key
+from buddyledger.model.policy import Policy
+from buddyledger.model.records import Call, Observation
+from buddyledger.model.tombstones import BarredKey
+from buddyledger.store.search.working_set import WorkingSet
+from buddyledger.store.tables import tombstones
+
+
+def drop_barred(working: WorkingSet, batch: list[Observation], policy: Policy) -> list[Observation]:
+    """The observations whose keys are not barred. The others only add to their tombstones."""
+    if not working.has_forgotten:
+        return batch
+    keys = tombstones.barred_among(working.ledger, {lookup_of(o.call_key) for o in batch})
+    allowed: list[Observation] = []
+    barred: dict[tuple[int, int], list[Observation]] = defaultdict(list)
+    for o in batch:
+        lookup = lookup_of(o.call_key)
+        if lookup in keys and any(_bars(key, o) for key in keys[lookup]):
+            barred[lookup, sender_number(o.sender)].append(o)
+        else:
+            allowed.append(o)
+    # A later record may pair with the counts or the times that only a barred one states.
+    fuller = {}
+    for known in tombstones.with_lookups(working.ledger, {lookup for lookup, _ in barred}):
+        late = barred.get((known.lookup, known.sender))
+        if late and (now := completed(known, gather(late)[0].current, policy)) != known:
+            fuller[known] = now
+    working.load({tombstone.lookup for tombstone in fuller})
+    working.tombstones = {fuller.get(tombstone, tombstone) for tombstone in working.tombstones}
+    return allowed
+
+
+def _bars(key: BarredKey, o: Observation) -> bool:
+    products = (None, number_of(o.product)) if o.file_key else (None,)
+    return key.sender == sender_number(o.sender) and key.product in products
+
+
+def keys_barred_by(call: Call, evidence: Evidence, shared: Collection[str]) -> set[BarredKey]:
+    """`shared` are those of the call's keys that another product's call has too."""
+    sender, day = sender_number(call.sender), call.started_at // DAY_MS
+    claim = claim_of(call, evidence) if call.counted else None
+    keys = {
+        BarredKey(
+            lookup_of(key), sender, day, number_of(call.product) if key in shared else None, claim
+        )
+        for key in (call.call_key, *call.partners)
+    }
+    implied = []
+    if call.grain == "turn":
+        implied.append(_copied_turn(evidence))
+        if call.counts.total_tokens and is_turns_total(call):
+            implied += [_covered(key, False) for key in (call.call_key, *call.partners)]
+        elif call.counts.total_tokens and call.turn_id:
+            implied.append(_covered(turn_key(call.turn_id), True))
+    elif not _only_repeats(evidence):
+        implied += [_repeated(o.family) for o in evidence.current if o.family]
+    return keys | {BarredKey(lookup, sender, day) for lookup in implied}
+
+
+def implied_keys(call: Call, evidence: Evidence) -> list[int]:
+    """The keys that, if they are barred, make a new call a part of something forgotten."""
+    if call.grain == "turn":
+        return [_copied_turn(evidence)]
+    found = []
+    if call.turn_id:
+        found.append(_covered(turn_key(call.turn_id), call.purpose == "subagent"))
+    if _only_repeats(evidence):
+        found += [_repeated(o.family) for o in evidence.current if o.family]
+    return found
+
+
+def claim_of(call: Call, evidence: Evidence) -> int:
+    """A hash of a call's totals. Another sender's record with its key and totals is a copy."""
+    totals = (evidence.current[0] if call.grain == "turn" else call).counts.totals
+    return lookup_of(key_of(*totals))
+
+
+def _only_repeats(evidence: Evidence) -> bool:
+    return all(o.doubt == "repeat" for o in evidence.current)
+
+
+def _copied_turn(evidence: Evidence) -> int:
+    group = group_of(evidence)
+    return lookup_of(key_of("copied", group.start_ms, group.input_tokens, group.output_tokens))
+
+
+def _covered(turn: str, is_subagent: bool) -> int:
+    """The key of the calls that a turn's remainder stood for, because they were not known yet."""
+    return lookup_of(key_of("covered", turn, is_subagent))
+
+
+def _repeated(family: str) -> int:
+    return lookup_of(key_of("repeated", family))

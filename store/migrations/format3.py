@@ -1,0 +1,44 @@
+"""The migration from store format 2 to format 3. The calls are rebuilt after it."""
+
+_DETAILS = {
+    "time_guessed": "BOOLEAN DEFAULT false",
+    **dict.fromkeys(("tier", "region"), "VARCHAR"),
+    "searches": "BIGINT",
+    **dict.fromkeys(("repository", "branch"), "VARCHAR"),
+}
+_NEW_COLUMNS = {
+    "observations": _DETAILS,
+    "calls": _DETAILS,
+    "cursors": {"reader_version": "BIGINT DEFAULT 1"},
+    "folders": {"repository": "VARCHAR"},
+    "streams": {"version": "VARCHAR", "products": "VARCHAR"},  # The sending sidecar's.
+}
+# Format 2 noted a guessed time only in a diagnostic. A new arrival number tells the hub of it too.
+_GUESSED_TIMES = """
+    CREATE TEMP TABLE guessed AS
+    SELECT arrival AS old, (FROM last_arrival) + row_number() OVER (ORDER BY arrival) AS new
+    FROM observations SEMI JOIN (
+        FROM diagnostics WHERE code = 'bad_detail' AND starts_with(message, 'timestamp is not')
+    ) USING (path, line) WHERE started_at IS NULL AND file_key IS NOT NULL AND sender IS NULL;
+    UPDATE observations SET time_guessed = true, arrival = new FROM guessed WHERE arrival = old;
+    UPDATE last_arrival SET number = number + (SELECT count(*) FROM guessed);
+    DROP TABLE guessed;
+"""
+CHANGES = f"""
+    {
+    "".join(
+        f"ALTER TABLE {table} ADD COLUMN {name} {kind};"
+        for table, columns in _NEW_COLUMNS.items()
+        for name, kind in columns.items()
+    )
+}
+    ALTER TABLE days RENAME stamp TO version;
+    ALTER TABLE candidates RENAME standing TO pairing_class;
+    ALTER TABLE standings RENAME standing TO definition;
+    ALTER TABLE standings RENAME TO pairing_classes;
+    CREATE TABLE subscription_windows (
+        product VARCHAR, subscription VARCHAR, name VARCHAR, minutes BIGINT, used_percent DOUBLE,
+        resets_ms BIGINT, read_ms BIGINT
+    );
+    {_GUESSED_TIMES}
+"""

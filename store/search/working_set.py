@@ -1,0 +1,110 @@
+"""The part of the store that one transaction changes: loaded on demand, and written at the end."""
+
+from collections.abc import Collection, Sequence
+from itertools import pairwise
+
+from buddyledger.model.keys import lookup_of, turn_lookup_of
+from buddyledger.model.pairing import Candidate
+from buddyledger.model.records import Call, Observation
+from buddyledger.model.tombstones import Tombstone
+from buddyledger.store import rows
+from buddyledger.store.ledger import Ledger
+from buddyledger.store.search.candidates import Candidates
+from buddyledger.store.tables import forget_queue, tombstones
+
+# Whole rows are fetched by ranges of arrival, since DuckDB skips blocks only for plain ranges.
+_RANGE_GAP = 20_000
+_MAX_RANGES = 32
+
+
+class WorkingSet:
+    """Holds whole calls and whole turns, however old. Changes stay in memory until `save`."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self.ledger, self._db = ledger, ledger.db
+        self.index = Candidates(ledger)
+        self.has_forgotten = tombstones.exist(ledger)  # Whether the store has forgotten any call.
+        self.lookups: set[int] = set()  # All that is stored under these has been loaded.
+        self.observations: list[Observation] = []
+        self.tombstones: set[Tombstone] = set()
+        self.stored_candidates: set[Candidate] = set()
+        self._stored_tombstones: set[Tombstone] = set()
+        self._turns: set[int] = set()
+        self._added: list[Observation] = []
+        self._removed: list[Observation] = []
+        self.deleted: list[Observation] = []  # Stored observations that go for good.
+
+    def load_linked_to(self, observations: list[Observation]) -> None:
+        """Load what shares a key with these observations, and their turns."""
+        self.load(self._links(observations))
+
+    def load(self, lookups: Collection[int]) -> None:
+        """Load these keys, their partners, their turns, and those turns' other calls."""
+        wanted = set(lookups) - self.lookups
+        while wanted:
+            # Keys that come in as partners are asked about in turn: on a hub, another sender's
+            # record under such a key has partners of its own.
+            found = self.index.of_calls(wanted)
+            self.stored_candidates.update(found)
+            self.lookups |= wanted
+            if self.has_forgotten:
+                forgotten = tombstones.with_lookups(self.ledger, wanted)
+                self._stored_tombstones.update(forgotten)
+                self.tombstones.update(forgotten)
+            query = "SELECT arrival FROM observations SEMI JOIN batch ON lookup = wanted"
+            loaded = self._fetch(sorted(rows.select_numbers(self._db, query, wanted)))
+            self.observations += loaded
+            wanted = (self._links(loaded) | {c.lookup for c in found}) - self.lookups
+
+    def add(self, observations: list[Observation]) -> None:
+        """Take in new observations, whose links have been loaded, and number them."""
+        self.ledger.number(observations)
+        self.observations += observations
+        self._added += observations
+
+    def remove(self, observations: Collection[Observation], *, for_good: bool = True) -> None:
+        """Take observations out. Unless `for_good`, revised ones take their places."""
+        gone, added = set(map(id, observations)), set(map(id, self._added))
+        self.observations = [o for o in self.observations if id(o) not in gone]
+        self._added = [o for o in self._added if id(o) not in gone]
+        self._removed += (stored := [o for o in observations if id(o) not in added])
+        self.deleted += stored if for_good else []
+
+    def save(self, candidates: Sequence[Candidate], calls: Sequence[Call]) -> None:
+        """Write the changes, and the candidates and calls that this whole set now has."""
+        ledger = self.ledger
+        if self._removed:
+            ledger.remove_observations(self._removed)
+        if self._added:
+            ledger.add_observations(self._added)
+        tombstones.replace(ledger, self._stored_tombstones, self.tombstones)
+        self.index.replace(self.stored_candidates, candidates)
+        ledger.replace_calls({candidate.lookup for candidate in self.stored_candidates}, calls)
+        if self.deleted:
+            forget_queue.place_sessions_again(ledger, self.deleted)
+            ledger.drop_unused_folders({o.folder for o in self.deleted if o.folder})
+
+    def _links(self, observations: list[Observation]) -> set[int]:
+        keys = {lookup_of(o.call_key) for o in observations}
+        keys |= {turn_lookup_of(turn) or 0 for turn in {o.turn_id for o in observations} if turn}
+        turns = {lookup_of(o.call_key) for o in observations if o.grain == "turn"} - self._turns
+        query = "SELECT lookup FROM observations SEMI JOIN batch ON turn_lookup = wanted"
+        keys |= rows.select_numbers(self._db, query, turns)
+        if self.has_forgotten:
+            keys |= tombstones.in_turns(self.ledger, turns)
+        self._turns |= turns
+        return keys
+
+    def _fetch(self, arrivals: list[int]) -> list[Observation]:
+        if not arrivals:
+            return []
+        gaps = [(b - a, index) for index, (a, b) in enumerate(pairwise(arrivals), 1)]
+        widest = sorted((gap for gap in gaps if gap[0] > _RANGE_GAP), reverse=True)
+        starts = sorted(index for _, index in widest[: _MAX_RANGES - 1])
+        found = []
+        for start, end in pairwise([0, *starts, len(arrivals)]):
+            wanted = arrivals[start:end]
+            with rows.as_table(self._db, {"wanted": wanted}):
+                within = f"arrival BETWEEN {wanted[0]} AND {wanted[-1]} AND arrival IN (FROM batch)"
+                found += rows.select_observations(self._db, within)
+        return found
