@@ -108,7 +108,8 @@ def _read_lines(reading: FilePass, stream: BinaryIO, checksum: int = 0) -> int:
 def _take_lines(
     reading: FilePass, take: Callable[[bytes], None], lines: list[bytes], *, finished: bool = True
 ) -> None:
-    for reading.line, line in enumerate(lines, reading.cursor.line + 1):
+    for number, line in enumerate(lines, reading.cursor.line + 1):
+        reading.line = number
         try:
             if len(line) > MAX_RECORD_BYTES:
                 raise InvalidRecord("too_large", f"the line is {TOO_LARGE}")

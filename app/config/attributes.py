@@ -3,10 +3,8 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from buddyledger.model.counts import Counts
 from buddyledger.model.errors import UserError
 from buddyledger.model.fields import MAX_LABEL
-from buddyledger.model.records import Call
 from buddyledger.reports import calls
 from buddyledger.reports.coverage import Coverage
 from buddyledger.reports.query.rows import column_names
@@ -16,7 +14,7 @@ from buddyledger.reports.speed import Speed
 
 USERS_HINT = 'Write [users."ana@example.com"], with the quotes, and below it team = "payments".'
 # An attribute is a column beside those of each of these.
-_ROWS = (Call, Counts, calls.Call, Session, Speed, Coverage)
+_ROWS = (calls.Call, Session, Speed, Coverage)
 
 
 def check_attributes(columns: Sequence[str], users: Mapping[str, Mapping[str, object]]) -> None:
