@@ -1,4 +1,4 @@
-"""Which calls `forget` deletes: those that a report shows with the same filters."""
+"""Which calls `forget` deletes: those that a report's filters select, with names taken exactly."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -30,7 +30,7 @@ class Choice(NamedTuple):
 
 def choose_calls(db: Connection, typed: Selection, path: Path) -> Choice:
     """Write the selected calls to a file for the writer's queue, and sum them up for the user."""
-    selection, misses = match_filters(db, typed)
+    selection, misses = match_filters(db, typed, strictly=True)
     written = {"calls": 0, "uncounted": 0}
     encode = msgspec.json.Encoder().encode_lines
     with path.open("wb") as file:

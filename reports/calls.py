@@ -121,7 +121,7 @@ class Claim(msgspec.Struct):
 def list_calls(
     db: Connection, selection: Selection, page: Page = EVERYTHING, *, newest: bool = False
 ) -> list[Call]:
-    """In order of time, unless the page is sorted. With `newest`, it counts from the end."""
+    """The calls in order of time, unless the page is sorted. `newest` pages from the end."""
     if page.sort:
         columns = [column[0] for column in db.execute("FROM calls LIMIT 0").description]
         first = sort_term(page.sort, page.reverse, {}, columns, _DERIVED)
@@ -132,7 +132,7 @@ def list_calls(
 
 
 def count_rows(db: Connection, selection: Selection) -> int:
-    """How many `list_calls` has. Unlike a total's `calls`, it includes turns with nothing left."""
+    """The rows of `list_calls`. Unlike a total's `calls`, they include turns with nothing left."""
     return fetch_count(db, f"calls WHERE {selection.where()}", selection)
 
 
@@ -161,7 +161,7 @@ def claims_about(db: Connection, call: Call) -> list[Claim]:
 
 
 def find_calls(db: Connection, selection: Selection, name: str) -> list[Call]:
-    """The calls with this call id or request id, or else with one that starts so."""
+    """The calls with this call id or request id, or else those whose id starts with it."""
     for condition in _matches(name, "call_id", "request_id"):
         if rows := _calls(db, selection, f"({condition}) ORDER BY started_at LIMIT 20"):
             return rows

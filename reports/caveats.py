@@ -154,6 +154,5 @@ def _holding(
     if calls := credits.unreported_calls:
         estimated_calls = calls - credits.unestimated_calls
         yield WithoutCredits(calls, credits.reported, credits.estimated, estimated_calls)
-    billed = preferences.credit_products
-    if calls := sum(row.calls for row in notes.products if row.product not in billed):
-        yield NotBilledInCredits(calls)
+    if notes.calls_not_billed_in_credits:
+        yield NotBilledInCredits(notes.calls_not_billed_in_credits)

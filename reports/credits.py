@@ -12,6 +12,7 @@ from buddyledger.reports.query.grouping import columns_sql
 from buddyledger.reports.query.measures import (
     CREDITS,
     KNOWN_TOKENS,
+    REQUESTED,
     Measure,
     count_of,
     lacks_credits,
@@ -25,6 +26,9 @@ from buddyledger.store.engine import Connection, literals
 
 # A model's credits per token are those of the range, and of this long before it.
 _RATE_DAYS = 30
+# The columns that `ModelCredits` are grouped by.
+MODEL_KEYS = f"{REQUESTED} AS requested, model"
+_Rates = dict[tuple[str | None, str | None], float]  # By those two.
 
 
 class Credits(msgspec.Struct):
@@ -49,8 +53,9 @@ def _unreported_tokens(preferences: Preferences) -> Measure:
 
 
 class ModelCredits(msgspec.Struct):
-    """What the estimate needs to know of some calls of one model."""
+    """What the estimate needs to know of some calls of one requested and answering model."""
 
+    requested: str | None
     model: str | None
     reported: Annotated[float | None, CREDITS]
     unreported_calls: Annotated[int, without_credits]
@@ -64,8 +69,8 @@ class _Owned(ModelCredits):
 
 
 class _Billed(msgspec.Struct):
+    requested: str
     model: str | None
-    requested_model: str | None
     credits: float
     tokens: int
 
@@ -78,8 +83,8 @@ def credits_by(
     db: Connection, selection: Selection, conditions: list[str], key: str
 ) -> dict[str | None, list[Credits]]:
     """`credits_among` for each value of the key and each condition, all at the same rates."""
-    query = f"""SELECT {key} AS owner, [{", ".join(conditions)}] AS within, model,
-            {columns_sql(measures_of(_Owned, selection.preferences))}
+    query = f"""SELECT {key} AS owner, [{", ".join(conditions)}] AS within,
+            {MODEL_KEYS}, {columns_sql(measures_of(_Owned, selection.preferences))}
         FROM calls WHERE {selection.where()} GROUP BY ALL"""
     groups = fetch(db, query, _Owned, selection)
     rates = _credits_per_token(db, selection, groups)
@@ -94,33 +99,36 @@ def credits_by(
 
 def _credits_per_token(
     db: Connection, selection: Selection, groups: Sequence[ModelCredits]
-) -> dict[str | None, float]:
-    """A trace file names only what was asked for, such as `auto`. That has a rate too."""
-    models = {group.model for group in groups if group.unreported_tokens and group.model}
-    if not models:
+) -> _Rates:
+    """Only calls that asked for the same model give a rate.
+
+    `auto` is answered by models of very different rates, so those with the same answering model are
+    preferred. A trace file does not name that one.
+    """
+    wanted = {(g.requested, g.model) for g in groups if g.unreported_tokens and g.requested}
+    if not wanted:
         return {}
     since = selection.since
     since = since - timedelta(_RATE_DAYS) if since and since.year > 1 else None
-    names = literals(sorted(models))
     wider = replace(selection, since=since, filters={})
-    query = f"""SELECT model, requested_model, sum(credits) AS credits, sum(total_tokens) AS tokens
-        FROM calls WHERE {wider.where()}
-            AND credits IS NOT NULL AND total_tokens > 0
-            AND (model IN ({names}) OR requested_model IN ({names}))
+    query = f"""SELECT {MODEL_KEYS}, sum(credits) AS credits, sum(total_tokens) AS tokens
+        FROM calls WHERE {wider.where()} AND credits IS NOT NULL AND total_tokens > 0
+            AND {REQUESTED} IN ({literals(sorted({requested for requested, _ in wanted}))})
         GROUP BY ALL ORDER BY ALL"""
     rows = fetch(db, query, _Billed, wider)
-    rates: dict[str | None, float] = {}
-    for model in models:
-        own = [row for row in rows if row.model == model]
-        if own := own or [row for row in rows if row.requested_model == model]:
-            rates[model] = sum(row.credits for row in own) / sum(row.tokens for row in own)
+    rates: _Rates = {}
+    for requested, model in wanted:
+        alike = [row for row in rows if row.requested == requested]
+        if alike := [row for row in alike if row.model == model] or alike:
+            credits, tokens = sum(row.credits for row in alike), sum(row.tokens for row in alike)
+            rates[requested, model] = credits / tokens
     return rates
 
 
-def _added_up(groups: Sequence[ModelCredits], rates: dict[str | None, float]) -> Credits:
+def _added_up(groups: Sequence[ModelCredits], rates: _Rates) -> Credits:
     reported = [group.reported for group in groups if group.reported is not None]
-    rated = [group for group in groups if group.unreported_tokens and group.model in rates]
-    estimated = fsum((group.unreported_tokens or 0) * rates[group.model] for group in rated)
+    rated = [g for g in groups if g.unreported_tokens and (g.requested, g.model) in rates]
+    estimated = fsum((g.unreported_tokens or 0) * rates[g.requested, g.model] for g in rated)
     calls = sum(group.unreported_calls for group in groups)
     return Credits(
         round(fsum(reported), 6) if reported else None,

@@ -6,12 +6,20 @@ from typing import Annotated
 
 import msgspec
 
-from buddyledger.reports.credits import Credits, ModelCredits, credits_among
+from buddyledger.reports.credits import MODEL_KEYS, Credits, ModelCredits, credits_among
 from buddyledger.reports.query import measures
-from buddyledger.reports.query.grouping import groups_sql
-from buddyledger.reports.query.measures import IS_UNPRICED, max_of, measures_of, sum_known
+from buddyledger.reports.query.grouping import columns_sql
+from buddyledger.reports.query.measures import (
+    IS_UNPRICED,
+    Measure,
+    bills_credits,
+    count_of,
+    max_of,
+    measures_of,
+    sum_known,
+)
 from buddyledger.reports.query.rows import fetch
-from buddyledger.reports.query.selection import Selection
+from buddyledger.reports.query.selection import Preferences, Selection
 from buddyledger.store.engine import Connection
 
 
@@ -31,6 +39,7 @@ class Footnotes(msgspec.Struct):
     unpriced_models: list[UnpricedModel]
     products: list[ProductTotal]
     credits: Credits
+    calls_not_billed_in_credits: int  # Those of other products, and those on the user's own key.
 
 
 class LeftOut(msgspec.Struct):
@@ -42,10 +51,16 @@ class LeftOut(msgspec.Struct):
     tokens: int | None
 
 
+def _not_billed(preferences: Preferences) -> Measure:
+    is_other = f"credits IS NULL AND {bills_credits(preferences)} IS NOT TRUE"
+    return count_of(f"{is_other} AND {measures.IS_CALL}")
+
+
 class _Group(ModelCredits):
     product: str | None
     calls: Annotated[int, measures.CALLS]
     total_tokens: Annotated[int | None, measures.TOKENS]
+    not_billed_calls: Annotated[int, _not_billed]
     unpriced_calls: Annotated[int, measures.WITHOUT_PRICE]
     input_audio: Annotated[int | None, max_of(f"if({IS_UNPRICED}, input_audio_tokens, 0)")]
     output_audio: Annotated[int | None, max_of(f"if({IS_UNPRICED}, output_audio_tokens, 0)")]
@@ -53,10 +68,13 @@ class _Group(ModelCredits):
 
 def footnotes(db: Connection, selection: Selection) -> Footnotes:
     """All come from one pass over the calls."""
-    query = groups_sql(selection, ["product", "model"], measures_of(_Group, selection.preferences))
+    columns = columns_sql(measures_of(_Group, selection.preferences))
+    query = f"""SELECT product, {MODEL_KEYS}, {columns}
+        FROM calls WHERE {selection.where()} GROUP BY ALL"""
     groups = fetch(db, query, _Group, selection)
     credits = credits_among(db, selection, groups)
-    return Footnotes(_unpriced_models(groups), _products(groups), credits)
+    not_billed = sum(group.not_billed_calls for group in groups)
+    return Footnotes(_unpriced_models(groups), _products(groups), credits, not_billed)
 
 
 def left_out(db: Connection, selection: Selection) -> list[LeftOut]:

@@ -70,5 +70,5 @@ def whole_sessions(
 
 
 def largest_session(db: Connection) -> Largest:
-    """Of all the pages of the `list_sessions` just before."""
+    """The largest amounts on any page of the `list_sessions` that ran just before."""
     return fetch_one(db, Largest.sql("groups"), Largest)

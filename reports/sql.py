@@ -8,7 +8,7 @@ from buddyledger.model.errors import UserError
 from buddyledger.store.engine import Connection, identifier
 from buddyledger.store.published.threads import THREAD_VIEWS
 
-# Python can hold every value of these. DuckDB writes all other types as text.
+# Python can hold every value of these types. DuckDB writes all other types as text.
 _NATIVE = {
     *("boolean", "varchar", "float", "double", "decimal"),
     *(sign + size for sign in ("", "u") for size in ("tinyint", "smallint", "integer", "bigint")),
@@ -18,7 +18,7 @@ _MAX_DEPTH = 32
 
 
 def with_thread_views(db: Connection) -> Connection:
-    """Adds `tool_uses` and `cache_breaks`, which other commands need not wait for."""
+    """Add the views `tool_uses` and `cache_breaks`, which are too slow to make for every reader."""
     db.execute(THREAD_VIEWS)
     return db
 

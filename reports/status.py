@@ -49,4 +49,5 @@ def _limit(state: BudgetState, own: str | None) -> Limit:
         "accuracy": (
             "estimated" if state.estimated else "at_most" if state.unreported_calls else "exact"
         ),
+        "unmatched": [miss.value for miss in state.unmatched],
     }

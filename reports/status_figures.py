@@ -21,6 +21,7 @@ class Limit(TypedDict):
     size: float
     left: float | None
     accuracy: Literal["exact", "estimated", "at_most"]
+    unmatched: list[str]  # The names in the budget's `where` that no call has.
 
 
 class StatusFigures(TypedDict):

@@ -98,6 +98,9 @@ def _budgets(states: list[BudgetState]) -> Iterator[Metric]:
         ("used_ratio", "That use as a share of the limit. From 1 it is spent.", shares),
     ):
         yield _gauge(f"budget_{name}", description, _BUDGET_LABELS, samples)
+    unmatched = {(state.name,): len(state.unmatched) for state in states}
+    description = "How many names in a budget's `where` no call has."
+    yield _gauge("budget_unmatched_names", description, ("budget",), unmatched.items())
 
 
 def _users(rows: list[Contact]) -> Iterator[Metric]:

@@ -27,7 +27,7 @@ _KEPT_TIMES = 20
 
 class _Series(NamedTuple):
     snapshot: str
-    basis: object  # What else they depend on.
+    settings_and_day: object
     good_until: float
     text: bytes
 
@@ -44,14 +44,14 @@ class Scrapes:
 
         preferences, now = self._preferences(), datetime.now(UTC)
         reader, snapshot, started = only_user_of(db), snapshot_of(db), time.monotonic()
-        basis = preferences, now.astimezone(preferences.zone).date()
+        settings_and_day = preferences, now.astimezone(preferences.zone).date()
         kept = self._kept.get(reader)
         is_good = kept and (kept.snapshot == snapshot or started < kept.good_until)
-        if not (kept and is_good and kept.basis == basis):
+        if not (kept and is_good and kept.settings_and_day == settings_and_day):
             text = exposition.of_ledger(db, preferences, now)
             took = time.monotonic() - started
             good_until = started + took * _KEPT_TIMES * (took > _SLOW_SECONDS)
-            kept = self._kept[reader] = _Series(snapshot, basis, good_until, text)
+            kept = self._kept[reader] = _Series(snapshot, settings_and_day, good_until, text)
         # The sidecar's own figures count everyone's records.
         return kept.text + (exposition.of_sidecar(self._instruments) if reader is None else b"")
 
@@ -63,12 +63,12 @@ def add_route(
     instruments: Sequence[Instrument],
 ) -> None:
     # With a pool of its own, a scrape never waits for the page.
-    pool, scrapes, turn = QueryPool(connect), Scrapes(preferences, instruments), asyncio.Lock()
+    pool, scrapes, lock = QueryPool(connect), Scrapes(preferences, instruments), asyncio.Lock()
 
     async def respond(request: web.Request) -> web.Response:
         try:
-            async with turn:
-                if request.transport is None:  # It gave up while it waited.
+            async with lock:
+                if request.transport is None:  # The scraper gave up while it waited.
                     raise Unavailable("busy")
                 # Work that outlasts this scrape serves the next.
                 body = await pool.run(scrapes.series, is_wanted=lambda: True)

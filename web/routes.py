@@ -99,7 +99,7 @@ def _api(
         held = request.headers.get("If-None-Match")
 
         def query(db: Connection) -> web.Response:
-            # The page asks again and again. While nothing is published, that reads no call.
+            # The page polls. While nothing new is published, a poll reads no call.
             tag = f'"{key_of(request.path, repr(asked), snapshot_of(db))}"'
             if tag == held:
                 return web.Response(status=304, headers=_API_HEADERS | {"ETag": tag})

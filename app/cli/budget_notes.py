@@ -6,6 +6,7 @@ import click
 
 from buddyledger.app.cli import tables
 from buddyledger.app.cli.tables import say
+from buddyledger.app.misses import describe_budget_misses
 from buddyledger.internal.text import Figure, amount, count, counted, percent, symbol_of, text
 from buddyledger.reports.budgets.setting import ALLOWANCE
 from buddyledger.reports.budgets.states import BudgetState, most_pressing
@@ -22,6 +23,8 @@ def print_budgets(states: Sequence[BudgetState], currency: str) -> None:
         click.echo()
     for state in shown:
         say(f"{_heading(state)}: {_in_words(state, currency)}")
+    for sentence in describe_budget_misses(shown):
+        say(sentence)
     if more := len(states) - len(shown):
         spent = sum(state.spent for state in states) - sum(state.spent for state in shown)
         say(f"And {more:,} more, {spent:,} of them spent. See `buddyledger budget`.", dim=True)
@@ -62,7 +65,9 @@ def _share(state: BudgetState) -> str:
 def _verdict(state: BudgetState) -> str:
     if state.spent or state.left is None:
         return "spent" if state.spent else "unknown"
-    return f"out {state.runs_out_on[5:]}" if state.runs_out_on else "ok"
+    if state.runs_out_on:
+        return f"out {state.runs_out_on[5:]}"
+    return "unmatched" if state.unmatched else "ok"
 
 
 def _whose(state: BudgetState) -> str:

@@ -20,9 +20,31 @@ def main() -> None:
         command(sys.argv[2:], "buddyledger statusline", help_option_names=["-h", "--help"])
     else:
         try:
-            _run()
+            _run_until_interrupted()
         finally:
             gc.freeze()  # Or Python visits every object again as it exits, which takes 35 ms.
+
+
+def _run_until_interrupted() -> None:
+    """Ctrl-C ends alike wherever it strikes. DuckDB turns it into errors of several types."""
+    import signal
+
+    interrupted = False
+
+    def interrupt(number: int, frame: object) -> None:
+        nonlocal interrupted
+        interrupted = True
+        raise KeyboardInterrupt
+
+    # A shell makes its background jobs ignore the signal.
+    if signal.getsignal(signal.SIGINT) is not signal.SIG_IGN:
+        signal.signal(signal.SIGINT, interrupt)
+    try:
+        _run()
+    except (KeyboardInterrupt, Exception):
+        if not interrupted:
+            raise
+        sys.exit("\nAborted!")  # As click says.
 
 
 def _run() -> None:

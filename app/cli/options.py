@@ -10,7 +10,6 @@ import click
 from buddyledger.app.cli import output
 from buddyledger.app.config import settings as configuration
 from buddyledger.app.config.settings import ABOUT, Settings, flag_of
-from buddyledger.app.misses import describe_miss
 from buddyledger.internal.addresses import URL
 from buddyledger.internal.text import text
 from buddyledger.model.errors import UserError
@@ -24,7 +23,7 @@ _METAVARS = {"path": "PATH", "paths": "PATHS", "names": "NAMES", "toml": "TOML"}
 
 
 def check_limit(context: click.Context, option: click.Parameter, limit: int | None) -> int | None:
-    """As the option's type, the range would be printed in the help."""
+    """Check the range in a callback, because click prints a type's range in the help."""
     return None if limit is None else click.IntRange(1, 10**12).convert(limit, option, context)
 
 
@@ -155,8 +154,7 @@ def filtering(function: F) -> F:
             "--where",
             multiple=True,
             metavar="NAME=VALUE",
-            help="Filter on any name that a report groups by. Every filter ignores case and takes "
-            "* as a wildcard.",
+            help="Filter on any name that a report groups by. Every filter takes * as a wildcard.",
         ),
     ]
     for option in reversed(options):
@@ -166,6 +164,8 @@ def filtering(function: F) -> F:
 
 def print_misses(misses: Sequence[Miss]) -> None:
     """On standard error, so that JSON and CSV stay as they are."""
+    from buddyledger.app.misses import describe_miss  # Every command imports this module.
+
     for miss in misses:
         click.echo(text(describe_miss(miss)), err=True)
 

@@ -229,6 +229,7 @@ class Settings(_Roots, frozen=True, forbid_unknown_fields=True, kw_only=True):
             self.user,
             credits_currency=self.currency,
             harmless_codes=HARMLESS_CODES,
+            own_model_prefixes=OWN_MODEL_PREFIXES,
         )
 
     def counting(self) -> str:

@@ -6,6 +6,7 @@ import shlex
 import stat
 from collections import Counter
 from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
 from pathlib import Path
 
 from buddyledger.app.config.settings import (
@@ -19,6 +20,7 @@ from buddyledger.app.doctor.client_checks import examine_clients
 from buddyledger.app.doctor.findings import Finding
 from buddyledger.app.doctor.sidecar_checks import examine_sidecar
 from buddyledger.app.doctor.team_checks import examine_forwarding, examine_users
+from buddyledger.app.misses import describe_budget_misses
 from buddyledger.app.sidecar import forwarding
 from buddyledger.app.writer import access, requests
 from buddyledger.app.writer.reading import read_local
@@ -29,6 +31,7 @@ from buddyledger.localsources.discovery import discover
 from buddyledger.model.errors import BAD_DETAIL, UserError
 from buddyledger.pipeline.progress import Progress
 from buddyledger.reports import Connection, health
+from buddyledger.reports.budgets.states import budget_states
 from buddyledger.reports.footnotes import footnotes
 from buddyledger.reports.query.selection import Selection
 from buddyledger.reports.usage import usage
@@ -68,6 +71,7 @@ def examine(settings: Settings, show: Callable[[Progress], None]) -> list[Findin
             lambda db: [
                 *examine_clients(db, settings),
                 *_data(db, settings),
+                *_budgets(db, settings),
                 *examine_users(db, settings),
             ],
         )
@@ -181,6 +185,14 @@ def _data(db: Connection, settings: Settings) -> Iterator[Finding]:
         ]
         remedy = f"Add these lines to {settings.config}, with the USD for a million tokens."
         yield Finding("note", f"No price for {counted(len(models), 'model')}.", remedy, lines)
+
+
+def _budgets(db: Connection, settings: Settings) -> Iterator[Finding]:
+    """Only a note, because a name that is spelt right may not have been used yet."""
+    states = budget_states(db, Selection(settings.preferences()), datetime.now(UTC))
+    for sentence in describe_budget_misses(states):
+        remedy = f"That name counts no call. If it is misspelt, correct it in {settings.config}."
+        yield Finding("note", sentence, remedy)
 
 
 def _diagnostics(cause: health.Diagnostics) -> Finding:

@@ -57,4 +57,7 @@ def _limit(limit: Limit, symbol: str) -> str:
     sign = {"estimated": "~", "at_most": "≥" if left < 0 else "≤"}.get(limit["accuracy"], "")
     colour = next((c for share, c in _COLOURS if left > share * limit["size"]), "red")
     state = "over" if left < 0 else "left"
+    if unmatched := limit["unmatched"]:
+        state += f" (no match: {text(', '.join(unmatched))})"
+        colour = "red" if colour == "red" else "yellow"
     return click.style(f"{name}{sign}{_quantity(abs(left), unit, symbol)} {state}", fg=colour)

@@ -1,5 +1,6 @@
 """Budgets in their current period: used, left, and where the recent pace leads."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 
@@ -51,6 +52,7 @@ class BudgetState(msgspec.Struct):
     runs_out_on: str | None
     unreported_calls: int
     unestimated_calls: int
+    unmatched: list[Miss]  # The names in its `where` that no call has. They may be misspelt.
 
     @property
     def total(self) -> float | None:
@@ -100,27 +102,19 @@ def budget_states(
     asked = {**view.filters, **({} if holder is None else {"user": [holder]})}
     states = []
     for budget in budgets_of(preferences):
-        scope = _matched(db, budget, preferences).selection
+        scope, misses = _matched(db, budget, preferences)
         # This connection lacks the others' calls, so a shared budget would look too empty.
         is_own = budget.each == "user" or budget.filters.get("user") == [reader]
         if reader is not None and not is_own:
             continue
         if _applies(scope.filters, budget.each, view) and _overlap(scope.filters, asked):
-            states += _states(db, budget, scope, asked, now)
+            unmatched = _suspect(misses, scope, is_limited=reader is not None)
+            states += _states(db, budget, scope, asked, now, unmatched)
     return states
 
 
-def unmatched_filters(db: Connection, preferences: Preferences) -> list[tuple[str, Miss]]:
-    """Each name in a budget that no call has, after that budget's title. It may be misspelt."""
-    return [
-        (budget.title, miss)
-        for budget in preferences.budgets
-        for miss in _matched(db, budget, preferences).misses
-    ]
-
-
 def most_pressing(states: Sequence[BudgetState], most: int) -> list[BudgetState]:
-    """Each budget's fullest group comes before any second one. The order is kept."""
+    """The `most` states to show, in order: each budget's fullest group before any second one."""
     first = {state.name: number for number, state in reversed(list(enumerate(states)))}
 
     def urgency(number: int) -> tuple[bool, bool, float]:
@@ -157,8 +151,24 @@ def _matched(db: Connection, budget: Budget, preferences: Preferences) -> Matche
         return Matched(typed, [error.miss])
 
 
+def _suspect(misses: list[Miss], scope: Selection, *, is_limited: bool) -> list[Miss]:
+    """The misses that may be mistakes. A known product that nobody has used yet is none.
+
+    A reader who is limited to their own calls lacks the others' names, and so is only told of a
+    filter that matches nothing at all.
+    """
+    known = {("product", name) for name in scope.preferences.product_titles}
+    missed = Counter(miss.dimension for miss in misses)
+    return [
+        miss
+        for miss in misses
+        if (miss.dimension, miss.value) not in known
+        and not (is_limited and missed[miss.dimension] < len(scope.filters[miss.dimension]))
+    ]
+
+
 def _applies(scope: _Filters, each: str | None, view: Selection) -> bool:
-    """Whoever asks about some people is not shown everyone's use."""
+    """Whether a budget fits the view. A view of some people gets only budgets about people."""
     people = {"user", "machine", *view.preferences.attributes} & view.filters.keys()
     return not people or bool(people & {each, *scope})
 
@@ -176,7 +186,12 @@ def _among(dimension: str, values: Sequence[str], wanted: Sequence[str]) -> bool
 
 
 def _states(
-    db: Connection, budget: Budget, scope: Selection, asked: _Filters, now: datetime
+    db: Connection,
+    budget: Budget,
+    scope: Selection,
+    asked: _Filters,
+    now: datetime,
+    unmatched: list[Miss],
 ) -> list[BudgetState]:
     preferences, each = scope.preferences, budget.each
     name = "today" if budget.period == "day" else budget.period
@@ -200,7 +215,10 @@ def _states(
         found |= {v: nothing for v in wanted if not _among(each, [g or "" for g in found], [v])}
     elif not found:
         found = {None: nothing}
-    states = [_state(budget, g, preferences, uses, start, end, now) for g, uses in found.items()]
+    states = [
+        _state(budget, g, preferences, uses, start, end, now, unmatched)
+        for g, uses in found.items()
+    ]
     return sorted(states, key=lambda state: (-(state.share or 0), state.group or ""))
 
 
@@ -232,6 +250,7 @@ def _state(
     start: datetime,
     end: datetime,
     now: datetime,
+    unmatched: list[Miss],
 ) -> BudgetState:
     period, *recent = uses
     zone = preferences.zone
@@ -260,4 +279,5 @@ def _state(
         runs_out_on=str(periods.local_date(runs_out, zone)) if runs_out else None,
         unreported_calls=period.unreported_calls,
         unestimated_calls=period.unestimated_calls,
+        unmatched=unmatched,
     )

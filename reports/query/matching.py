@@ -1,7 +1,7 @@
 """Filters as a person types them, turned into the exact names that a `Selection` takes.
 
 A name that exists means only itself. Any other is matched without regard to case, with `*` for any
-text, and an id may be given by its start.
+text. An id may be given by its start, and a product by its title.
 """
 
 from collections.abc import Callable, Sequence
@@ -28,7 +28,7 @@ class Miss(msgspec.Struct):
     value: str
     nearest: list[str]  # Names that may have been meant.
     existing: list[str]  # The first few names that the dimension has, unless they are ids.
-    names: int  # How many it has. Of an ambiguous id, how many start so.
+    names: int  # How many it has. Of an ambiguous id, how many ids have that start.
     is_ambiguous: bool = False  # It is the start of several ids.
 
 
@@ -47,19 +47,34 @@ class AmbiguousId(UserError):
         self.miss = miss
 
 
-def match_filters(db: Connection, typed: Selection) -> Matched:
-    """Names are looked up in the whole ledger, so a filter means the same in every range."""
+def match_filters(db: Connection, typed: Selection, *, strictly: bool = False) -> Matched:
+    """Names are looked up in the whole ledger, so a filter means the same in every range.
+
+    With `strictly`, a value without `*` means only the whole name as it is written. That is for
+    deleting: once a name's calls are gone, a looser match would move on to another name's.
+    """
     filters, misses = {}, []
     for dimension, values in typed.filters.items():
         names = _names(db, Selection(typed.preferences), dimension)
         exact: list[str] = []
         for value in values:
-            found = _matches(dimension, value, names) if value else [value]
+            if not value or value in names:
+                found = [value]
+            elif strictly and "*" not in value:
+                found = []
+            else:
+                value = _product_named(value, typed) if dimension == "product" else value
+                found = _matches(dimension, value, names)
             if not found:
                 misses.append(_miss(dimension, value, names))
             exact += found or [value]
         filters[dimension] = list(dict.fromkeys(exact))
-    return Matched(replace(typed, filters=filters), misses)
+    return Matched(replace(typed, filters=filters, whole_names=strictly), misses)
+
+
+def _product_named(value: str, typed: Selection) -> str:
+    titles = typed.preferences.product_titles.items()
+    return next((name for name, title in titles if title.casefold() == value.casefold()), value)
 
 
 def _names(db: Connection, everything: Selection, dimension: str) -> list[str]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import msgspec
 
 from buddyledger.reports.query.selection import Preferences
-from buddyledger.store.engine import literals
+from buddyledger.store.engine import literal, literals
 
 
 class Measure(NamedTuple):
@@ -52,10 +52,13 @@ def _formula(template: str, **parts: Measure) -> Measure:
 
 # A partial call has no total of its own, but what is known of it counts, so that parts add up.
 KNOWN_TOKENS = "coalesce(total_tokens, input_tokens, output_tokens)"
+# The model that was asked for, which says who bills the call and at what rate.
+REQUESTED = "coalesce(requested_model, model)"
 IS_UNPRICED = f"{KNOWN_TOKENS} > 0 AND cost_points IS NULL"
 
 # A turn whose calls are all known has nothing left, and is not one more call.
-CALLS = count_of("total_tokens IS DISTINCT FROM 0")
+IS_CALL = "total_tokens IS DISTINCT FROM 0"
+CALLS = count_of(IS_CALL)
 TOKENS = sum_of(KNOWN_TOKENS)
 CREDITS = sum_of("credits")
 COST_POINTS = sum_of("cost_points")
@@ -80,8 +83,12 @@ MISSING_FROM_COST = count_of(f"{_USED_UNKNOWN} OR {IS_UNPRICED}")
 
 
 def bills_credits(preferences: Preferences) -> str:
-    """SQL for whether a call is billed in credits."""
-    return f"product IN ({literals(preferences.credit_products) or 'NULL'})"
+    """SQL for whether a call is billed in credits, as none on the user's own key is."""
+    own = (f"starts_with({REQUESTED}, {literal(p)})" for p in preferences.own_model_prefixes)
+    return (
+        f"(product IN ({literals(preferences.credit_products) or 'NULL'})"
+        f" AND ({' OR '.join(own) or 'false'}) IS NOT TRUE)"
+    )
 
 
 def lacks_credits(preferences: Preferences) -> str:

@@ -51,6 +51,7 @@ class Preferences(msgspec.Struct, frozen=True):
     user: str | None = None  # Whose machine this is.
     credits_currency: str = "USD"  # `currency` is USD instead if there is no rate.
     harmless_codes: tuple[str, ...] = HARMLESS  # Of diagnostics that are no skipped records.
+    own_model_prefixes: tuple[str, ...] = ()  # Of requested models that run on the user's own key.
 
     @property
     def zone(self) -> tzinfo | None:
@@ -73,6 +74,7 @@ class Selection(msgspec.Struct, frozen=True):
     filters: Mapping[str, Sequence[str]] = {}
     # Where a range that has only a start ends. Calls dated later come from a wrong clock.
     horizon: datetime | None = None
+    whole_names: bool = False  # Otherwise the project `api` also selects `client-a/api`.
 
     @classmethod
     def parse(
@@ -117,7 +119,8 @@ class Selection(msgspec.Struct, frozen=True):
             shown = self.shown(name, self.key(name))
             unknown = f" OR {shown} IS NULL" if "" in values else ""
             # Projects that share a name are told apart by the folders above them.
-            ends = [f"/{value}" for value in values if value] if name == "project" else []
+            by_end = name == "project" and not self.whole_names
+            ends = [f"/{value}" for value in values if value and by_end]
             below = "".join(f" OR ends_with({shown}, {literal(end)})" for end in ends)
             terms.append(f"({shown} IN ({literals(values)}){unknown}{below})")
         return " AND ".join(terms)

@@ -1,7 +1,7 @@
 """Calls cut into equal shares, one for each tool that they invoked, for grouping by tool."""
 
 NAMES = """from_json(tools, '["VARCHAR"]')"""
-# Each whole with its parts. Its share is that of each part and of the rest, so that rows add up.
+# A sum with its parts. A sum's share is made of its parts' shares, so that each row adds up.
 _WHOLES = {
     "input_tokens": ("uncached_tokens", "cache_read_tokens", "cache_write_tokens"),
     "total_tokens": ("input_tokens", "output_tokens"),

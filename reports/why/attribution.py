@@ -31,7 +31,7 @@ _POINTS = {
     "text": "coalesce(output_points - reasoning_points, 0)",
     "reasoning": "coalesce(reasoning_points, 0)",
 }
-# Credits come as one figure a call. They are shared as its list price is, or else as is usual.
+# Credits come as one figure a call. They are shared as its list price is, or at these prices.
 _USUAL_PRICES = {"hit": 0.1, "missed": 1, "text": 4, "reasoning": 4}
 _CREDITS = {
     part: f"if(cost_points > 0, ({_POINTS[part]})::DOUBLE, ({_TOKENS[part]})::DOUBLE * {price})"
@@ -45,8 +45,9 @@ _MEASURES = {
 
 
 def attribute(db: Connection, selection: Selection, measure: str) -> None:
-    """Rows that are not `selected` have no amount, but may have results that selected ones carry.
+    """Create the table `spent`, with a row for each call of the selected sessions.
 
+    Rows that are not `selected` have no amount, but may have results that selected ones carry.
     `context`, `tool_results`, `new_input`, `output` and `reasoning` add up to `amount` wherever
     the call has counts. `results_amount` is what selected calls paid for `result_tools`.
     """

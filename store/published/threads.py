@@ -4,16 +4,19 @@ A thread is one agent's calls in order: a session's main agent, or one subagent.
 background calls, whole turns and calls of unknown input are in none.
 """
 
+# How long a cache outlives its last use, unless it was written for an hour.
 IDLE_MINUTES = 5
 CAUSES = ("compaction", "model", "idle", "other")
 # What `steps_sql` reads of a call.
 COLUMNS = """call_id, started_at, session_id, thread_id, turn_id, purpose, grain, model, tools,
-    input_tokens, output_tokens, cache_read_tokens, cache_write_tokens"""
+    input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, cache_write_1h_tokens"""
 
 
 def steps_sql(calls: str) -> str:
-    """Each row of `calls` beside its thread's previous and next call. Give it sessions from their
-    start. A compaction takes its place in the order of the thread that it shortens.
+    """Each row of `calls` beside its thread's previous and next call.
+
+    `calls` must hold its sessions from their start. A compaction takes its place in the order of
+    the thread that it shortens. The thread's latest cache write says how long its cache lasts.
     """
     # Subagents that have no id cannot be told apart, and would seem to break each other's cache.
     return f"""
@@ -29,11 +32,13 @@ def steps_sql(calls: str) -> str:
     CASE WHEN resent_tokens IS NULL THEN NULL
       WHEN after_compaction THEN 'compaction'
       WHEN model != previous.model THEN 'model'
-      WHEN started_at > previous.started_at + INTERVAL {IDLE_MINUTES} MINUTE THEN 'idle'
+      WHEN started_at > previous.started_at
+        + to_minutes(if(was_cached_1h, 60, {IDLE_MINUTES})) THEN 'idle'
       ELSE 'other' END AS cause
   FROM (
-    SELECT * EXCLUDE (own), row_number() OVER in_order AS step,
+    SELECT * EXCLUDE (own, writes_1h), row_number() OVER in_order AS step,
       lag(own IGNORE NULLS) OVER in_order AS previous, lead(own) OVER in_order AS next,
+      lag(writes_1h IGNORE NULLS) OVER in_order AS was_cached_1h,
       coalesce(lag(purpose = 'compaction') OVER in_order, false) AS after_compaction,
       bool_or(in_thread AND greatest(cache_read_tokens, cache_write_tokens) > 0) OVER (
         in_order ROWS UNBOUNDED PRECEDING) AS has_cached
@@ -45,7 +50,9 @@ def steps_sql(calls: str) -> str:
           ELSE hash(session_id, thread_id) END AS thread,
         thread IS NOT NULL AND purpose IS DISTINCT FROM 'compaction' AS in_thread,
         CASE WHEN in_thread THEN struct_pack(input := input_tokens, output := output_tokens,
-          turn := turn_id, model, started_at) END AS own
+          turn := turn_id, model, started_at) END AS own,
+        CASE WHEN in_thread AND cache_write_tokens > 0
+          THEN 2 * cache_write_1h_tokens >= cache_write_tokens END AS writes_1h
       FROM {calls}
     )
     WINDOW in_order AS (PARTITION BY thread ORDER BY started_at, input_tokens, call_id)

@@ -53,7 +53,9 @@ def test_a_report_words_the_caveats_of_its_unit(figures, capsys, unit, expected)
     found = caveats.for_report(*figures, unit, WARM_UPS, 3)
     assert kinds(found) == f"{expected} uncounted_records skipped_records"
     report_notes.print_caveats(found, unit, YUAN)
-    assert "2 Codex warm-ups with 50 tokens" in capsys.readouterr().out
+    said = capsys.readouterr().out
+    assert "2 Codex warm-ups with 50 tokens" in said
+    assert ("Credits are at least 2.00" in said) == ("without_credits" in expected)
 
 
 @pytest.mark.parametrize(

@@ -5,11 +5,13 @@ from datetime import UTC, datetime
 import pytest
 
 from buddyledger.app.cli import budget_notes
+from buddyledger.app.config.settings import Settings
 from buddyledger.model.counts import Counts
 from buddyledger.reports.budgets.states import allowance_among, budget_states
 from buddyledger.reports.credits import Credits
 from buddyledger.reports.footnotes import footnotes
 from buddyledger.reports.query.selection import Preferences, Selection
+from buddyledger.reports.status import status
 from buddyledger.reports.usage import usage
 from buddyledger.store.published.reader import open_published
 from support import recordings as recorded
@@ -55,7 +57,7 @@ def test_the_rest_is_estimated_at_each_models_own_rate(local):
         [
             call("09-01", 2, model="cheap", requested_model="auto"),
             call("09-01", 80, model="dear"),
-            call("09-20", None, 1900, model="cheap"),
+            call("09-20", None, 1900, model="cheap", requested_model="auto"),
             call("09-20", None, 400, model="dear"),
             call("09-20", None, model="auto"),
             call("09-20", None, model="own"),
@@ -68,6 +70,30 @@ def test_the_rest_is_estimated_at_each_models_own_rate(local):
     )
     found = allowance(db, PLAN, NOW)
     assert (found.used, found.estimated, found.left) == (82, 46, 372)
+
+
+def test_a_rate_comes_only_from_calls_that_asked_for_the_same_model(local):
+    calls = [
+        call("09-20", 2, model="cheap", requested_model="auto"),
+        call("09-20", 80, model="dear", requested_model="auto"),
+        call("09-20", None, model="dear", requested_model="auto"),
+        call("09-20", None, requested_model="auto"),
+        call("09-20", None, model="dear", requested_model="dear-preview"),
+    ]
+    found = footnotes(published(local, calls), Selection(PLAN)).credits
+    assert found == Credits(82, 80 + 41, unreported_calls=3, unestimated_calls=1)
+
+
+def test_calls_on_the_users_own_key_use_no_credits_and_lack_none(local):
+    hosted = call("09-20", 5, model="glm-5", requested_model="glm-5")
+    own = call("09-20", None, model="glm-5", requested_model="custom-local:glm-5")
+    db = published(local, [hosted] * 10 + [own] * 400)
+    plan = Settings(timezone="UTC", monthly_credits=2000).preferences()
+    (state,) = budget_states(db, Selection(plan), NOW)
+    assert (state.used, state.estimated, state.left, state.unreported_calls) == (50, None, 1950, 0)
+    assert usage(db, Selection(plan)).total.calls_without_credits == 0
+    assert footnotes(db, Selection(plan)).calls_not_billed_in_credits == 400
+    assert status(db, plan, NOW)["limits"][0]["accuracy"] == "exact"
 
 
 def test_credits_that_no_call_reported_are_unknown(local, capsys):
@@ -89,10 +115,9 @@ def test_the_recordings_estimate_comes_close_to_their_bill(filled, recordings, c
         found = allowance(db, plan, datetime.fromisoformat(f"{day}T23:00Z"))
     assert (found.used, round(billed, 2)) == (540.17, 585.41)
     assert found.used + found.estimated == pytest.approx(billed, rel=0.02)
-    assert "at least 540.17 of 560.00 used and an estimated 37.36 more, about 17.53 over" in said(
+    assert "at least 540.17 of 560.00 used and an estimated 37.58 more, about 17.75 over" in said(
         capsys
     )
-    assert "Credits are at least 540.17" in filled.run("--by", "purpose", "--unit", "credits")
 
 
 def test_a_request_that_failed_without_counts_is_no_call_without_credits(local):

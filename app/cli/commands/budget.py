@@ -6,7 +6,7 @@ import click
 from buddyledger.app.cli import budget_notes, options, output, reading
 from buddyledger.app.cli.tables import say
 from buddyledger.app.config.settings import Settings
-from buddyledger.app.misses import describe_miss
+from buddyledger.app.misses import describe_budget_misses
 from buddyledger.internal.text import text
 from buddyledger.model.errors import UserError
 from buddyledger.reports import Connection
@@ -14,7 +14,6 @@ from buddyledger.reports.budgets.states import (
     BudgetState,
     budget_states,
     budgets_of,
-    unmatched_filters,
 )
 from buddyledger.reports.formats import table_of
 from buddyledger.reports.query.matching import match_filters
@@ -49,11 +48,11 @@ def command(settings: Settings, selection: Selection, names: tuple[str, ...], fo
         states = budget_states(db, view, datetime.now(UTC))
         chosen = [state for state in states if not names or state.name in names]
         options.print_misses(misses)
-        for title, miss in unmatched_filters(db, view.preferences):
-            click.echo(text(f"Budget {title!r}: {describe_miss(miss)}"), err=True)
         return chosen
 
     states = reading.read_lake_or_local(settings, query, scan=True) if titles else []
+    for sentence in describe_budget_misses(states):
+        click.echo(text(sentence), err=True)
     if form == "json":
         heading = {"version": JSON_VERSION, "currency": settings.currency}
         output.print_json(heading | {"budgets": states})

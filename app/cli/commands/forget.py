@@ -22,8 +22,9 @@ from buddyledger.store.staging import staging_folder
 def command(settings: Settings, selection: Selection, everything: bool, yes: bool) -> None:
     """Delete calls for good.
 
-    It deletes the calls that `report` shows with the same filters. It shows them first and asks.
-    Reading or receiving them again does not bring them back.
+    It takes the filters of `report`, but a name or an id must be whole and in the same case,
+    unless it has a *. It shows the calls first and asks. Reading or receiving them again does
+    not bring them back.
 
     \b
     Example: buddyledger forget --user alice --until 2026-06
@@ -47,6 +48,10 @@ def command(settings: Settings, selection: Selection, everything: bool, yes: boo
             settings, lambda db: choose_calls(db, selection, folder / CHOSEN_FILE)
         )
         options.print_misses(misses)
+        if any(miss.nearest and "*" not in miss.value for miss in misses):
+            click.echo(
+                "`forget` takes a name exactly as it is written, unless it has a *.", err=True
+            )
         if not (rows or contacts or everything):
             click.echo("No calls match this range and these filters.")
             return

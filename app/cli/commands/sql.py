@@ -1,4 +1,7 @@
+import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from decimal import Decimal
 
 import click
@@ -7,6 +10,7 @@ from buddyledger.app.cli import options, output, reading, tables
 from buddyledger.app.config.settings import Settings
 from buddyledger.internal.text import text, width_of
 from buddyledger.model.errors import UserError
+from buddyledger.reports import Connection
 from buddyledger.reports.sql import run_query, with_thread_views
 
 
@@ -29,9 +33,12 @@ def command(settings: Settings, query: str, form: str) -> None:
         except UnicodeDecodeError:
             raise UserError("The query is not UTF-8. Save it with that encoding.") from None
     query.encode()  # An argument in another encoding is refused before DuckDB sees it.
-    names, rows = reading.read_lake_or_local(
-        settings, lambda db: run_query(with_thread_views(db), query), scan=False
-    )
+
+    def run(db: Connection) -> tuple[list[str], list[tuple[object, ...]]]:
+        with _ended_by_ctrl_c():
+            return run_query(with_thread_views(db), query)
+
+    names, rows = reading.read_lake_or_local(settings, run, scan=False)
     # An object cannot hold a name twice.
     for index in range(len(names)):
         while names[index] in names[:index]:
@@ -42,6 +49,18 @@ def command(settings: Settings, query: str, form: str) -> None:
         output.print_csv(names, rows)
     else:
         _print(list(map(text, names)), rows)
+
+
+@contextmanager
+def _ended_by_ctrl_c() -> Iterator[None]:
+    """DuckDB may run a long query without letting Python see a signal, so the system must act."""
+    before = signal.getsignal(signal.SIGINT)
+    if before is not signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, before)
 
 
 def _print(names: list[str], rows: list[tuple[object, ...]]) -> None:

@@ -8,13 +8,13 @@ from support.samples import START, export, line, stream_span, write_transcript
 USERS = "SELECT user_id, input_tokens FROM calls ORDER BY ALL"
 
 
-def test_it_shows_and_asks_and_means_what_a_report_means(product):
+def test_it_shows_the_calls_and_asks(product):
     for n, owner in enumerate("ab", 1):
         call = line(owner, n, cwd=f"/work/{owner}/backend", sessionId=owner)
         write_transcript(product.home, [call], owner)
     assert "--all" in product.refusal("forget", "--yes")
     assert "--user is empty" in product.refusal("forget", "--yes", "--user", "")
-    declined = product.attempt("forget", "--project", "backend", stdin=b"n\n")
+    declined = product.attempt("forget", "--project", "*/backend", stdin=b"n\n")
     assert declined.returncode and "Forget 2 calls for good?" in declined.stdout
     said = product.run("forget", "--project", "a/backend", stdin=b"y\n")
     assert "a/backend" in said and "Forgot 1 call." in said

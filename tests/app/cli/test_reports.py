@@ -160,7 +160,7 @@ def test_speed_has_medians_and_p95_by_model(product):
 def test_without_data_it_says_where_it_looked_and_what_to_do(product):
     text = product.run()
     assert str(product.home / ".codebuddy") in text
-    assert "buddyledger serve" in text
+    assert "buddyledger setup" in text
     assert product.json()["total"]["calls"] == 0
 
 

@@ -32,7 +32,7 @@ def paused(tmp_path_factory):
 
 def test_the_screen_fits_80_columns_and_adds_up_as_printed(filled):
     shown = filled.run("why", "all")
-    assert shown.startswith("In all: at least 540.17 credits in 135 calls")
+    assert shown.startswith("In all: 540.17 credits in 135 calls")
     assert max(map(width_of, shown.splitlines())) <= 80
     parts = re.findall(r"^\w.*? ~?([\d.]+) +(\d+)%$", shown.split("\n\n")[1], re.MULTILINE)
     assert [sum(map(Decimal, column)) for column in zip(*parts, strict=True)] == [
@@ -44,7 +44,7 @@ def test_the_screen_fits_80_columns_and_adds_up_as_printed(filled):
 @pytest.mark.parametrize(
     ("unit", "missing"),
     [
-        ("credits", "13 calls that reported no credits (~37.36 for 11 of them)"),
+        ("credits", "16 calls not billed in credits"),  # The recordings use their own key.
         ("money", "5 calls without counts; 2 calls without a price"),
     ],
 )
@@ -53,6 +53,12 @@ def test_one_short_note_says_what_the_total_lacks(filled, unit, missing):
     note = shown.split("\n\n")[-1]
     assert f"Not in the total: {missing}" in " ".join(note.split())
     assert len(note.splitlines()) <= 3 and len(shown.splitlines()) <= 40
+
+
+def test_credits_are_a_lower_bound_where_a_billed_call_reported_none(paused):
+    shown = " ".join(paused.run("why", "all").split())
+    assert shown.startswith("In all: at least 6.66 credits in 7 calls")
+    assert "Not in the total: 1 call that reported no credits" in shown
 
 
 def test_a_session_is_taken_whole_by_the_start_of_its_id(paused):

@@ -181,7 +181,7 @@ def test_each_limit_is_coloured_as_it_runs_out(left, accuracy, words, colour):
         "currency": "USD",
         "today": [5, False, 2.5, False, 900, False, 0.1],
         "sessions": {"s": [None, False, 1.25, False, 400, False, None]},
-        "limits": [limit],
+        "limits": [limit | {"unmatched": []}],
     }
     styled = click.style(words, fg=colour) if colour else words
     assert status_line(figures, "s") == f"session $1.25 | today $2.50 | {styled}"

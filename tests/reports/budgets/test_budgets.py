@@ -8,6 +8,7 @@ import pytest
 
 from buddyledger.app.cli import budget_notes
 from buddyledger.app.config import settings
+from buddyledger.app.doctor import checkup
 from buddyledger.app.misses import describe_miss
 from buddyledger.app.statusline.text import status_line
 from buddyledger.model.counts import Counts
@@ -17,12 +18,12 @@ from buddyledger.reports.budgets.states import (
     allowance_among,
     budget_states,
     most_pressing,
-    unmatched_filters,
 )
 from buddyledger.reports.query.selection import Preferences, Selection
 from buddyledger.reports.status import status
 from buddyledger.reports.usage import usage
 from buddyledger.store.published.reader import open_published
+from buddyledger.web import exposition
 from support.calls import published
 from support.local import LocalLedger
 from support.samples import START
@@ -107,11 +108,42 @@ def test_each_user_or_team_has_the_whole_limit_and_nobody_is_left_out(folder):
 def test_filters_match_as_a_reports_do(folder):
     budget = {"tokens": 1, "where": {"model": "GPT-4o*", "user": ["ana", "bo", "anna"]}}
     assert used(states(folder, budget)) == [(None, 4000)]
-    with open_published(folder) as db:
-        ((_, miss),) = unmatched_filters(db, preferences(budget))
+    (miss,) = states(folder, budget)[0].unmatched
     assert describe_miss(miss) == "No user matches 'anna'. Did you mean ana?"
     nobody = {"credits": 1, "each": "user", "where": {"model": "none"}}
     assert used(states(folder, nobody)) == [(None, 0)]
+
+
+def test_a_product_counts_by_its_title_and_an_unused_one_is_no_mistake(folder):
+    titles = {"codebuddy": "Code Buddy", "claude-code": "Claude Code"}
+    budget = {"credits": 500, "where": {"product": ["code buddy", "Claude Code"]}}
+    (state,) = states(folder, budget, product_titles=titles)
+    assert (state.used, state.unmatched) == (126, [])
+
+
+def test_every_place_that_shows_a_misspelt_budget_warns(folder, capsys):
+    typo = {"name": "mini", "money": 5, "each": "user", "where": {"model": "gpt-4o-mni"}}
+    sentence = "Budget 'mini': No model matches 'gpt-4o-mni'. Did you mean gpt-4o-mini"
+    found = states(folder, typo)
+    budget_notes.print_budgets(found, "USD")
+    assert sentence in " ".join(capsys.readouterr().out.split())
+    budget_notes.print_budget_table(found, "USD")
+    assert capsys.readouterr().out.split()[-2:] == ["0%", "unmatched"]
+    own = preferences(typo)
+    with open_published(folder, ["team"]) as db:
+        warning = click.style("mini $5.00 left (no match: gpt-4o-mni)", fg="yellow")
+        assert status_line(status(db, own, NOW), None).endswith(warning)
+        assert b'unmatched_names{budget="mini"} 1.0' in exposition.of_ledger(db, own, NOW)
+        (finding,) = checkup._budgets(db, settings.Settings(budgets=own.budgets))
+    assert finding.level == "note" and finding.message.startswith(sentence)
+
+
+def test_a_limited_reader_is_not_warned_of_names_that_only_others_have(folder):
+    def unmatched(*teams):
+        budget = {"credits": 5, "each": "user", "where": {"team": teams}}
+        return [miss.value for miss in states(folder, budget, reader="bo")[0].unmatched]
+
+    assert (unmatched("pay", "search"), unmatched("pya")) == ([], ["pya"])
 
 
 MIXED = (

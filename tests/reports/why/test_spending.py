@@ -208,6 +208,22 @@ def test_twelve_pauses_are_a_finding_and_steady_work_has_none(local):
     assert (model.credits_per_call, round(model.credits_per_million_tokens)) == (2, 220)
 
 
+def test_a_pause_is_blamed_only_if_it_outlasts_the_latest_cache_write(local):
+    def work(name, minutes, one_hour):
+        counts = [Counts(9000, 100, 0, 8000, tokens) for tokens in one_hour]
+        return [call(minutes * n, 0, 0, session_id=name, counts=c) for n, c in enumerate(counts)]
+
+    hour = [8000] * 6
+    calls = work("short", 6, hour) + work("long", 61, hour) + work("mixed", 6, [8000, None, 0, 0])
+    db = published(local, calls)
+
+    def causes(name):
+        return [step.cause for step in session_context(db, EURO, name)[1:]]
+
+    assert (causes("short"), causes("long")) == (["other"] * 5, ["idle"] * 5)
+    assert causes("mixed") == ["other", "other", "idle"]
+
+
 def test_rounding_keeps_the_sum_and_gives_nothing_to_nothing():
     assert round_to_total([1 / 3, 0, 1 / 3, 1 / 3], 1, 2) == [0.34, 0, 0.33, 0.33]
     assert round_to_total([0.6, 0.6, 0.8, 0], 2, 0) == [0, 1, 1, 0]

@@ -36,3 +36,18 @@ def test_the_budgets_that_apply_are_shown(product, new_page):
         expect(rows).to_contain_text(["25.0%"])
         expect(rows).to_have_count(1)
         expect(page.locator("main")).not_to_contain_text("Credit allowance")
+
+
+@pytest.mark.parametrize(
+    ("locale", "warning"),
+    [("en-US", 'No call matches model = "gpt4o". Did you mean gpt-4o?'), ("zh-CN", "没有调用匹配")],
+)
+def test_a_misspelt_budget_warns(product, new_page, locale, warning):
+    product.configure('budgets = [{ money = 5, period = "month", where = { model = "gpt4o" } }]')
+    span = samples.stream_span("a", 900, 100, at=today.MINUTE_AGO, values={"model.id": "gpt-4o"})
+    with product.serving() as sidecar:
+        assert sidecar.post(samples.export(span)).status == 200
+        product.run("scan")
+        page = new_page(sidecar.url, locale=locale, viewport={"width": 360, "height": 720})
+        expect(page.locator(".budgets .warning")).to_contain_text(warning)
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360

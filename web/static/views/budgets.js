@@ -19,6 +19,13 @@ export function budgets({ rows, groups }, currency) {
   );
 }
 
+/** A name in the budget's `where` that selects no call. */
+function unmatched({ dimension, value, nearest, is_ambiguous: isAmbiguous }) {
+  const values = { filter: `${dimension} = "${value}"`, names: nearest.join(", ") };
+  if (isAmbiguous) return t("budgets.ambiguous", values);
+  return t(nearest.length ? "budgets.misspelt" : "budgets.unmatched", values);
+}
+
 function item(row, currency) {
   const write = (value) =>
     row.unit === "money" ? format.money(value, currency) : format.short(value);
@@ -45,6 +52,7 @@ function item(row, currency) {
         row.spent && [" · ", h("strong.warning", t("budgets.spent"))],
         day && [" · ", h("span.warning", t("budgets.runsOut", { day }))],
       ),
+      row.unmatched.map((miss) => h("p.hint", h("span.warning", unmatched(miss)))),
     ),
     segmentedBar(parts, write, row.limit - Math.min(row.left, 0)),
     h("span.number", t(`budgets.of.${row.unit}`, { used, limit: write(row.limit) })),
