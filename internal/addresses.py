@@ -9,8 +9,9 @@ URL = re.compile(
     r"https?://(\[[0-9a-f:.]+\]|([\w-]{1,63}\.)*[\w-]{1,63}\.?)(:\d{1,5})?(/[\w./~%:-]*)?",
     re.ASCII | re.IGNORECASE,
 )
+LOCAL_HOST = "127.0.0.1"
 # The wildcard addresses, each with the loopback address that reaches a server bound to it.
-EVERY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
+EVERY_ADDRESS = {"0.0.0.0": LOCAL_HOST, "::": "::1"}
 
 
 @lru_cache(maxsize=256)

@@ -12,6 +12,7 @@ from buddyledger.store.opening import ROW_GROUP, attach_draft, remove_draft
 
 # Room for the row group that is being written, beside the writer's usual memory.
 _EXTRA_MEMORY_MB = 128
+_MOST_ATTEMPTS = 3
 
 
 class Draft:
@@ -21,24 +22,35 @@ class Draft:
         self._db, self.path = ledger.db, path
         self._db.execute("COPY FROM DATABASE ledger TO draft (SCHEMA)")
         query = "SELECT table_name FROM duckdb_tables() WHERE database_name = 'ledger'"
-        self.uncopied = {name for (name,) in self._db.execute(query).fetchall()}
+        self.tables = [name for (name,) in self._db.execute(query).fetchall()]
 
     def copy(self, tables: Iterable[str]) -> None:
-        """Nothing may write to these tables meanwhile."""
-        for name in sorted(tables):
-            table = identifier(name)
-            query = f"SELECT coalesce(max(rowid), -1) FROM ledger.{table}"
-            (last,) = self._db.execute(query).fetchall()[0]
-            for start in range(0, last + 1, ROW_GROUP):
-                within = f"rowid >= {start} AND rowid < {start + ROW_GROUP}"
-                self._db.execute(f"INSERT INTO draft.{table} FROM ledger.{table} WHERE {within}")
-                if last >= ROW_GROUP:  # Frees the memory of the rows that are only in the log.
-                    self._db.execute("CHECKPOINT draft")
-            self.uncopied.remove(name)
+        """Copy each table until the draft has as many of its rows as the ledger.
 
-    def finish(self) -> None:
-        """Copy the remaining tables, and close the file."""
-        self.copy(self.uncopied)
+        Another thread's commit may start a checkpoint, which closes the gaps between row ids. A
+        copy that is under way then misses rows.
+        """
+        for name in tables:
+            table, attempts = identifier(name), 0
+            while self._count(f"ledger.{table}") != self._count(f"draft.{table}"):
+                if (attempts := attempts + 1) > _MOST_ATTEMPTS:
+                    raise OSError(f"the table {name} kept changing while it was copied")
+                self._copy_anew(table)
+
+    def _copy_anew(self, table: str) -> None:
+        self._db.execute(f"TRUNCATE draft.{table}")
+        query = f"SELECT coalesce(max(rowid), -1) FROM ledger.{table}"
+        (last,) = self._db.execute(query).fetchall()[0]
+        for start in range(0, last + 1, ROW_GROUP):
+            within = f"rowid >= {start} AND rowid < {start + ROW_GROUP}"
+            self._db.execute(f"INSERT INTO draft.{table} FROM ledger.{table} WHERE {within}")
+            if last >= ROW_GROUP:  # Frees the memory of the rows that are only in the log.
+                self._db.execute("CHECKPOINT draft")
+
+    def _count(self, table: str) -> int:
+        return int(self._db.execute(f"SELECT count(*) FROM {table}").fetchall()[0][0])
+
+    def close(self) -> None:
         self._db.execute("CHECKPOINT draft; DETACH draft")
 
 

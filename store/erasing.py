@@ -23,8 +23,9 @@ from buddyledger.store.published.manifest import Manifest
 
 UNERASED = "unerased"  # This fact is set when forgetting finishes.
 _LAST_ERASED = "last_erased"  # In seconds since 1970.
-# A sidecar's other threads write to these while the rest is copied.
-_BUSY_TABLES = frozenset(("facts", "inbox", "contacts", "streams", "forwarded"))
+# These large tables are the pipeline's alone, so they are copied while exports are still taken.
+# Any other table is copied while the ledger's other users wait, which is slower but always right.
+_COPIED_EARLY = ("observations", "calls", "candidates", "sessions", "tombstones", "forgotten_keys")
 
 
 class NotErased(UserError):
@@ -44,6 +45,12 @@ def hurry(ledger: Ledger) -> None:
     ledger.drop_fact(_LAST_ERASED)
 
 
+def kept_copies(folder: Path) -> list[Path]:
+    """Logs that were set aside and ledgers that were rescued. Only the user deletes them."""
+    named = folder.glob(f"{layout.LEDGER}.*")
+    return sorted(path for path in named if path.suffix in (".aside", ".rescued"))
+
+
 def erase(
     ledger: Ledger,
     folder: Path,
@@ -58,14 +65,14 @@ def erase(
     try:
         _delete_retired(folder / layout.PUBLISHED)
         with draft_for(ledger, path, memory_mb) as draft:
-            draft.copy(draft.uncopied - _BUSY_TABLES)
+            draft.copy(_COPIED_EARLY)
             with alone():
-                draft.copy(["facts"])
+                draft.copy(draft.tables)
                 ledger.db.execute(f"""
                     DELETE FROM draft.facts WHERE name IN ('{UNERASED}', '{_LAST_ERASED}');
                     INSERT INTO draft.facts VALUES ('{_LAST_ERASED}', '{int(time.time())}')
                 """)
-                draft.finish()
+                draft.close()
                 make_durable(draft.path, path.stat().st_mode & 0o777)
                 _replace(ledger, draft.path, path)
     except (OSError, duckdb.Error) as error:

@@ -72,7 +72,8 @@ class LedgerFile:
         path = self._path.with_name(f"{layout.LEDGER}.{time.time_ns()}.rescued")
         try:
             with draft_for(ledger, path, memory_mb) as draft:
-                draft.finish()
+                draft.copy(draft.tables)
+                draft.close()
                 draft.path.rename(path)
         except (OSError, duckdb.Error) as error:
             log.error("The ledger that was deleted cannot be saved: %s", first_line(error))

@@ -95,6 +95,10 @@ class Settings(_Roots, frozen=True, forbid_unknown_fields=True, kw_only=True):
     host: Annotated[str, Meta(min_length=1), About("The address to listen on.")] = "127.0.0.1"
     http_port: Annotated[_Port, About("The port for OTLP/HTTP, the page and health checks.")] = 4318
     grpc_port: Annotated[_Port, About("The port for OTLP/gRPC.")] = 4317
+    local_port: Annotated[
+        _Port | None,
+        About("On a hub: a loopback port where your own clients and page need no TLS or token."),
+    ] = None
     tls_cert: Annotated[str | None, About("A PEM certificate chain for both ports.", "path")] = None
     tls_key: Annotated[str | None, About("That certificate's private key.", "path")] = None
     behind_tls_proxy: Annotated[
@@ -355,6 +359,8 @@ def _check_together(settings: Settings) -> None:
         for name in getattr(settings, setting):
             if name not in PRODUCTS:
                 raise UserError(f"{setting}: {name!r} is none of {', '.join(PRODUCTS)}.")
+    if settings.local_port in (settings.http_port, settings.grpc_port):
+        raise UserError("local_port must differ from http_port and grpc_port.")
     if bool(settings.tls_cert) != bool(settings.tls_key):
         raise UserError("TLS needs both tls_cert and tls_key.")
     check_budgets(settings.budgets, [*LABELS, *settings.keep_attributes])

@@ -22,7 +22,7 @@ from buddyledger.app.doctor.sidecar_checks import examine_sidecar
 from buddyledger.app.doctor.team_checks import examine_forwarding, examine_users
 from buddyledger.app.misses import describe_budget_misses
 from buddyledger.app.sidecar import forwarding
-from buddyledger.app.writer import access, requests
+from buddyledger.app.writer import access, requests, retention
 from buddyledger.app.writer.reading import read_local
 from buddyledger.clients import CLIENTS
 from buddyledger.internal.files import printable
@@ -61,8 +61,9 @@ def examine(settings: Settings, show: Callable[[Progress], None]) -> list[Findin
     except UserError as error:
         findings.append(Finding("problem", str(error), "Mend it, or no sidecar will start."))
     try:
-        with access.Writer(settings, wait_seconds=30) as writer:
-            findings += examine_sidecar(settings, writer.ask(requests.Scan(settings.roots()), show))
+        with access.Writer(settings, wait_seconds=30, notices=False) as writer:
+            reply = writer.ask(requests.Scan(settings.roots()), show)
+            findings += [*examine_sidecar(settings, reply), *_retention(settings, reply)]
             if route:
                 reply = writer.ask(requests.CountWaiting(route, settings.withheld_products))
                 findings += examine_forwarding(reply, route.url)
@@ -97,6 +98,14 @@ def _exposed_secrets(settings: Settings) -> Iterator[Finding]:
     if key and has_mode(key, stat.S_IROTH):
         remedy = f"Run `chmod o-rwx {shlex.quote(key)}`, and replace the key if it may be known."
         yield Finding("problem", f"Every user can read the private key {key}.", remedy)
+
+
+def _retention(settings: Settings, reply: requests.Reply) -> Iterator[Finding]:
+    """A running sidecar reports its own setting among its troubles."""
+    days = settings.retention_days
+    is_reported = reply.sidecar and reply.sidecar.retention_days == days
+    if days and days != reply.confirmed_days and not is_reported:
+        yield Finding("problem", retention.not_in_force(settings), "Or remove the setting.")
 
 
 def _roots(settings: Settings) -> Iterator[Finding]:

@@ -20,9 +20,8 @@ def refuse_obstacles(settings: Settings, manager: Manager) -> None:
         return
     if url := address.running_url(settings.folder):
         raise UserError(f"A sidecar that was started by hand runs at {url}. Stop it first.")
-    ports.check_free(settings, "http")
-    if ports.has_grpc():
-        ports.check_free(settings, "grpc")
+    for listener in ports.addresses(settings):
+        ports.check_free(settings, listener)
 
 
 def install(settings: Settings, flags: Mapping[str, str], manager: Manager) -> str:

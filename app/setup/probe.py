@@ -9,7 +9,7 @@ from buddyledger.model.errors import UserError
 from buddyledger.model.signals import Signal
 
 _SECONDS = 10
-_SECOND_SIDECAR = "Run a second sidecar for them that forwards to it: see docs/tokens.md."
+_FOR_A_HUB = "If it is your hub, give it a local_port, restart it, and run this again."
 
 
 def check_takes_exports(url: str, signal: Signal) -> None:
@@ -23,11 +23,11 @@ def check_takes_exports(url: str, signal: Signal) -> None:
             status = link.getresponse().status
     except ssl.SSLCertVerificationError:
         raise UserError(
-            f"The clients would not trust the certificate at {url}. {_SECOND_SIDECAR}"
+            f"The clients would not trust the certificate at {url}. {_FOR_A_HUB}"
         ) from None
     except (OSError, OverflowError, http.client.HTTPException):
         raise UserError(f"No sidecar answers at {url}.") from None
     if status in (401, 403):
-        raise UserError(f"{url} would refuse the clients, which have no token. {_SECOND_SIDECAR}")
+        raise UserError(f"{url} would refuse the clients, which have no token. {_FOR_A_HUB}")
     if status != 200:
         raise UserError(f"{url} does not take telemetry: it answers with the status {status}.")

@@ -1,7 +1,7 @@
-"""Whether a loopback connection was opened by the system account that runs the sidecar.
+"""Which system account opened a loopback connection.
 
-That account can read the data folder and make tokens, so asking it for one would protect nothing.
-Where the system does not say who opened a connection, the answer is no.
+The account that runs the sidecar can read the data folder and make tokens, so asking it for one
+would protect nothing. Where the system does not say who opened a connection, both answers are no.
 """
 
 import ipaddress
@@ -14,25 +14,31 @@ from pathlib import Path
 from buddyledger.receiver.service import Peer
 
 _Address = ipaddress.IPv4Address | ipaddress.IPv6Address
-_ESTABLISHED = "01"
 # The processes that connected before. A page makes many requests, so these are tried first.
 _known_pids: set[int] = set()
 
 
 def is_own_account(peer: Peer) -> bool:
-    return _by_socket_table(peer) if sys.platform == "linux" else _by_processes(peer)
+    if sys.platform == "linux":
+        return _socket_owner(peer) == os.geteuid()
+    return _by_processes(peer)
 
 
-def _by_socket_table(peer: Peer) -> bool:
+def is_other_account(peer: Peer) -> bool:
+    """Root is none: it can read the data folder, and relays for containers and for WSL."""
+    return sys.platform == "linux" and _socket_owner(peer) not in (None, 0, os.geteuid())
+
+
+def _socket_owner(peer: Peer) -> int | None:
     """Linux lists each socket's owner, also for a process that cannot be inspected, as Codex."""
     for table in ("/proc/net/tcp", "/proc/net/tcp6"):
         with suppress(OSError):
             for row in Path(table).read_text().splitlines()[1:]:
-                _, source, target, state, _, _, _, uid, *_ = row.split()
-                # A closed socket is listed as root's, whoever opened it.
-                if state == _ESTABLISHED and _is_peer(peer, _parse(source), _parse(target)):
-                    return int(uid) == os.geteuid()
-    return False
+                _, source, target, _, _, _, _, uid, _, inode, *_ = row.split()
+                # A closed socket has no inode, and is listed as root's, whoever opened it.
+                if inode != "0" and _is_peer(peer, _parse(source), _parse(target)):
+                    return int(uid)
+    return None
 
 
 def _parse(endpoint: str) -> tuple[bytes, int]:

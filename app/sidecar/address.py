@@ -11,7 +11,13 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from buddyledger.app.config.settings import Settings
-from buddyledger.internal.addresses import EVERY_ADDRESS, URL, host_and_port, is_loopback
+from buddyledger.internal.addresses import (
+    EVERY_ADDRESS,
+    LOCAL_HOST,
+    URL,
+    host_and_port,
+    is_loopback,
+)
 from buddyledger.internal.files import replace_file
 from buddyledger.internal.locks import Lock
 from buddyledger.model.errors import UserError
@@ -61,6 +67,8 @@ def known_urls(settings: Settings) -> list[str]:
 
 
 def configured_url(settings: Settings) -> str:
+    if settings.local_port:
+        return f"http://{LOCAL_HOST}:{settings.local_port}"
     host = EVERY_ADDRESS.get(settings.host, settings.host)
     scheme = "https" if settings.tls_cert else "http"
     return f"{scheme}://{host_and_port(host, settings.http_port)}"

@@ -72,7 +72,7 @@ def destination_of(settings: Settings) -> Destination | None:
         settings.forward_token,
         settings.forward_ca,
     )
-    refuse_loop("forward", destination, settings.host, (settings.http_port, settings.grpc_port))
+    refuse_loop("forward", destination, ports.addresses(settings).values())
     if settings.user:
         check_user_name(settings.user)
     if len(msgspec.json.encode(settings.attributes)) > _MAX_ADDED_TEXT:

@@ -8,8 +8,8 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from buddyledger.app.config.settings import Settings
-from buddyledger.app.sidecar.accounts import is_own_account
-from buddyledger.app.sidecar.tokens import Action, Token, Tokens, is_local_only
+from buddyledger.app.sidecar.accounts import is_other_account, is_own_account
+from buddyledger.app.sidecar.tokens import Action, Token, Tokens, is_local_only, trusts_own_account
 from buddyledger.internal.addresses import is_loopback
 from buddyledger.model.errors import UserError
 from buddyledger.receiver.exports import Origin, Relay
@@ -21,6 +21,10 @@ _UNREADABLE = "the tokens cannot be read"
 _OPEN_PATHS = ("/healthz", "/readyz", "/v1/traces", "/v1/metrics", "/v1/logs")
 # One text for every refusal, since a browser keeps a password under it.
 _SIGN_IN = 'Basic realm="buddyledger: the password is a reading token, not a sending token"'
+_NOT_YOURS = (
+    "This sidecar belongs to another account on this machine. Its owner can let you in with "
+    "`buddyledger token create --user NAME --scope read`."
+)
 
 
 class _Reader:
@@ -42,13 +46,15 @@ def only_user() -> str | None:
 class Gate:
     """Checks the token of each request.
 
-    A sidecar that only this machine can reach asks for none until a token has been made, and never
-    asks the account that runs it. Any other sidecar asks everyone.
+    A sidecar that only this machine can reach asks for none until a token has been made, and does
+    not ask the account that runs it. A hub asks everyone, except that account on `local_port`.
     """
 
     def __init__(self, settings: Settings) -> None:
         self._tokens = Tokens(settings.folder)
         self._local_only = is_local_only(settings)
+        self._trusts_own_account = trusts_own_account(settings)
+        self._local_port = settings.local_port
         self._last_refusal = settings.folder / layout.LAST_REFUSAL
         self._own_user = settings.user
         self._relay = Relay(settings.relay_user_attribute, settings.user)
@@ -104,7 +110,8 @@ class Gate:
         except UserError:
             raise Refusal("unavailable", _UNREADABLE) from None
         # Whoever shows a token is judged by it, so that a revoked one fails here too.
-        if self._local_only and not authorization and peer.is_local and is_own_account(peer):
+        is_own_port = self._trusts_own_account or peer.server_port == self._local_port
+        if is_own_port and not authorization and peer.is_local and is_own_account(peer):
             return None
         if token is None:
             raise Refusal("unauthenticated", f"a valid token to {action} is needed")
@@ -128,6 +135,10 @@ class Gate:
             return _refuse_reader(request, refusal)
         if token is None and not has_local_name:
             return web.Response(status=403, text="open this page as localhost or 127.0.0.1")
+        # Prometheus has an account of its own, and its series name no project or session.
+        is_private = request.path != "/metrics" and not request.path.startswith("/static/")
+        if token is None and is_private and is_other_account(peer):
+            return web.Response(status=403, text=_NOT_YOURS)
         reader = _Reader(token.user if token and token.scope == "read-own" else None)
         earlier = _reader.set(reader)
         try:

@@ -3,11 +3,13 @@
 import errno
 import socket
 from importlib.util import find_spec
+from typing import Literal
 
 from buddyledger.app.config.settings import Settings
-from buddyledger.exporter.otlp.destination import Protocol
-from buddyledger.internal.addresses import host_and_port
+from buddyledger.internal.addresses import LOCAL_HOST, host_and_port
 from buddyledger.model.errors import UserError
+
+Listener = Literal["http", "grpc", "local"]  # Each has a setting, such as `http_port`.
 
 NO_GRPC = "OTLP/gRPC is off, because grpcio is not installed. It has no build for Windows on ARM."
 _WINDOWS_EACCES = 10013
@@ -22,19 +24,26 @@ def has_grpc() -> bool:
     return find_spec("grpc") is not None
 
 
-def check_free(settings: Settings, protocol: Protocol) -> None:
-    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+def addresses(settings: Settings) -> dict[Listener, tuple[str, int]]:
+    """The host and port of each listener."""
+    found: dict[Listener, tuple[str, int]] = {"http": (settings.host, settings.http_port)}
+    if has_grpc():
+        found["grpc"] = settings.host, settings.grpc_port
+    if settings.local_port:
+        found["local"] = LOCAL_HOST, settings.local_port
+    return found
+
+
+def check_free(settings: Settings, listener: Listener) -> None:
+    host, port = addresses(settings)[listener]
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        socket.create_server((settings.host, _port(settings, protocol)), family=family).close()
+        socket.create_server((host, port), family=family).close()
     except OSError as error:
-        raise cannot_listen(settings, protocol, error) from None
+        raise cannot_listen(settings, listener, error) from None
 
 
-def cannot_listen(settings: Settings, protocol: Protocol, error: Exception) -> UserError:
-    address = host_and_port(settings.host, _port(settings, protocol))
-    cause = _CAUSES.get(getattr(error, "errno", 0), _FOREIGN).format(flag=f"--{protocol}-port")
+def cannot_listen(settings: Settings, listener: Listener, error: Exception) -> UserError:
+    address = host_and_port(*addresses(settings)[listener])
+    cause = _CAUSES.get(getattr(error, "errno", 0), _FOREIGN).format(flag=f"--{listener}-port")
     return UserError(f"Cannot listen on {address}: {cause}.")
-
-
-def _port(settings: Settings, protocol: Protocol) -> int:
-    return settings.grpc_port if protocol == "grpc" else settings.http_port

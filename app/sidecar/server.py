@@ -12,7 +12,7 @@ from aiohttp import web
 
 from buddyledger.app.config.settings import Settings
 from buddyledger.app.sidecar import forwarding, instruments, lake, ports, telemetry
-from buddyledger.app.sidecar.address import announcing
+from buddyledger.app.sidecar.address import announcing, configured_url
 from buddyledger.app.sidecar.gate import Gate, only_user, tls_context
 from buddyledger.app.sidecar.intake import Intake
 from buddyledger.app.sidecar.shared_ledger import SharedLedger
@@ -87,6 +87,8 @@ class Sidecar:
             grpc_address = host_and_port(settings.host, settings.grpc_port)
             grpc_state = f"OTLP/gRPC: {grpc_address}" if ports.has_grpc() else ports.NO_GRPC
             log.info("OTLP/HTTP and the page: %s  %s", self.url, grpc_state)
+            if settings.local_port:
+                log.info("For your own clients and page: %s", configured_url(settings))
             log.info("Data: %s. `buddyledger setup` points your clients here.", settings.folder)
             await self._until_stopped(shared)
 
@@ -133,13 +135,13 @@ class Sidecar:
         runner = otlp_http.create_runner(app, DRAIN_SECONDS)
         await runner.setup()
         stack.push_async_callback(runner.cleanup)
-        try:
-            site = web.TCPSite(
-                runner, settings.host, settings.http_port, ssl_context=tls, backlog=1024
-            )
-            await site.start()
-        except OSError as error:
-            raise ports.cannot_listen(settings, "http", error) from None
+        for listener, (host, port) in ports.addresses(settings).items():
+            if listener != "grpc":
+                context = tls if listener == "http" else None
+                try:
+                    await web.TCPSite(runner, host, port, ssl_context=context, backlog=1024).start()
+                except OSError as error:
+                    raise ports.cannot_listen(settings, listener, error) from None
 
     async def _listen_grpc(self, stack: AsyncExitStack, service: Service) -> None:
         import grpc

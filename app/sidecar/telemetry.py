@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from buddyledger.app.config.settings import Settings
+from buddyledger.app.sidecar import ports
 from buddyledger.app.sidecar.intake import Intake
 from buddyledger.app.sidecar.jobs import Job
 from buddyledger.exporter.otlp.destination import Destination, read_destination, refuse_loop
@@ -32,6 +33,5 @@ def destination_of(settings: Settings) -> Destination | None:
     if not settings.telemetry_endpoint:
         return None
     destination = read_destination("telemetry_endpoint", settings.telemetry_endpoint)
-    ports = settings.http_port, settings.grpc_port
-    refuse_loop("telemetry_endpoint", destination, settings.host, ports)
+    refuse_loop("telemetry_endpoint", destination, ports.addresses(settings).values())
     return destination

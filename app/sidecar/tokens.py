@@ -13,6 +13,7 @@ from typing import Literal
 import msgspec
 
 from buddyledger.app.config.settings import Settings
+from buddyledger.app.sidecar.address import configured_url
 from buddyledger.app.writer.data_folder import prepare_folder
 from buddyledger.internal.addresses import is_loopback
 from buddyledger.internal.files import replace_file, stamp_of
@@ -35,16 +36,26 @@ def is_local_only(settings: Settings) -> bool:
     return is_loopback(settings.host) and not settings.behind_tls_proxy
 
 
+def trusts_own_account(settings: Settings) -> bool:
+    """Whether the account that runs the sidecar needs no token on `http_port` and `grpc_port`.
+
+    A proxy or tunnel that runs as that account looks like it. TLS is a sign that there is one.
+    """
+    return is_local_only(settings) and not settings.tls_cert
+
+
 def effect_on_this_machine(settings: Settings) -> str:
     """What tokens mean for the clients and the browser here, for whoever makes one."""
-    if is_local_only(settings):
+    if trusts_own_account(settings):
         return (
             "Your own clients and page on this machine need no token. If a tunnel or a proxy "
             "leads to the sidecar, set behind_tls_proxy = true, and everyone needs one."
         )
+    if settings.local_port:
+        return f"Your own clients and page need no token at {configured_url(settings)}."
     return (
-        "This hub asks everyone for a token, also on this machine. To count coding agents here, "
-        "run a second sidecar that forwards to it: see docs/tokens.md."
+        "This hub asks everyone for a token, also on this machine. If you use coding agents here, "
+        "set local_port = 4319, restart the hub, and run `buddyledger setup`."
     )
 
 

@@ -56,7 +56,8 @@ class StatusKeeper:
         if self._lock is None:
             self._lock = files.hold(settings.folder / layout.STATUS_LOCK)
         if self._lock is not None:
-            body = msgspec.json.encode({**figures, "read_at": read_at})
+            roots = [os.path.normcase(root.path) for root in settings.roots()]
+            body = msgspec.json.encode({**figures, "read_at": read_at, "roots": roots})
             files.save(path, question, "", body, figures["valid_until"])
             self._inputs, self._valid_until = inputs, figures["valid_until"]
 

@@ -41,7 +41,7 @@ def current_line(flags: dict[str, str], others: tuple[str, ...]) -> str:
         return files.load(folder / layout.LAST_STATUS, question) if folder else None
 
     figures = saved() if folder and files.is_held(folder / layout.STATUS_LOCK) else None
-    if figures is None:
+    if figures is None or _is_unfollowed(transcript, figures.get("roots")):
         arguments = [f"--{name.replace('_', '-')}={value}" for name, value in flags.items()]
         figures = _refreshed([question, *arguments, *others])
     if figures is None and (last := saved()):
@@ -52,6 +52,15 @@ def current_line(flags: dict[str, str], others: tuple[str, ...]) -> str:
         return f"buddyledger: {text(figures['error'])}"
     line = status_line(cast(StatusFigures, figures), session_id)
     return line + _lag(figures["read_at"], transcript)
+
+
+def _is_unfollowed(transcript: str | None, roots: list[str] | None) -> bool:
+    """Whether the transcript is in none of the sidecar's roots, as when a variable has moved it."""
+    if transcript and roots is not None:
+        with suppress(ValueError):
+            folders = map(os.path.realpath, reversed(Path(transcript).parents))
+            return not any(os.path.normcase(folder) in roots for folder in folders)
+    return False
 
 
 def _lag(read_at: float | None, transcript: str | None) -> str:

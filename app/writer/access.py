@@ -32,7 +32,7 @@ _QUEUED = (
     "The store has the list of calls, so this will still be carried out: by the sidecar, or by the "
     "next command that can write."
 )
-_NOT_QUEUED = "Nothing was forgotten, and nothing will be until you run `forget` again."
+NOT_QUEUED = "Nothing was forgotten by this `forget`, and nothing will be. Run it again."
 _POLL_SECONDS = 0.02
 _PATIENCE_SECONDS = 5
 _OTHER_SETTINGS = "The running sidecar has other prices or sources, and its own apply."
@@ -84,7 +84,7 @@ class Writer:
             message = storage_trouble(self._settings, error)
             if isinstance(request, requests.Forget | requests.ForgetAll):
                 raise Unwritable(
-                    f"{message}\n{_QUEUED if self._is_queued else _NOT_QUEUED}"
+                    f"{message}\n{_QUEUED if self._is_queued else NOT_QUEUED}"
                 ) from None
             if isinstance(error, (NotPublished, *STORAGE_ERRORS)):
                 raise Unwritable(message) from None

@@ -3,7 +3,7 @@
 import re
 import socket
 import ssl
-from collections.abc import Collection
+from collections.abc import Iterable
 from typing import Literal
 from urllib.parse import urlsplit
 
@@ -87,9 +87,9 @@ def _check_ca(destination: Destination) -> None:
         raise UserError(f"forward_ca: {destination.ca} is not a readable PEM file.") from None
 
 
-def refuse_loop(setting: str, destination: Destination, host: str, ports: Collection[int]) -> None:
-    """Refuse a destination that is the sidecar which listens on `host` and `ports`."""
-    if destination.port in ports and _reaches(destination.host, host):
+def refuse_loop(setting: str, destination: Destination, own: Iterable[tuple[str, int]]) -> None:
+    """Refuse a destination that is the sidecar which listens on these hosts and ports."""
+    if any(destination.port == port and _reaches(destination.host, host) for host, port in own):
         raise UserError(f"{setting} is this sidecar's own address. Name another one.")
 
 

@@ -85,7 +85,7 @@ def mixed(tmp_path_factory):
     )
     product.configure("".join(prices))
     lines = [
-        samples.line("before midnight", 1000, 0, at=8 * HOUR - 1000),
+        samples.line("before midnight", 1000, 0, at=8 * HOUR - 1),
         samples.line("after midnight", 2000, 0, at=8 * HOUR),
         samples.line("disputed", 100, 10),
         samples.line("broken", -5, 10),
@@ -245,6 +245,11 @@ def test_days_begin_at_the_viewers_midnight(mixed):
     shown = {row["time"].replace(tzinfo=UTC): row["Tokens"] for row in both["Tokens by user"]}
     assert shown == {midnight - day: 1000, midnight: 2000}
     assert mixed.show("team", (midnight, midnight + day))["Totals"][0]["Tokens"] == 2000
+    day_before = midnight - day, midnight - timedelta(milliseconds=1)
+    assert (
+        mixed.show("team", day_before, model=["hy3"], user=["(unknown)"])["Totals"][0]["Tokens"]
+        == 1000
+    )
 
 
 def test_the_manuals_own_panel_runs(mixed):

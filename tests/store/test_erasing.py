@@ -3,8 +3,9 @@
 import os
 import shutil
 import threading
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 
 import msgspec
 import pytest
@@ -15,6 +16,7 @@ from buddyledger.app.writer.access import Unwritable, Writer
 from buddyledger.app.writer.handlers import carry_out
 from buddyledger.model.records import Batch
 from buddyledger.store import copying, erasing
+from buddyledger.store.ledger import Ledger
 from buddyledger.store.tables import forget_queue, inbox
 from support.forwarding import Store
 from support.local import LocalLedger
@@ -56,7 +58,7 @@ def test_a_kill_at_any_step_loses_nothing_and_the_next_command_erases(local, tmp
     forget_the_first(local.pipeline)
     assert "ledger.duckdb" in holders(folder) and len(holders(folder)) > 1
     with monkeypatch.context() as patch:
-        patch.setattr(copying.Draft, "finish", leaving_copies(copying.Draft.finish))
+        patch.setattr(copying.Draft, "close", leaving_copies(copying.Draft.close))
         patch.setattr(os, "replace", leaving_copies(os.replace))
         erasing.erase(local.ledger, folder, 128)
     assert holders(folder) == [] and local.counts() == KEPT and len(killed) == 4
@@ -98,6 +100,37 @@ def test_what_another_thread_commits_meanwhile_is_kept(tmp_path, monkeypatch):
     stored = store.shared.main.db.execute("SELECT number FROM inbox ORDER BY 1").fetchall()
     assert stored == [(n,) for n in numbers[1:]]
     store.shared.close()
+
+
+def test_a_write_before_the_pause_is_kept_in_a_new_table_and_in_one_copied_early(local):
+    @contextmanager
+    def after_writing():
+        local.ledger.db.execute("UPDATE later SET n = 2; INSERT INTO calls FROM calls LIMIT 1")
+        yield
+
+    forget_the_first(local.pipeline)
+    local.ledger.db.execute("CREATE TABLE later AS SELECT 1 AS n")
+    erasing.erase(local.ledger, local.settings.folder, 128, after_writing)
+    assert local.rows("FROM later") == [(2,)] and len(local.counts()) == len(KEPT) + 1
+
+
+def test_a_checkpoint_that_renumbers_the_rows_during_the_copy_loses_none(local):
+    db = local.ledger.db
+
+    def execute(sql):
+        if sql == "CHECKPOINT draft":  # As another thread's commit may, between two chunks.
+            db.execute("CHECKPOINT ledger")
+        return db.execute(sql)
+
+    db.execute("CREATE TABLE large AS FROM range(200_000); CHECKPOINT ledger")
+    db.execute("DELETE FROM large WHERE range < 100_000 AND range % 10 > 0")
+    interrupted = Ledger(SimpleNamespace(execute=execute))
+    with copying.draft_for(interrupted, local.settings.folder / "copy", 128) as draft:
+        draft.copy(["large"])
+        assert local.rows("SELECT max(rowid) < 199_999 FROM large") == [(True,)]
+        assert local.rows("SELECT count(*), count(DISTINCT range) FROM draft.large") == [
+            (110_000, 110_000)
+        ]
 
 
 def test_a_sidecar_erases_what_retention_forgot_at_most_twice_a_day(tmp_path, monkeypatch):

@@ -1,16 +1,20 @@
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
 import click
 
 from buddyledger.app.cli import options, report_tables
 from buddyledger.app.cli.tables import say
 from buddyledger.app.config.settings import Settings
 from buddyledger.app.writer import requests
-from buddyledger.app.writer.access import Writer
+from buddyledger.app.writer.access import NOT_QUEUED, Writer
 from buddyledger.app.writer.reading import read_local
 from buddyledger.app.writer.requests import CHOSEN_FILE
-from buddyledger.internal.text import counted
+from buddyledger.internal.text import counted, text
 from buddyledger.model.errors import UserError
 from buddyledger.pipeline.forget_choice import SHOWN_BY, choose_calls
 from buddyledger.reports.query.selection import Selection
+from buddyledger.store import erasing
 from buddyledger.store.staging import staging_folder
 
 
@@ -40,13 +44,15 @@ def command(settings: Settings, selection: Selection, everything: bool, yes: boo
         # In a script, this is a variable that was not set.
         raise UserError(f"--{flag} is empty. For calls whose label is unknown, give --where NAME=.")
     # Not `refresh`: if the published files are behind, this must fail and not go on with them.
-    with Writer(settings) as writer:
+    with _before_deleting(), Writer(settings) as writer:
         writer.ask(requests.Scan(settings.roots()))
-    with staging_folder(settings.folder) as folder:
-        # Chosen before the question, so that no call which arrives meanwhile goes unseen.
-        found, labels, uncounted, rows, contacts, misses = read_local(
-            settings, lambda db: choose_calls(db, selection, folder / CHOSEN_FILE)
-        )
+    with ExitStack() as stack:
+        with _before_deleting():
+            folder = stack.enter_context(staging_folder(settings.folder))
+            # Chosen before the question, so that no call which arrives meanwhile goes unseen.
+            found, labels, uncounted, rows, contacts, misses = read_local(
+                settings, lambda db: choose_calls(db, selection, folder / CHOSEN_FILE)
+            )
         options.print_misses(misses)
         if any(miss.nearest and "*" not in miss.value for miss in misses):
             click.echo(
@@ -71,10 +77,20 @@ def command(settings: Settings, selection: Selection, everything: bool, yes: boo
         with Writer(settings) as writer:
             writer.ask(requests.ForgetAll() if everything else requests.Forget(folder.name))
     click.echo(f"Forgot {what}.")
+    for path in erasing.kept_copies(settings.folder):
+        say(f"{text(path)} may still hold them. Delete it if you do not need it.")
     if settings.lake:
         say("They leave the lake at this store's next write to it, while `serve` runs.")
     if settings.forward:
         say("What was already forwarded stays where it went. Forget it there too.")
+
+
+@contextmanager
+def _before_deleting() -> Iterator[None]:
+    try:
+        yield
+    except (UserError, OSError) as error:
+        raise UserError(f"{error}\n{NOT_QUEUED}") from None
 
 
 def _empty_flag() -> str | None:

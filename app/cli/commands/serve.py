@@ -14,7 +14,7 @@ from buddyledger.store.ledger import STORAGE_ERRORS
 
 @click.command("serve")
 @options.with_settings(
-    *("host", "http_port", "grpc_port", "tls_cert", "tls_key", "behind_tls_proxy"),
+    *("host", "http_port", "grpc_port", "local_port", "tls_cert", "tls_key", "behind_tls_proxy"),
     *("forward", "forward_protocol", "forward_mode", "forward_ca"),
 )
 def command(settings: Settings) -> None:

@@ -13,7 +13,8 @@ FILTERS = {"product": PRODUCT, "model": MODEL, "project": PROJECT, "user": USER}
 ALL = "'*'"
 SERIES_LIMIT = 10
 ROW_LIMIT = 100
-_IN_RANGE = "$__timeFilter(started_at)"
+# Not `$__timeFilter`, which cuts the range to whole seconds and so loses a day's last second.
+_IN_RANGE = "started_at BETWEEN epoch_ms(${__from}::BIGINT) AND epoch_ms(${__to}::BIGINT)"
 # Buckets count from the start of the range, so a range of whole days has the viewer's midnights.
 _TIME = (
     "time_bucket(to_milliseconds($__interval_ms::BIGINT), started_at, "
@@ -23,7 +24,7 @@ _TIME = (
 
 def options(label: Label) -> str:
     return f"""SELECT {label.text} AS __text, {_option_value(label)} AS __value
-FROM (SELECT DISTINCT {label.sql} FROM calls WHERE {_IN_RANGE})
+FROM (SELECT DISTINCT {label.sql} FROM calls WHERE $__timeFilter(started_at))
 ORDER BY __text"""
 
 

@@ -19,7 +19,13 @@ def test_it_shows_the_calls_and_asks(product):
     said = product.run("forget", "--project", "a/backend", stdin=b"y\n")
     assert "a/backend" in said and "Forgot 1 call." in said
     assert product.rows("SELECT project, input_tokens FROM calls") == [("backend", 2)]
-    assert "Forgot 1 call." in product.run("forget", "--all", "--yes")
+    (blocked := product.data / "published" / "manifest.json.new").mkdir()
+    write_transcript(product.home, [line("c", 3)])
+    assert "Nothing was forgotten" in product.refusal("forget", "--all", "--yes")
+    blocked.rmdir()
+    (product.data / "ledger.duckdb.1.rescued").touch()
+    said = product.run("forget", "--all", "--yes")
+    assert "Forgot 2 calls." in said and "1.rescued may still hold" in " ".join(said.split())
     assert product.rows("FROM observations") == []
 
 

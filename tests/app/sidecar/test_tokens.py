@@ -1,6 +1,7 @@
 """Who gets in: tokens, TLS, and what one sender can do to another's rows."""
 
 import base64
+import copy
 import http.client
 import os
 from contextlib import closing
@@ -36,7 +37,7 @@ def hub(tmp_path_factory):
     product = Product(tmp_path_factory.mktemp("hub"))
     tls = Certificate(product.root)
     send, read = token_for(product, "dev-01"), token_for(product, "lead", "read")
-    with product.serving(*tls.flags, "--behind-tls-proxy", "true", tls=tls.trust) as sidecar:
+    with product.serving(*tls.flags, tls=tls.trust) as sidecar:
         yield SimpleNamespace(product=product, sidecar=sidecar, ca=tls.ca, send=send, read=read)
     assert "bl_" not in sidecar.log
 
@@ -178,6 +179,24 @@ def test_a_token_does_not_cut_off_the_machines_own_clients_and_page(product):
     assert product.rows("SELECT sources, total_tokens FROM calls") == [("span+transcript", 100)]
     stored = b"".join(path.read_bytes() for path in product.root.rglob("*") if path.is_file())
     assert made.stdout.strip().encode() not in stored
+
+
+def test_a_hub_with_tls_serves_its_own_clients_and_page_on_the_local_port(product):
+    write_transcript(product.home, [line("a", 90, 10)])
+    tls, port = Certificate(product.root), free_port()
+    hub = f"tls_cert = '{tls.cert}'\ntls_key = '{tls.key}'\n"
+    product.configure(hub)
+    assert "set local_port" in product.attempt("token", "create", "--user", "dev-01").stderr
+    product.configure(f"{hub}local_port = {port}")
+    with product.serving(tls=tls.trust) as public:
+        own = copy.copy(public)
+        own.http_port, own._tls = port, None
+        span = export(stream_span("a", 90, 10))
+        assert [own.post(span).status, own.request("GET", "/api/overview").status] == [200, 200]
+        assert [public.post(span).status, public.request("GET", "/").status] == [401, 401]
+        assert own.post(span, PROXIED).status == 401
+        assert f"http://127.0.0.1:{port}" in product.run("env")
+    assert product.rows("SELECT sources, total_tokens FROM calls") == [("span+transcript", 100)]
 
 
 def test_a_page_of_another_site_cannot_send_but_an_exporter_may_use_any_name(product):

@@ -145,6 +145,19 @@ def test_today_is_the_shells_although_the_sidecar_is_in_another_zone(client):
         eventually(lambda: not shown(client)[1])
 
 
+def test_a_session_in_a_folder_that_the_sidecar_does_not_follow_is_read(client):
+    def shown_for(transcript):
+        given = {"session_id": SESSION, "transcript_path": str(transcript)}
+        return shown(client, stdin=json.dumps(given).encode())
+
+    usual = write_transcript(client.home, [call("a", 3)])
+    moved = write_transcript(client.root, [call("b", 1)])
+    with client.serving():
+        eventually(lambda: not shown_for(usual)[1])
+        client.env["CODEBUDDY_CONFIG_DIR"] = str(client.root / ".codebuddy")
+        assert shown_for(moved)[0].startswith("session 4.00 cr")
+
+
 def test_the_question_names_every_setting_that_the_figures_depend_on():
     # The preferences' `attributes` are the setting `keep_attributes`, which changes no figure.
     assert set(SHOWN_SETTINGS) == set(Preferences.__struct_fields__) & set(ABOUT) - {"attributes"}

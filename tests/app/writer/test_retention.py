@@ -1,5 +1,6 @@
 """Retention deletes only in a store for which someone has confirmed it."""
 
+import json
 import shutil
 import time
 
@@ -71,3 +72,6 @@ def test_the_command_shows_what_would_go_and_asks(product):
     assert declined.returncode and "1 of them started before" in declined.stdout
     read = product.attempt("sql", "FROM calls", "--retention-days", 30, "--format", "csv")
     assert read.stdout.count("\n") == 3 and "run `buddyledger retention`" in read.stderr
+    findings = json.loads(product.attempt("doctor", "--retention-days", 30, "--json").stdout)
+    (problem,) = (finding for finding in findings if finding["level"] == "problem")
+    assert "retention_days = 30 deletes nothing" in problem["message"]
