@@ -45,6 +45,7 @@ class _Turn(msgspec.Struct, omit_defaults=True):
 class _State(msgspec.Struct, omit_defaults=True):
     lineage: list[Thread] = []  # The file's own thread, then those that it was forked from.
     forked_from: str | None = None
+    is_trimmed: bool = False  # The file has lost its first lines.
     inherits_total: bool = False  # It starts from its parent's total, and has not stated it yet.
     writes_records: bool = False
     first_folder: str | None = None
@@ -154,6 +155,7 @@ class _Reader:
             return
         if type(event.info) is not dict:
             raise InvalidRecord("bad_shape", "the info of token_count is not an object")
+        is_first = not state.running.total
         usage, turn = state.running.advance(event.info), state.turn
         inherited, state.inherits_total = state.inherits_total, False
         if inherited and (state.writes_records or state.exchange.reply is None):
@@ -171,6 +173,10 @@ class _Reader:
         call = self._observe(key, at, usage, thread, turn_id if is_global else None)
         if call.copied_into:
             call.format = "copied total"  # An older client's copy lacks the record, so they pair.
+        elif state.is_trimmed and (is_first or not is_global):
+            # The lost lines had its turn, or the total that it repeats. So it pairs by its counts
+            # with what was read before, in whichever thread.
+            call.format, call.session_id, call.copied_into = "trimmed total", None, thread.id
         if is_global:  # Clients older than turn ids may write a reply's lines after its usage.
             timed = not (call.copied_into or self._bad_time)
             state.exchange.finish(call, timed=timed, ended_at=None)
@@ -215,6 +221,7 @@ class _Reader:
         state = self._state
         if not state.lineage:
             self._take_thread(Payload(id=thread_id))
+            state.is_trimmed = True
         lineage = state.lineage
         if thread_id:
             return next((t for t in lineage if t.id == thread_id), Thread(thread_id, thread_id))
