@@ -6,6 +6,7 @@ import signal
 import threading
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Generic, TypeVar
 
 import msgspec
 
@@ -21,14 +22,16 @@ MAX_PROCESSES = 4
 _JOB_BYTES, _JOB_FILES = 8 * 2**20, 500
 _JOBS_AHEAD = 48  # Enough to keep a helper busy while this process commits.
 
+T = TypeVar("T")
 _Task = tuple[SourceFile, Cursor]
 _BATCH = msgspec.msgpack.Decoder(Batch)
 
 
-class Scan:
-    """Iterating yields batches. `done` and `total` are bytes, for showing progress.
+class Scan(Generic[T]):
+    """Iterating yields each batch with what `prepare` made of it, in the process that read it.
 
     `read_as` has each known file's state when it was last read, and `load_cursors` their cursors.
+    `done` and `total` are bytes, for showing progress.
     """
 
     def __init__(
@@ -37,8 +40,9 @@ class Scan:
         read_as: Mapping[str, FileState],
         load_cursors: Callable[[list[str]], Mapping[str, Cursor]],
         machine: str,
+        prepare: Callable[[Batch], T],
     ) -> None:
-        self._machine = machine
+        self._machine, self._prepare = machine, prepare
         changed = {path: f for f in files if read_as.get(path := printable(f.path)) != f.state}
         cursors = load_cursors([path for path in changed if path in read_as])
         tasks = [(file, _resumed(file, path, cursors.get(path))) for path, file in changed.items()]
@@ -46,7 +50,7 @@ class Scan:
         self.files = len(tasks)
         self.done, self.total = 0, sum(map(_unread, tasks))
 
-    def __iter__(self) -> Iterator[Batch]:
+    def __iter__(self) -> Iterator[tuple[Batch, T]]:
         # This process is one of the readers.
         helpers = min(os.cpu_count() or 1, MAX_PROCESSES, self.files) - 1
         # A file that stays unreadable must not start processes every time it is tried.
@@ -58,23 +62,25 @@ class Scan:
         while self._sessions:
             yield self._read_here()
 
-    def _read_here(self) -> Batch:
+    def _read_here(self) -> tuple[Batch, T]:
         job = self._next_job()
-        return self._finish(job, read_files(job, self._machine))
+        batch = read_files(job, self._machine)
+        return self._finish(job, batch), self._prepare(batch)
 
-    def _with_helpers(self, count: int) -> Iterator[Batch]:
+    def _with_helpers(self, count: int) -> Iterator[tuple[Batch, T]]:
         from concurrent.futures import Future, ProcessPoolExecutor
         from concurrent.futures.process import BrokenProcessPool
         from multiprocessing import get_context
 
-        running: deque[tuple[list[_Task], Future[bytes]]] = deque()
+        running: deque[tuple[list[_Task], Future[tuple[bytes, T]]]] = deque()
         # Forking a process that runs DuckDB's and gRPC's threads is not safe.
         pool = ProcessPoolExecutor(count, get_context("spawn"), _prepare_process)
         try:
             while self._sessions or running:
                 while self._sessions and len(running) < _JOBS_AHEAD * count:
                     job = self._next_job()
-                    running.append((job, pool.submit(_read_encoded, job, self._machine)))
+                    future = pool.submit(_read_encoded, job, self._machine, self._prepare)
+                    running.append((job, future))
                 job, future = running[0]
                 is_idle = not (self._sessions or future.done())
                 if is_idle and len(running) > 1 and running[-1][1].cancel():
@@ -83,7 +89,8 @@ class Scan:
                     yield self._read_here()
                 else:
                     running.popleft()
-                    yield self._finish(job, _BATCH.decode(future.result()))
+                    encoded, prepared = future.result()
+                    yield self._finish(job, _BATCH.decode(encoded)), prepared
         except BrokenProcessPool:
             raise UserError("A reading process was killed. Scan again to go on.") from None
         finally:
@@ -151,8 +158,10 @@ def read_files(job: list[_Task], machine: str) -> Batch:
     return batch
 
 
-def _read_encoded(job: list[_Task], machine: str) -> bytes:
-    return msgspec.msgpack.encode(read_files(job, machine))
+def _read_encoded(job: list[_Task], machine: str, prepare: Callable[[Batch], T]) -> tuple[bytes, T]:
+    batch = read_files(job, machine)
+    prepared = prepare(batch)
+    return msgspec.msgpack.encode(batch), prepared
 
 
 def _prepare_process() -> None:

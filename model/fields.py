@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import UTC, datetime
+from functools import lru_cache
 
 import msgspec
 
@@ -20,8 +21,12 @@ def read_label(value: object) -> str | None:
 
 def read_tools(names: Iterable[object]) -> str | None:
     """The names of the tools that a call invoked, as `Observation.tools` holds them."""
-    known = [name for name in map(read_label, names) if name][:MAX_TOOLS]
-    return msgspec.json.encode(known).decode() if known else None
+    return _encode_tools(tuple(filter(None, map(read_label, names))))
+
+
+@lru_cache(maxsize=256)
+def _encode_tools(names: tuple[str, ...]) -> str | None:
+    return msgspec.json.encode(names[:MAX_TOOLS]).decode() if names else None
 
 
 def read_time(value: object, name: str) -> int:

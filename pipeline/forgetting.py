@@ -18,15 +18,15 @@ CALLS_A_STEP = 5000
 _Owned = tuple[int, str | None]  # A key's lookup, and the sender.
 
 
-def step(ledger: Ledger, policy: Policy) -> list[str] | None:
-    """Forget the queue's next calls. The last step returns the paths whose cursors it dropped."""
+def step(ledger: Ledger, policy: Policy) -> bool:
+    """Forget the queue's next calls. Returns whether that was the last step."""
     with ledger.transaction():
         if chosen := forget_queue.dequeue(ledger, CALLS_A_STEP):
             deleted = _forget(ledger, policy, chosen)
             forget_queue.note_paths(ledger, {o.path for o in deleted if o.path})
     if chosen:
         ledger.checkpoint()
-        return None
+        return False
     if users := forget_queue.emptied_users(ledger):
         with contacts.WRITING, ledger.transaction():
             contacts.drop(ledger, users)
@@ -37,7 +37,7 @@ def step(ledger: Ledger, policy: Policy) -> list[str] | None:
         if gone := [path for path in paths if not os.path.exists(path)]:
             ledger.drop_cursors(gone)
         forget_queue.finish(ledger)
-        return gone
+    return True
 
 
 def _forget(ledger: Ledger, policy: Policy, chosen: Sequence[Chosen]) -> list[Observation]:

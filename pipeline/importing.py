@@ -11,7 +11,7 @@ from buddyledger.model.errors import BAD_DETAIL, InvalidRecord, UserError
 from buddyledger.model.fields import EARLIEST_MS, LATEST_MS
 from buddyledger.model.records import RESPONSE_IDS, Batch, Diagnostic, Observation
 from buddyledger.model.signals import Signal
-from buddyledger.pipeline.pipeline import BATCH_RECORDS
+from buddyledger.pipeline.ingest import BATCH_RECORDS
 from buddyledger.receiver import otlp_json, otlp_protobuf
 from buddyledger.receiver.exports import Encoding, Origin, Readers, read_export
 from buddyledger.sdk.jsontext import decode

@@ -8,11 +8,12 @@ from buddyledger.dedupe.repeats import fold, revise
 from buddyledger.model.keys import lookup_of
 from buddyledger.model.policy import Policy
 from buddyledger.model.records import FORWARDED_CALL, LOCAL_FIELDS, Observation
-from buddyledger.pipeline.barred_keys import drop_barred
 from buddyledger.pipeline.reconciling import reconcile
-from buddyledger.pipeline.suppress_forgotten import owned_keys, suppress_forgotten
+from buddyledger.pipeline.suppress_forgotten import drop_barred, owned_keys, suppress_forgotten
 from buddyledger.store.ledger import Ledger
 from buddyledger.store.search.working_set import WorkingSet
+
+BATCH_RECORDS = 10_000  # How many are reconciled at once.
 
 
 def ingest(ledger: Ledger, batch: list[Observation], policy: Policy) -> list[Observation]:

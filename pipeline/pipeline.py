@@ -2,17 +2,17 @@
 
 import time
 from collections import Counter
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 
-from buddyledger.internal.files import printable
 from buddyledger.localsources.discovery import Listing, discover
-from buddyledger.localsources.scan import Scan
-from buddyledger.model.errors import BAD_DETAIL
-from buddyledger.model.records import Batch, FileState, Observation
+from buddyledger.model.records import Batch
 from buddyledger.pipeline import forgetting, rebuilding
+from buddyledger.pipeline.bulk_load import bulk_load
 from buddyledger.pipeline.config import Config
-from buddyledger.pipeline.ingest import ingest
+from buddyledger.pipeline.ingest import BATCH_RECORDS, ingest
+from buddyledger.pipeline.preparing import Part
 from buddyledger.pipeline.progress import Progress
+from buddyledger.pipeline.scanning import Scanner
 from buddyledger.sdk.client import Root
 from buddyledger.store import layout
 from buddyledger.store.ledger import FORGETTING, REBUILDING, Ledger
@@ -22,13 +22,6 @@ from buddyledger.store.staging import clear_staging
 from buddyledger.store.tables import changes, inbox
 from buddyledger.store.tables.forget_queue import enqueue_before
 
-BATCH_RECORDS = 10_000  # How many are reconciled at once.
-# A scan commits after this long, or this many records. DuckDB writes a large commit only once.
-COMMIT_SECONDS = 1.0
-COMMIT_RECORDS = 40_000
-_ACCESS_CODES = ("unreadable", "not_listed")
-_SPARE_CURSORS = 1000
-
 
 class Pipeline:
     def __init__(self, config: Config, ledger: Ledger) -> None:
@@ -37,28 +30,24 @@ class Pipeline:
         self.unpublished = True
         self.unfinished = False  # Whether `advance` has steps left, as far as is known.
         self.changes: changes.Changes | None = None  # Of the last rebuild.
-        self.read_at: float | None = None  # What the files held at this time is stored.
         # By outcome and source, for the sidecar's own metrics.
         self.counts: Counter[tuple[str, str]] = Counter()
-        # Not the whole cursors, whose readers' state an idle sidecar has no use for.
-        self._files: dict[str, FileState] | None = None
-        self._inaccessible: set[str] = set()
+        self.scanner = Scanner(ledger, self.machine, self.take)
 
-    def take(self, batch: Batch) -> int:
+    def take(self, batch: Batch, parts: Sequence[Part] = ()) -> int:
         """Store a batch, wholly or not at all. Returns the number of new observations."""
         with self.ledger.transaction():
-            added = self._take(batch)
-        if self._files is not None:
-            self._files |= {cursor.path: cursor.state for cursor in batch.cursors}
-        return added
+            return self._take(batch, parts)
 
-    def _take(self, batch: Batch) -> int:
+    def _take(self, batch: Batch, parts: Sequence[Part] = ()) -> int:
         self.unpublished = True
         self.ledger.save_progress(batch)
         policy = self.config.policy
-        stored: Counter[str] = Counter()
-        for part in _by_sessions(list(filter(policy.admits, batch.observations))):
-            stored.update([o.source for o in ingest(self.ledger, part, policy)])
+        stored, left = bulk_load(self.ledger, parts, policy) if parts else (Counter(), [])
+        admitted = list(filter(policy.admits, left + batch.observations))
+        for start in range(0, len(admitted), BATCH_RECORDS):
+            new = ingest(self.ledger, admitted[start : start + BATCH_RECORDS], policy)
+            stored.update([observation.source for observation in new])
         self.counts.update({("stored", source): count for source, count in stored.items()})
         return stored.total()
 
@@ -81,11 +70,10 @@ class Pipeline:
         rebuilding.begin(self.ledger, policy, only_if_outdated=True)
         if REBUILDING in self.ledger.facts():
             self.changes = rebuilding.step(self.ledger, policy, BATCH_RECORDS)
-        elif (dropped := forgetting.step(self.ledger, policy)) is not None:
+        elif forgetting.step(self.ledger, policy):
             for name in layout.RESULTS:
                 (self.config.folder / name).unlink(missing_ok=True)
-            for path in dropped:
-                (self._files or {}).pop(path, None)
+            self.scanner.reload_cursors()
         return True
 
     def _look_for_work(self) -> bool:
@@ -111,55 +99,14 @@ class Pipeline:
         self, roots: list[Root], listing: Listing | None = None
     ) -> Generator[Progress, None, None]:
         """Read what is new. Yields between batches, where the caller may do other work or stop."""
-        if self._files is None:
-            self._files = self.ledger.file_states()
-            self._inaccessible = self.ledger.paths_with(*_ACCESS_CODES)
-        started = time.perf_counter()
+        started, skipped = time.perf_counter(), self.counts["skipped", "file"]
         listing = listing or discover(self.config.places(roots))
-        scan, listed_at = (
-            Scan(listing.files, self._files, self.ledger.cursors, self.machine),
-            time.time(),
-        )
-        progress = Progress(total=scan.total, listing_seconds=time.perf_counter() - started)
-        failing: set[str] = set()
-        pending, started = Batch(diagnostics=listing.problems), time.monotonic()
-        for batch in scan:
-            pending.extend(batch)
-            progress.done = scan.done
-            if len(pending) >= COMMIT_RECORDS or time.monotonic() - started > COMMIT_SECONDS:
-                self._take_scanned(pending, progress, failing)
-                pending, started = Batch(), time.monotonic()
+        listed = Progress(listing_seconds=time.perf_counter() - started)
+        for progress in self.scanner.scan(self.config, listing, listed):
+            self.unpublished |= bool(progress.recovered)
+            if progress.skipped:
+                self.counts["skipped", "file"] = skipped + progress.skipped
             yield progress
-        self._take_scanned(pending, progress, failing)
-        if recovered := self._inaccessible - failing:
-            with self.ledger.transaction():
-                self.ledger.drop_diagnostics(list(recovered), *_ACCESS_CODES)
-            self.unpublished = True
-        self._inaccessible = failing
-        if progress.files or self.read_at is None:
-            self.read_at = listed_at
-        if len(self._files) > 2 * len(listing.files) + _SPARE_CURSORS:
-            self._drop_cursors(self._files.keys() - {printable(f.path) for f in listing.files})
-        yield progress
-
-    def _take_scanned(self, batch: Batch, progress: Progress, failing: set[str]) -> None:
-        failing.update(d.path for d in batch.diagnostics if d.path and d.code in _ACCESS_CODES)
-        progress.diagnostics += len(batch.diagnostics)
-        # A file that stays unreadable must not cost a commit every time it is tried.
-        batch.diagnostics = [
-            d
-            for d in batch.diagnostics
-            if d.code not in _ACCESS_CODES or d.path not in self._inaccessible
-        ]
-        if batch:
-            progress.observations += self.take(batch)
-            progress.files += sum(bool(cursor.stamp) for cursor in batch.cursors)
-            self.counts["skipped", "file"] += sum(d.code != BAD_DETAIL for d in batch.diagnostics)
-
-    def _drop_cursors(self, paths: set[str]) -> None:
-        """Clients delete old files by the thousand. One that comes back is just read again."""
-        self.ledger.drop_cursors(list(paths))
-        self._files = None
 
     def publish(self, *, anew: bool = False) -> bool:
         """Returns whether it published. While the calls are half built, the last snapshot stays."""
@@ -179,14 +126,3 @@ class Pipeline:
         )
         self.unpublished = False
         return True
-
-
-def _by_sessions(observations: list[Observation]) -> Iterator[list[Observation]]:
-    """Parts of about `BATCH_RECORDS`, cut between sessions so that few records are paired twice."""
-    start = 0
-    while start < len(observations):
-        stop, latest = start + BATCH_RECORDS, min(start + 2 * BATCH_RECORDS, len(observations))
-        while stop < latest and observations[stop].session_id == observations[stop - 1].session_id:
-            stop += 1
-        yield observations[start:stop]
-        start = stop

@@ -1,17 +1,25 @@
-"""Leaves out the records of forgotten calls that come under keys which were never barred.
+"""Leaves out the records of forgotten calls.
 
-Such a record pairs with a tombstone like any other partner, or is another sender's copy, or is a
-part of a forgotten turn. It becomes a tombstone itself, and is never written.
+Most come under a barred key. Any other pairs with a tombstone like any partner, or is another
+sender's copy, or is a part of a forgotten turn. It becomes a tombstone too, and is never written.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from buddyledger.dedupe import Result
-from buddyledger.dedupe.tombstones import tombstones_of
-from buddyledger.model.keys import lookup_of, sender_number, turn_lookup_of
+from buddyledger.dedupe.barred_keys import claim_of, implied_keys, keys_barred_by
+from buddyledger.dedupe.evidence import gather
+from buddyledger.dedupe.tombstones import completed, tombstones_of
+from buddyledger.model.keys import (
+    lookup_of,
+    number_of,
+    sender_number,
+    turn_lookup_of,
+)
 from buddyledger.model.policy import Policy
 from buddyledger.model.records import Call, Observation
-from buddyledger.pipeline.barred_keys import claim_of, implied_keys, keys_barred_by
+from buddyledger.model.tombstones import BarredKey
 from buddyledger.pipeline.reconciling import Outcome, reconcile
 from buddyledger.store.search.working_set import WorkingSet
 from buddyledger.store.tables import tombstones
@@ -100,3 +108,32 @@ def _implied(
 
 def _is_used_up_turn(call: Call) -> bool:
     return call.grain == "turn" and not (call.counts.total_tokens or call.credits)
+
+
+def drop_barred(working: WorkingSet, batch: list[Observation], policy: Policy) -> list[Observation]:
+    """The observations whose keys are not barred. The others only add to their tombstones."""
+    if not working.has_forgotten:
+        return batch
+    keys = tombstones.barred_among(working.ledger, {lookup_of(o.call_key) for o in batch})
+    allowed: list[Observation] = []
+    barred: dict[tuple[int, int], list[Observation]] = defaultdict(list)
+    for o in batch:
+        lookup = lookup_of(o.call_key)
+        if lookup in keys and any(_bars(key, o) for key in keys[lookup]):
+            barred[lookup, sender_number(o.sender)].append(o)
+        else:
+            allowed.append(o)
+    # A later record may pair with the counts or the times that only a barred one states.
+    fuller = {}
+    for known in tombstones.with_lookups(working.ledger, {lookup for lookup, _ in barred}):
+        late = barred.get((known.lookup, known.sender))
+        if late and (now := completed(known, gather(late)[0].current, policy)) != known:
+            fuller[known] = now
+    working.load({tombstone.lookup for tombstone in fuller})
+    working.tombstones = {fuller.get(tombstone, tombstone) for tombstone in working.tombstones}
+    return allowed
+
+
+def _bars(key: BarredKey, o: Observation) -> bool:
+    products = (None, number_of(o.product)) if o.file_key else (None,)
+    return key.sender == sender_number(o.sender) and key.product in products

@@ -2,7 +2,6 @@
 
 import codecs
 import re
-from functools import partial
 from typing import TypeVar
 
 import msgspec
@@ -30,7 +29,11 @@ def is_only(line: bytes, kind: bytes, marks: tuple[bytes, ...]) -> bool:
     """
     if line.find(kind, 0, line.find(b"{", 1)) < 0 or not line.endswith((b"}\n", b"}\r\n")):
         return False
-    return not any(map(partial(contains, line), marks))
+    # A loop takes half the time of `any`, on most of the lines that are read.
+    for mark in marks:  # noqa: SIM110
+        if contains(line, mark):
+            return False
+    return True
 
 
 def decode(decoder: "msgspec.json.Decoder[T]", data: bytes | msgspec.Raw) -> T:

@@ -7,11 +7,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import duckdb
+from arro3.core import Table
 
 from buddyledger.model.fields import DAY_MS
-from buddyledger.model.keys import lookup_of
-from buddyledger.model.records import Batch, Call, Cursor, Diagnostic, FileState, Observation
+from buddyledger.model.records import Batch, Cursor, Diagnostic, FileState, Observation
 from buddyledger.store import layout, rows
+from buddyledger.store.arrow import table_of, values_of
 from buddyledger.store.engine import Connection, literal, literals
 from buddyledger.store.tables import sessions
 from buddyledger.usage.pricing.rates import Rate
@@ -87,13 +88,10 @@ class Ledger:
         """Observations are numbered in the order in which they were stored. No number returns."""
         return int(self.db.execute("FROM last_arrival").fetchall()[0][0])
 
-    def number(self, observations: Sequence[Observation]) -> None:
-        """Give the next arrival numbers to those of the observations that have none."""
+    def take_arrivals(self, count: int) -> range:
         last = self.last_arrival()
-        for o in observations:
-            if not o.arrival:
-                o.arrival = last = last + 1
-        self.db.execute(f"UPDATE last_arrival SET number = {last}")
+        self.db.execute(f"UPDATE last_arrival SET number = {last + count}")
+        return range(last + 1, last + count + 1)
 
     def observations_after(self, arrival: int, count: int) -> list[Observation]:
         """The observations with the next `count` numbers, as far as they are still stored."""
@@ -105,10 +103,19 @@ class Ledger:
         query = f"SELECT lookup FROM observations WHERE {within}"
         return {lookup for (lookup,) in self.db.execute(query).fetchall()}
 
-    def add_observations(self, observations: Sequence[Observation]) -> None:
-        rows.insert(self.db, "observations", rows.observation_columns(observations))
-        self.touch(Counter([o.observed_at // DAY_MS for o in observations]))
-        self.note_places(observations)
+    def add_observations(self, observations: Table, *, numbered: bool = True) -> None:
+        """Unless they are `numbered` already, they take the next arrival numbers."""
+        computed = {}
+        if not numbered:
+            before = self.take_arrivals(len(observations)).start - 1
+            computed["arrival"] = f"{before} + row_number() OVER ()"
+        rows.insert(self.db, "observations", observations, **computed)
+        self.touch(Counter([at // DAY_MS for at in values_of(observations, "observed_at")]))
+        with rows.as_table(self.db, observations) as names:
+            labels = rows.selecting(names, sessions.PLACE_COLUMNS, "VARCHAR")
+            query = f"SELECT {labels}, min(observed_at), max(observed_at) FROM batch GROUP BY ALL"
+            found = self.db.execute(query).fetchall()
+        self.note_places(sessions.as_observations(found))
 
     def note_places(self, observations: Sequence[Observation]) -> None:
         sessions.note_folders(self.db, observations)
@@ -129,28 +136,22 @@ class Ledger:
         days = Counter([o.observed_at // DAY_MS for o in observations])
         self.touch({day: -count for day, count in days.items()})
 
-    def replace_calls(self, lookups: Collection[int], calls: Sequence[Call]) -> None:
-        """Drop the calls under these lookups, and add the given ones."""
-        days = {call.started_at // DAY_MS for call in calls}
-        if lookups:
-            known = "FROM calls WHERE lookup IN (FROM batch)"
-            with rows.as_table(self.db, {"lookup": list(lookups)}):
-                query = f"SELECT DISTINCT epoch_ms(started_at) // {DAY_MS} {known}"
-                days.update(day for (day,) in self.db.execute(query).fetchall())
-            with rows.as_table(self.db, {"lookup": list(lookups)}):
-                self.db.execute(f"DELETE {known}")
-        if calls:
-            rows.insert(self.db, "calls", self._call_columns(calls))
-        self.touch(dict.fromkeys(days, 0))
+    def remove_calls(self, lookups: Collection[int]) -> None:
+        known, wanted = (
+            "FROM calls WHERE lookup IN (FROM batch)",
+            table_of({"lookup": list(lookups)}),
+        )
+        with rows.as_table(self.db, wanted):
+            query = f"SELECT DISTINCT epoch_ms(started_at) // {DAY_MS} {known}"
+            days = {day: 0 for (day,) in self.db.execute(query).fetchall()}
+        with rows.as_table(self.db, wanted):
+            self.db.execute(f"DELETE {known}")
+        self.touch(days)
 
-    def _call_columns(self, calls: Sequence[Call]) -> rows.Columns:
-        columns = rows.columns_of(calls)
-        columns["lookup"] = list(map(lookup_of, columns["call_key"]))
-        columns["revised"] = [self.last_arrival()] * len(calls)
-        columns["counted"] = [reason is None for reason in columns["left_out"]]
-        owners = columns["sender"], columns["session_id"]
-        columns["session_lookup"] = list(map(sessions.session_lookup, *owners))
-        return columns
+    def add_calls(self, calls: Table) -> None:
+        """Call this once their observations are numbered: a call notes the last such number."""
+        rows.insert(self.db, "calls", calls, revised=str(self.last_arrival()))
+        self.touch({at // DAY_MS: 0 for at in values_of(calls, "started_at")})
 
     def drop_calls(self) -> None:
         """Drop all that is derived from the observations."""

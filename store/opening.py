@@ -14,7 +14,7 @@ from buddyledger.store.ledger import Ledger
 
 log = logging.getLogger(__name__)
 
-# A scan's commit nearly fills one. DuckDB's usual 122,880 rows do not fit the default `memory_mb`,
+# A scan's commit fills one. DuckDB's usual 122,880 rows do not fit the default `memory_mb`,
 # and merging commits into them would take as long as storing them.
 ROW_GROUP = 49_152
 # Replaying the log and migrating happen once, and must succeed whatever was acknowledged before.

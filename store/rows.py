@@ -1,15 +1,17 @@
 """Records to DuckDB as Arrow columns, and back."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import msgspec
+from arro3.core import Table
 from msgspec.structs import astuple
 
 from buddyledger.model.counts import Counts
 from buddyledger.model.keys import lookup_of, turn_lookup_of
 from buddyledger.model.records import Call, Observation
+from buddyledger.store.arrow import table_of, values_of
 from buddyledger.store.engine import Connection, identifier
 
 Columns = dict[str, Sequence[Any]]
@@ -34,40 +36,31 @@ def transposed(names: Sequence[str], values: Sequence[Sequence[Any]]) -> Columns
     return dict(zip(names, map(list, zip(*values, strict=True)), strict=True))
 
 
-def _arrays_of(columns: Columns) -> dict[str, Any]:
-    """Arrow arrays, without the columns that are all NULL."""
-    from arro3.core import Array, DataType
-
-    types = {str: DataType.large_utf8(), int: DataType.int64(), float: DataType.float64()}
-    types[bool] = DataType.bool()
-    arrays = {}
-    for name, values in columns.items():
-        if values[0] is not None or values.count(None) < len(values):
-            sample = next(value for value in values if value is not None)
-            arrays[name] = Array(values, types[type(sample)])
-    return arrays
-
-
 @contextmanager
-def as_table(db: Connection, columns: Columns) -> Iterator[list[str]]:
-    """Make the columns the table `batch`, which DuckDB 1.4 can scan only once.
+def as_table(db: Connection, rows: Columns | Table) -> Iterator[list[str]]:
+    """Make the rows the table `batch`, which DuckDB 1.4 can scan only once.
 
-    Yields their names, without those that are all NULL.
+    Yields the columns' names, without those that are all NULL.
     """
-    from arro3.core import Table
-
-    arrays = _arrays_of(columns)
-    db.register("batch", Table.from_pydict(arrays))
-    yield list(arrays)
+    table = rows if isinstance(rows, Table) else table_of(rows)
+    db.register("batch", table)
+    yield table.column_names
     # Left behind after an error, when the transaction takes no more statements.
     db.unregister("batch")
 
 
-def insert(db: Connection, table: str, columns: Columns) -> None:
-    with as_table(db, columns) as names:
-        values = (f"epoch_ms({n}) AS {n}" if n in TIMES else identifier(n) for n in names)
+def selecting(names: Collection[str], wanted: Iterable[str], kind: str) -> str:
+    """SQL for the wanted columns of `batch`. Those that its `names` lack are NULL of this kind."""
+    return ", ".join(name if name in names else f"NULL::{kind} AS {name}" for name in wanted)
+
+
+def insert(db: Connection, table: str, rows: Columns | Table, **computed: str) -> None:
+    """`computed` has SQL for further columns, or for some in place of the rows' own."""
+    with as_table(db, rows) as names:
+        values = {n: f"epoch_ms({n})" if n in TIMES else identifier(n) for n in names} | computed
+        selected = ", ".join(f"{value} AS {identifier(name)}" for name, value in values.items())
         # The limit makes DuckDB append on one thread, which saves copying the rows once more.
-        db.execute(f"INSERT INTO {table} BY NAME SELECT {', '.join(values)} FROM batch LIMIT 100%")
+        db.execute(f"INSERT INTO {table} BY NAME SELECT {selected} FROM batch LIMIT 100%")
 
 
 def observation_columns(observations: Sequence[Observation]) -> Columns:
@@ -76,6 +69,13 @@ def observation_columns(observations: Sequence[Observation]) -> Columns:
     columns["lookup"] = list(map(lookup_of, columns["call_key"]))
     columns["turn_lookup"] = list(map(turn_lookup_of, columns["turn_id"]))
     return columns
+
+
+def observations_in(table: Table) -> list[Observation]:
+    """The observations of which `observation_columns` made a table."""
+    columns = {name: values_of(table, name) for name in Observation.__struct_fields__}
+    columns["counts"] = list(map(Counts, *(values_of(table, name) for name in COUNTS)))
+    return list(map(Observation, *columns.values()))
 
 
 def select_numbers(db: Connection, query: str, wanted: Collection[int]) -> set[int]:

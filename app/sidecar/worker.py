@@ -134,7 +134,9 @@ class Worker(threading.Thread):
         if not self._pipeline.unpublished and not self._responder.busy:
             self._eraser.erase_if_due()
         if not self._pipeline.unpublished and self._keeping.due():
-            self._keeping.run(lambda: self._status.keep(self.settings, self._pipeline.read_at))
+            self._keeping.run(
+                lambda: self._status.keep(self.settings, self._pipeline.scanner.read_at)
+            )
 
     def _publish(self) -> None:
         """Publish. A failure leaves the ledger unharmed, so exports are still taken."""

@@ -35,8 +35,10 @@ def read_reply(tool_output: msgspec.Raw, trace_path: str, stated: Reply) -> Repl
         if any((stated.usage or {}).values()):
             return stated
         raise InvalidRecord("cut_generation", "the generation's output is cut short") from None
-    replies = replies if isinstance(replies, list) else [replies]
-    return next((reply for reply in reversed(replies) if reply.usage), stated)
+    for reply in reversed(replies) if isinstance(replies, list) else [replies]:
+        if reply.usage:
+            return reply
+    return stated
 
 
 def _read_payload(path: Path) -> str:

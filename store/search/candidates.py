@@ -3,18 +3,19 @@
 It is derived: a row says what pairing compared, and what it decided.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
 import msgspec
+from arro3.core import Table
 
-from buddyledger.model.keys import key_of, lookup_of
 from buddyledger.model.pairing import Candidate, PairingClass
 from buddyledger.store import rows
 from buddyledger.store.engine import literal
 from buddyledger.store.ledger import Ledger
-from buddyledger.store.search.rivals import find_rivals
+from buddyledger.store.new_rows import candidate_table, class_definition, class_number, classes_of
+from buddyledger.store.search.rivals import Search
 from buddyledger.store.tables import tombstones
 
 _CLASS = Candidate.__struct_fields__.index("pairing_class")
@@ -52,11 +53,28 @@ class Candidates:
         self, probes: Sequence[Candidate], known: Collection[int], margin_ms: int = 0
     ) -> set[int]:
         """The lookups of stored candidates, beyond the `known`, that could pair with a probe."""
-        own = {probe.pairing_class for probe in probes}
-        classes = self._classes | {_number(one): one for one in own if one}
         if not (probes and self._classes):
             return set()
-        return find_rivals(self._db, _columns(probes), classes, self._classes, known, margin_ms)
+        search = Search(self._db, classes_of(probes), self._classes, margin_ms)
+        return search.rivals_of(candidate_table(probes), known)
+
+    def contested(self, parts: Table, classes: Mapping[int, PairingClass]) -> set[int]:
+        """The lookups of new candidates that have a rival or a relative outside their `part`."""
+        with rows.as_table(self._db, parts) as names:
+            columns = rows.selecting(names, ("lookup", "family", "part"), "BIGINT")
+            related = self._db.execute(f"""
+                WITH new AS MATERIALIZED (FROM (SELECT {columns} FROM batch) WHERE family NOTNULL)
+                SELECT lookup FROM new WHERE family IN (
+                    SELECT family FROM candidates SEMI JOIN new USING (family) UNION ALL
+                    SELECT family FROM new GROUP BY family HAVING min(part) != max(part)
+                )
+            """).fetchall()
+        search = Search(self._db, classes, {**self._classes, **classes})
+        return search.with_rivals(parts).union(lookup for (lookup,) in related)
+
+    def add(self, candidates: Table, classes: Mapping[int, PairingClass]) -> None:
+        rows.insert(self._db, "candidates", candidates)
+        self._add_classes(classes)
 
     def replace(self, old: set[Candidate], new: Sequence[Candidate]) -> None:
         """Write what differs. `old` holds every stored candidate under its lookups."""
@@ -66,15 +84,16 @@ class Candidates:
                     self._db.execute("DELETE FROM candidates WHERE lookup IN (FROM batch)")
             new = [c for c in new if c.lookup in outdated or c not in old]
         if new:
-            rows.insert(self._db, "candidates", _columns(new))
-            self._add_classes({candidate.pairing_class for candidate in new})
+            self.add(candidate_table(new), classes_of(new))
 
     def add_tombstones(self) -> None:
         """Fill the emptied table with the tombstones, unpaired. They pair when they are loaded."""
         classes = {t: PairingClass(k, k.slots) for t, k in tombstones.kinds(self._ledger).items()}
         if classes:
-            self._add_classes(classes.values())
-            numbers = ", ".join(f"({literal(text)}, {_number(c)})" for text, c in classes.items())
+            self._add_classes({class_number(one): one for one in classes.values()})
+            numbers = ", ".join(
+                f"({literal(text)}, {class_number(c)})" for text, c in classes.items()
+            )
             self._db.execute(f"""
                 INSERT INTO candidates BY NAME
                 SELECT lookup, sender, lookup AS lead, pairing_class, input_tokens, output_tokens,
@@ -82,28 +101,11 @@ class Candidates:
                 FROM tombstones JOIN (VALUES {numbers}) AS classes(kind, pairing_class) USING (kind)
             """)
 
-    def _add_classes(self, classes: Iterable[PairingClass | None]) -> None:
-        for one in classes:
-            if one and (number := _number(one)) not in self._classes:
-                self._db.execute(
-                    f"INSERT INTO pairing_classes VALUES ({number}, {literal(_encode(one))})"
-                )
-                self._classes[number] = one
-
-
-def _columns(candidates: Sequence[Candidate]) -> rows.Columns:
-    columns = rows.columns_of(candidates)
-    numbers = {one: _number(one) for one in set(columns["pairing_class"]) if one}
-    return columns | {"pairing_class": list(map(numbers.get, columns["pairing_class"]))}
-
-
-@lru_cache(maxsize=4096)
-def _number(pairing_class: PairingClass) -> int:
-    return lookup_of(key_of(_encode(pairing_class)))
-
-
-def _encode(pairing_class: PairingClass) -> str:
-    return msgspec.json.encode(pairing_class, order="deterministic").decode()
+    def _add_classes(self, classes: Mapping[int, PairingClass]) -> None:
+        for number in classes.keys() - self._classes.keys():
+            definition = literal(class_definition(classes[number]))
+            self._db.execute(f"INSERT INTO pairing_classes VALUES ({number}, {definition})")
+            self._classes[number] = classes[number]
 
 
 @lru_cache(maxsize=4096)

@@ -9,8 +9,11 @@ from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from arro3.core import Table
+
 from buddyledger.model.pairing import RULES, SLACK_MS, Candidate, PairingClass, Rule
 from buddyledger.store import rows
+from buddyledger.store.arrow import concatenate, table_of, values_of
 from buddyledger.store.engine import Connection
 from buddyledger.store.search.plan_compaction import Compaction
 
@@ -33,46 +36,71 @@ class _Plan(NamedTuple):
     stored_closed: bool
 
 
-def find_rivals(
-    db: Connection,
-    probes: rows.Columns,
-    classes: Mapping[int, PairingClass],
-    stored: Collection[int],
-    known: Collection[int],
-    margin_ms: int,
-) -> set[int]:
-    """The rivals' lookups, beyond the `known`. `stored` are the numbers of the store's classes.
+class Search:
+    """`own` are the probes' pairing classes, and `others` those of their possible rivals.
 
-    With a margin, also those that near in time, whether or not they have a better partner.
+    With a margin, a rival is also any that near in time, whether or not it has a better partner.
     """
-    compaction = Compaction(classes)
-    first_rules: dict[int, set[int | None]] = defaultdict(set)
-    for number, rule in set(zip(probes["pairing_class"], probes["rule"], strict=True)):
-        if number:
-            first_rules[compaction.merged_number(number)].add(rule)
-    searches: dict[Rule, list[_Plan]] = defaultdict(list)
-    for same, plan in _plans(compaction.merged(first_rules), compaction.merged(stored)):
-        may_change = any(rule is None or rule >= plan.rule for rule in first_rules[plan.probe])
-        if may_change or margin_ms or not plan.probe_closed:
-            searches[same].append(plan)
-    if not searches:
-        return set()
-    span = min(probes["end_ms"]), max(probes["end_ms"])
-    queries = (_search(rule, own, span, margin_ms, compaction) for rule, own in searches.items())
-    # One table carries the probes and the other known lookups: DuckDB 1.4 can scan it only once.
-    others = list(set(known).difference(probes["lookup"]))
-    columns: rows.Columns = {
-        name: [*values, *(others if name == "lookup" else [None] * len(others))]
-        for name, values in probes.items()
-    }
-    with rows.as_table(db, columns) as names:
-        fields = Candidate.__struct_fields__
-        typed = ", ".join(name if name in names else f"NULL::BIGINT AS {name}" for name in fields)
-        found = db.execute(f"""
-            WITH probes AS MATERIALIZED (SELECT {typed} FROM batch){compaction.definition()}
-            SELECT DISTINCT unnest(nearest) FROM ({" UNION ALL ".join(queries)})
-        """).fetchall()
-    return {lookup for (lookup,) in found}
+
+    def __init__(
+        self,
+        db: Connection,
+        own: Mapping[int, PairingClass],
+        others: Mapping[int, PairingClass],
+        margin_ms: int = 0,
+    ) -> None:
+        self._db, self._margin_ms = db, margin_ms
+        self._compaction = compaction = Compaction({**others, **own})
+        self._plans = _plans(compaction.merged(own), compaction.merged(others))
+
+    def rivals_of(self, probes: Table, known: Collection[int]) -> set[int]:
+        """The lookups of the probes' stored rivals, beyond the `known`."""
+        # One table carries the other known lookups too: DuckDB 1.4 can scan it only once.
+        others = list(set(known).difference(values_of(probes, "lookup")))
+        batch = concatenate([probes, table_of({"lookup": others})]) if others else probes
+        nearest = f"min_by(s.lookup, abs(s.end_ms - p.end_ms), {_NEAREST})"
+        result = "list(DISTINCT s.lookup)" if self._margin_ms else nearest
+        groups = "" if self._margin_ms else "GROUP BY p.lookup, plan_rule"
+        rivals = f"(FROM {self._compaction.over('candidates')} ANTI JOIN probes USING (lookup))"
+        return self._run(batch, rivals, f"unnest({result})", groups)
+
+    def with_rivals(self, probes: Table) -> set[int]:
+        """The lookups of the probes that have a rival: stored, or a probe of another `part`."""
+        stored, new = self._compaction.over("candidates"), self._compaction.over("probes")
+        rivals = f"(FROM {stored} UNION ALL BY NAME FROM {new})"
+        return self._run(probes, rivals, "p.lookup", "AND s.part IS DISTINCT FROM p.part")
+
+    def _run(self, batch: Table, rivals: str, result: str, ending: str) -> set[int]:
+        searches = self._searches(batch) if self._plans else {}
+        if not searches:
+            return set()
+        ends = [end for end in values_of(batch, "end_ms") if end is not None]
+        span, margin_ms, compaction = (min(ends), max(ends)), self._margin_ms, self._compaction
+        queries = (
+            f"SELECT {result} {_pairs(rule, plans, rivals, span, margin_ms, compaction)} {ending}"
+            for rule, plans in searches.items()
+        )
+        with rows.as_table(self._db, batch) as names:
+            typed = rows.selecting(names, (*Candidate.__struct_fields__, "part"), "BIGINT")
+            found = self._db.execute(f"""
+                WITH probes AS MATERIALIZED (SELECT {typed} FROM batch){compaction.definition()}
+                SELECT DISTINCT * FROM ({" UNION ALL ".join(queries)})
+            """).fetchall()
+        return {lookup for (lookup,) in found}
+
+    def _searches(self, probes: Table) -> dict[Rule, list[_Plan]]:
+        """The plans by the search that they need, without those that every probe is closed to."""
+        first_rules: dict[int, set[int | None]] = defaultdict(set)
+        pairings = zip(values_of(probes, "pairing_class"), values_of(probes, "rule"), strict=True)
+        for number, rule in set(pairings):
+            if number:
+                first_rules[self._compaction.merged_number(number)].add(rule)
+        searches: dict[Rule, list[_Plan]] = defaultdict(list)
+        for same, plan in self._plans:
+            may_change = any(rule is None or rule >= plan.rule for rule in first_rules[plan.probe])
+            if may_change or self._margin_ms or not plan.probe_closed:
+                searches[same].append(plan)
+        return searches
 
 
 @lru_cache(maxsize=64)
@@ -90,10 +118,15 @@ def _plans(probes: _Classes, stored: _Classes) -> Sequence[tuple[Rule, _Plan]]:
     return plans
 
 
-def _search(
-    rule: Rule, plans: list[_Plan], span: tuple[int, int], margin_ms: int, compaction: Compaction
+def _pairs(
+    rule: Rule,
+    plans: list[_Plan],
+    rivals: str,
+    span: tuple[int, int],
+    margin_ms: int,
+    compaction: Compaction,
 ) -> str:
-    """SQL for lists of lookups. `p` is a probe and `s` a stored candidate."""
+    """SQL from FROM to WHERE, for each probe `p` beside each of its rivals `s`."""
     reach = rule.reach_ms + margin_ms
     equal = "".join(f" AND s.{name} = p.{name}" for name in rule.equal)
     terms = [f"(s.{n} = p.{n}) IS NOT FALSE" for n in ("session", "machine") if not margin_ms]
@@ -109,13 +142,10 @@ def _search(
         for side, other, closed in (("p", "s", "probe_closed"), ("s", "p", "stored_closed"))
     )
     terms.append(f"({is_open} OR abs(s.end_ms - p.end_ms) < {margin_ms})")
-    nearest = f"min_by(s.lookup, abs(s.end_ms - p.end_ms), {_NEAREST})"
     # The join is on equal values only, so it hashes. Ends within reach are in neighbouring periods.
     return f"""
-        SELECT {"list(DISTINCT s.lookup)" if margin_ms else nearest} AS nearest
         FROM (
-            SELECT * FROM {compaction.over("candidates")} ANTI JOIN probes USING (lookup)
-            WHERE end_ms BETWEEN {span[0] - reach} AND {span[1] + reach}
+            FROM {rivals} WHERE end_ms BETWEEN {span[0] - reach} AND {span[1] + reach}
             AND pairing_class IN ({", ".join({str(plan.stored) for plan in plans})})
         ) AS s JOIN (
             SELECT *, end_ms // {reach} + unnest([-1, 0, 1]) AS period
@@ -126,5 +156,4 @@ def _search(
         ) AS p ON s.pairing_class = p.stored AND s.sender = p.sender
             AND s.end_ms // {reach} = p.period{equal}
         WHERE ({" AND ".join(terms)}) IS TRUE
-        GROUP BY {"NULL::INTEGER" if margin_ms else "p.lookup, plan_rule"}
     """

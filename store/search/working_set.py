@@ -9,6 +9,7 @@ from buddyledger.model.records import Call, Observation
 from buddyledger.model.tombstones import Tombstone
 from buddyledger.store import rows
 from buddyledger.store.ledger import Ledger
+from buddyledger.store.new_rows import call_table, observation_table
 from buddyledger.store.search.candidates import Candidates
 from buddyledger.store.tables import forget_queue, tombstones
 
@@ -58,7 +59,9 @@ class WorkingSet:
 
     def add(self, observations: list[Observation]) -> None:
         """Take in new observations, whose links have been loaded, and number them."""
-        self.ledger.number(observations)
+        unnumbered = [o for o in observations if not o.arrival]
+        for o, number in zip(unnumbered, self.ledger.take_arrivals(len(unnumbered)), strict=True):
+            o.arrival = number
         self.observations += observations
         self._added += observations
 
@@ -76,10 +79,13 @@ class WorkingSet:
         if self._removed:
             ledger.remove_observations(self._removed)
         if self._added:
-            ledger.add_observations(self._added)
+            ledger.add_observations(observation_table(self._added))
         tombstones.replace(ledger, self._stored_tombstones, self.tombstones)
         self.index.replace(self.stored_candidates, candidates)
-        ledger.replace_calls({candidate.lookup for candidate in self.stored_candidates}, calls)
+        if self.stored_candidates:
+            ledger.remove_calls({candidate.lookup for candidate in self.stored_candidates})
+        if calls:
+            ledger.add_calls(call_table(calls))
         if self.deleted:
             forget_queue.place_sessions_again(ledger, self.deleted)
             ledger.drop_unused_folders({o.folder for o in self.deleted if o.folder})

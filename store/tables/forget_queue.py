@@ -154,19 +154,13 @@ def place_sessions_again(ledger: Ledger, removed: Sequence[Observation]) -> None
     first, last = min(row[0] for row in before.values()), max(row[1] for row in before.values())
     with rows.as_table(db, {"session_id": [session_id for _, session_id in owned]}):
         left = db.execute(f"""
-            SELECT sender, session_id, project, folder,
+            SELECT {", ".join(sessions.PLACE_COLUMNS)},
                 epoch_ms(min(observed_at)), epoch_ms(max(observed_at))
             FROM observations SEMI JOIN batch USING (session_id)
             WHERE observed_at BETWEEN epoch_ms({first * DAY_MS}) AND epoch_ms({last * DAY_MS})
             GROUP BY ALL
         """).fetchall()
-    places = [
-        Observation("span", "", at, sender=sender, session_id=session, project=name, folder=folder)
-        for sender, session, name, folder, *times in left
-        if (sender, session) in owned
-        for at in times
-    ]
-    sessions.note_sessions(db, places)
+    sessions.note_sessions(db, sessions.as_observations(row for row in left if row[:2] in owned))
     with rows.as_table(db, lookups):
         after = db.execute("FROM sessions SEMI JOIN batch ON lookup = wanted").fetchall()
     ledger.touch_spans({(row[1], row[2]) for row in after if row[4:] != before.get(row[0], ())[3:]})

@@ -1,8 +1,9 @@
 """Where each session began, and names that tell folders apart. Published calls take both."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
+from typing import Any
 
 from buddyledger.model.fields import DAY_MS, LATEST_MS
 from buddyledger.model.keys import key_of, lookup_of
@@ -19,7 +20,17 @@ def session_lookup(sender: str | None, session_id: str | None) -> int | None:
 
 # The first and last day, then the earliest known place: when, its project and its folder.
 _Session = tuple[int, int, tuple[int, str, str]]
+PLACE_COLUMNS = ("sender", "session_id", "project", "folder")
 _UNPLACED = (LATEST_MS, "", "")
+
+
+def as_observations(places: Iterable[Sequence[Any]]) -> list[Observation]:
+    """Two observations for each row of `PLACE_COLUMNS` with a first and a last time."""
+    return [
+        Observation("span", "", at, sender=sender, session_id=session, project=name, folder=folder)
+        for sender, session, name, folder, *times in places
+        for at in times
+    ]
 
 
 def note_sessions(db: Connection, observations: Sequence[Observation]) -> list[tuple[int, int]]:

@@ -208,8 +208,8 @@ def test_one_more_call_loads_few_observations_however_the_others_lie(local, kind
 
 
 def test_many_programs_pair_as_a_few_do_without_a_plan_for_each_two(local, monkeypatch):
-    planned, search = [], rivals._search
-    monkeypatch.setattr(rivals, "_search", lambda *a: planned.append(len(a[1])) or search(*a))
+    planned, search = [], rivals._pairs
+    monkeypatch.setattr(rivals, "_pairs", lambda *a: planned.append(len(a[1])) or search(*a))
     chance = random.Random(0)
     names, times = [f"n{n}" for n in range(1000)], range(0, 100_000, 50)
     writers = [("span", None, f"service {n}", None) for n in range(40)]

@@ -1,6 +1,8 @@
 """A batch's way into the store gives what `dedupe` gives, and reads each session once."""
 
+import pickle
 import random
+from collections import Counter
 
 import pytest
 from msgspec.structs import replace
@@ -13,7 +15,8 @@ from buddyledger.model.counts import Counts
 from buddyledger.model.fields import DAY_MS
 from buddyledger.model.keys import key_of, turn_key
 from buddyledger.model.records import RESPONSE_IDS, Batch, Observation
-from buddyledger.pipeline import pipeline, rebuilding, reconciling
+from buddyledger.pipeline import pipeline, preparing, rebuilding, reconciling
+from buddyledger.pipeline.bulk_load import bulk_load
 from buddyledger.store.ledger import Ledger
 from buddyledger.store.tables import forget_queue
 from support.local import LocalLedger, reconcile
@@ -117,6 +120,47 @@ def test_a_store_is_the_same_whether_it_is_filled_at_once_or_in_parts(tmp_path, 
     parts.close()
 
 
+@pytest.mark.parametrize("before", ["nothing", "stored", "forgotten", "other settings"])
+def test_a_bulk_load_gives_the_store_that_ingesting_gives(tmp_path, monkeypatch, before):
+    monkeypatch.setattr(preparing, "FEWEST_RECORDS", 1)
+    shares = Counter()
+
+    def counting(*arguments):
+        stored, left = bulk_load(*arguments)
+        shares.update(stored=stored.total(), left=len(left))
+        return stored, left
+
+    monkeypatch.setattr(pipeline, "bulk_load", counting)
+    ingested, bulk = (LocalLedger(tmp_path / name) for name in ("ingested", "bulk"))
+    policy = bulk.settings.policy
+    if before == "other settings":
+        policy = policy._replace(sources=policy.sources[::-1])
+    for seed in range(2):
+        observations = made_up(seed)
+        earlier = observations[:: 3 + seed] if before in ("stored", "forgotten") else []
+        for local in (ingested, bulk):
+            take(local, earlier)
+            if before == "forgotten":
+                forget_queue.enqueue_all(local.ledger, local.settings.policy)
+                local.pipeline.catch_up()
+        rest, parts = Batch(), []
+        for start in range(0, len(observations), 8):
+            batch = Batch([replace(o) for o in observations[start : start + 8]])
+            parts += filter(None, [pickle.loads(pickle.dumps(preparing.prepare(policy, batch)))])
+            rest.extend(batch)
+        assert bulk.pipeline.take(rest, parts) == take(ingested, observations)
+        for table, columns in TABLES.items():
+            query = f"SELECT {columns} FROM {table} ORDER BY ALL"
+            assert bulk.rows(query) == ingested.rows(query), (seed, table)
+        for local in (ingested, bulk):
+            tables = (*TABLES, "days", "tombstones", "forgotten_keys")
+            local.ledger.db.execute("".join(f"DELETE FROM {t};" for t in tables))
+    assert shares["left"]
+    assert bool(shares["stored"]) == (before != "other settings")
+    ingested.close()
+    bulk.close()
+
+
 def take(local, observations):
     return local.pipeline.take(Batch([replace(o) for o in observations]))
 
@@ -148,7 +192,7 @@ def test_a_batch_is_stored_wholly_or_not_at_all_and_is_new_to_a_forwarder(local,
     take(local, [observed("a", 1)])
     batch = [observed("b", 2), observed("c", 3), observed("timed", 4, source="trace")]
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(Ledger, "replace_calls", lambda *_: 1 / 0)
+        patch.setattr(Ledger, "add_calls", lambda *_: 1 / 0)
         take(local, batch)
     assert (local.counts(), local.ledger.last_arrival()) == ([(1, 10)], 1)
     take(local, batch)
@@ -170,9 +214,10 @@ def test_a_first_reading_pairs_each_record_once(local, monkeypatch, has_forgotte
         events = [header, {"type": "span_end", "span": generation(name, tokens)}]
         write(local.home / f".codebuddy/traces/1/trace_{name}.jsonl", json_lines(events))
     monkeypatch.setattr(scan, "_JOB_BYTES", 1)
-    monkeypatch.setattr(pipeline, "BATCH_RECORDS", 3)
+    monkeypatch.setattr(preparing, "FEWEST_RECORDS", 1)
     paired, joined = [], reconciling.Joined
-    monkeypatch.setattr(reconciling, "Joined", lambda *a: paired.extend(a[0]) or joined(*a))
+    for module in (preparing, reconciling):
+        monkeypatch.setattr(module, "Joined", lambda *a: paired.extend(a[0]) or joined(*a))
     local.scan()
     assert local.rows("SELECT sources, count(*) FROM calls GROUP BY 1") == [("trace+transcript", 5)]
     assert len(paired) == 10

@@ -25,13 +25,13 @@ def files_in(home):
 
 def scan_of(files, cursors):
     states = {path: cursor.state for path, cursor in cursors.items()}
-    return Scan(files, states, lambda _: cursors, "machine")
+    return Scan(files, states, lambda _: cursors, "machine", lambda _: None)
 
 
 def scanned(files, cursors=()):
     """All that a scan finds, as one batch."""
     found = Batch()
-    for batch in scan_of(files, dict(cursors)):
+    for batch, _ in scan_of(files, dict(cursors)):
         found.extend(batch)
     return found
 

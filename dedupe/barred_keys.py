@@ -4,48 +4,16 @@ A copy of a forgotten turn, a call within it, and a span that repeats a forgotte
 with it. Each derives an implied key instead. Stored keys depend on how these are made.
 """
 
-from collections import defaultdict
 from collections.abc import Collection
+from functools import lru_cache
 
-from buddyledger.dedupe.evidence import Evidence, gather
+from buddyledger.dedupe.evidence import Evidence
 from buddyledger.dedupe.groups import group_of
-from buddyledger.dedupe.tombstones import completed, is_turns_total
+from buddyledger.dedupe.tombstones import is_turns_total
 from buddyledger.model.fields import DAY_MS
 from buddyledger.model.keys import key_of, lookup_of, number_of, sender_number, turn_key
-from buddyledger.model.policy import Policy
-from buddyledger.model.records import Call, Observation
+from buddyledger.model.records import Call
 from buddyledger.model.tombstones import BarredKey
-from buddyledger.store.search.working_set import WorkingSet
-from buddyledger.store.tables import tombstones
-
-
-def drop_barred(working: WorkingSet, batch: list[Observation], policy: Policy) -> list[Observation]:
-    """The observations whose keys are not barred. The others only add to their tombstones."""
-    if not working.has_forgotten:
-        return batch
-    keys = tombstones.barred_among(working.ledger, {lookup_of(o.call_key) for o in batch})
-    allowed: list[Observation] = []
-    barred: dict[tuple[int, int], list[Observation]] = defaultdict(list)
-    for o in batch:
-        lookup = lookup_of(o.call_key)
-        if lookup in keys and any(_bars(key, o) for key in keys[lookup]):
-            barred[lookup, sender_number(o.sender)].append(o)
-        else:
-            allowed.append(o)
-    # A later record may pair with the counts or the times that only a barred one states.
-    fuller = {}
-    for known in tombstones.with_lookups(working.ledger, {lookup for lookup, _ in barred}):
-        late = barred.get((known.lookup, known.sender))
-        if late and (now := completed(known, gather(late)[0].current, policy)) != known:
-            fuller[known] = now
-    working.load({tombstone.lookup for tombstone in fuller})
-    working.tombstones = {fuller.get(tombstone, tombstone) for tombstone in working.tombstones}
-    return allowed
-
-
-def _bars(key: BarredKey, o: Observation) -> bool:
-    products = (None, number_of(o.product)) if o.file_key else (None,)
-    return key.sender == sender_number(o.sender) and key.product in products
 
 
 def keys_barred_by(call: Call, evidence: Evidence, shared: Collection[str]) -> set[BarredKey]:
@@ -97,6 +65,7 @@ def _copied_turn(evidence: Evidence) -> int:
     return lookup_of(key_of("copied", group.start_ms, group.input_tokens, group.output_tokens))
 
 
+@lru_cache(maxsize=256)
 def _covered(turn: str, is_subagent: bool) -> int:
     """The key of the calls that a turn's remainder stood for, because they were not known yet."""
     return lookup_of(key_of("covered", turn, is_subagent))

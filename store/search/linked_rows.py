@@ -1,0 +1,42 @@
+"""Finds the rows of a bulk load that a stored record, or a row of another part, could change."""
+
+from collections import ChainMap, Counter
+from collections.abc import Sequence
+
+from arro3.core import Table
+
+from buddyledger.store import rows
+from buddyledger.store.arrow import concatenate, values_of, with_constant
+from buddyledger.store.ledger import Ledger
+from buddyledger.store.new_rows import NewRows
+from buddyledger.store.search.candidates import Candidates
+
+
+def linked_lookups(ledger: Ledger, parts: Sequence[NewRows], also: set[int]) -> set[int]:
+    """Their lookups and `also`, widened to whole calls and families."""
+    numbered = [with_constant(part.candidates, "part", n) for n, part in enumerate(parts)]
+    candidates, classes = concatenate(numbered), dict(ChainMap(*(part.classes for part in parts)))
+    lookups = values_of(candidates, "lookup")
+    turns = [turn for part in parts for turn in values_of(part.observations, "turn_lookup")]
+    keys = "SELECT lookup FROM observations UNION ALL SELECT lookup FROM forgotten_keys"
+    query = f"SELECT lookup FROM ({keys}) SEMI JOIN batch ON lookup = wanted"
+    known = rows.select_numbers(ledger.db, query, {*lookups, *turns} - {None})
+    linked = also | known | Candidates(ledger).contested(candidates, classes)
+    if len(set(lookups)) < len(lookups):
+        places = set(zip(lookups, values_of(candidates, "part"), strict=True))
+        linked.update(key for key, count in Counter(key for key, _ in places).items() if count > 1)
+    if known:
+        owners = (lookup for part in parts for lookup in values_of(part.observations, "lookup"))
+        linked.update(lookup for lookup, turn in zip(owners, turns, strict=True) if turn in known)
+    return _widened(linked, lookups, candidates) if linked else linked
+
+
+def _widened(linked: set[int], lookups: Sequence[int], candidates: Table) -> set[int]:
+    ties = [list(zip(lookups, values_of(candidates, n), strict=True)) for n in ("lead", "family")]
+    while True:
+        before = len(linked)
+        for pairs in ties:
+            shared = {tie for lookup, tie in pairs if lookup in linked} - {None}
+            linked.update(lookup for lookup, tie in pairs if tie in shared)
+        if len(linked) == before:
+            return linked
