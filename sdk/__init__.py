@@ -90,6 +90,7 @@ from buddyledger.usage.providers.anthropic import (
 )
 from buddyledger.usage.providers.openai import INPUT_DETAILS, OPENAI_CHAT, OUTPUT_DETAILS
 from buddyledger.usage.providers.spans import SPAN
+from buddyledger.usage.terms import Terms, read_region, read_searches, read_terms, read_tier
 
 __all__ = [
     "ANTHROPIC_NAMES",
@@ -146,6 +147,7 @@ __all__ = [
     "SpanReader",
     "Split",
     "Status",
+    "Terms",
     "Unread",
     "Usage",
     "UserError",
@@ -169,6 +171,10 @@ __all__ = [
     "read_iso_time",
     "read_label",
     "read_nanos",
+    "read_region",
+    "read_searches",
+    "read_terms",
+    "read_tier",
     "read_time",
     "read_timestamp",
     "read_tools",

@@ -25,10 +25,11 @@ from buddyledger.usage.dialect import (
     Dialect,
     Usage,
 )
+from buddyledger.usage.terms import STANDARD, read_tier
 
 MAX_ITERATIONS = 1000
 _OF_THE_REPLY_ALONE = (
-    *("reported_total", "credits", "request_id", "requested_model", "tools"),
+    *("reported_total", "credits", "request_id", "requested_model", "tools", "searches"),
     *("started_at", "ended_at", "first_token_ms"),
 )
 
@@ -39,6 +40,12 @@ class SideCall(NamedTuple):
     model: str | None
     counts: Counts
     agent: str = "advisor"  # Or "declined", for an attempt before a fallback.
+
+    def tier_beside(self, reply_tier: str | None) -> str | None:
+        """Fast mode is asked of the reply's model, and not of its advisor."""
+        if reply_tier is None or self.agent != "advisor":
+            return reply_tier
+        return read_tier(STANDARD, *(t for t in reply_tier.split("+") if t != "fast"))
 
 
 class Split(NamedTuple):
@@ -60,6 +67,7 @@ def observe_side_calls(reply: Observation, side_calls: Iterable[SideCall]) -> li
             call_key=side_call_key(reply.call_key, number),
             counts=call.counts,
             model=call.model,
+            tier=call.tier_beside(reply.tier),
             agent=call.agent,
             purpose="background",
             **dict.fromkeys(_OF_THE_REPLY_ALONE),
