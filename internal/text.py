@@ -2,7 +2,9 @@
 
 import unicodedata
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Literal, NamedTuple
+
+from buddyledger.internal.i18n import _
 
 UNKNOWN = "-"
 _SYMBOLS = {"USD": "$", "CNY": "¥"}
@@ -49,10 +51,11 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def listed(names: Iterable[str], conjunction: str) -> str:
+def listed(names: Iterable[str], conjunction: Literal["and", "or"]) -> str:
     """The names as a phrase, such as "a, b or c"."""
     *first, last = list(names) or [""]
-    return f"{', '.join(first)} {conjunction} {last}" if first else last
+    phrase = _("{first} and {last}") if conjunction == "and" else _("{first} or {last}")
+    return phrase.format(first=_(", ").join(first), last=last) if first else last
 
 
 def text(value: object) -> str:

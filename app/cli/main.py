@@ -5,6 +5,9 @@ import io
 import os
 import sys
 
+from buddyledger.app.config.language import chosen_language
+from buddyledger.internal.i18n import _, from_english, set_language
+
 
 def main() -> None:
     os.umask(0o077)
@@ -14,6 +17,7 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             # On Windows a pipe would get the ANSI code page, which may have no Chinese.
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="replace")
+    set_language(chosen_language(sys.argv[1:]))
     if sys.argv[1:2] == ["statusline"]:
         from buddyledger.app.cli.commands.statusline import command
 
@@ -44,7 +48,7 @@ def _run_until_interrupted() -> None:
     except (KeyboardInterrupt, Exception):
         if not interrupted:
             raise
-        sys.exit("\nAborted!")  # As click says.
+        sys.exit("\n" + _("Aborted!"))  # As click says.
 
 
 def _run() -> None:
@@ -58,8 +62,10 @@ def _run() -> None:
         # Or on Windows click would expand %NAME%, $NAME and wildcards in every argument, SQL too.
         cli(prog_name="buddyledger", windows_expand_args=False)
     except (UserError, OSError) as error:
-        click.echo(f"Error: {without_escapes(error)}", err=True)
-        sys.exit(1)
+        message = from_english(without_escapes(error))
     except UnicodeError:
-        click.echo("Error: an argument or a variable is not valid text.", err=True)
-        sys.exit(1)
+        message = _("An argument or a variable is not valid text.")
+    else:
+        return
+    click.echo(_("Error: {message}").format(message=message), err=True)
+    sys.exit(1)

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,6 +12,7 @@ from buddyledger.app.cli import output
 from buddyledger.app.config import settings as configuration
 from buddyledger.app.config.settings import ABOUT, Settings, flag_of
 from buddyledger.internal.addresses import URL
+from buddyledger.internal.i18n import _, in_english
 from buddyledger.internal.text import text
 from buddyledger.model.errors import UserError
 from buddyledger.reports.query.matching import Miss
@@ -35,13 +37,17 @@ def _with_output(*forms: str) -> Callable[[F], F]:
         def run(*args: Any, form: str | None, output_file: Path | None, **values: Any) -> Any:
             if values.pop("as_json"):
                 if form not in (None, "json"):
-                    raise UserError(f"Give --json or --format {form}, not both.")
+                    raise UserError(
+                        _("Give --json or --format {form}, not both.").format(form=form)
+                    )
                 form = "json"
-            if output_file is None:
-                return function(*args, form=form or "table", **values)
-            suffix = output_file.suffix.lower()[1:]
+            suffix = output_file.suffix.lower()[1:] if output_file else ""
             form = form or (suffix if suffix in forms else "table")
-            with output.redirected(output_file):
+            with ExitStack() as stack:
+                if output_file:
+                    stack.enter_context(output.redirected(output_file))
+                if form != "table":
+                    stack.enter_context(in_english())
                 return function(*args, form=form, **values)
 
         click.option(

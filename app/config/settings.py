@@ -76,6 +76,10 @@ class Settings(_Roots, frozen=True, forbid_unknown_fields=True, kw_only=True):
         tuple[Source, ...], About("The order in which sources are believed, best first.", "names")
     ] = SOURCES
 
+    language: Annotated[
+        Literal["auto", "en", "zh", "zh-CN", "zh_CN"],
+        About("The terminal's language: en, zh, or auto for the system's."),
+    ] = "auto"
     timezone: Annotated[
         str | None, About("A time zone, such as Asia/Shanghai, instead of the system's.")
     ] = None

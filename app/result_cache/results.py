@@ -10,6 +10,7 @@ from buddyledger.app.config.settings import Settings
 from buddyledger.app.result_cache import files
 from buddyledger.app.result_cache.files import Figures
 from buddyledger.internal.files import stamp_of
+from buddyledger.internal.i18n import language
 from buddyledger.localsources.discovery import discover
 from buddyledger.model.keys import key_of
 from buddyledger.store.revision import store_revision
@@ -27,6 +28,7 @@ class SavedResult:
         self.listing = listing = discover(settings.places(settings.roots()))
         self._settings_and_files = key_of(
             settings,
+            language(),
             settings.retention_cutoff_ms(),
             settings.price_book().pricing().basis,
             stamp_of(os.stat(__file__)),  # An upgrade may count differently.

@@ -13,6 +13,7 @@ from buddyledger.app.writer.data_folder import prepare_folder
 from buddyledger.app.writer.handlers import carry_out, erase_now
 from buddyledger.app.writer.mailbox import RequestFile
 from buddyledger.app.writer.requests import Reply, Request
+from buddyledger.internal.i18n import in_english
 from buddyledger.internal.locks import Lock
 from buddyledger.localsources.discovery import Listing
 from buddyledger.model.errors import UserError
@@ -79,7 +80,8 @@ class Writer:
         """Returns the finished reply. `listing` saves a scan from listing the files again."""
         self._is_queued = False
         try:
-            reply = self._ask(request, show, listing)
+            with in_english():  # As a sidecar would: the writer stores some of its messages.
+                reply = self._ask(request, show, listing)
         except (UserError, *STORAGE_ERRORS) as error:
             message = storage_trouble(self._settings, error)
             if isinstance(request, requests.Forget | requests.ForgetAll):

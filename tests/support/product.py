@@ -103,7 +103,7 @@ class Product:
         self.env = {name: os.environ[name] for name in kept if name in os.environ}
         self.env |= {"HOME": str(self.home), "USERPROFILE": str(self.home), "TZ": "UTC"}
         self.env |= {"BUDDYLEDGER_DATA_DIR": str(self.data), "BUDDYLEDGER_CONFIG": str(self.config)}
-        self.env |= {"PYTHONUTF8": "1"}
+        self.env |= {"PYTHONUTF8": "1", "LANGUAGE": "en"}
 
     def configure(self, toml):
         self.config.write_text(toml, encoding="utf-8")

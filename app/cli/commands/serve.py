@@ -8,6 +8,7 @@ from buddyledger.app.cli import options
 from buddyledger.app.config.settings import Settings
 from buddyledger.app.writer.access import storage_trouble
 from buddyledger.internal.escapes import LogFormatter
+from buddyledger.internal.i18n import in_english
 from buddyledger.model.errors import UserError
 from buddyledger.store.ledger import STORAGE_ERRORS
 
@@ -44,6 +45,7 @@ def command(settings: Settings) -> None:
     sys.setswitchinterval(0.0005)
     flags = click.get_current_context().meta["flags"]
     try:
-        asyncio.run(Sidecar(settings, flags).run())
+        with in_english():  # Its log and its replies are the same everywhere.
+            asyncio.run(Sidecar(settings, flags).run())
     except STORAGE_ERRORS as error:
         raise UserError(storage_trouble(settings, error)) from None

@@ -1,0 +1,109 @@
+"""Messages in the reader's language, from the gettext catalogs in `locales`.
+
+A process speaks English until the command line chooses otherwise. The sidecar, the store's writer
+and commands that print JSON or CSV always do, so that what is logged, stored or sent is the same
+everywhere. `from_english` translates such text where a person finally reads it.
+
+Keep imports few: `statusline` loads this after every message.
+"""
+
+import gettext
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+
+ENGLISH, CHINESE = "en", "zh_CN"
+_LOCALES = os.path.join(os.path.dirname(__file__), "locales")
+_PLACEHOLDER = re.compile(r"\{(\w+)[^{}]*\}")
+_language = ENGLISH
+
+
+def language() -> str:
+    return _language
+
+
+def set_language(name: str) -> None:
+    global _language
+    _language = name
+    # click asks these for its own words. They would follow only the POSIX variables, and setting
+    # one of those would also change the language of every program that is started from here.
+    vars(gettext).update(
+        dgettext=lambda domain, message: _(message),
+        dngettext=lambda domain, singular, plural, number: ngettext(singular, plural, number),
+    )
+
+
+@contextmanager
+def in_english() -> Iterator[None]:
+    """Word messages in English meanwhile, in every thread."""
+    global _language
+    before, _language = _language, ENGLISH
+    try:
+        yield
+    finally:
+        _language = before
+
+
+def _(message: str) -> str:
+    """The message in the current language. Fill its named placeholders with `format` afterwards."""
+    return next((catalog[message] for catalog in _catalogs() if message in catalog), message)
+
+
+def ngettext(singular: str, plural: str, number: float) -> str:
+    """Like `_`, for a message whose English depends on a number. Chinese has one form."""
+    found = (catalog[singular, 0] for catalog in _catalogs() if (singular, 0) in catalog)
+    return next(found, singular if number == 1 else plural)
+
+
+def N_(message: str) -> str:
+    """Marks a message that stays English for now: a constant, or text that is stored."""
+    return message
+
+
+def from_english(text: str) -> str:
+    """Translate lines that were worded in English, by finding the messages that they came from."""
+    return "\n".join(map(_reworded, text.split("\n")))
+
+
+def _reworded(line: str) -> str:
+    candidates = [
+        (parts, translation)
+        for catalog in _catalogs()
+        for message, translation in catalog.items()
+        if isinstance(message, str)
+        and line.startswith((parts := _PLACEHOLDER.split(message))[0])
+        # A message that is nearly all placeholders would fit any line.
+        and (line == message or any(part.strip().count(" ") for part in parts[::2]))
+    ]
+    for parts, translation in sorted(candidates, key=lambda c: -len("".join(c[0][::2]))):
+        if match := re.fullmatch("(.*?)".join(map(re.escape, parts[::2])), line):
+            values = dict(zip(parts[1::2], match.groups(), strict=True))
+            # A value that ends like a sentence may be a message too, such as a cause or a hint.
+            values |= {name: _reworded(v) for name, v in values.items() if v.endswith(".")}
+            return _PLACEHOLDER.sub(r"{\1}", translation).format_map(values)
+    return line
+
+
+def _catalogs() -> Iterator[dict[str | tuple[str, int], str]]:
+    """Each area's catalog, loaded when those before it lack a message."""
+    return map(_load, _paths(_language))
+
+
+@cache
+def _paths(language: str) -> list[str]:
+    if language == ENGLISH:
+        return []
+    folder = os.path.join(_LOCALES, language)
+    names = [name for name in os.listdir(folder) if name.endswith(".mo")]
+    names.sort(key=lambda name: (name != "statusline.mo", name))  # So that it loads no other.
+    return [os.path.join(folder, name) for name in names]
+
+
+@cache
+def _load(path: str) -> dict[str | tuple[str, int], str]:
+    with open(path, "rb") as file:
+        catalog: dict[str | tuple[str, int], str] = vars(gettext.GNUTranslations(file))["_catalog"]
+    del catalog[""]  # The header.
+    return catalog

@@ -1,0 +1,77 @@
+"""Compiles each .po file to the .mo file beside it, and prints what is left to translate.
+
+The .mo files are checked in, so that installing needs no tool. A test fails when one is stale.
+"""
+
+import ast
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from string import Formatter
+
+import polib
+
+ROOT = Path(__file__).parents[2]
+CATALOGS = sorted(Path(__file__).parent.glob("*/*.po"))
+_MARKERS = {"_": 1, "N_": 1, "ngettext": 2}  # How many of the first arguments are messages.
+Message = tuple[str, ...]  # Its English: one form, or the singular and the plural.
+
+
+def sources() -> list[Path]:
+    packages = (path.parent for path in ROOT.glob("*/__init__.py"))
+    return sorted(path for package in packages for path in package.rglob("*.py"))
+
+
+def marked_in(path: Path) -> Iterator[Message]:
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        match node:
+            case ast.Call(ast.Name(name), arguments) if name in _MARKERS:
+                forms = arguments[: _MARKERS[name]]
+                if any(isinstance(form, ast.JoinedStr) for form in forms):
+                    raise ValueError(f"{path}:{node.lineno}: an f-string cannot be translated.")
+                if texts := [str(form.value) for form in forms if isinstance(form, ast.Constant)]:
+                    yield tuple(texts)
+
+
+def messages() -> dict[Message, str]:
+    """Every message that needs a translation, and where it stands."""
+    return {m: path.relative_to(ROOT).as_posix() for path in sources() for m in marked_in(path)}
+
+
+def translations() -> Iterator[tuple[Message, str, Path]]:
+    for path in CATALOGS:
+        for entry in polib.pofile(str(path)).translated_entries():
+            if entry.msgid_plural:
+                yield (entry.msgid, entry.msgid_plural), entry.msgstr_plural[0], path
+            else:
+                yield (entry.msgid,), entry.msgstr, path
+
+
+def placeholders(text: str) -> set[tuple[str | None, ...]]:
+    return {part[1:] for part in Formatter().parse(text) if part[1] is not None}
+
+
+def problems() -> Iterator[str]:
+    """Translations whose placeholders are wrong, and an empty entry for each that is missing."""
+    missing = messages()
+    for message, translation, path in translations():
+        missing.pop(message, None)
+        if placeholders(translation) != placeholders(message[-1]):
+            yield f"# {path.name}: the placeholders differ from those of {message[-1]!r}\n"
+    for (singular, *plural), place in missing.items():
+        entry = polib.POEntry(msgid=singular, occurrences=[(place, "")])
+        if plural:
+            entry.msgid_plural, entry.msgstr_plural = plural[0], {0: ""}
+        yield entry.__unicode__(wrapwidth=0)
+
+
+def compiled(path: Path) -> bytes:
+    catalog = polib.pofile(str(path))
+    catalog.metadata = {"Content-Type": "text/plain; charset=UTF-8"}
+    return catalog.to_binary()
+
+
+if __name__ == "__main__":
+    for po in CATALOGS:
+        po.with_suffix(".mo").write_bytes(compiled(po))
+    sys.exit("\n".join(problems()) or None)
