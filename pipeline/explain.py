@@ -48,8 +48,16 @@ class Explanation(msgspec.Struct):
     rate: Rate | None
 
 
-def explain(db: Connection, selection: Selection, call: Call, policy: Policy) -> Explanation:
-    """The call's own figures are the stored ones, and are never worked out again here."""
+class Claim(msgspec.Struct, frozen=True):
+    """The counts that one source gave for a call."""
+
+    source: str
+    input_tokens: int | None
+    output_tokens: int | None
+
+
+def _evidence_for(db: Connection, call: Call, policy: Policy) -> tuple[Evidence, Policy]:
+    """The call's observations, and a policy that ranks them even if their source is now off."""
     related = select_observations(db, f"call_key IN ({literals(call.keys)})")
     results = Joined(related, policy).calls()
     # The lake, or a sidecar with other settings, may have joined them in another way.
@@ -57,13 +65,28 @@ def explain(db: Connection, selection: Selection, call: Call, policy: Policy) ->
         (evidence for again, evidence in results if again.call_id == call.call_id),
         Evidence(call.call_id, related, []),
     )
-    policy = policy._replace(sources=(*policy.sources, *SOURCES))
+    return evidence, policy._replace(sources=(*policy.sources, *SOURCES))
+
+
+def claims_about(db: Connection, call: Call, policy: Policy) -> list[Claim]:
+    """The different counts that the sources gave for a call, the most trusted first."""
+    claims = (
+        Claim(o.source, o.counts.input_tokens, o.counts.output_tokens)
+        for o in rank(*_evidence_for(db, call, policy)).counts
+        if o.counts.input_tokens is not None or o.counts.output_tokens is not None
+    )
+    return list(dict.fromkeys(claims))
+
+
+def explain(db: Connection, selection: Selection, call: Call, policy: Policy) -> Explanation:
+    """The call's own figures are the stored ones, and are never worked out again here."""
+    evidence, policy = _evidence_for(db, call, policy)
     ranking = rank(evidence, policy)
     ranked = ranking.labels
     records = {id(o): Record(o, superseded=False) for o in ranked}
     records |= {id(o): Record(o, superseded=True) for o in evidence.superseded}
     numbers = {key: number for number, key in enumerate(records, 1)}
-    gave = origins(evidence, policy) if related else {}
+    gave = origins(evidence, policy) if evidence.current else {}
     covered = calls.covered_by(db, selection, call, {o.turn_id for o in ranked if o.turn_id})
     return Explanation(
         call,

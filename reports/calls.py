@@ -112,12 +112,6 @@ class Rate(msgspec.Struct):
     request: float
 
 
-class Claim(msgspec.Struct):
-    source: str
-    input_tokens: int | None
-    output_tokens: int | None
-
-
 def list_calls(
     db: Connection, selection: Selection, page: Page = EVERYTHING, *, newest: bool = False
 ) -> list[Call]:
@@ -146,18 +140,6 @@ def any_call(db: Connection) -> bool:
 
 def call_by_id(db: Connection, selection: Selection, call_id: str) -> Call | None:
     return next(iter(_calls(db, selection, f"call_id = {literal(call_id)}")), None)
-
-
-def claims_about(db: Connection, call: Call) -> list[Claim]:
-    """The different counts that the sources gave for a call."""
-    return fetch(
-        db,
-        f"""SELECT DISTINCT source, input_tokens, output_tokens FROM observations
-        WHERE call_key IN ({literals(call.keys)})
-            AND coalesce(input_tokens, output_tokens) IS NOT NULL
-        ORDER BY ALL LIMIT 20""",
-        Claim,
-    )
 
 
 def find_calls(db: Connection, selection: Selection, name: str) -> list[Call]:

@@ -117,7 +117,7 @@ def for_page(
     total: Usage, notes: Footnotes, preferences: Preferences, skipped: int
 ) -> list[Caveat]:
     """The page's headline has every unit at once."""
-    kinds: _Kinds = (ListPrice, *_OF_TOKENS, UnsplitInput, WithoutCredits, WithoutPrice)
+    kinds: _Kinds = (*_OF_COST, *_OF_TOKENS, UnsplitInput, WithoutCredits, WithoutPrice)
     return _in_order(_holding(total, notes, preferences, (), skipped), (*kinds, SkippedRecords))
 
 

@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 from msgspec.structs import replace
 
 from buddyledger.model.errors import UserError
+from buddyledger.pipeline.explain import claims_about
 from buddyledger.reports import Connection, calls, caveats
 from buddyledger.reports.breakdowns import usage_by_each
 from buddyledger.reports.budgets.setting import ALLOWANCE
@@ -44,6 +45,7 @@ SESSIONS_A_PAGE = 25
 CALLS_A_PAGE = 100
 _LARGEST_GROUPS = Page(100)
 _BUDGETS_SHOWN = 10
+_CLAIMS_SHOWN = 20
 _CALENDAR_WEEKS = 52
 _FILTERS = ("product", "model", "project", "purpose", "user", "machine")
 
@@ -142,10 +144,11 @@ def call(db: Connection, asked: Parameters) -> Body:
     if found is None:
         raise NotFound(f"No call has the id {asked.call!r}.")
     rate = calls.rate_of(db, found)
+    claims = claims_about(db, found, asked.circumstances.policy) if found.conflict else []
     return _context(asked) | {
         "call": found,
         "parts": parts_of(found, rate),
-        "claims": calls.claims_about(db, found) if found.conflict else [],
+        "claims": claims[:_CLAIMS_SHOWN],
         "rate_source": rate and rate.source,
     }
 
@@ -194,7 +197,7 @@ def _context(asked: Parameters) -> Body:
         "credits_currency": preferences.credits_currency,
         "currency_rate": preferences.currency_rate,
         "ignored": asked.ignored,
-        "settings_are_broken": asked.settings_are_broken,
+        "settings_are_broken": asked.circumstances.settings_are_broken,
         "product_titles": preferences.product_titles,
     }
 

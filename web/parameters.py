@@ -9,6 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from buddyledger.model.errors import UserError
+from buddyledger.model.policy import Policy
 from buddyledger.reports.query import periods
 from buddyledger.reports.query.selection import Preferences, Selection
 from buddyledger.reports.query.units import UNITS
@@ -18,9 +19,20 @@ _SINGLE = ("since", "until", "unit", "page", "call", "sort", "table", "unknown")
 _YEARS = range(1971, 3000)
 
 
+class Circumstances(msgspec.Struct, frozen=True, kw_only=True):
+    """What the sidecar knows when a request arrives, and the published files do not say."""
+
+    preferences: Preferences = Preferences()
+    policy: Policy = Policy()
+    settings_are_broken: bool = False
+    reader: str | None = None  # The user whose token came with the request.
+    senders: tuple[str, ...] = ()  # The users who hold a valid token to send.
+
+
 class Parameters(msgspec.Struct, frozen=True):
     """Together with a snapshot of the files, these settle the response."""
 
+    circumstances: Circumstances
     selection: Selection
     today: date
     unit: str
@@ -29,7 +41,6 @@ class Parameters(msgspec.Struct, frozen=True):
     sort: str | None = None  # A column, with `-` before it for the largest first.
     table: str | None = None  # Of a download.
     ignored: tuple[str, ...] = ()
-    settings_are_broken: bool = False
 
 
 class BadParameter(UserError):
@@ -40,8 +51,11 @@ class BadParameter(UserError):
         self.reason, self.value = reason, value
 
 
-def read_parameters(parameters: Iterable[tuple[str, str]], preferences: Preferences) -> Parameters:
+def read_parameters(
+    parameters: Iterable[tuple[str, str]], circumstances: Circumstances
+) -> Parameters:
     """Any parameter that is not the API's own is a filter, and may be repeated."""
+    preferences = circumstances.preferences
     filters: dict[str, list[str]] = defaultdict(list)
     for name, value in parameters:
         if re.search("[\ud800-\udfff]", name + value):
@@ -63,6 +77,7 @@ def read_parameters(parameters: Iterable[tuple[str, str]], preferences: Preferen
     if page and not re.fullmatch("[1-9][0-9]{0,8}", page):
         raise BadParameter("page", page, f"{page!r} is not a page number. The first page is 1.")
     return Parameters(
+        circumstances,
         selection,
         today=datetime.now(UTC).astimezone(preferences.zone).date(),
         unit=unit or "tokens",

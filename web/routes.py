@@ -15,11 +15,10 @@ from buddyledger.model.keys import key_of
 from buddyledger.reports import Connection
 from buddyledger.reports.formats import plain
 from buddyledger.reports.query.matching import match_filters
-from buddyledger.reports.query.selection import Preferences
 from buddyledger.reports.query.snapshot import snapshot_of
 from buddyledger.web import endpoints
 from buddyledger.web.downloads import download
-from buddyledger.web.parameters import BadParameter, Parameters, read_parameters
+from buddyledger.web.parameters import BadParameter, Circumstances, Parameters, read_parameters
 from buddyledger.web.pool import QueryPool, Unavailable
 
 _STATIC = Path(__file__).with_name("static")
@@ -48,12 +47,12 @@ _API_HEADERS = _GUARDS | {"Cache-Control": "no-store", "Content-Type": "applicat
 def add_routes(
     app: web.Application,
     connect: Callable[[], Connection],
-    preferences: Callable[[], Preferences],
-    settings_are_broken: Callable[[], bool] = lambda: False,
+    circumstances: Callable[[], Circumstances],
 ) -> None:
+    """Both functions are called within each request, since they depend on who asks."""
+
     def read(request: web.Request) -> Parameters:
-        asked = read_parameters(request.query.items(), preferences())
-        return replace(asked, settings_are_broken=settings_are_broken())
+        return read_parameters(request.query.items(), circumstances())
 
     pool = QueryPool(connect)
     app.on_shutdown.append(lambda _: pool.close())

@@ -28,8 +28,9 @@ _NOT_YOURS = (
 
 
 class _Reader:
-    def __init__(self, only_user: str | None) -> None:
-        self.only_user = only_user
+    def __init__(self, token: Token | None) -> None:
+        self.user = token.user if token else None
+        self.only_user = self.user if token and token.scope == "read-own" else None
         self.was_asked = False
 
 
@@ -41,6 +42,11 @@ def only_user() -> str | None:
     reader = _reader.get()
     reader.was_asked = True
     return reader.only_user
+
+
+def signed_in_user() -> str | None:
+    """The user whose token came with the request being answered."""
+    return _reader.get().user
 
 
 class Gate:
@@ -93,6 +99,11 @@ class Gate:
         # The sidecar's own user gets no `sender`, so that their spans join the files read here.
         return Origin(None, token.user, None if token.user == self._own_user else token.user)
 
+    def senders(self) -> tuple[str, ...]:
+        """The users who hold a valid token to send."""
+        valid = (token for token in self._tokens.all() if not token.revoked)
+        return tuple(sorted({token.user for token in valid if token.action == "send"}))
+
     def obstacle(self) -> str | None:
         """Why every request would be refused, if so."""
         try:
@@ -139,7 +150,7 @@ class Gate:
         is_private = request.path != "/metrics" and not request.path.startswith("/static/")
         if token is None and is_private and is_other_account(peer):
             return web.Response(status=403, text=_NOT_YOURS)
-        reader = _Reader(token.user if token and token.scope == "read-own" else None)
+        reader = _Reader(token)
         earlier = _reader.set(reader)
         try:
             response = await handler(request)

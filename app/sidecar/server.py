@@ -13,7 +13,7 @@ from aiohttp import web
 from buddyledger.app.config.settings import Settings
 from buddyledger.app.sidecar import forwarding, instruments, lake, ports, telemetry
 from buddyledger.app.sidecar.address import announcing, configured_url
-from buddyledger.app.sidecar.gate import Gate, only_user, tls_context
+from buddyledger.app.sidecar.gate import Gate, only_user, signed_in_user, tls_context
 from buddyledger.app.sidecar.intake import Intake
 from buddyledger.app.sidecar.shared_ledger import SharedLedger
 from buddyledger.app.sidecar.worker import Worker
@@ -33,6 +33,7 @@ from buddyledger.store.machine import machine_id
 from buddyledger.store.published.reader import open_published
 from buddyledger.web import metrics as scraping
 from buddyledger.web import routes as page
+from buddyledger.web.parameters import Circumstances
 
 log = logging.getLogger(__name__)
 
@@ -118,12 +119,7 @@ class Sidecar:
         settings = self._settings
         app = web.Application(middlewares=[gate.guard_reading])
         otlp_http.add_routes(app, service)
-        page.add_routes(
-            app,
-            self._open_reader,
-            lambda: self._worker.settings.preferences(),
-            lambda: self._worker.settings_are_broken,
-        )
+        page.add_routes(app, self._open_reader, lambda: self._circumstances(gate))
         scraping.add_route(
             app,
             self._open_reader,
@@ -185,6 +181,16 @@ class Sidecar:
         """
         settings = self._worker.settings
         return open_published(settings.published, settings.keep_attributes, only_user())
+
+    def _circumstances(self, gate: Gate) -> Circumstances:
+        settings = self._worker.settings
+        return Circumstances(
+            preferences=settings.preferences(),
+            policy=settings.policy,
+            settings_are_broken=self._worker.settings_are_broken,
+            reader=signed_in_user(),
+            senders=gate.senders(),
+        )
 
     def _status(self) -> SidecarStatus:
         worker = self._worker

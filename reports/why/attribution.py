@@ -44,6 +44,14 @@ _MEASURES = {
 }
 
 
+def miss_rate_sql(measure: str) -> str:
+    """SQL for what a call paid for each input token that the cache did not serve."""
+    amount, weights = _MEASURES[measure]
+    parts = {name: f"coalesce({sql}, 0)::DOUBLE" for name, sql in weights.items()}
+    scale = f"({amount})::DOUBLE / nullif({' + '.join(parts.values())}, 0)"
+    return f"{scale} * {parts['missed']} / nullif(input_tokens - {_READ}, 0)"
+
+
 def attribute(db: Connection, selection: Selection, measure: str) -> None:
     """Create the table `spent`, with a row for each call of the selected sessions.
 
@@ -66,7 +74,6 @@ def attribute(db: Connection, selection: Selection, measure: str) -> None:
                     cache_read_tokens), 0) AS carried,
                 coalesce(input_tokens, 0) - carried AS fresh,
                 coalesce(amount::DOUBLE / nullif(hit + missed + text + reasoning, 0), 0) AS scale,
-                coalesce(scale * missed / nullif(input_tokens - {_READ}, 0), 0) AS miss_rate,
                 least(carried, {_READ}) AS carried_hits,
                 coalesce(scale * hit * carried_hits / nullif({_READ}, 0), 0)
                     + miss_rate * (carried - carried_hits) AS carried_amount,
@@ -126,6 +133,7 @@ def _calls(selection: Selection, span: Selection, measure: str) -> str:
     parts = ", ".join(f"coalesce({sql}, 0)::DOUBLE AS {name}" for name, sql in weights.items())
     return f"""(
         SELECT {threads.COLUMNS}, project, credits, total_tokens, {parts},
-            coalesce({selected}, false) AS selected, if({selected}, {amount}, NULL) AS amount
+            coalesce({selected}, false) AS selected, if({selected}, {amount}, NULL) AS amount,
+            coalesce(if({selected}, {miss_rate_sql(measure)}, 0), 0) AS miss_rate
         FROM calls WHERE {span.where()} AND (({selected}) OR session_id IN (FROM selected_sessions))
     )"""

@@ -15,7 +15,7 @@ from buddyledger.reports.query.selection import Preferences, Selection
 from buddyledger.reports.usage import usage
 from buddyledger.store.published.reader import open_published
 from buddyledger.web import downloads
-from buddyledger.web.parameters import read_parameters
+from buddyledger.web.parameters import Circumstances, read_parameters
 from support import demo, samples
 from support.product import Product, eventually
 
@@ -132,7 +132,7 @@ def test_a_download_of_too_many_rows_is_refused(store, monkeypatch):
     with open_published(store.data / "published") as db:
         for table in ("calls", "sessions", "day"):
             with pytest.raises(UserError, match="at most 3 rows"):
-                downloads.download(db, read_parameters([("table", table)], Preferences()))
+                downloads.download(db, read_parameters([("table", table)], Circumstances()))
 
 
 def test_the_parts_of_every_recorded_call_add_up_to_it(filled):

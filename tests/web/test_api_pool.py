@@ -11,9 +11,9 @@ from aiohttp import ClientSession, web
 from buddyledger.receiver import http as otlp_http
 from buddyledger.receiver.exports import Origin
 from buddyledger.receiver.service import Service
-from buddyledger.reports.query.selection import Preferences
 from buddyledger.store.published.reader import open_published
 from buddyledger.web import pool, routes
+from buddyledger.web.parameters import Circumstances
 from support import samples
 from support.local import READERS
 
@@ -55,7 +55,7 @@ async def serving(connect):
         await asyncio.to_thread(taken.extend, batch.observations)
 
     otlp_http.add_routes(app, Service(lambda *_: Origin(), consume, READERS))
-    routes.add_routes(app, connect, Preferences)
+    routes.add_routes(app, connect, Circumstances)
     # Not aiohttp's test server, which unlike the sidecar cancels a handler whose client has gone.
     runner = web.AppRunner(app)
     await runner.setup()

@@ -55,7 +55,7 @@ def test_unknown_shows_as_unknown_and_the_keyboard_reaches_the_card(sidecar, new
     assert known == sides | {"total": "220"}
     assert move_on(2)["output"] == "40"
     expect(page.get_by_role("table", name="Conflict").locator("tbody tr")).to_have_text(
-        ["OTLP span40041", "Transcript40040"]
+        ["Transcript40040", "OTLP span40041"]
     )
     assert set(move_on(1).values()) == {"unknown"}
 

@@ -137,6 +137,7 @@ export default {
   "starred": "* Omits calls for which this figure is unknown.",
   "note.units": "Cost and points are a list-price estimate, not a subscription’s bill. 1 USD is 1,000,000 points.",
   "note.creditUnit": "Credits are CodeBuddy’s own unit, and are never converted to points.",
+  "note.noRate": "The estimate is in USD, because `currency_rate` is not set.",
   "note.counts": "Not in the total: {n} {n|call|calls} without counts.",
   "note.partial": "In the total as far as known: {n} partial {n|call|calls}, whose output or input was never reported.",
   "note.split": "No cache split for {n} input {n|token|tokens}: in the total, priced as uncached.",

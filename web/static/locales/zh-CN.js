@@ -137,6 +137,7 @@ export default {
   "starred": "* 不含该数值未知的调用。",
   "note.units": "金额和成本积分按模型标价估算，不是订阅账单。1 美元 = 1,000,000 成本积分。",
   "note.creditUnit": "平台积分是 CodeBuddy 自己的计费单位，与成本积分互不换算。",
+  "note.noRate": "未设置 `currency_rate`，因此估算金额以美元显示。",
   "note.counts": "合计不含 {n} 次没有用量数据的调用。",
   "note.partial": "合计只含 {n} 次不完整调用的已知部分，它们的输出或输入未上报。",
   "note.split": "{n} 个输入 Token 没有缓存明细：已计入合计，按未命中缓存计价。",

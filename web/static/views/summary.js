@@ -11,6 +11,7 @@ const MOST_MODELS_NAMED = 10;
 // For each kind of caveat, its sentences below the page and its phrase on a tile.
 const NOTES = {
   list_price: (caveat) => [t("note.units"), caveat.beside_credits && t("note.creditUnit")],
+  no_currency_rate: () => [withCode(t("note.noRate"))],
   without_counts: ({ calls: n }) => [t("note.counts", { n })],
   partial_calls: ({ calls: n }) => [t("note.partial", { n })],
   unsplit_input: ({ tokens: n }) => [t("note.split", { n })],
