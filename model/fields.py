@@ -19,6 +19,11 @@ def read_label(value: object) -> str | None:
     return value[:MAX_LABEL] or None if type(value) is str else None
 
 
+def read_branch(value: object) -> str | None:
+    """A git branch. Clients write `HEAD` where there is none."""
+    return None if value == "HEAD" else read_label(value)
+
+
 def read_tools(names: Iterable[object]) -> str | None:
     """The names of the tools that a call invoked, as `Observation.tools` holds them."""
     return _encode_tools(tuple(filter(None, map(read_label, names))))

@@ -35,6 +35,7 @@ class Line(msgspec.Struct, rename="camel", gc=False):
     uuid: Any = None
     timestamp: Any = None
     cwd: Any = None
+    git_branch: Any = None
     session_id: Any = None
     agent_id: Any = None
     is_sidechain: Any = None

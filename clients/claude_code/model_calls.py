@@ -21,7 +21,9 @@ from buddyledger.sdk import (
     Reading,
     decode,
     key_of,
+    read_branch,
     read_label,
+    read_terms,
     read_timestamp,
     read_workplace,
 )
@@ -51,6 +53,7 @@ class _Line(msgspec.Struct, rename="camel", gc=False):
     parent_uuid: Any = None
     timestamp: Any = None
     cwd: Any = None
+    git_branch: Any = None
     session_id: Any = None
     prompt_id: Any = None
     attachment: _Attachment | None = None
@@ -109,11 +112,13 @@ class _Reader:
             purpose=purpose,
             project=project,
             folder=folder,
+            branch=read_branch(line.git_branch),
             time_guessed=guessed,
             status="cancelled" if came.is_aborted else None,
             format=transcripts.FORMAT.name,  # No call is in both, so they must never pair.
             id_kind=identity.id_kind,
         )
+        call.tier, call.region, call.searches = read_terms(came.usage or {})
         lines.keep_call(call, split, self._reading)
 
 
@@ -132,4 +137,5 @@ FORMAT = Format(
     reader=_Reader,
     state=_State,
     enters=holds_calls,
+    version=2,
 )

@@ -22,6 +22,7 @@ from buddyledger.sdk import (
     key_of,
     read_duration,
     read_event_time,
+    read_tier,
 )
 
 _SCOPE = "com.anthropic.claude_code"
@@ -89,6 +90,7 @@ def _read_request(record: LogRecord, failed: bool) -> Iterator[Observation | Inv
         ended_at=None if duration is None else ended_at,
         first_token_ms=read_duration(from_digits(attributes.get("ttft_ms"))),
         status=cut_short or "ok",
+        tier=read_tier(attributes.get("speed")),  # As asked for. A transcript has the answer.
         id_kind=identity.id_kind,
     )
     if bad_detail:

@@ -26,8 +26,10 @@ from buddyledger.sdk import (
     Reading,
     decode,
     is_only,
+    read_branch,
     read_first_folder,
     read_label,
+    read_terms,
     read_timestamp,
     read_tools,
     read_workplace,
@@ -121,8 +123,10 @@ class _Reader:
         self._note_tools(reply, message)
         reply.counts, reply.stop_reason, self._usage = counts, stop_reason, message.usage
         call = self._observe(line, reply, split.model or read_label(message.model))
+        call.tier, call.region, call.searches = read_terms(usage)
         if earlier and not split.side_calls and _gist(earlier) == _gist(call):
             earlier.tools, earlier.doubt = call.tools, call.doubt
+            earlier.tier, earlier.region, earlier.searches = call.tier, call.region, call.searches
         else:
             self.kept = call
             lines.keep_call(call, split, self._reading)
@@ -172,6 +176,7 @@ class _Reader:
             project=project,
             folder=folder,
             tools=read_tools(reply.tools) if reply.tools else None,
+            branch=read_branch(line.git_branch),
             id_kind=reply.id_kind,
             time_guessed=reply.time_guessed,
             doubt="provisional" if is_provisional else None,
@@ -258,4 +263,5 @@ FORMAT = Format(
     reader=_Reader,
     state=_State,
     enters=holds_calls,
+    version=2,
 )

@@ -7,7 +7,7 @@ from buddyledger.sdk import Client, Product
 CLIENT = Client(
     "codex",
     products=(Product(paths.PRODUCT, "Codex"),),
-    roots=(paths.ROOT,),
+    roots=(paths.ROOT, paths.IDE_ROOT),
     formats=rollouts.FORMATS,
     spans=spans.READER,
     logs=logs.READER,

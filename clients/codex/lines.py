@@ -1,10 +1,21 @@
 """The fields of a rollout's lines that are read. The decoder skips all content."""
 
+from contextlib import suppress
 from typing import Any
 
 import msgspec
 
-from buddyledger.sdk import INPUT, OUTPUT, READ, REASONING, TOTAL, WRITE, Dialect
+from buddyledger.sdk import (
+    INPUT,
+    OUTPUT,
+    READ,
+    REASONING,
+    TOTAL,
+    WRITE,
+    Dialect,
+    InvalidRecord,
+    decode,
+)
 
 USAGE = Dialect(
     {
@@ -32,6 +43,9 @@ class Payload(msgspec.Struct, gc=False):
     originator: Any = None
     model_provider: Any = None
     source: Any = None
+    git: Any = None
+    # thread_settings_applied
+    thread_settings: Any = None
     # turn_context and task_started
     turn_id: Any = None
     root_turn_id: Any = None
@@ -40,6 +54,7 @@ class Payload(msgspec.Struct, gc=False):
     # response_item and item_completed
     role: Any = None
     name: Any = None
+    action: msgspec.Raw = msgspec.Raw()
     item: msgspec.Raw = msgspec.Raw()
     started_at_ms: Any = None
     # token_usage_record, token_count and raw_response_completed
@@ -61,12 +76,20 @@ class Line(msgspec.Struct, gc=False):
     payload: Payload | None = None
 
 
-class Item(msgspec.Struct, gc=False):
+class _Item(msgspec.Struct, gc=False):
     type: Any = None
 
 
 LINE = msgspec.json.Decoder(Line)
-ITEM: msgspec.json.Decoder[Item | None] = msgspec.json.Decoder(Item | None)
+_ITEM: msgspec.json.Decoder[_Item | None] = msgspec.json.Decoder(_Item | None)
+
+
+def type_of(item: msgspec.Raw) -> object:
+    """The `type` of an object whose other members are content."""
+    with suppress(InvalidRecord):
+        if item and (found := decode(_ITEM, item)):
+            return found.type
+    return None
 
 
 def member(holder: object, name: str) -> Any:

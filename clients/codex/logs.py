@@ -18,6 +18,7 @@ from buddyledger.sdk import (
     first_label,
     key_of,
     read_event_time,
+    read_tier,
     unknown_if_zero,
 )
 
@@ -64,6 +65,7 @@ def _read(record: LogRecord) -> Iterator[Observation | InvalidRecord]:
         model=first_label(event, "model"),
         session_id=thread,
         status=None if "input_token_count" in event else "error",
+        tier=read_tier(event.get("service_tier")),
         doubt="warm_up" if is_warm_up else None,
     )
 

@@ -10,6 +10,7 @@ class Reply(msgspec.Struct, omit_defaults=True):
     ended_at: int | None = None
     first_token_at: int | None = None
     tools: list[str] = []
+    searches: int = 0
     answered: bool = False  # Input for the next request has followed it.
 
 
@@ -31,6 +32,12 @@ class Exchange(msgspec.Struct, omit_defaults=True):
         if tool and len(self.reply.tools) < MAX_TOOLS:
             self.reply.tools.append(tool)
 
+    def note_search(self, at: int, action: object) -> None:
+        """OpenAI bills a search, but not opening a page or looking within one."""
+        self.note_output(at, "web_search")
+        if self.reply and action in (None, "search"):
+            self.reply.searches += 1
+
     def drop_cut_reply(self) -> None:
         """Its tools have run and no usage has come, so it is no part of the next call."""
         if self.reply and self.reply.answered:
@@ -40,7 +47,7 @@ class Exchange(msgspec.Struct, omit_defaults=True):
         """Give the call what was noted. Without `ended_at`, it ended with its last output."""
         reply, self.reply = self.reply or Reply(self.input_at), None
         self.input_at = max(self.input_at or 0, call.observed_at)
-        call.tools = read_tools(reply.tools)
+        call.tools, call.searches = read_tools(reply.tools), reply.searches or None
         start, end = reply.asked_at, ended_at or reply.ended_at
         if timed and start and end and 0 <= end - start < DAY_MS:
             call.started_at, call.ended_at, call.status = start, end, "ok"

@@ -1,13 +1,12 @@
 """Rollouts: one file of lines for each thread, in `sessions` or `archived_sessions`."""
 
 import re
-from contextlib import suppress
 
 import msgspec
 from msgspec.structs import replace
 
 from buddyledger.clients.codex import paths
-from buddyledger.clients.codex.lines import ITEM, LINE, USAGE, Payload, member
+from buddyledger.clients.codex.lines import LINE, USAGE, Payload, member, type_of
 from buddyledger.clients.codex.replies import Exchange
 from buddyledger.clients.codex.threads import Thread, created_at, owner_of, read_thread
 from buddyledger.clients.codex.totals import RunningTotal
@@ -25,6 +24,7 @@ from buddyledger.sdk import (
     key_of,
     read_iso_time,
     read_label,
+    read_tier,
     read_workplace,
     request_key,
     unknown_if_zero,
@@ -81,6 +81,8 @@ class _Reader:
                 self._take_turn(payload, at)
             case "session_meta":
                 self._take_thread(payload)
+            case "thread_settings_applied":
+                self._take_settings(payload)
             case "compacted":
                 self._take_compaction(payload, at)
             case "raw_response_completed" if payload.guardian:
@@ -106,10 +108,16 @@ class _Reader:
         if len(state.lineage) < _MAX_LINEAGE and all(t.id != thread.id for t in state.lineage):
             state.lineage.append(thread)
 
+    def _take_settings(self, event: Payload) -> None:
+        """A fork's copy of this event names the thread whose calls it applied to."""
+        thread = self._owner(None, read_label(event.thread_id))
+        thread.tier = read_tier(member(event.thread_settings, "service_tier"))
+
     def _take_turn(self, context: Payload, at: int) -> None:
         state, turn_id = self._state, read_label(context.turn_id)
         if state.turn is None or turn_id not in (None, state.turn.id):
             state.turn, state.exchange, state.latest = _Turn(turn_id), Exchange(), None
+            state.running.hold()
         state.turn.root = read_label(context.root_turn_id) or state.turn.root
         state.model = read_label(context.model) or state.model
         state.folder = read_workplace(context.cwd).folder or state.folder
@@ -117,7 +125,9 @@ class _Reader:
 
     def _take_item(self, item: Payload, at: int) -> None:
         state, kind = self._state, read_label(item.type) or ""
-        if kind.endswith("_call"):
+        if kind == "web_search_call":
+            state.exchange.note_search(at, type_of(item.action))
+        elif kind.endswith("_call"):
             state.exchange.note_output(at, read_label(item.name) or kind.removesuffix("_call"))
         elif kind == "reasoning" or item.role == "assistant":
             state.exchange.note_output(at)
@@ -125,10 +135,8 @@ class _Reader:
             state.exchange.note_input(at)
 
     def _take_item_times(self, event: Payload, at: int) -> None:
-        with suppress(InvalidRecord):
-            item = decode(ITEM, event.item) if event.item else None
-            if item and item.type in ("Reasoning", "AgentMessage"):
-                self._state.exchange.note_output(at, began=event.started_at_ms)
+        if type_of(event.item) in ("Reasoning", "AgentMessage"):
+            self._state.exchange.note_output(at, began=event.started_at_ms)
 
     def _take_record(self, record: Payload, at: int) -> None:
         state, usage = self._state, _read_usage(record.usage)
@@ -177,6 +185,12 @@ class _Reader:
             # The lost lines had its turn, or the total that it repeats. So it pairs by its counts
             # with what was read before, in whichever thread.
             call.format, call.session_id, call.copied_into = "trimmed total", None, thread.id
+        first_key = state.running.first_key(replied=state.exchange.reply is not None)
+        if first_key is not None:
+            if not (first_key and key.startswith(first_key)):
+                self._reading.keep(replace(call, doubt="repeat"))
+            return
+        state.running.note_key(key)
         if is_global:  # Clients older than turn ids may write a reply's lines after its usage.
             timed = not (call.copied_into or self._bad_time)
             state.exchange.finish(call, timed=timed, ended_at=None)
@@ -211,6 +225,7 @@ class _Reader:
             session_id=None,
             thread_id=None,
             agent="guardian",
+            tier=None,
             purpose="subagent",
             format="approval review",
             id_kind=RESPONSE_IDS,
@@ -259,6 +274,8 @@ class _Reader:
             purpose=thread.purpose,
             project=project,
             folder=folder,
+            tier=thread.tier,
+            branch=thread.branch,
         )
 
     def _keep(self, call: Observation) -> None:
@@ -272,18 +289,25 @@ def _read_usage(usage: object) -> Usage:
     return USAGE.read_leniently(usage)
 
 
-FORMATS = tuple(
-    Format(
-        name=NAME,
-        source="transcript",
-        noun="rollout",
-        kinds=(paths.ROOT.name,),
-        folder=folder,
-        wants=paths.is_rollout,
-        layout="lines",
-        reader=_Reader,
-        state=_State,
-        may_follow=paths.may_follow,
-    )
-    for folder in paths.FOLDERS
+_FORMAT = Format(
+    name=NAME,
+    source="transcript",
+    noun="rollout",
+    kinds=(paths.ROOT.name,),
+    folder="",
+    wants=paths.is_rollout,
+    layout="lines",
+    reader=_Reader,
+    state=_State,
+    may_follow=paths.may_follow,
+    version=2,
+)
+FORMATS = (
+    *(_FORMAT._replace(folder=folder) for folder in paths.FOLDERS),
+    _FORMAT._replace(
+        kinds=(paths.IDE_ROOT.name,),
+        wants=paths.is_rollout_of_ide,
+        enters=paths.leads_to_rollouts,
+        watched=False,  # An IDE's caches are large, and change all the time.
+    ),
 )

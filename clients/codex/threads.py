@@ -5,7 +5,7 @@ import re
 import msgspec
 
 from buddyledger.clients.codex.lines import Payload, member
-from buddyledger.sdk import EARLIEST_MS, LATEST_MS, Purpose, read_label
+from buddyledger.sdk import EARLIEST_MS, LATEST_MS, Purpose, read_branch, read_label
 
 _UUID_7 = re.compile(r"([0-9a-f]{8})-([0-9a-f]{4})-7[0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f]{12}")
 _UUID_LENGTH = 36
@@ -22,6 +22,8 @@ class Thread(msgspec.Struct, omit_defaults=True):
     agent: str | None = None
     host_app: str | None = None
     provider: str | None = None
+    branch: str | None = None  # When it began. No later line states one.
+    tier: str | None = None
 
 
 def read_thread(meta: Payload, file_name: str) -> Thread:
@@ -39,6 +41,7 @@ def read_thread(meta: Payload, file_name: str) -> Thread:
         kind or read_label(member(spawn, "agent_role")),
         read_label(meta.originator),
         read_label(meta.model_provider),
+        read_branch(member(meta.git, "branch")),
     )
 
 

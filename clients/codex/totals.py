@@ -12,6 +12,8 @@ from buddyledger.sdk import InvalidRecord, Usage, from_digits, read_count
 
 _NAMES = ("input_tokens", "output_tokens", "cached_input_tokens", "reasoning_output_tokens")
 _Figures = dict[str, int]
+_MAX_HELD = 512
+_KEY_START = 8  # Enough of a key to tell it from one other.
 
 
 class RunningTotal(msgspec.Struct, omit_defaults=True):
@@ -19,11 +21,30 @@ class RunningTotal(msgspec.Struct, omit_defaults=True):
     last: tuple[int | None, int | None] | None = None  # The input and output last stated.
     # Of a call that had its own record, and that the total does not hold yet.
     recorded: tuple[int | None, int | None] | None = None
+    # Two processes can append to one rollout, and each repeats its own total before its next call.
+    # These are the totals that one may still hold, each with `key` as it was then.
+    held: dict[str, str] = {}
+    key: str = ""  # How the key of the call that made the current total starts, if it has one.
 
     @property
     def mark(self) -> list[int | None]:
         """What tells equal calls apart. A newer client's copy adds a figure, which is not in it."""
         return [self.total.get(name) for name in _NAMES]
+
+    def hold(self) -> None:
+        """Remember the current total, at which its process may have paused."""
+        if self.total:
+            self.held.setdefault(_name(self.total), self.key)
+            if len(self.held) > _MAX_HELD:
+                del self.held[next(iter(self.held))]
+
+    def first_key(self, *, replied: bool) -> str | None:
+        """The `key` under which the current total was stated before, if it was."""
+        restarts = self.last == (self.total["input_tokens"], self.total["output_tokens"])
+        return None if restarts and replied else self.held.get(_name(self.total))
+
+    def note_key(self, key: str) -> None:
+        self.key = key[:_KEY_START]
 
     def advance(self, info: dict[str, Any]) -> Usage | None:
         """The call that this event adds, if any."""
@@ -33,11 +54,15 @@ class RunningTotal(msgspec.Struct, omit_defaults=True):
         total = _figures(stated)
         last = _read_call(last_usage) if type(last_usage) is dict else None
         before, previous = self.total, self.last
-        self.total, self.last = total, last.counts.totals if last else None
+        self.last = last.counts.totals if last else None
         growth = {name: figure - before.get(name, 0) for name, figure in total.items()}
         added = growth["input_tokens"], growth["output_tokens"]
+        if added not in ((0, 0), self.last):
+            self.hold()
+        self.total = total
         if added == (0, 0):
             return None
+        self.key = ""
         recorded, self.recorded = self.recorded, None
         if recorded and recorded in (added, self.last):
             return None
@@ -45,6 +70,10 @@ class RunningTotal(msgspec.Struct, omit_defaults=True):
         if self.last in (None, previous) and self.last != added and min(growth.values()) >= 0:
             last = _read_call(growth)
         return last if last and any(last.counts.totals) else None
+
+
+def _name(total: _Figures) -> str:
+    return f"{total['input_tokens']} {total['output_tokens']}"
 
 
 def _figures(total: dict[str, Any]) -> _Figures:

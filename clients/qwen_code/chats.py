@@ -16,6 +16,7 @@ from buddyledger.sdk import (
     Observation,
     Reading,
     decode,
+    read_branch,
     read_label,
     read_tools,
     read_workplace,
@@ -38,6 +39,7 @@ class _Line(msgspec.Struct, rename="camel", gc=False):
     session_id: Any = None
     timestamp: Any = None
     cwd: Any = None
+    git_branch: Any = None
     forked_from: _Origin | None = None
     system_payload: msgspec.Raw = msgspec.Raw()
 
@@ -109,6 +111,7 @@ class _Reader:
         )
         call.id_kind = call.id_kind or _LINE_IDS
         call.folder, call.project = read_workplace(line.cwd, self._state.first_folder)
+        call.branch = read_branch(line.git_branch)
         if original:
             call.copied_into = own
             call.turn_id = call.turn_id and call.turn_id.replace(own, original)
@@ -139,4 +142,5 @@ FORMAT = Format(
     state=_State,
     enters=_enters,
     may_follow=paths.may_follow,
+    version=2,
 )

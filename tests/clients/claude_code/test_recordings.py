@@ -151,3 +151,9 @@ def test_a_cut_stream_keeps_its_input_and_no_estimate(both):
         (None, None, "error"),
         (None, None, "error"),
     ]
+
+
+def test_the_tier_that_answered_prevails_over_the_one_asked_for(both, runs):
+    rows = rows_of(both, runs, "2.1.358/pricing")
+    terms = [(row["tier"], row["region"], row["searches"]) for row in rows]
+    assert terms == [("standard", None, None), ("standard", None, 2), ("fast+priority", "us", None)]

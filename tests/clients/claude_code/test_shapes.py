@@ -256,3 +256,15 @@ def test_an_event_keeps_nothing_personal():
     for name in ("api_request", "api_error"):
         batch = events(usage(**private), name=name)
         assert len(batch.observations) == 1 and "private" not in repr(batch)
+
+
+@pytest.mark.parametrize(
+    ("stated", "branch"), [("fix/login", "fix/login"), ("HEAD", None), ("", None)]
+)
+def test_the_branch_is_the_lines(home, stated, branch):
+    home.append(user(0), assistant(1, gitBranch=stated))
+    assert [call.branch for call in home.calls()] == [branch]
+
+
+def test_an_event_alone_has_the_speed_that_was_asked_for(home):
+    assert [call.tier for call in home.calls(events(usage(speed="fast")))] == ["fast"]

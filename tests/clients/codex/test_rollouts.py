@@ -162,7 +162,7 @@ def test_a_bad_line_or_detail_loses_nothing_else(local):
 
 def test_codex_home_moves_the_root(tmp_path):
     roots = find_roots(CLIENTS, {"CODEX_HOME": str(tmp_path / "moved")}, tmp_path)
-    assert [r.path for r in roots if r.product == "codex"] == [os.path.realpath(tmp_path / "moved")]
+    assert [r.path for r in roots if r.kind == "codex"] == [os.path.realpath(tmp_path / "moved")]
 
 
 @pytest.mark.skipif(os.name == "nt", reason="links need a privilege there")
@@ -187,3 +187,81 @@ def test_the_login_is_never_opened(local, monkeypatch, kept_in):
     local.scan()
     assert "rollout-a.jsonl" in opened
     assert login.name not in opened
+
+
+def settings(thread, tier=None):
+    applied = {"thread_id": thread, "thread_settings": {"service_tier": tier} if tier else {}}
+    return line("event_msg", {"type": "thread_settings_applied", **applied})
+
+
+def test_a_tier_holds_until_the_next_settings_and_only_for_its_own_thread(local):
+    first = meta(PARENT, git={"branch": "fix-login"}), turn(TURN_1), count(A)
+    write(local.home, "parent", *first)
+    write(
+        local.home,
+        "fork",
+        *(meta(FORK, forked_from_id=PARENT), settings(FORK, "priority"), *first),
+        *(turn(TURN_2), count(B, AB), count((300, 30), (600, 60))),
+        *(settings(FORK, "default"), count((400, 40), (1000, 100))),
+    )
+    local.scan()
+    assert local.rows("SELECT tier, branch FROM calls ORDER BY input_tokens") == [
+        (None, "fix-login"),
+        *[("priority", None)] * 2,
+        ("standard", None),
+    ]
+
+
+def test_searches_are_counted_and_opened_pages_are_not(local):
+    actions = "search", "open_page", "search"
+    items = ({"type": "web_search_call", "action": {"type": action}} for action in actions)
+    searching = (line("response_item", item) for item in items)
+    write(local.home, "a", *START, *searching, count(A), count(B, AB))
+    local.scan()
+    assert local.rows("SELECT searches FROM calls ORDER BY input_tokens") == [(2,), (None,)]
+
+
+C, TURN_3 = (150, 15), "01a2cb93-5000-7000-8000-000000000000"
+TWO_PROCESSES = {
+    "in turn": [
+        *(count(A), turn(TURN_2), count(A), count(B, AB)),
+        *(turn(TURN_3), count(A), count(C, (250, 25))),
+    ],
+    "at once": [
+        *(count(A), turn(TURN_2), turn(TURN_3), count(B, AB), count(C, (250, 25))),
+        *(count(B, AB), count(C, (250, 25))),
+    ],
+}
+
+
+@pytest.mark.parametrize("lines", TWO_PROCESSES.values(), ids=TWO_PROCESSES)
+def test_a_total_that_another_process_repeats_is_no_call(local, lines):
+    for written in range(len(lines)):
+        write(local.home, "a", *START, *lines[: written + 1])
+        local.scan()
+    assert local.counts() == [A, C, B]
+
+
+def test_a_total_that_restarts_with_an_earlier_calls_counts_is_a_call(local):
+    again = turn(TURN_3), line("response_item", REPLY), count(A)
+    write(local.home, "a", *START, count(A), turn(TURN_2), count(B, AB), *again)
+    local.scan()
+    assert local.counts() == [A, A, B]
+
+
+@pytest.mark.parametrize(
+    "home",
+    [
+        "Library/Developer/Xcode/CodingAssistant/codex",
+        "Library/Caches/JetBrains/IntelliJIdea2026.1/aia/codex",
+        ".cache/JetBrains/PyCharm2026.2/aia/codex",
+        "AppData/Local/JetBrains/Rider2026.1/aia/codex",
+    ],
+)
+def test_an_ides_own_home_is_read_whatever_codex_home_says(local, home):
+    write(local.home, "a", *START, count(A))
+    (local.home / ".codex" / "history.jsonl").write_text("not a rollout\n")
+    (local.home / home).parent.mkdir(parents=True)
+    (local.home / ".codex").rename(local.home / home)
+    list(local.pipeline.scan(find_roots(CLIENTS, {"CODEX_HOME": str(local.home)}, local.home)))
+    assert (local.counts(), local.diagnostics()) == ([A], [])

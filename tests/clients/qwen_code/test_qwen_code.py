@@ -205,3 +205,9 @@ def test_the_variables_move_the_roots(tmp_path, variables, folders):
     roots = find_roots(CLIENTS, {n: str(tmp_path / v) for n, v in variables.items()}, tmp_path)
     found = [Path(root.path) for root in roots if root.product == "qwen-code"]
     assert found == [tmp_path / folder for folder in folders]
+
+
+def test_the_branch_is_the_lines(local, runs):
+    on_branch = b'"gitBranch":"fix-login","cwd":'
+    feed_changed(local, named(runs, "tools"), lambda data: data.replace(b'"cwd":', on_branch))
+    assert {call["branch"] for call in calls(local)} == {"fix-login"}
