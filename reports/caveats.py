@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import msgspec
 
 from buddyledger.reports.footnotes import Footnotes, LeftOut, UnpricedModel
+from buddyledger.reports.payment import payment
 from buddyledger.reports.query.selection import Preferences
 from buddyledger.reports.query.units import money
 from buddyledger.reports.usage import Usage
@@ -22,7 +23,9 @@ class ListPrice(Caveat, tag="list_price"):
     """The cost is an estimate at list prices."""
 
     saved: float | None  # By the cache, in the display currency.
-    beside_credits: bool
+    beside_credits: bool  # Then it is not what the user pays, and the cache saved no such sum.
+    other_calls: int = 0  # As in `Payment`.
+    other_cost: float | None = None
 
 
 class NoCurrencyRate(Caveat, tag="no_currency_rate"):
@@ -88,13 +91,15 @@ def for_report(
 ) -> list[Caveat]:
     """`total` is None where the report shows no usage."""
     kinds: _Kinds = ()
+    paid = payment(notes, preferences)
     if total and unit == "credits":
         kinds = (WithoutCounts, WithoutCredits)
+    elif total and unit == "tokens" and paid.estimate not in paid.amounts:
+        kinds = (*_OF_TOKENS, UnsplitInput, WithoutCredits)
     elif total:
         kinds = (ListPrice,) if unit == "points" else _OF_COST * (total.cost is not None)
         kinds += (*_OF_TOKENS, UnsplitInput, WithoutPrice)
-        # A table of tokens has a column of credits only if a call reported some.
-        kinds += (WithoutCredits,) * (unit == "tokens" and total.credits is not None)
+        kinds += (WithoutCredits,) * (("credits" if unit == "tokens" else "bill") in paid.amounts)
     found = _holding(total, notes, preferences, left_out, skipped)
     return _in_order(found, (*kinds, UncountedRecords, SkippedRecords))
 
@@ -139,7 +144,8 @@ def _holding(
         yield SkippedRecords(skipped)
     if total is None:
         return
-    yield ListPrice(money(total.saved_points, preferences), total.credits is not None)
+    paid, saved = payment(notes, preferences), money(total.saved_points, preferences)
+    yield ListPrice(saved, paid.estimate == "list_price", paid.other_calls, paid.other_cost)
     if preferences.currency != preferences.credits_currency:
         yield NoCurrencyRate()
     if total.calls_without_counts:

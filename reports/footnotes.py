@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from math import fsum
 from typing import Annotated
 
 import msgspec
@@ -12,11 +13,12 @@ from buddyledger.reports.query.grouping import columns_sql
 from buddyledger.reports.query.measures import (
     IS_UNPRICED,
     Measure,
-    bills_credits,
     count_of,
+    in_credits,
     max_of,
     measures_of,
     sum_known,
+    sum_of,
 )
 from buddyledger.reports.query.rows import fetch
 from buddyledger.reports.query.selection import Preferences, Selection
@@ -40,6 +42,7 @@ class Footnotes(msgspec.Struct):
     products: list[ProductTotal]
     credits: Credits
     calls_not_billed_in_credits: int  # Those of other products, and those on the user's own key.
+    points_not_billed_in_credits: float | None
 
 
 class LeftOut(msgspec.Struct):
@@ -52,8 +55,11 @@ class LeftOut(msgspec.Struct):
 
 
 def _not_billed(preferences: Preferences) -> Measure:
-    is_other = f"credits IS NULL AND {bills_credits(preferences)} IS NOT TRUE"
-    return count_of(f"{is_other} AND {measures.IS_CALL}")
+    return count_of(f"NOT {in_credits(preferences)} AND {measures.IS_CALL}")
+
+
+def _points_not_billed(preferences: Preferences) -> Measure:
+    return sum_of(f"CASE WHEN NOT {in_credits(preferences)} THEN cost_points END")
 
 
 class _Group(ModelCredits):
@@ -61,6 +67,7 @@ class _Group(ModelCredits):
     calls: Annotated[int, measures.CALLS]
     total_tokens: Annotated[int | None, measures.TOKENS]
     not_billed_calls: Annotated[int, _not_billed]
+    not_billed_points: Annotated[float | None, _points_not_billed]
     unpriced_calls: Annotated[int, measures.WITHOUT_PRICE]
     input_audio: Annotated[int | None, max_of(f"if({IS_UNPRICED}, input_audio_tokens, 0)")]
     output_audio: Annotated[int | None, max_of(f"if({IS_UNPRICED}, output_audio_tokens, 0)")]
@@ -74,7 +81,14 @@ def footnotes(db: Connection, selection: Selection) -> Footnotes:
     groups = fetch(db, query, _Group, selection)
     credits = credits_among(db, selection, groups)
     not_billed = sum(group.not_billed_calls for group in groups)
-    return Footnotes(_unpriced_models(groups), _products(groups), credits, not_billed)
+    points = [g.not_billed_points for g in groups if g.not_billed_points is not None]
+    return Footnotes(
+        _unpriced_models(groups),
+        _products(groups),
+        credits,
+        not_billed,
+        round(fsum(points), 6) if points else None,
+    )
 
 
 def left_out(db: Connection, selection: Selection) -> list[LeftOut]:

@@ -1,17 +1,39 @@
-"""A report's rows in one unit, as a spreadsheet wants them."""
+"""A report's rows as a spreadsheet wants them: with every column, or those of one unit."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from operator import attrgetter
 
+import msgspec
+
 from buddyledger.reports.calls import Call
+from buddyledger.reports.formats import table_of
 from buddyledger.reports.query.rows import flatten
 from buddyledger.reports.query.selection import Preferences
 from buddyledger.reports.query.units import money
 from buddyledger.reports.usage import Usage
 
+NAMED_AMOUNTS = ("bill", "bill_currency", "list_price", "list_price_currency")
 _PARTS = ("uncached", "cache_read", "cache_write", "output")
 _OF_A_CALL = ("local_time", "call_id", "user_id", "session_id", "project", "model")
 _Columns = dict[str, Callable[[Usage | Call], object]]
+
+
+def full_table(
+    rows: Sequence[msgspec.Struct], names_if_empty: Sequence[str], preferences: Preferences
+) -> tuple[Sequence[str], Iterable[Iterable[object]]]:
+    """The header and the cells of calls or their totals, with all their columns.
+
+    Scripts rely on `cost` and `credits_cost`, whose names do not say which of the two is paid.
+    Where both hold money, they are repeated under names that do, each with its currency.
+    """
+    names, cells = table_of(rows, names_if_empty)
+    if not preferences.credit_price or "credits_cost" not in names:
+        return names, cells
+    bill, list_price = names.index("credits_cost"), names.index("cost")
+    return [*names, *NAMED_AMOUNTS], (
+        [*row, row[bill], preferences.credits_currency, row[list_price], preferences.currency]
+        for row in map(list, cells)
+    )
 
 
 def unit_table(

@@ -6,12 +6,13 @@ from buddyledger.model.errors import UserError
 from buddyledger.reports import Connection, calls
 from buddyledger.reports.calls import Call
 from buddyledger.reports.coverage import Coverage, coverage
-from buddyledger.reports.formats import as_csv, table_of
+from buddyledger.reports.formats import as_csv
 from buddyledger.reports.query.grouping import Totals
 from buddyledger.reports.query.paging import Page
 from buddyledger.reports.query.rows import flatten
 from buddyledger.reports.query.units import UNITS
 from buddyledger.reports.sessions import Session, list_sessions
+from buddyledger.reports.unit_columns import full_table
 from buddyledger.reports.usage import Usage, usage
 from buddyledger.web import sorting
 from buddyledger.web.parameters import BadParameter, Parameters, days_of
@@ -22,15 +23,15 @@ MOST_ROWS = 20_000
 
 def download(db: Connection, asked: Parameters) -> tuple[str, bytes]:
     """The file's name and content."""
-    table = asked.table
+    table, preferences = asked.table, asked.selection.preferences
     if table is None:
         raise UserError("Name a table: sessions, calls, coverage, or a name that --by takes.")
     if table == "calls":
-        content = as_csv(*table_of(_calls(db, asked), ["call_id"]))
+        content = as_csv(*full_table(_calls(db, asked), ["call_id"], preferences))
     else:
         key, found = _groups(db, asked, table)
         _check_size(found.groups)
-        content = as_csv(*table_of(found.rows, [key, *flatten(found.total)]))
+        content = as_csv(*full_table(found.rows, [key, *flatten(found.total)], preferences))
     first, last = days_of(asked)
     days = f"{first}-to-{last}" if first else f"until-{last}"
     return f"buddyledger-{table}-{days}.csv", content

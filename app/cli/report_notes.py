@@ -67,9 +67,13 @@ def _sentences(caveat: caveats.Caveat, unit: str, preferences: Preferences) -> I
 
 
 def _list_price(caveat: caveats.ListPrice, preferences: Preferences) -> str:
-    apart = "apart from credits and subscriptions"
-    bill = apart if caveat.beside_credits else "not a subscription's bill"
-    sentence = f"Cost is a list-price estimate, {bill}."
+    if caveat.beside_credits:
+        sentence = "The list price is an estimate at the providers' API prices, and is no bill."
+        if caveat.other_cost is None:
+            return f"{sentence} Credits are what is billed."
+        others, cost = counted(caveat.other_calls, "call"), as_money(caveat.other_cost, preferences)
+        return f"{sentence} {cost.full} of it is for the {others} not billed in credits."
+    sentence = "Cost is a list-price estimate, not a subscription's bill."
     if not caveat.saved:
         return sentence
     verb = "saved" if caveat.saved > 0 else "added"

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
+from functools import partial
 from typing import TypeVar
 
 from buddyledger.app.cli.fitting import print_fitted
@@ -9,6 +10,7 @@ from buddyledger.app.cli.tables import Cell, say
 from buddyledger.internal.text import Figure, amount, count, counted, percent, symbol_of, text
 from buddyledger.reports.calls import Call
 from buddyledger.reports.labels import Labels
+from buddyledger.reports.payment import Amount, Payment, credit_amounts
 from buddyledger.reports.query.grouping import G, Totals
 from buddyledger.reports.query.rows import Group
 from buddyledger.reports.query.selection import Preferences
@@ -24,6 +26,12 @@ _DETAILS = (
     {"Uncached": "uncached", "Cache rd": "cache_read", "Cache wr": "cache_write"},
     {"Output": "output", "Timed": "timed"},
 )
+AMOUNT_TITLES: dict[Amount, str] = {
+    "credits": "Credits",
+    "bill": "Bill",
+    "list_price": "List price",
+    "cost": "Cost",
+}
 
 
 def currency_symbol(preferences: Preferences) -> str:
@@ -34,16 +42,26 @@ def as_money(value: float | None, preferences: Preferences) -> Figure:
     return amount(value, currency_symbol(preferences))
 
 
-def _unit_columns(
-    unit: str, preferences: Preferences, rows: Sequence[Usage | Call]
-) -> Columns[Usage | Call]:
+def as_amount(row: Usage | Call, name: Amount, preferences: Preferences) -> Figure:
+    if name == "credits":
+        return amount(row.credits)
+    if name == "bill":
+        return amount(row.credits_cost, symbol_of(preferences.credits_currency))
+    return as_money(row.cost, preferences)
+
+
+def _unit_columns(unit: str, paid: Payment, preferences: Preferences) -> Columns[Usage | Call]:
+    def amounts(*names: Amount) -> Columns[Usage | Call]:
+        return {
+            AMOUNT_TITLES[n]: partial(as_amount, name=n, preferences=preferences) for n in names
+        }
+
     def priced(points: float | None) -> Cell:
         if unit == "points":
             return count(points)
         return as_money(money(points, preferences), preferences)
 
     hit: Columns[Usage | Call] = {"Hit": lambda row: percent(row.cache_hit_rate)}
-    credits: Columns[Usage | Call] = {"Credits": lambda row: amount(row.credits)}
     if unit == "tokens":
         return {
             "Uncached": lambda row: count(row.uncached_tokens),
@@ -52,20 +70,19 @@ def _unit_columns(
             "Output": lambda row: count(row.output_tokens),
             "Total": lambda row: count(row.total_tokens),
             **hit,
-            **(credits if any(row.credits is not None for row in rows) else {}),
-            "Cost": lambda row: priced(row.cost_points),
+            **amounts(*paid.amounts),
         }
     if unit == "credits":
-        if preferences.credit_price:
-            symbol = symbol_of(preferences.credits_currency)
-            credits["Bill"] = lambda row: amount(row.credits_cost, symbol)
+        credits = amounts(*credit_amounts(preferences))
         return {"Tokens": lambda row: count(row.total_tokens), **hit, **credits}
+    total = "Total" if paid.estimate == "cost" else AMOUNT_TITLES[paid.estimate]
     return {
+        **(amounts("bill") if "bill" in paid.amounts else {}),
         "Uncached": lambda row: priced(row.uncached_points),
         "Cache rd": lambda row: priced(row.cache_read_points),
         "Cache wr": lambda row: priced(row.cache_write_points),
         "Output": lambda row: priced(row.output_points),
-        "Total": lambda row: priced(row.cost_points),
+        total: lambda row: priced(row.cost_points),
         "Saved": lambda row: priced(row.saved_points),
         **hit,
     }
@@ -132,12 +149,13 @@ def print_usage(
     totals: Totals[Usage],
     by: Sequence[str],
     unit: str,
+    paid: Payment,
     preferences: Preferences,
     labels: Labels,
     sort: str | None,
 ) -> None:
     columns: Columns[Usage] = {"Calls": lambda row: count(row.calls)}
-    columns |= _unit_columns(unit, preferences, [totals.total])
+    columns |= _unit_columns(unit, paid, preferences)
     if not print_totals(totals, by, columns, labels, sort) and unit == "tokens":
         _print_exact(totals.total)
 
@@ -171,12 +189,13 @@ def print_speed(totals: Totals[Speed], by: Sequence[str], labels: Labels) -> Non
 def print_calls(
     calls: Sequence[Call],
     unit: str,
+    paid: Payment,
     preferences: Preferences,
     labels: Labels,
     sort: str | None = None,
 ) -> None:
     columns: Columns[Call] = {}
-    for title, cell in _unit_columns(unit, preferences, calls).items():
+    for title, cell in _unit_columns(unit, paid, preferences).items():
         columns[title] = cell
         if (unit, title) == ("tokens", "Output"):
             columns["Think"] = lambda call: count(call.reasoning_tokens)

@@ -11,6 +11,7 @@ from buddyledger.reports.query.rows import column_names
 from buddyledger.reports.query.selection import LABELS, PERIODS
 from buddyledger.reports.sessions import Session
 from buddyledger.reports.speed import Speed
+from buddyledger.reports.unit_columns import NAMED_AMOUNTS
 
 USERS_HINT = 'Write [users."ana@example.com"], with the quotes, and below it team = "payments".'
 # An attribute is a column beside those of each of these.
@@ -18,7 +19,8 @@ _ROWS = (calls.Call, Session, Speed, Coverage)
 
 
 def check_attributes(columns: Sequence[str], users: Mapping[str, Mapping[str, object]]) -> None:
-    taken = {*PERIODS, *LABELS, "counted", *(name for kind in _ROWS for name in column_names(kind))}
+    taken = {*PERIODS, *LABELS, *NAMED_AMOUNTS, "counted"}
+    taken.update(name for kind in _ROWS for name in column_names(kind))
     for name in columns:
         if name.lower() in taken or not re.fullmatch(r"[\w.-]{1,64}", name):
             setting = "users" if any(name in own for own in users.values()) else "keep_attributes"

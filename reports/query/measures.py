@@ -91,6 +91,11 @@ def bills_credits(preferences: Preferences) -> str:
     )
 
 
+def in_credits(preferences: Preferences) -> str:
+    """SQL for whether a call is paid for in credits, reported or not. It is never NULL."""
+    return f"(credits IS NOT NULL OR {bills_credits(preferences)} IS TRUE)"
+
+
 def lacks_credits(preferences: Preferences) -> str:
     """SQL for whether a call was billed in credits and reported none."""
     # Neither a request that failed without counts nor a turn with nothing left is one more bill.

@@ -12,7 +12,7 @@ _OTHER_NAMES = {
     "hit": "cache_hit_rate",
     "saved": "saved_points",
     **dict.fromkeys(("time", "start", "local_time"), "started_at"),
-    **dict.fromkeys(("cost", "cost_usd", "money", "points"), "cost_points"),
+    **dict.fromkeys(("cost", "cost_usd", "money", "points", "list_price"), "cost_points"),
     **dict.fromkeys(("credits_cost", "bill"), "credits"),
 }
 

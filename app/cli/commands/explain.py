@@ -4,11 +4,12 @@ from buddyledger.app.cli import options, output, reading, report_tables, tables
 from buddyledger.app.cli.tables import say
 from buddyledger.app.config.settings import Settings
 from buddyledger.app.writer.reading import read_local
-from buddyledger.internal.text import count, text, width_of
+from buddyledger.internal.text import amount, count, text, width_of
 from buddyledger.pipeline.explain import COUNTS, Explanation, explain_id
 from buddyledger.reports import Connection
 from buddyledger.reports.calls import Call, Rate
 from buddyledger.reports.labels import Labels, labels_of
+from buddyledger.reports.payment import payment_of
 from buddyledger.reports.query.rows import flatten
 from buddyledger.reports.query.selection import Preferences
 from buddyledger.reports.query.units import money
@@ -51,7 +52,9 @@ def command(settings: Settings, name: str, form: str) -> None:
     if form == "json":
         output.print_json({"calls": found} if isinstance(found, list) else _as_json(found))
     elif isinstance(found, list):
-        report_tables.print_calls(found, "tokens", preferences, labels)
+        report_tables.print_calls(
+            found, "tokens", payment_of(found, preferences), preferences, labels
+        )
         say("For the evidence: buddyledger explain CALL", dim=True)
     else:
         _print(found, preferences, labels)
@@ -83,7 +86,8 @@ def _print(found: Explanation, preferences: Preferences, labels: Labels) -> None
         _print_fields(found, start)
     if found.covered:
         click.echo("\nThe turn's known calls:")
-        report_tables.print_calls(found.covered, "tokens", preferences, labels)
+        paid = payment_of(found.covered, preferences)
+        report_tables.print_calls(found.covered, "tokens", paid, preferences, labels)
     if forgotten := found.forgotten_tokens:
         # The subagents of one turn share their known calls, so each may have lost more.
         bound = "at least " if call.purpose == "subagent" else ""
@@ -115,9 +119,15 @@ def _print_fields(found: Explanation, start: int) -> None:
 
 
 def _print_cost(call: Call, rate: Rate | None, preferences: Preferences) -> None:
+    paid = payment_of([call], preferences)
+    estimate = report_tables.AMOUNT_TITLES[paid.estimate]
+    if "credits" in paid.amounts:
+        bill = report_tables.as_amount(call, "bill", preferences).full
+        priced_at = f", which is {bill}" if "bill" in paid.amounts else ""
+        say(f"Billed: {amount(call.credits).full} credits{priced_at}.")
     if rate is None:
         lacks = "counts" if call.total_tokens is None else "price: see `buddyledger doctor`"
-        say(f"No cost, because it has no {lacks}.")
+        say(f"No {estimate.lower()}, because it has no {lacks}.")
         return
 
     def priced(points: float | None) -> list[tables.Cell]:
@@ -136,7 +146,7 @@ def _print_cost(call: Call, rate: Rate | None, preferences: Preferences) -> None
     )
     rows = [[part, count(n), f"{price:g}", *priced(points)] for part, n, price, points in parts]
     total: list[tables.Cell] = ["Total", count(call.total_tokens), ""]
-    header = ["Part", "Tokens", "USD/million", "Points", "Cost"]
+    header = ["Part", "Tokens", "USD/million", "Points", estimate]
     tables.print_table(header, rows, total=total + priced(call.cost_points))
     tier = f", for input above {rate.above_input:,}" if rate.above_input > 0 else ""
     say(f"Rates: {rate.source}{tier}.")

@@ -13,6 +13,7 @@ from buddyledger.app.writer.requests import CHOSEN_FILE
 from buddyledger.internal.text import counted, text
 from buddyledger.model.errors import UserError
 from buddyledger.pipeline.forget_choice import SHOWN_BY, choose_calls
+from buddyledger.reports.payment import payment_of
 from buddyledger.reports.query.selection import Selection
 from buddyledger.store import erasing
 from buddyledger.store.staging import staging_folder
@@ -62,9 +63,9 @@ def command(settings: Settings, selection: Selection, everything: bool, yes: boo
             click.echo("No calls match this range and these filters.")
             return
         if found.rows:
-            report_tables.print_usage(
-                found, SHOWN_BY, "tokens", settings.preferences(), labels, None
-            )
+            preferences = settings.preferences()
+            paid = payment_of([found.total], preferences)
+            report_tables.print_usage(found, SHOWN_BY, "tokens", paid, preferences, labels, None)
         what = counted(found.total.calls, "call")
         if uncounted:
             what += f" and {counted(uncounted, 'uncounted record')}"

@@ -10,12 +10,12 @@ from buddyledger.app.result_cache.results import SavedResult
 from buddyledger.internal.text import listed, text
 from buddyledger.model.errors import UserError
 from buddyledger.reports.budgets.states import allowance_among, budgets_of
-from buddyledger.reports.formats import table_of
+from buddyledger.reports.payment import payment
 from buddyledger.reports.query.paging import Page
 from buddyledger.reports.query.rows import flatten
 from buddyledger.reports.query.selection import Selection
 from buddyledger.reports.report import CallTable, Report, Request, SpeedTable, report
-from buddyledger.reports.unit_columns import unit_table
+from buddyledger.reports.unit_columns import full_table, unit_table
 from buddyledger.store import layout
 
 JSON_VERSION = 1
@@ -95,14 +95,13 @@ def command(
     request = Request(selection, names, page, unit, per_call, speed, with_labels=is_table)
     found = _result(settings, request)
     options.print_misses(found.misses)
-    table = found.table
+    table, preferences = found.table, selection.preferences
     if form == "json":
         output.print_json(_heading(selection, names) | _body(found))
     elif form == "csv" and _names_a_unit() and not isinstance(table, SpeedTable):
-        preferences = selection.preferences
         output.print_csv(*unit_table(table.rows, names, unit, preferences, per_call=per_call))
     elif form == "csv":
-        output.print_csv(*table_of(table.rows, [*names, *flatten(table.total)]))
+        output.print_csv(*full_table(table.rows, [*names, *flatten(table.total)], preferences))
     else:
         _print_table(settings, request, found)
 
@@ -140,13 +139,14 @@ def _print_table(settings: Settings, request: Request, found: Report) -> None:
     elif isinstance(table, SpeedTable):
         report_tables.print_speed(table, request.by, labels)
     else:
+        paid = payment(found.footnotes, preferences)
         if isinstance(table, CallTable):
-            report_tables.print_calls(table.rows, unit, preferences, labels, sort)
+            report_tables.print_calls(table.rows, unit, paid, preferences, labels, sort)
             if table.groups > len(table.rows):
                 end = "first" if sort else "last"
                 say(f"The {end} {len(table.rows)} of {table.groups:,}. See --limit.", dim=True)
         else:
-            report_tables.print_usage(table, request.by, unit, preferences, labels, sort)
+            report_tables.print_usage(table, request.by, unit, paid, preferences, labels, sort)
         if "product" not in request.by:
             report_notes.print_products(found.footnotes.products)
     report_notes.print_caveats(found.caveats(request), unit, preferences)

@@ -49,7 +49,7 @@ def test_everyday_reports(run, product):
         run("--unit", "money")
 
     sessions = run("--by", "session", "--limit", "2").splitlines()
-    assert sessions[2].startswith("01a2ca8b-0013 ") and "ends-in-1 " in sessions[2]
+    assert sessions[2].startswith("01a2ca8b-0013 ") and "-in-1 " in sessions[2]
     calls = run("--calls", "--session", "01A2CA8B-0013", "--sort", "credits").splitlines()
     assert calls[2].split()[-2] == "19.00"
     assert max(map(width_of, sessions + calls)) <= 80
