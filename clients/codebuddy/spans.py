@@ -1,8 +1,11 @@
-"""CodeBuddy's spans: count-less ones, those with agentlens attributes, and usage events."""
+"""CodeBuddy's spans and usage events. Before 2.192 a span has counts only under agentlens."""
 
 from collections.abc import Iterator
 
-from buddyledger.clients.codebuddy.dialects import CLIENT_SPAN
+from msgspec.structs import replace
+
+from buddyledger.clients.codebuddy.agents import PURPOSES
+from buddyledger.clients.codebuddy.dialects import CLIENT_SPAN, CLIENT_SPAN_WITH_CACHE
 from buddyledger.clients.codebuddy.paths import REQUEST_IDS
 from buddyledger.sdk import (
     Attributes,
@@ -13,8 +16,10 @@ from buddyledger.sdk import (
     Span,
     Status,
     first_label,
+    from_digits,
     key_of,
     read_counts,
+    read_credits,
     read_duration,
     read_interval,
     read_nanos,
@@ -48,7 +53,7 @@ def read(span: Span) -> Iterator[Observation | InvalidRecord]:
 
 def _stream(span: Span) -> Observation:
     observation = _timed(span, "stream")
-    observation.counts, observation.reported_total = read_counts(span.attributes, CLIENT_SPAN)
+    _add_usage(observation, span.attributes, "wb.model.credit")
     outcome = span.attributes.get("stream.status")
     status: Status = "error" if span.failed or outcome == "error" else "ok"
     observation.status = "cancelled" if outcome in _CANCELLED else status
@@ -89,12 +94,25 @@ def _usage_event(span: Span, event: Event, number: int) -> Observation:
     request_id = first_label(event.attributes, "codebuddy.stage.modelRequestId")
     at = read_nanos(event.time_ns, "the event's time")
     observation = _labelled(span, request_id, at, f"event {number}")
-    observation.counts, observation.reported_total = read_counts(event.attributes, CLIENT_SPAN)
+    _add_usage(observation, event.attributes, "codebuddy.stage.credit")
     observation.model = first_label(event.attributes, "codebuddy.stage.model")
     observation.turn_id = observation.turn_id or first_label(
         event.attributes, "codebuddy.request.id"
     )
     return observation
+
+
+def _add_usage(observation: Observation, attributes: Attributes, credit_name: str) -> None:
+    observation.credits = read_credits(from_digits(attributes.get(credit_name)))
+    try:
+        counts, total = read_counts(attributes, CLIENT_SPAN_WITH_CACHE)
+    except InvalidRecord:
+        # The client takes each figure from the first field that has it, so a gateway's may clash.
+        counts, total = read_counts(attributes, CLIENT_SPAN)
+    # It writes 0 for a cache that it does not understand, which the vendor's own never is.
+    if observation.credits is None and not (counts.cache_read_tokens or counts.cache_write_tokens):
+        counts = replace(counts, cache_read_tokens=None, cache_write_tokens=None)
+    observation.counts, observation.reported_total = counts, total
 
 
 def _labelled(span: Span, request_id: str | None, at: int, kind: str) -> Observation:
@@ -127,8 +145,8 @@ def _labelled(span: Span, request_id: str | None, at: int, kind: str) -> Observa
 
 def _purpose(attributes: Attributes, agent: str | None) -> Purpose | None:
     """An automatic compaction's span looks like a main call's, so spans never say `main`."""
-    if agent == "compact":
-        return "compaction"
+    if purpose := PURPOSES.get(agent):
+        return purpose
     root, own = attributes.get("codebuddy.session_id"), attributes.get("workbuddy.session_id")
     if root and own and root != own:
         return "background" if agent == "unknown" else "subagent"

@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from buddyledger.clients.codebuddy.agents import PURPOSES
 from buddyledger.clients.codebuddy.generations import Reply, read_reply
 from buddyledger.clients.codebuddy.paths import ENGINE_KINDS
 from buddyledger.clients.codebuddy.usage import without_false_zero
@@ -25,11 +26,7 @@ from buddyledger.sdk import (
     read_label,
 )
 
-_PURPOSES: dict[str | None, Purpose] = {
-    "compact": "compaction",
-    "contextSummary": "compaction",
-    "terminalTitleGenerator": "background",
-}
+_GENERATIONS = ("generation", "response")  # The second is that of a model on the Responses API.
 # An auxiliary trace has a call or two, and says what it is only on its last line.
 _MAX_UNCONFIRMED = 4
 _MAX_OPEN_SPANS = 1000
@@ -65,6 +62,7 @@ class _Span(_Node, rename="camel", gc=False):
 class _Agent(msgspec.Struct, rename="camel"):
     session_id: Any = None
     parent_session_id: Any = None
+    purpose: Any = None
 
 
 class _Header(msgspec.Struct, rename="camel"):
@@ -142,7 +140,7 @@ class _Reader:
         if event.type == "span_start" and event.span:
             self._open(event.span)
         elif event.type == "span_end" and event.span:
-            if event.span.type != "generation":
+            if event.span.type not in _GENERATIONS:
                 state.open.pop(str(event.span.span_id), None)
             elif (span := decode(_RECORD, text).span) and (generation := self._observe(span)):
                 if len(state.unconfirmed) < _MAX_UNCONFIRMED and generation.purpose in (
@@ -162,26 +160,28 @@ class _Reader:
     def _begin(self, trace: _Header) -> None:
         agent = trace.agent if isinstance(trace.agent, _Agent) else _Agent()
         own, parent = read_label(agent.session_id), read_label(agent.parent_session_id)
+        if agent.purpose == "summary" and not parent:
+            own = None  # It runs in a session of its own, and only its span names the user's.
         self._state.session_id = parent or own or read_label(trace.session_id)
         self._state.thread_id = own if parent else None
 
     def _open(self, span: _Node) -> None:
         """Note the agent and the purpose that the span's generations will have."""
         spans, span_id, kind = self._state.open, span.span_id, span.type
-        if kind == "generation" or type(span_id) is not str or len(span_id) > MAX_LABEL:
+        if kind in _GENERATIONS or type(span_id) is not str or len(span_id) > MAX_LABEL:
             return
         above = spans.get(str(span.parent_id), _NO_AGENT)
         if kind == "agent":
             # From 2.191.1 the main agent has a parent span too, but no agent above it.
             is_nested = above[1] is not None or self._state.thread_id is not None
             agent = read_label(span.agent_name)
-            spans[span_id] = agent, _PURPOSES.get(agent) or ("subagent" if is_nested else "main")
+            spans[span_id] = agent, PURPOSES.get(agent) or ("subagent" if is_nested else "main")
         # The open spans are kept in the cursor. One that no agent is above says nothing.
         elif above is not _NO_AGENT and len(spans) < _MAX_OPEN_SPANS:
             spans[span_id] = above
 
     def _observe(self, span: _Span) -> Observation | None:
-        if span.type != "generation":
+        if span.type not in _GENERATIONS:
             return None
         stated = {"prompt_tokens": span.input_tokens, "completion_tokens": span.output_tokens}
         reply = read_reply(span.tool_output, self._reading.path, Reply(span.model, stated))
@@ -240,5 +240,6 @@ _EVENTS = Format(
     state=_State,
     enters=_enters,
     session=_session_of,
+    version=2,
 )
 FORMATS = _EVENTS, _EVENTS._replace(wants=_wants_document, layout="document")

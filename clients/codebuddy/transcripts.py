@@ -7,6 +7,8 @@ from typing import Any
 
 import msgspec
 
+from buddyledger.clients.codebuddy import media
+from buddyledger.clients.codebuddy.agents import PURPOSES
 from buddyledger.clients.codebuddy.paths import ENGINE_KINDS, REQUEST_IDS
 from buddyledger.clients.codebuddy.usage import richest_usage
 from buddyledger.sdk import (
@@ -113,7 +115,8 @@ class _Reader:
 
     def take(self, text: bytes) -> None:
         state = self._state
-        if state.first_folder and is_only(text, _TOOL_RESULT, _MARKS_OF_CALLS):
+        is_result = state.first_folder and is_only(text, _TOOL_RESULT, _MARKS_OF_CALLS)
+        if is_result and not media.may_charge(text):
             return
         line = decode(_LINE, text)
         data = line.provider_data or _NO_DATA
@@ -121,6 +124,8 @@ class _Reader:
             state.first_folder = read_first_folder(line.cwd, self._reading, "subagents")
         if line.type == "function_call":
             self._note_tool(read_label(data.message_id), read_label(line.name))
+        elif line.type == "function_call_result" and media.may_charge(text):
+            self._take_charge(line, media.read_result(text))
         if line.type == "credit-usage":
             self._take_credit(line, decode(_CREDIT_LINE, text).provider_data)
         elif data.raw_usage or data.usage or line.message:
@@ -160,6 +165,7 @@ class _Reader:
         is_subagent = self._root_session or data.is_sub_agent
         purpose: Purpose = "subagent" if is_subagent else "main"
         folder, project = read_workplace(line.cwd, state.first_folder)
+        agent = read_label(data.agent)
         return Observation(
             "transcript",
             key,
@@ -175,8 +181,8 @@ class _Reader:
             thread_id=session if self._root_session and stated else None,
             copied_into=None if self._root_session or session == own else own,
             turn_id=read_label(data.conversation_request_id),
-            agent=read_label(data.agent),
-            purpose="compaction" if data.agent == "compact" else purpose,
+            agent=agent,
+            purpose=PURPOSES.get(agent, purpose),
             project=project,
             folder=folder,
             tools=read_tools(state.tools) if has_tools else None,
@@ -195,10 +201,39 @@ class _Reader:
             state.session = found or self._file_name
         return state.session
 
+    def _take_charge(self, line: _Line, charge: media.Charge | None) -> None:
+        if charge is None or not charge.credits:
+            return
+        data, at = line.provider_data or _NO_DATA, read_time(line.timestamp, "timestamp")
+        stated = read_label(line.session_id)
+        own = self._own_session(stated)
+        folder, project = read_workplace(line.cwd, self._state.first_folder)
+        observation = Observation(
+            "transcript",
+            charge.key(read_label(data.message_id) or at),
+            at,
+            Counts(0, 0),  # So it adds its credits, and is no model call.
+            credits=charge.credits,
+            product=self._reading.root.product,
+            model=charge.model,
+            session_id=self._root_session or stated or own,
+            copied_into=None if self._root_session or stated in (None, own) else own,
+            turn_id=read_label(data.conversation_request_id),
+            agent=charge.tool,
+            purpose="background",
+            project=project,
+            folder=folder,
+            id_kind=REQUEST_IDS,  # So no span takes it for its own call.
+        )
+        self._reading.keep(observation)
+
     def _take_credit(self, line: _Line, billing: _Billing) -> None:
-        """Such a line repeats one call of a subagent, whose id is in the stage."""
+        """Such a line bills a media tool or repeats a subagent's call. Its stage says which."""
         stage, usage = read_label(billing.stage_id) or "", billing.billing_usage or {}
         credits = read_credits(usage.get("credit", billing.credit))
+        if stage.startswith(media.STAGE):
+            self._take_charge(line, media.read_stage(stage, credits))
+            return
         if not stage.startswith(_SUBAGENT_STAGE):
             if credits or usage:
                 raise InvalidRecord("credit_usage", "a credit-usage line names no call")
@@ -250,4 +285,5 @@ FORMAT = Format(
     reader=_Reader,
     state=_State,
     session=_session_of,
+    version=2,
 )

@@ -1,10 +1,13 @@
 """The real client's recordings, against what the model server billed."""
 
+import shutil
 from collections import Counter
 
 import pytest
 
+from buddyledger.receiver.exports import Origin, read_export
 from support import recordings as recorded
+from support.local import READERS
 
 DETAILS = ("cache_read_tokens", "cache_write_tokens", "reasoning_tokens", "credits")
 PURPOSES = {"conversation": "main", "conversation_topic": "background"}
@@ -49,6 +52,55 @@ def test_2_191_1_gives_the_bill_from_its_files_alone(local, tmp_path):
     ) == sorted(billed)
     assert local.rows("SELECT count(*) FROM calls WHERE session_id IS NULL") == [(0,)]
     assert local.diagnostics() == []
+
+
+@pytest.fixture(scope="module")
+def latest(tmp_path_factory):
+    return recorded.unpack(tmp_path_factory.mktemp("2.192.0"), "recordings-2.192.0")
+
+
+def feed(local, recordings, steps):
+    for step in steps:
+        if step == "files":
+            recorded.copy_files(recordings, local.home)
+            local.scan()
+        else:
+            first, *others = (
+                read_export(path.read_bytes(), "json", Origin(), READERS).batch
+                for path in recorded.exports(recordings)
+            )
+            for batch in others:
+                first.extend(batch)
+            local.pipeline.take(first)
+
+
+@pytest.mark.parametrize("steps", [["spans"], ["files", "spans"], ["spans", "files"]], ids=" ".join)
+def test_2_192_0s_spans_give_every_calls_credits_and_cache(local, latest, steps):
+    feed(local, latest, steps)
+    names = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens", "credits")
+    billed = sorted(tuple(call[name] for name in names) for call in recorded.billed(latest))
+    assert local.rows(f"SELECT {', '.join(names)}::DOUBLE FROM calls ORDER BY ALL") == billed
+    assert local.diagnostics() == []
+
+
+@pytest.mark.parametrize("steps", [["files"], ["spans"], ["files", "spans"]], ids=" ".join)
+def test_a_summary_is_a_background_call_and_no_session_of_its_own(local, latest, steps):
+    chosen = [recording for recording in latest if recording.name == "summary"]
+    feed(local, chosen, steps)
+    session = recorded.billed(chosen)[0]["session_id"] if "spans" in steps else None
+    query = "SELECT input_tokens, session_id FROM calls WHERE purpose = 'background' ORDER BY 1"
+    assert local.rows(query) == [(31115, session), (35813, session)]
+
+
+def test_a_compaction_on_the_responses_api_counts_from_its_trace_file(local, latest):
+    shutil.copytree(latest[0].parents[2] / "responses-api", local.home)
+    local.scan()
+    assert local.rows("SELECT input_tokens, purpose, sources FROM calls ORDER BY started_at") == [
+        (13497, "main", "trace+transcript"),
+        (196000, "main", "trace+transcript"),
+        (57673, "compaction", "trace"),
+        (58902, "main", "transcript"),
+    ]
 
 
 def test_an_automatic_compaction_is_in_its_session_and_project_without_telemetry(local, recordings):

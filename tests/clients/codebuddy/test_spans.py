@@ -120,3 +120,21 @@ def test_two_instrumentations_of_one_call_join_by_the_id_in_their_output():
 def test_spans_without_a_proper_response_id_are_told_apart_by_their_own():
     values = {"gen_ai.operation.name": "chat", "gen_ai.response.id": "chatcmpl-7"}
     assert len(calls(*(span("chat", key, values) for key in (1, 1, 2)))) == 2
+
+
+READ, CREDIT = "gen_ai.usage.cache_read_tokens", "wb.model.credit"
+
+
+@pytest.mark.parametrize(
+    ("values", "read", "credits"),
+    [
+        ({READ: 60, CREDIT: 1.5}, 60, 1.5),
+        ({READ: 0, CREDIT: 0}, 0, 0),
+        ({READ: 0}, None, None),
+        ({READ: 101, CREDIT: 2}, None, 2),
+    ],
+)
+def test_a_spans_cache_read_counts_unless_it_may_be_false(values, read, credits):
+    (call,) = calls(stream_span("a", 100, 10, values=values))
+    assert (call.counts.totals, call.counts.cache_read_tokens) == ((100, 10), read)
+    assert call.credits == credits

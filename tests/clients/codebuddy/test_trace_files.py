@@ -79,3 +79,13 @@ def test_a_report_names_the_workbuddy_generations_that_it_leaves_out(product):
     write_trace(product.home, [generation("g", 1200, 34)], root=".workbuddy")
     write_transcript(product.home, [line("a")], root=".workbuddy")
     assert "1 WorkBuddy generation with 1,234 tokens" in " ".join(product.run().split())
+
+
+def test_a_summary_inside_the_main_trace_is_no_subagent(local):
+    main = {"spanId": "a", "type": "agent", "agentName": "cli"}
+    summary = {"spanId": "b", "parentId": "a", "type": "agent", "agentName": "summaryGenerator"}
+    events = [{"type": "span_start", "span": agent} for agent in (main, summary)]
+    events.append({"type": "span_end", "span": generation("g", parentId="b")})
+    write(write_trace(local.home, []), json_lines(events))
+    local.scan()
+    assert local.rows("SELECT purpose FROM calls") == [("background",)]

@@ -5,7 +5,7 @@ import pytest
 
 from buddyledger.clients.codebuddy import transcripts
 from support.product import CANARY
-from support.samples import SESSION, json_lines, line, long_id, write, write_transcript
+from support.samples import SESSION, START, json_lines, line, long_id, write, write_transcript
 
 PARTS = "SELECT input_tokens, cache_read_tokens, cache_write_tokens, reasoning_tokens FROM calls"
 HIT, MISS, WRITE = (f"prompt_cache_{name}_tokens" for name in ("hit", "miss", "write"))
@@ -148,6 +148,39 @@ def test_a_credit_line_that_names_no_call_is_reported_only_if_it_has_an_amount(l
     write_transcript(local.home, [credit_line("image"), credit_line("image", credit=5)])
     local.scan()
     assert (local.counts(), local.diagnostics()) == ([], [(2, "credit_usage")])
+
+
+def media_result(call_id, asked_by="parent", **response):
+    stated = {"type": "image_gen_tool_result", "status": "completed", "prompt": CANARY} | response
+    data = {"messageId": long_id(asked_by), "toolResult": {"rawResponse": stated}}
+    named = {"type": "function_call_result", "name": "DeferExecuteTool", "callId": call_id}
+    return named | {"timestamp": START, "sessionId": SESSION, "providerData": data}
+
+
+@pytest.mark.parametrize("call_id", ["call_0123456789abcdef", "functions.ImageGen:0"])
+@pytest.mark.parametrize("stated_by", [[0], [1], [0, 1]])
+def test_a_media_tools_credits_count_once_and_are_no_call(local, call_id, stated_by):
+    stage = credit_line(f"generation-tool:ImageGen:{call_id}", credit=7.5)
+    records = [[media_result(call_id, credit=7.5), stage][number] for number in stated_by]
+    for name in (SESSION, "fork"):
+        write_transcript(local.home, [line("parent", usage={"credit": 1}), *records], name)
+    local.scan()
+    query = "SELECT input_tokens, credits, agent, purpose, session_id FROM calls ORDER BY 1"
+    assert local.rows(query) == [
+        (0, 7.5, "ImageGen", "background", SESSION),
+        (100, 1, "cli", "main", SESSION),
+    ]
+    assert local.diagnostics() == []
+
+
+def test_each_finished_media_call_is_billed_and_fetching_it_again_is_not(local):
+    results = [media_result("call_0", asked_by, credit=5) for asked_by in "ab"]
+    results += [media_result("call_1", credit=5, retrieved=True), media_result("call_2")]
+    results += [media_result("call_3", credit=5, status="failed")]
+    results += [media_result("call_4", credit=5, type="another_tools_result")]
+    write_transcript(local.home, [line("a"), *results])
+    local.scan()
+    assert (local.rows("SELECT sum(credits) FROM calls"), local.diagnostics()) == ([(10,)], [])
 
 
 RESULT = json_lines([{"type": "function_call_result", "output": {"text": '"rawUsage" ' * 50}}])
