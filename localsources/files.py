@@ -1,12 +1,16 @@
 """A file that was found, and the batch that a pass over it fills."""
 
+from functools import cache
+
 import msgspec
 
 from buddyledger.internal.files import printable
 from buddyledger.model.errors import InvalidRecord
 from buddyledger.model.keys import key_of
 from buddyledger.model.records import Batch, Cursor, Diagnostic, FileState, Observation
+from buddyledger.model.windows import WindowReading
 from buddyledger.sdk.client import Format, Names, Root
+from buddyledger.sdk.folders import read_workplace
 
 MAX_DIAGNOSTICS = 1000
 
@@ -31,6 +35,11 @@ def unreadable(path: str, error: OSError) -> Diagnostic:
     return Diagnostic("unreadable", error.strerror or "cannot be read", printable(path))
 
 
+@cache
+def _folder_of(root: str) -> str:
+    return read_workplace(printable(root)).folder or ""
+
+
 class FilePass:
     """The `Reading` that a client's reader is given."""
 
@@ -49,6 +58,10 @@ class FilePass:
         observation.path, observation.file_key = self.cursor.path, self._file_key
         observation.line, observation.revision = self.line, self.cursor.revision
         self.batch.observations.append(observation.seal())
+
+    def keep_window(self, reading: WindowReading) -> None:
+        reading.product, reading.subscription = self.root.product, _folder_of(self.root.path)
+        self.batch.windows.append(reading)
 
     def skip(self, error: InvalidRecord) -> None:
         diagnostics = self.batch.diagnostics

@@ -8,6 +8,7 @@ from msgspec.structs import astuple
 from buddyledger.model.counts import UNKNOWN, Counts
 from buddyledger.model.errors import InvalidRecord
 from buddyledger.model.keys import digest
+from buddyledger.model.windows import WindowReading
 
 # In the default order of trust.
 Source = Literal["transcript", "response", "trace", "log", "span", "ide"]
@@ -252,6 +253,7 @@ class Batch(msgspec.Struct, omit_defaults=True):
     cursors: list[Cursor] = []
     # Path to line number: the file's diagnostics after that line, or without one, are outdated.
     reread: dict[str, int] = {}
+    windows: list[WindowReading] = []
 
     def extend(self, other: "Batch") -> None:
         self.observations += other.observations
@@ -259,6 +261,7 @@ class Batch(msgspec.Struct, omit_defaults=True):
             self.diagnostics = [d for d in self.diagnostics if not other._outdates(d)]
         self.diagnostics += other.diagnostics
         self.cursors += other.cursors
+        self.windows += other.windows
         for path, line in other.reread.items():
             self.reread.setdefault(path, line)
 

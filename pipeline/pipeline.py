@@ -9,6 +9,7 @@ from buddyledger.model.records import Batch
 from buddyledger.pipeline import forgetting, rebuilding
 from buddyledger.pipeline.bulk_load import bulk_load
 from buddyledger.pipeline.config import Config
+from buddyledger.pipeline.handed_windows import take_handed_windows
 from buddyledger.pipeline.ingest import BATCH_RECORDS, ingest
 from buddyledger.pipeline.preparing import Part
 from buddyledger.pipeline.progress import Progress
@@ -19,7 +20,7 @@ from buddyledger.store.ledger import FORGETTING, REBUILDING, Ledger
 from buddyledger.store.machine import machine_id
 from buddyledger.store.published.publish import publish
 from buddyledger.store.staging import clear_staging
-from buddyledger.store.tables import changes, inbox
+from buddyledger.store.tables import changes, inbox, windows
 from buddyledger.store.tables.forget_queue import enqueue_before
 
 
@@ -42,6 +43,7 @@ class Pipeline:
     def _take(self, batch: Batch, parts: Sequence[Part] = ()) -> int:
         self.unpublished = True
         self.ledger.save_progress(batch)
+        windows.add(self.ledger, batch.windows)
         policy = self.config.policy
         stored, left = bulk_load(self.ledger, parts, policy) if parts else (Counter(), [])
         admitted = list(filter(policy.admits, left + batch.observations))
@@ -115,6 +117,7 @@ class Pipeline:
         self.ledger.allow_for_deletions(config.memory_mb)
         if self._look_for_work():
             return False
+        take_handed_windows(self.ledger, config.folder, config.policy)
         pricing = config.pricing()
         publish(
             self.ledger,

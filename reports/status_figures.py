@@ -2,6 +2,8 @@
 
 from typing import Literal, NamedTuple, TypedDict
 
+EVERY_PRODUCT = ""  # For a status line whose client is not known.
+
 
 class Spent(NamedTuple):
     """A list in JSON, which keeps thousands of sessions small. `_missing` means "at least"."""
@@ -13,6 +15,7 @@ class Spent(NamedTuple):
     tokens: int | None
     tokens_missing: bool
     cache_hit_rate: float | None
+    product: str
 
 
 class Limit(TypedDict):
@@ -24,9 +27,13 @@ class Limit(TypedDict):
     unmatched: list[str]  # The names in the budget's `where` that no call has.
 
 
+class ProductFigures(TypedDict):
+    today: Spent | None  # None before the day's first call.
+    limits: list[Limit]
+
+
 class StatusFigures(TypedDict):
     valid_until: float  # The next midnight, unless calls arrive.
     currency: str
-    today: Spent | None  # None before the day's first call.
     sessions: dict[str, Spent]
-    limits: list[Limit]
+    products: dict[str, ProductFigures]

@@ -30,6 +30,7 @@ from buddyledger.model.records import (
     Status,
 )
 from buddyledger.model.signals import Attributes, Event, LogRecord, Span
+from buddyledger.model.windows import WindowReading, read_window
 from buddyledger.sdk.client import (
     Client,
     CountlessSpans,
@@ -154,6 +155,7 @@ __all__ = [
     "UserError",
     "Values",
     "Variables",
+    "WindowReading",
     "decode",
     "digest",
     "file_time",
@@ -181,6 +183,7 @@ __all__ = [
     "read_timestamp",
     "read_tools",
     "read_usage",
+    "read_window",
     "read_workplace",
     "request_key",
     "required_place",

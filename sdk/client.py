@@ -9,6 +9,7 @@ import msgspec
 from buddyledger.model.errors import InvalidRecord
 from buddyledger.model.records import Observation, Source
 from buddyledger.model.signals import LogRecord, Span
+from buddyledger.model.windows import WindowReading
 from buddyledger.sdk.setup import SettingsFile
 
 Names = tuple[str, ...]  # A path below a format's folder, one name a level.
@@ -65,6 +66,9 @@ class Reading(Protocol):
 
     def keep(self, observation: Observation) -> None:
         """Take an observation. Its client, format, machine and place are filled in here."""
+
+    def keep_window(self, reading: WindowReading) -> None:
+        """Take what the client was told of a subscription's window. The root says whose it is."""
 
     def skip(self, error: InvalidRecord) -> None:
         """Note a record that is left out, and go on. Raising the error ends the line instead."""

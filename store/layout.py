@@ -12,6 +12,7 @@ UNFINISHED_BACKUP = "unfinished-backup"
 # The folders through which a command hands work to the writer.
 REQUESTS = "requests"
 STAGING = "staging"
+HANDED_WINDOWS = "windows"  # What status lines were told of subscriptions' windows.
 
 SETUP_JOURNAL = "setup.json"
 SIDECAR_URL = "sidecar.url"

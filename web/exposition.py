@@ -18,10 +18,12 @@ from buddyledger.reports.contacts import Contact, contacts
 from buddyledger.reports.query.selection import Preferences, Selection
 from buddyledger.reports.query.units import money
 from buddyledger.reports.series import LABELS, OTHER, Series, bounded_totals
+from buddyledger.reports.windows import Window, subscription_windows
 
 MOST_BUDGET_ROWS = 2000
 MOST_USERS = 2000
 _BUDGET_LABELS = ("budget", "unit", "period", "group")
+_WINDOW_LABELS = ("product", "subscription", "name", "minutes")
 _Samples = Iterable[tuple[Sequence[str], float | None]]
 
 
@@ -40,6 +42,36 @@ def of_ledger(db: Connection, preferences: Preferences, now: datetime) -> bytes:
         *_users(contacts(db, preferences, now)),
     ]
     return generate_latest(_Families(families))
+
+
+def of_windows(db: Connection, preferences: Preferences, now: datetime) -> bytes:
+    """A window that has ended has only its times."""
+    windows = subscription_windows(db, preferences, now)
+
+    def column(value: Callable[[Window], float | datetime | None]) -> _Samples:
+        for w in windows:
+            found = value(w)
+            number = found.replace(tzinfo=UTC).timestamp() if isinstance(found, datetime) else found
+            yield (w.product, w.subscription, w.name or "", str(w.minutes)), number
+
+    gauges = (
+        (
+            "used_ratio",
+            "The share of a subscription's window that is used.",
+            column(lambda w: w.share),
+        ),
+        (
+            "projected_ratio",
+            "That share at the reset, at the recent pace.",
+            column(lambda w: w.projected_share),
+        ),
+        ("reset_timestamp_seconds", "When the window resets.", column(lambda w: w.resets_at)),
+        ("read_timestamp_seconds", "When its client was last told.", column(lambda w: w.read_at)),
+    )
+    families = [
+        _gauge(f"window_{name}", about, _WINDOW_LABELS, rows) for name, about, rows in gauges
+    ]
+    return generate_latest(_Families(families if windows else []))
 
 
 def of_sidecar(instruments: Sequence[Instrument]) -> bytes:

@@ -52,8 +52,11 @@ class Scrapes:
             took = time.monotonic() - started
             good_until = started + took * _KEPT_TIMES * (took > _SLOW_SECONDS)
             kept = self._kept[reader] = _Series(snapshot, settings_and_day, good_until, text)
-        # The sidecar's own figures count everyone's records.
-        return kept.text + (exposition.of_sidecar(self._instruments) if reader is None else b"")
+        if reader is not None:  # The sidecar's own figures count everyone's records.
+            return kept.text
+        # Windows end and paces fall while nothing is published, so these are never kept.
+        windows = exposition.of_windows(db, preferences, now)
+        return kept.text + windows + exposition.of_sidecar(self._instruments)
 
 
 def add_route(

@@ -12,6 +12,7 @@ import msgspec
 from buddyledger.app.config.settings import Settings
 from buddyledger.app.result_cache import files
 from buddyledger.app.statusline.question import SHOWN_SETTINGS, question_of
+from buddyledger.app.statusline.refresh import products_by_root
 from buddyledger.internal.files import stamp_of
 from buddyledger.model.errors import UserError
 from buddyledger.reports.status import status
@@ -56,8 +57,8 @@ class StatusKeeper:
         if self._lock is None:
             self._lock = files.hold(settings.folder / layout.STATUS_LOCK)
         if self._lock is not None:
-            roots = [os.path.normcase(root.path) for root in settings.roots()]
-            body = msgspec.json.encode({**figures, "read_at": read_at, "roots": roots})
+            known = {"read_at": read_at, "roots": products_by_root(settings), "is_kept": True}
+            body = msgspec.json.encode({**figures, **known})
             files.save(path, question, "", body, figures["valid_until"])
             self._inputs, self._valid_until = inputs, figures["valid_until"]
 

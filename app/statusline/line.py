@@ -19,21 +19,23 @@ import click
 from buddyledger.app.config import locations
 from buddyledger.app.result_cache import files
 from buddyledger.app.result_cache.files import Figures
+from buddyledger.app.statusline.given import WINDOWS_PRODUCT, Given, keep_windows, read_given
 from buddyledger.app.statusline.question import question_of
-from buddyledger.app.statusline.text import status_line
+from buddyledger.app.statusline.text import handed_parts, status_line
+from buddyledger.internal.i18n import N_, _, from_english
 from buddyledger.internal.text import text
-from buddyledger.reports.status_figures import StatusFigures
+from buddyledger.reports.status_figures import Spent, StatusFigures
 from buddyledger.store import layout
 
 T = TypeVar("T")
 _INPUT_SECONDS = 0.5
 _REFRESH_SECONDS = 3
-_MAX_INPUT = 2**20
+_REPLY_BYTES = 2**20
+_NO_REPLY = N_("its figures cannot be worked out. See `buddyledger doctor`.")
 
 
 def current_line(flags: dict[str, str], others: tuple[str, ...]) -> str:
-    given = _within(_INPUT_SECONDS, _read_input) or {}
-    session_id, transcript = given.get("session_id"), given.get("transcript_path")
+    given = _within(_INPUT_SECONDS, read_given) or Given()
     config, has_timezone, folder = _locate(flags)
     question = question_of(config, has_timezone, flags, others)
 
@@ -41,47 +43,49 @@ def current_line(flags: dict[str, str], others: tuple[str, ...]) -> str:
         return files.load(folder / layout.LAST_STATUS, question) if folder else None
 
     figures = saved() if folder and files.is_held(folder / layout.STATUS_LOCK) else None
-    if figures is None or _is_unfollowed(transcript, figures.get("roots")):
+    # A variable may have moved the client's folder out of those that a sidecar follows.
+    is_followed = figures is not None and (
+        not (figures.get("is_kept") and given.transcript) or _root_product(given, figures)
+    )
+    if not is_followed:
         arguments = [f"--{name.replace('_', '-')}={value}" for name, value in flags.items()]
         figures = _refreshed([question, *arguments, *others])
+    if folder:
+        keep_windows(given, folder)  # Only now, since the first refresh makes the folder.
     if figures is None and (last := saved()):
         figures = last | {"read_at": None}
+    if figures and "error" in figures:
+        return f"buddyledger: {text(from_english(figures['error']))}"
     if not figures:
-        return "buddyledger: still reading"
-    if "error" in figures:
-        return f"buddyledger: {text(figures['error'])}"
-    line = status_line(cast(StatusFigures, figures), session_id)
-    return line + _lag(figures["read_at"], transcript)
+        return " | ".join([*handed_parts(given), f"buddyledger: {_('still reading')}"])
+    line = status_line(cast(StatusFigures, figures), given, _product(given, figures))
+    return line + _lag(figures["read_at"], given.transcript)
 
 
-def _is_unfollowed(transcript: str | None, roots: list[str] | None) -> bool:
-    """Whether the transcript is in none of the sidecar's roots, as when a variable has moved it."""
-    if transcript and roots is not None:
-        with suppress(ValueError):
-            folders = map(os.path.realpath, reversed(Path(transcript).parents))
-            return not any(os.path.normcase(folder) in roots for folder in folders)
-    return False
+def _product(given: Given, figures: Figures) -> str | None:
+    """The client that runs this. Before a session's first call, its folder says which it is."""
+    if session := figures["sessions"].get(given.session_id):
+        return Spent(*session).product
+    return _root_product(given, figures) or (WINDOWS_PRODUCT if given.windows else None)
+
+
+def _root_product(given: Given, figures: Figures) -> str | None:
+    roots: dict[str, str] = figures["roots"]
+    with suppress(ValueError):
+        for folder in Path(given.transcript or "").parents:
+            if product := roots.get(os.path.normcase(os.path.realpath(folder))):
+                return product
+    return None
 
 
 def _lag(read_at: float | None, transcript: str | None) -> str:
     """The line's ending, which says that the figures may be behind the files."""
     if read_at is None:
-        return click.style(" | still reading", dim=True)
+        return click.style(f" | {_('still reading')}", dim=True)
     with suppress(OSError, ValueError):
         if transcript and read_at < os.stat(transcript).st_mtime <= time.time():
             return click.style(" …", dim=True)
     return ""
-
-
-def _read_input() -> dict[str, str]:
-    """The strings in the client's JSON object. The client may never close standard input."""
-    received = b""
-    while not os.isatty(0) and len(received) < _MAX_INPUT and (more := os.read(0, _MAX_INPUT)):
-        received += more
-        with suppress(ValueError, RecursionError):
-            if isinstance(given := json.loads(received.decode("utf-8-sig", "replace")), dict):
-                return {name: value for name, value in given.items() if isinstance(value, str)}
-    return {}
 
 
 def _locate(flags: dict[str, str]) -> tuple[str, bool, Path | None]:
@@ -125,8 +129,8 @@ def _refreshed(arguments: list[str]) -> Figures | None:
     def read_reply() -> Figures | None:
         reply = b""
         while not reply.endswith(b"\n"):
-            if not (more := os.read(source, _MAX_INPUT)):
-                return {"error": "its figures cannot be worked out. See `buddyledger doctor`."}
+            if not (more := os.read(source, _REPLY_BYTES)):
+                return {"error": _NO_REPLY}
             reply += more
         figures: Figures | None = json.loads(reply)
         return figures

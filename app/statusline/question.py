@@ -15,6 +15,8 @@ SHOWN_SETTINGS = (
     *("timezone", "cycle_day", "monthly_credits", "budgets", "user"),
     *("currency", "currency_rate", "credit_price"),
 )
+# Raise this when the figures change their shape: an older sidecar may still be keeping them.
+_LAYOUT = 2
 
 
 def question_of(
@@ -26,4 +28,4 @@ def question_of(
     system_zone = None
     if not (has_timezone or "timezone" in given):
         system_zone = time.timezone, time.altzone, time.localtime().tm_gmtoff
-    return json.dumps([config, given, others, system_zone], sort_keys=True)
+    return json.dumps([_LAYOUT, config, given, others, system_zone], sort_keys=True)

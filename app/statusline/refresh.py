@@ -18,6 +18,7 @@ from buddyledger.app.result_cache import files
 from buddyledger.app.result_cache.files import Figures
 from buddyledger.app.result_cache.results import SavedResult
 from buddyledger.app.writer.data_folder import prepare_folder
+from buddyledger.internal.files import printable
 from buddyledger.localsources.discovery import Listing
 from buddyledger.pipeline.progress import Progress
 from buddyledger.reports.status import status
@@ -35,6 +36,11 @@ def reply(figures: Figures | None) -> None:
     with suppress(OSError), open(1, "wb", closefd=False) as pipe:
         pipe.write(msgspec.json.encode(figures) + b"\n")
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+
+
+def products_by_root(settings: Settings) -> dict[str, str]:
+    """By this a status line knows its client from the path of a transcript."""
+    return {printable(os.path.normcase(root.path)): root.product for root in settings.roots()}
 
 
 def refresh(settings: Settings, question: str) -> None:
@@ -69,7 +75,11 @@ def refresh(settings: Settings, question: str) -> None:
     from buddyledger.app.writer.reading import read_local
 
     found = read_local(settings, lambda db: status(db, settings.preferences(), datetime.now(UTC)))
-    figures = {**found, "read_at": started if is_read else None}
+    figures = {
+        **found,
+        "read_at": started if is_read else None,
+        "roots": products_by_root(settings),
+    }
     if has_lock():
         result.keep(revision, figures, figures["valid_until"])
     if lock is not None:

@@ -222,6 +222,9 @@ class _Lookup:
     def keep(self, observation: Observation) -> None:
         pass
 
+    def keep_window(self, reading: object) -> None:
+        pass
+
     def skip(self, error: InvalidRecord) -> None:
         pass
 

@@ -63,6 +63,7 @@ class Payload(msgspec.Struct, gc=False):
     usage: Any = None
     turn_token_usage: Any = None
     info: Any = None
+    rate_limits: msgspec.Raw = msgspec.Raw()
     token_usage: Any = None
     guardian: Any = None
     # compacted

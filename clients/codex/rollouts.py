@@ -1,6 +1,7 @@
 """Rollouts: one file of lines for each thread, in `sessions` or `archived_sessions`."""
 
 import re
+import zlib
 
 import msgspec
 from msgspec.structs import replace
@@ -10,6 +11,7 @@ from buddyledger.clients.codex.lines import LINE, USAGE, Payload, member, type_o
 from buddyledger.clients.codex.replies import Exchange
 from buddyledger.clients.codex.threads import Thread, created_at, owner_of, read_thread
 from buddyledger.clients.codex.totals import RunningTotal
+from buddyledger.clients.codex.windows import read_windows
 from buddyledger.sdk import (
     GLOBAL_ID_LENGTH,
     RESPONSE_IDS,
@@ -55,6 +57,7 @@ class _State(msgspec.Struct, omit_defaults=True):
     time: int | None = None
     running: RunningTotal = msgspec.field(default_factory=RunningTotal)
     exchange: Exchange = msgspec.field(default_factory=Exchange)
+    windows_sum: int = 0  # A checksum of the windows that were last stated.
     latest: Observation | None = None  # The next lines may show that it was a compaction.
 
 
@@ -74,7 +77,9 @@ class _Reader:
             case "item_completed":
                 self._take_item_times(payload, at)
             case "token_count":
+                before = self._state.running.total
                 self._take_total(payload, at)
+                self._take_windows(payload, at, after_call=self._state.running.total != before)
             case "token_usage_record":
                 self._take_record(payload, at)
             case "task_started" | "turn_started" | "turn_context":
@@ -195,6 +200,16 @@ class _Reader:
             timed = not (call.copied_into or self._bad_time)
             state.exchange.finish(call, timed=timed, ended_at=None)
         self._keep(call)
+
+    def _take_windows(self, event: Payload, at: int, *, after_call: bool) -> None:
+        """A fork's copy, and a repeat without a call, state an old reading under a new time."""
+        state, turn = self._state, self._state.turn
+        stated_before, state.windows_sum = state.windows_sum, zlib.crc32(event.rate_limits)
+        if self._bad_time or (state.windows_sum == stated_before and not after_call):
+            return
+        is_own = not state.forked_from or (turn and self._owner(turn.id) is state.lineage[0])
+        for reading in read_windows(event.rate_limits, at) if is_own else ():
+            self._reading.keep_window(reading)
 
     def _take_compaction(self, compacted: Payload, at: int) -> None:
         state = self._state

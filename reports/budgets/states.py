@@ -113,6 +113,18 @@ def budget_states(
     return states
 
 
+def budgets_by_product(db: Connection, preferences: Preferences) -> dict[str, set[str]]:
+    """For each coding agent, the names of the budgets that its calls can use up."""
+    names: dict[str, set[str]] = {product: set() for product in preferences.product_titles}
+    for budget in budgets_of(preferences):
+        products = set(preferences.credit_products if budget.unit == "credits" else names)
+        if "product" in budget.filters:
+            products &= set(_matched(db, budget, preferences).selection.filters["product"])
+        for product in products & names.keys():
+            names[product].add(budget.title)
+    return names
+
+
 def most_pressing(states: Sequence[BudgetState], most: int) -> list[BudgetState]:
     """The `most` states to show, in order: each budget's fullest group before any second one."""
     first = {state.name: number for number, state in reversed(list(enumerate(states)))}

@@ -9,6 +9,11 @@ def only_user_of(db: Connection) -> str | None:
     return None if user is None else str(user)
 
 
+def is_lake(db: Connection) -> bool:
+    """Whether the calls come from a lake, which lacks all that stays on a machine."""
+    return db.execute("SELECT getvariable('files') IS NULL").fetchall() == [(True,)]
+
+
 def snapshot_of(db: Connection) -> str:
     """A digest of the files and the reader. Files never change, so it settles every result."""
     seen = "concat(getvariable('files'), getvariable('only_user'))"

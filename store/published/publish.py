@@ -28,7 +28,7 @@ from buddyledger.store.published.manifest import FORGOTTEN, MANIFEST, Manifest, 
 from buddyledger.store.published.threads import THREAD_VIEWS
 from buddyledger.store.published.users import UserAttributes, with_user_attributes
 from buddyledger.store.published.views import TABLES, views_sql
-from buddyledger.store.tables import contacts, sessions, tombstones
+from buddyledger.store.tables import contacts, sessions, tombstones, windows
 from buddyledger.usage.pricing.rates import Pricing
 
 # Raise this when the published columns change, and every file is written again.
@@ -124,6 +124,8 @@ def _parts(ledger: Ledger, basis: str, users: UserAttributes) -> dict[str, _Part
     parts = {"diagnostics": _Part("diagnostics", key_of(FORMAT, stamp), "FROM diagnostics")}
     heard = key_of(FORMAT, contacts.signature(ledger))
     parts["contacts"] = _Part("contacts", heard, contacts.PUBLISHED)
+    read = key_of(FORMAT, windows.signature(ledger))
+    parts[windows.TABLE] = _Part(windows.TABLE, read, f"FROM {windows.TABLE}")
     basis = key_of(basis, users)
     for period, days in periods.group_days(ledger.days(), datetime.now(UTC).date()).items():
         start, end = days[0][0] * DAY_MS, (days[-1][0] + 1) * DAY_MS - 1

@@ -7,7 +7,7 @@ from pathlib import PurePath
 from buddyledger.store.engine import identifier, literal
 from buddyledger.store.published.manifest import MANIFEST
 
-TABLES = ("calls", "observations", "diagnostics", "rates", "contacts")
+TABLES = ("calls", "observations", "diagnostics", "rates", "contacts", "subscription_windows")
 PIN = "SET VARIABLE files = latest();"
 
 
@@ -40,6 +40,7 @@ CREATE OR REPLACE VIEW observations AS FROM {files["observations"]};
 CREATE OR REPLACE VIEW diagnostics AS FROM {files["diagnostics"]};
 CREATE OR REPLACE VIEW rates AS FROM {files["rates"]};
 CREATE OR REPLACE VIEW contacts AS FROM {files["contacts"]};
+CREATE OR REPLACE VIEW subscription_windows AS FROM {files["subscription_windows"]};
 """
 
 

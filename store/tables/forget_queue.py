@@ -16,7 +16,7 @@ from buddyledger.store import rows
 from buddyledger.store.engine import literal, literals
 from buddyledger.store.erasing import UNERASED
 from buddyledger.store.ledger import FORGETTING, Ledger
-from buddyledger.store.tables import sessions
+from buddyledger.store.tables import sessions, windows
 
 # What `enqueue_file` reads, as columns of the published calls.
 CHOSEN = "('0x' || call_key[:15])::BIGINT, user_id, product"
@@ -136,6 +136,7 @@ def finish(ledger: Ledger) -> None:
             (SELECT model FROM rates EXCEPT SELECT DISTINCT model FROM calls);
         DROP TABLE to_forget; DROP TABLE forgotten_paths; DROP TABLE forgotten_users
     """)
+    windows.drop_without_calls(ledger)
     ledger.drop_fact(FORGETTING)
     ledger.set_fact(UNERASED, "")
 

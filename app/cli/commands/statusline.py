@@ -17,8 +17,9 @@ from buddyledger.internal.text import text
 def command(config: str | None, data_dir: str | None, others: tuple[str, ...]) -> None:
     """Print the status line for CodeBuddy or Claude Code.
 
-    It has the spending of the session whose JSON is on standard input, today's, the cache hit rate
-    and what is left. `buddyledger setup` offers to install it.
+    It has the spending of the session whose JSON is on standard input, that client's today, its
+    windows, its context's share, the cache hit rate and what is left.
+    `buddyledger setup` offers to install it.
 
     \b
     Example: buddyledger statusline

@@ -3,20 +3,27 @@ import os
 import subprocess
 import sys
 import time
+from datetime import UTC, datetime
 from types import SimpleNamespace
 
 import click
 import pytest
+from msgspec.structs import replace
 
 from buddyledger.app.config.settings import ABOUT
 from buddyledger.app.result_cache import files
+from buddyledger.app.statusline.given import Given
 from buddyledger.app.statusline.question import SHOWN_SETTINGS
 from buddyledger.app.statusline.text import status_line
 from buddyledger.internal.locks import Lock
+from buddyledger.reports.budgets.setting import Budget
 from buddyledger.reports.query.selection import Preferences
+from buddyledger.reports.status import status
 from buddyledger.store import layout
+from support.calls import published
 from support.product import COMMAND, eventually
 from support.samples import SESSION, START, export, line, stream_span, write_transcript
+from support.today import MINUTE_AGO, NOON_ZONE
 
 ALLOWANCE = "monthly_credits = 100\n"
 
@@ -190,11 +197,57 @@ def test_a_failure_is_the_line_and_no_module_comes_from_the_project(client):
 )
 def test_each_limit_is_coloured_as_it_runs_out(left, accuracy, words, colour):
     limit = {"name": None, "unit": "credits", "size": 100, "left": left, "accuracy": accuracy}
+    today = [5, False, 2.5, False, 900, False, 0.1, "codex"]
     figures = {
         "currency": "USD",
-        "today": [5, False, 2.5, False, 900, False, 0.1],
-        "sessions": {"s": [None, False, 1.25, False, 400, False, None]},
-        "limits": [limit | {"unmatched": []}],
+        "sessions": {"s": [None, False, 1.25, False, 400, False, None, "codex"]},
+        "products": {"": {"today": today, "limits": [limit | {"unmatched": []}]}},
     }
     styled = click.style(words, fg=colour) if colour else words
-    assert status_line(figures, "s") == f"session $1.25 | today $2.50 | {styled}"
+    assert status_line(figures, Given("s"), None) == f"session $1.25 | today $2.50 | {styled}"
+
+
+def test_each_client_has_its_own_day_and_the_budgets_that_it_can_use_up(local):
+    db = published(
+        local,
+        [
+            {"product": product, "credits": credits, "at": MINUTE_AGO}
+            for product, credits in (("codebuddy", 3.0), ("workbuddy", 4.0), ("claude-code", None))
+        ],
+    )
+    budgets = (
+        Budget(name="all", tokens=900, period="day"),
+        Budget(name="codex", tokens=900, period="day", where={"product": "codex"}),
+    )
+    settings = replace(local.settings, timezone=NOON_ZONE, monthly_credits=50, budgets=budgets)
+    with db:
+        products = status(db, settings.preferences(), datetime.now(UTC))["products"]
+    names = {p: [limit["name"] for limit in own["limits"]] for p, own in products.items()}
+    assert names["claude-code"] == ["all"] and names["codex"] == ["all", "codex"]
+    assert names["codebuddy"] == [None, "all"] and names[""] == [None, "all", "codex"]
+    today = {product: own["today"] for product, own in products.items()}
+    assert (
+        today["codebuddy"].credits == 7 and today["claude-code"].credits is today["codex"] is None
+    )
+    assert today[""].tokens == today["codebuddy"].tokens + today["claude-code"].tokens
+
+
+@pytest.mark.slow
+def test_in_claude_code_it_shows_and_keeps_that_clients_windows(client):
+    write_transcript(client.home, [call("a", 3)])
+    (client.home / ".claude").mkdir()
+    soon = time.time() + 80.5 * 60
+    given = {
+        "session_id": "new",
+        "transcript_path": str(client.home / ".claude" / "projects" / "app" / "new.jsonl"),
+    }
+    assert shown(client, stdin=json.dumps(given).encode())[0] == "session - | today 0"
+    given["context_window"] = {"used_percentage": 42.4}
+    given["rate_limits"] = {
+        "five_hour": {"used_percentage": 96, "resets_at": soon},
+        "seven_day": {"used_percentage": 41.0, "resets_at": soon + 86_400},
+        "seven_day_opus": {"used_percentage": "9"},
+    }
+    line = client.run("statusline", stdin=json.dumps(given).encode())
+    assert click.style("5h 96% (resets in 1h20m)", fg="red") in line
+    assert click.unstyle(line).endswith("| 7d 41% | context 42%\n")

@@ -20,7 +20,8 @@ datasources:
             observations := ['/buddyledger/views.duckdb.tmp/' || name FOR name IN json_extract_string(content, '$$.tables.observations[*]')],
             diagnostics := ['/buddyledger/views.duckdb.tmp/' || name FOR name IN json_extract_string(content, '$$.tables.diagnostics[*]')],
             rates := ['/buddyledger/views.duckdb.tmp/' || name FOR name IN json_extract_string(content, '$$.tables.rates[*]')],
-            contacts := ['/buddyledger/views.duckdb.tmp/' || name FOR name IN json_extract_string(content, '$$.tables.contacts[*]')]
+            contacts := ['/buddyledger/views.duckdb.tmp/' || name FOR name IN json_extract_string(content, '$$.tables.contacts[*]')],
+            subscription_windows := ['/buddyledger/views.duckdb.tmp/' || name FOR name IN json_extract_string(content, '$$.tables.subscription_windows[*]')]
           ) FROM read_text('/buddyledger/views.duckdb.tmp/manifest.json')
         );
         SET VARIABLE files = latest();
@@ -40,3 +41,4 @@ datasources:
         CREATE OR REPLACE VIEW diagnostics AS FROM read_parquet(getvariable('files').diagnostics, hive_partitioning = false);
         CREATE OR REPLACE VIEW rates AS FROM read_parquet(getvariable('files').rates, hive_partitioning = false);
         CREATE OR REPLACE VIEW contacts AS FROM read_parquet(getvariable('files').contacts, hive_partitioning = false);
+        CREATE OR REPLACE VIEW subscription_windows AS FROM read_parquet(getvariable('files').subscription_windows, hive_partitioning = false);
