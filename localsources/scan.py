@@ -3,6 +3,7 @@
 import gc
 import os
 import signal
+import sys
 import threading
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -21,6 +22,8 @@ PARALLEL_BYTES = 96 * 2**20
 MAX_PROCESSES = 4
 _JOB_BYTES, _JOB_FILES = 8 * 2**20, 500
 _JOBS_AHEAD = 48  # Enough to keep a helper busy while this process commits.
+# A helper waits while a thread here takes its result from the pipe, which needs the GIL many times.
+_SWITCH_SECONDS = 0.0003
 
 T = TypeVar("T")
 _Task = tuple[SourceFile, Cursor]
@@ -75,6 +78,8 @@ class Scan(Generic[T]):
         running: deque[tuple[list[_Task], Future[tuple[bytes, T]]]] = deque()
         # Forking a process that runs DuckDB's and gRPC's threads is not safe.
         pool = ProcessPoolExecutor(count, get_context("spawn"), _prepare_process)
+        usual_interval = sys.getswitchinterval()
+        sys.setswitchinterval(_SWITCH_SECONDS)
         try:
             while self._sessions or running:
                 while self._sessions and len(running) < _JOBS_AHEAD * count:
@@ -94,6 +99,7 @@ class Scan(Generic[T]):
         except BrokenProcessPool:
             raise UserError("A reading process was killed. Scan again to go on.") from None
         finally:
+            sys.setswitchinterval(usual_interval)
             pool.shutdown(cancel_futures=True)
 
     def _next_job(self) -> list[_Task]:

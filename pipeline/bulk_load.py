@@ -32,15 +32,14 @@ def bulk_load(
     handed_back = _chosen([rows.observations for rows in new], linked, within=True)
     stored: Counter[str] = Counter()
     if kept := _chosen([rows.observations for rows in new], linked, within=False):
-        # By day, so that publishing a period can skip most other rows.
-        observations = arrow.merge_by_day(kept, "observed_at")
+        observations = arrow.concatenate(kept)
         ledger.add_observations(observations, numbered=False)
         stored.update(arrow.values_of(observations, "source"))
         candidates = _chosen([rows.candidates for rows in new], linked, within=False)
         classes = dict(ChainMap(*(rows.classes for rows in new)))
         Candidates(ledger).add(arrow.concatenate(candidates), classes)
         calls = _chosen([rows.calls for rows in new], linked, within=False)
-        ledger.add_calls(arrow.merge_by_day(calls, "started_at"))
+        ledger.add_calls(arrow.concatenate(calls))
     return stored, [observation for table in handed_back for observation in observations_in(table)]
 
 

@@ -4,17 +4,13 @@ A table leaves out its columns that are all NULL.
 """
 
 import io
-from bisect import bisect_left
 from collections.abc import Mapping, Sequence
-from operator import itemgetter
 from typing import Any
 
 from arro3.core import Array, ChunkedArray, DataType, Field, RecordBatch, Schema, Table
 
-from buddyledger.model.fields import DAY_MS
-
 _TYPES = {
-    str: DataType.large_utf8(),
+    str: DataType.utf8(),
     int: DataType.int64(),
     float: DataType.float64(),
     bool: DataType.bool(),
@@ -40,29 +36,11 @@ def with_constant(table: Table, name: str, number: int) -> Table:
 
 
 def concatenate(tables: Sequence[Table]) -> Table:
-    """The tables' rows, without a copy of them."""
-    return Table.from_batches(_batches(tables))
-
-
-def merge_by_day(tables: Sequence[Table], time: str) -> Table:
-    """The rows of tables that are each in order of time, day by day."""
-    pieces = []
-    for batch in _batches(tables):
-        times, start = batch[time].to_pylist(), 0
-        while start < len(times):
-            stop = bisect_left(times, (times[start] // DAY_MS + 1) * DAY_MS, start + 1)
-            pieces.append((times[start], batch.slice(start, stop - start)))
-            start = stop
-    pieces.sort(key=itemgetter(0))
-    return Table.from_batches([piece for _, piece in pieces]).combine_chunks()
-
-
-def _batches(tables: Sequence[Table]) -> list[RecordBatch]:
-    """The tables' batches, each with all the columns that any of them has."""
+    """The tables' rows, without a copy of them, with all the columns that any of them has."""
     batches = [batch for table in tables for batch in table.to_batches()]
     shapes = {tuple(batch.column_names): batch for batch in batches}
     if len(shapes) == 1:
-        return batches
+        return Table.from_batches(batches)
     types = {name: batch[name].type for names, batch in shapes.items() for name in names}
 
     def widened(batch: RecordBatch) -> RecordBatch:
@@ -71,7 +49,7 @@ def _batches(tables: Sequence[Table]) -> list[RecordBatch]:
         return RecordBatch.from_arrays(arrays, schema=schema)
 
     schema = Schema([Field(name, kind) for name, kind in types.items()])
-    return list(map(widened, batches))
+    return Table.from_batches(list(map(widened, batches)))
 
 
 def take(table: Table, rows: Sequence[int]) -> Table:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from operator import attrgetter
 from typing import Any, NamedTuple
 
 import msgspec
@@ -16,7 +15,7 @@ from buddyledger.store.tables.sessions import session_lookup
 
 
 class NewRows(NamedTuple):
-    """Each table has the column `lookup`, and is pickled in Arrow's own format."""
+    """Each table is one batch with the column `lookup`, and is pickled in Arrow's own format."""
 
     observations: Table
     candidates: Table
@@ -30,13 +29,8 @@ class NewRows(NamedTuple):
         candidates: Sequence[Candidate],
         calls: Sequence[Call],
     ) -> "NewRows":
-        """Each table is one batch, in order of time."""
-        return cls(
-            observation_table(sorted(observations, key=attrgetter("observed_at"))),
-            candidate_table(sorted(candidates, key=attrgetter("end_ms"))),
-            call_table(sorted(calls, key=attrgetter("started_at"))),
-            classes_of(candidates),
-        )
+        tables = observation_table(observations), candidate_table(candidates), call_table(calls)
+        return cls(*tables, classes_of(candidates))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickled, (*map(arrow.to_bytes, self[:3]), self.classes)

@@ -25,7 +25,7 @@ def files_in(home):
 
 def scan_of(files, cursors):
     states = {path: cursor.state for path, cursor in cursors.items()}
-    return Scan(files, states, lambda _: cursors, "machine", lambda _: None)
+    return Scan(files, states, lambda _: cursors, "machine", len)
 
 
 def scanned(files, cursors=()):
