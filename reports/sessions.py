@@ -23,6 +23,7 @@ _WITH_WHOLE_START = f"""(
 _Start = Annotated[datetime | None, min_of("started_at")]
 _LastCall = Annotated[datetime | None, max_of("started_at")]
 _FirstProject = Annotated[str | None, Measure("min_by(project, started_at)", "min({})")]
+_FirstProduct = Annotated[str | None, Measure("min_by(product, started_at)", "min({})")]
 # The two differ exactly where there is more than one known user.
 _FirstUser = Annotated[str | None, min_of("user_id")]
 _LastUser = Annotated[str | None, max_of("user_id")]
@@ -36,6 +37,7 @@ class Session(Usage):
     main_project: _FirstProject
     first_user: _FirstUser
     last_user: _LastUser
+    main_product: _FirstProduct
 
 
 class WholeSession(Amounts):
@@ -46,6 +48,7 @@ class WholeSession(Amounts):
     main_project: _FirstProject
     first_user: _FirstUser
     last_user: _LastUser
+    main_product: _FirstProduct
 
 
 def list_sessions(db: Connection, selection: Selection, page: Page = EVERYTHING) -> Totals[Session]:

@@ -1,29 +1,32 @@
 """The API's endpoints. Every figure comes from `reports`."""
 
 from collections.abc import Callable, Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 
 from msgspec.structs import replace
 
 from buddyledger.model.errors import UserError
 from buddyledger.pipeline.explain import claims_about
 from buddyledger.reports import Connection, calls, caveats
-from buddyledger.reports.breakdowns import usage_by_each
+from buddyledger.reports.breakdowns import Compared, breakdown, breakdowns
 from buddyledger.reports.budgets.setting import ALLOWANCE
 from buddyledger.reports.budgets.states import allowance_among, budget_states, most_pressing
 from buddyledger.reports.choices import filter_choices
 from buddyledger.reports.contacts import RECENT_DAYS, contacts, is_shared
-from buddyledger.reports.context import session_context
+from buddyledger.reports.context import session_context, steps_of
 from buddyledger.reports.coverage import by_source, coverage, uncounted_by_reason
 from buddyledger.reports.footnotes import footnotes
 from buddyledger.reports.health import skipped_records
+from buddyledger.reports.omissions import Gaps, gaps_by_user, omissions
 from buddyledger.reports.parts import parts_of
+from buddyledger.reports.payment import payment
 from buddyledger.reports.query import periods
-from buddyledger.reports.query.grouping import G, Totals
+from buddyledger.reports.query.grouping import Totals
 from buddyledger.reports.query.ids import short_ids
 from buddyledger.reports.query.paging import EVERYTHING, Page
 from buddyledger.reports.query.rows import flatten
 from buddyledger.reports.query.selection import Preferences, Selection
+from buddyledger.reports.query.snapshot import only_user_of
 from buddyledger.reports.query.units import UNITS
 from buddyledger.reports.sessions import (
     Session,
@@ -36,7 +39,7 @@ from buddyledger.reports.usage import Amounts, Usage, amounts_by_day, usage
 from buddyledger.reports.why.findings import find
 from buddyledger.reports.why.spending import spending, usual_unit
 from buddyledger.web import sorting
-from buddyledger.web.parameters import Parameters, days_of
+from buddyledger.web.parameters import Parameters, ambiguous_id, days_of
 
 Body = dict[str, object]  # A response's JSON, which may hold reports' structs.
 Endpoint = Callable[[Connection, Parameters], Body]
@@ -59,11 +62,11 @@ def overview(db: Connection, asked: Parameters) -> Body:
     first, last = days_of(asked)
     period = "hour" if first and (last - first).days < 2 else "day"
     pages = {period: EVERYTHING} | dict.fromkeys(("model", "project", "product"), _LARGEST_GROUPS)
-    series, models, projects, products = usage_by_each(db, selection, pages, largest).values()
+    series, models, projects, products = breakdowns(db, selection, pages, largest).values()
     skipped = skipped_records(db, selection.preferences)
     return _summary(db, asked, series.total, skipped) | {
         "period": period,
-        "series": series.rows,
+        "series": list(map(_starred, series.rows)),
         "calendar": _calendar(db, asked, series),
         "models": _groups(models),
         "projects": _groups(projects),
@@ -76,28 +79,39 @@ def overview(db: Connection, asked: Parameters) -> Body:
 def users(db: Connection, asked: Parameters) -> Body:
     """Apart from the overview, where each user would multiply the groups of its one pass."""
     selection, largest = asked.selection, UNITS[asked.unit]
-    found = usage(db, selection, ["user"], _LARGEST_GROUPS, largest)
+    found = breakdown(db, selection, "user", _LARGEST_GROUPS, largest)
     is_hub, teams = is_shared(db), None
     if is_hub and "team" in selection.preferences.dimensions:
-        teams = _groups(usage(db, selection, ["team"], _LARGEST_GROUPS, largest))
+        teams = _groups(breakdown(db, selection, "team", _LARGEST_GROUPS, largest))
     more = {"total": found.total, "is_hub": is_hub, "teams": teams}
-    return _context(asked) | more | _groups(found)
+    return _context(db, asked) | more | _groups(found)
 
 
 def findings(db: Connection, asked: Parameters) -> Body:
     """Tokens do not show what a pause cost, so in their place comes the unit that `why` takes."""
     selection = asked.selection
     unit = usual_unit(db, selection) if asked.unit == "tokens" else asked.unit
-    return _context(asked) | {"unit": unit, "rows": find(spending(db, selection, unit))}
+    return _context(db, asked) | {"unit": unit, "rows": find(spending(db, selection, unit))}
 
 
 def last_contacts(db: Connection, asked: Parameters) -> Body:
-    preferences = asked.selection.preferences
-    rows = [
-        flatten(row) | {"heard_at": _local(row.heard_at, preferences, "%Y-%m-%d %H:%M")}
-        for row in contacts(db, preferences, datetime.now(UTC))
-    ]
-    return _context(asked) | {"rows": rows, "recent_days": RECENT_DAYS}
+    """Filters do not apply, since they would leave most users with no calls to count."""
+    selection, senders = replace(asked.selection, filters={}), asked.circumstances.senders
+    preferences, reader = selection.preferences, only_user_of(db)
+    heard = {row.user: row for row in contacts(db, preferences, datetime.now(UTC))}
+    never = [user for user in senders if user not in heard and reader in (None, user)]
+    gaps = gaps_by_user(db, selection) if heard or never else {}
+
+    def described(user: str) -> Body:
+        row = heard.get(user)
+        return {
+            "user": user,
+            "contact": row and flatten(row) | {"heard_at": _local(row.heard_at, preferences)},
+            "gaps": gaps.get(user) or Gaps({}, 0, 0),
+        }
+
+    rows = list(map(described, [*never, *heard]))
+    return _context(db, asked) | {"rows": rows, "recent_days": RECENT_DAYS}
 
 
 def sessions(db: Connection, asked: Parameters) -> Body:
@@ -115,8 +129,10 @@ def list_of_calls(db: Connection, asked: Parameters) -> Body:
     total = usage(db, selection).total
     rows = calls.list_calls(db, selection, sorting.of_calls(asked, CALLS_A_PAGE))
     count = calls.count_rows(db, selection)
+    steps = steps_of(db, selection.preferences, rows)
     more = {
         "rows": rows,
+        "cache_breaks": {call_id: step for call_id, step in steps.items() if step.cause},
         "groups": count,
         "largest": calls.largest_call(db, selection),
         "session": _session(db, selection),
@@ -131,7 +147,13 @@ def session_chart(db: Connection, asked: Parameters) -> Body:
     named = selection.filters.get("session", [])
     if len(named) != 1:
         raise UserError("Name one session, as in ?session=ID.")
-    return _context(asked) | {"rows": session_context(db, selection.preferences, named[0])}
+    whole = Selection(selection.preferences, filters={"session": named})
+    unit = usual_unit(db, whole) if asked.unit == "tokens" else asked.unit
+    return _context(db, asked) | {
+        "rows": session_context(db, selection.preferences, named[0]),
+        "unit": unit,
+        "tools": spending(db, whole, unit).tools,
+    }
 
 
 def call(db: Connection, asked: Parameters) -> Body:
@@ -139,15 +161,19 @@ def call(db: Connection, asked: Parameters) -> Body:
         raise UserError("Name a call, as in ?call=ID.")
     everything = Selection(asked.selection.preferences)
     found = calls.call_by_id(db, everything, asked.call)
-    if found is None and len(alike := calls.find_calls(db, everything, asked.call)) == 1:
+    if found is None and (alike := calls.find_calls(db, everything, asked.call)):
+        if alike[1:]:
+            message = f"Several calls have an id that starts with {asked.call!r}. Give more of it."
+            raise ambiguous_id("call", asked.call, [c.call_id for c in alike[:2]], message)
         (found,) = alike
     if found is None:
         raise NotFound(f"No call has the id {asked.call!r}.")
     rate = calls.rate_of(db, found)
     claims = claims_about(db, found, asked.circumstances.policy) if found.conflict else []
-    return _context(asked) | {
+    return _context(db, asked) | {
         "call": found,
         "parts": parts_of(found, rate),
+        "step": steps_of(db, everything.preferences, [found]).get(found.call_id),
         "claims": claims[:_CLAIMS_SHOWN],
         "rate_source": rate and rate.source,
     }
@@ -156,7 +182,7 @@ def call(db: Connection, asked: Parameters) -> Body:
 def source_coverage(db: Connection, asked: Parameters) -> Body:
     found = coverage(db, asked.selection)
     outside = uncounted_by_reason(db, asked.selection)
-    return _context(asked) | {
+    return _context(db, asked) | {
         "store_is_empty": not found.rows and not outside and not calls.any_call(db),
         "total": found.total,
         "rows": found.rows,
@@ -183,9 +209,11 @@ BY_NAME: dict[str, Endpoint] = {
     "coverage": source_coverage,
     "choices": choices,
 }
+# A pace and a silence change with the clock, although no call does.
+AGEING = (overview, last_contacts)
 
 
-def _context(asked: Parameters) -> Body:
+def _context(db: Connection, asked: Parameters) -> Body:
     preferences = asked.selection.preferences
     first, last = days_of(asked)
     return {
@@ -196,38 +224,48 @@ def _context(asked: Parameters) -> Body:
         "currency": preferences.currency,
         "credits_currency": preferences.credits_currency,
         "currency_rate": preferences.currency_rate,
+        "credit_price": preferences.credit_price,
         "ignored": asked.ignored,
         "settings_are_broken": asked.circumstances.settings_are_broken,
         "product_titles": preferences.product_titles,
+        "reader": asked.circumstances.reader,
+        "is_limited": only_user_of(db) is not None,
     }
 
 
 def _budgets(db: Connection, selection: Selection) -> Body:
     states = budget_states(db, selection, datetime.now(UTC))
     others = [state for state in states if state.name != ALLOWANCE]
+    # A budget without a name has an English title, so the page makes its own from these.
+    unnamed = {b.title: b.filters for b in selection.preferences.budgets if not b.name}
+    rows = [
+        flatten(state) | {"unnamed_where": unnamed.get(state.name)}
+        for state in most_pressing(others, _BUDGETS_SHOWN)
+    ]
     return {
         "allowance": allowance_among(states),
-        "budgets": {"rows": most_pressing(others, _BUDGETS_SHOWN), "groups": len(others)},
+        "budgets": {"rows": rows, "groups": len(others)},
     }
 
 
 def _summary(db: Connection, asked: Parameters, total: Usage, skipped: int = 0) -> Body:
     notes = footnotes(db, asked.selection)
-    return _context(asked) | {
+    return _context(db, asked) | {
         "store_is_empty": not total.calls and not calls.any_call(db),
-        "total": total,
+        "total": _starred(total),
         "credits": notes.credits,
+        "payment": payment(notes, asked.selection.preferences),
         "unpriced_models": notes.unpriced_models,
         "caveats": caveats.for_page(total, notes, asked.selection.preferences, skipped),
     }
 
 
-def _calendar(db: Connection, asked: Parameters, series: Totals[Usage]) -> Body:
+def _calendar(db: Connection, asked: Parameters, series: Totals[Compared]) -> Body:
     """The past year, or else the year that ends with the range, under the same filters."""
     selection, last = asked.selection, days_of(asked)[1]
-    if last > asked.today - timedelta(weeks=_CALENDAR_WEEKS):
+    if last >= _calendar_start(asked.today):
         last = asked.today
-    first = last - timedelta(last.weekday(), weeks=_CALENDAR_WEEKS)
+    first = _calendar_start(last)
     days = [
         Amounts(r.dimensions, r.calls, r.total_tokens, r.cost_points, r.credits)
         for r in series.rows
@@ -240,8 +278,16 @@ def _calendar(db: Connection, asked: Parameters, series: Totals[Usage]) -> Body:
     return {"first_day": first, "last_day": last, "days": days}
 
 
-def _groups(found: Totals[G]) -> Body:
-    return {"rows": found.rows, "groups": found.groups}
+def _calendar_start(last: date) -> date:
+    return last - timedelta(last.weekday(), weeks=_CALENDAR_WEEKS)
+
+
+def _groups(found: Totals[Compared]) -> Body:
+    return {"rows": list(map(_starred, found.rows)), "groups": found.groups}
+
+
+def _starred(row: Usage) -> Body:
+    return flatten(row) | {"omissions": omissions(row)}
 
 
 def _session(db: Connection, selection: Selection) -> Body | None:
@@ -259,7 +305,7 @@ def _describe_sessions(
     """Each session's selected calls if it has a row, with its short id and the `whole` session."""
 
     def in_local_time(row: Session | WholeSession) -> Body:
-        return flatten(row) | {
+        return (_starred(row) if isinstance(row, Session) else flatten(row)) | {
             "started_at": _local(row.started_at, selection.preferences),
             "last_call_at": _local(row.last_call_at, selection.preferences),
         }
@@ -277,10 +323,9 @@ def _describe_sessions(
     ]
 
 
-def _local(
-    moment: datetime | None, preferences: Preferences, form: str = "%Y-%m-%d %H:%M:%S"
-) -> str | None:
-    return format(moment.replace(tzinfo=UTC).astimezone(preferences.zone), form) if moment else None
+def _local(moment: datetime | None, preferences: Preferences) -> str | None:
+    local = moment and moment.replace(tzinfo=UTC).astimezone(preferences.zone)
+    return f"{local:%Y-%m-%d %H:%M:%S}" if local else None
 
 
 def _paging(asked: Parameters, rows: int, size: int) -> Body:

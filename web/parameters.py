@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import UTC, date, datetime, timedelta
 
 import msgspec
@@ -46,9 +46,14 @@ class Parameters(msgspec.Struct, frozen=True):
 class BadParameter(UserError):
     """With a `reason` and the `value` at fault, which the page words in its own language."""
 
-    def __init__(self, reason: str, value: str, message: object) -> None:
+    def __init__(self, reason: str, value: str, message: object, **more: object) -> None:
         super().__init__(str(message))
-        self.reason, self.value = reason, value
+        self.details = {"reason": reason, "value": value} | more
+
+
+def ambiguous_id(parameter: str, start: str, ids: Sequence[str], message: object) -> BadParameter:
+    """`ids` are some of those that have this start, for the page to offer."""
+    return BadParameter("ambiguous", start, message, parameter=parameter, ids=ids)
 
 
 def read_parameters(

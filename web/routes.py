@@ -1,5 +1,6 @@
 """The page's addresses, and the headers that every response carries."""
 
+import time
 from collections.abc import Callable
 from datetime import datetime
 from functools import partial
@@ -14,11 +15,17 @@ from buddyledger.model.errors import UserError
 from buddyledger.model.keys import key_of
 from buddyledger.reports import Connection
 from buddyledger.reports.formats import plain
-from buddyledger.reports.query.matching import match_filters
+from buddyledger.reports.query.matching import AmbiguousId, match_filters
 from buddyledger.reports.query.snapshot import snapshot_of
 from buddyledger.web import endpoints
 from buddyledger.web.downloads import download
-from buddyledger.web.parameters import BadParameter, Circumstances, Parameters, read_parameters
+from buddyledger.web.parameters import (
+    BadParameter,
+    Circumstances,
+    Parameters,
+    ambiguous_id,
+    read_parameters,
+)
 from buddyledger.web.pool import QueryPool, Unavailable
 
 _STATIC = Path(__file__).with_name("static")
@@ -61,7 +68,8 @@ def add_routes(
         if path.suffix in _TYPES and path.suffix != ".html":
             app.router.add_get(f"/static/{path.relative_to(_STATIC).as_posix()}", _file(path))
     for name, endpoint in endpoints.BY_NAME.items():
-        app.router.add_get(f"/api/{name}", _api(partial(_as_json, endpoint), pool, read))
+        ages = endpoint in endpoints.AGEING
+        app.router.add_get(f"/api/{name}", _api(partial(_as_json, endpoint), pool, read, ages))
     app.router.add_get("/api/download", _api(_as_file, pool, read))
 
 
@@ -93,13 +101,15 @@ def _api(
     build: Callable[[Connection, Parameters], web.Response],
     pool: QueryPool,
     read: Callable[[web.Request], Parameters],
+    ages: bool = False,
 ) -> Handler:
     async def respond(request: web.Request) -> web.Response:
         held = request.headers.get("If-None-Match")
+        minute = time.time() // 60 if ages else None
 
         def query(db: Connection) -> web.Response:
-            # The page polls. While nothing new is published, a poll reads no call.
-            tag = f'"{key_of(request.path, repr(asked), snapshot_of(db))}"'
+            # The page polls. While nothing new is published, most polls read no call.
+            tag = f'"{key_of(request.path, repr(asked), snapshot_of(db), minute)}"'
             if tag == held:
                 return web.Response(status=304, headers=_API_HEADERS | {"ETag": tag})
             exact = match_filters(db, asked.selection).selection
@@ -115,13 +125,17 @@ def _api(
         except endpoints.NotFound as error:
             return _refusal(404, "not_found", error)
         except BadParameter as error:
-            return _refusal(400, "bad_request", error, reason=error.reason, value=error.value)
+            return _refusal(400, "bad_request", error, **error.details)
+        except AmbiguousId as error:
+            miss = error.miss
+            details = ambiguous_id(miss.dimension, miss.value, miss.nearest, error).details
+            return _refusal(400, "bad_request", error, **details)
         except UserError as error:
             return _refusal(400, "bad_request", error)
 
     return respond
 
 
-def _refusal(status: int, code: str, error: Exception, **details: str) -> web.Response:
+def _refusal(status: int, code: str, error: Exception, **details: object) -> web.Response:
     body = msgspec.json.encode({"code": code, "message": str(error)} | details)
     return web.Response(status=status, body=body, headers=_API_HEADERS)

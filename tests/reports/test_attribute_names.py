@@ -20,7 +20,7 @@ from buddyledger.reports.speed import speed
 from buddyledger.reports.usage import usage
 from buddyledger.store.published.reader import open_published
 from buddyledger.web import endpoints
-from buddyledger.web.parameters import Parameters
+from buddyledger.web.parameters import Circumstances, Parameters
 from support.calls import published
 from support.samples import START
 
@@ -60,7 +60,7 @@ def test_every_other_name_in_the_reports_sql_can_be_grouped_and_filtered_by(loca
             (row,) = view(db, selection, [*names, "tool"]).rows
             assert (row.calls, {row.dimensions[name] for name in names}) == (2, {"x"})
         assert len(list_calls(db, selection)) == 2
-        asked = Parameters(selection, now.date(), "tokens", 1, None, sort="start")
+        asked = Parameters(Circumstances(), selection, now.date(), "tokens", 1, None, sort="start")
         for endpoint in (endpoints.overview, endpoints.sessions):
             assert endpoint(db, asked)["credits"].estimated == 2
         assert endpoints.findings(db, asked)["rows"] == []

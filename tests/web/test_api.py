@@ -8,11 +8,10 @@ import pytest
 
 from buddyledger.model.errors import UserError
 from buddyledger.reports import calls
-from buddyledger.reports.breakdowns import usage_by_each
+from buddyledger.reports.breakdowns import breakdown, breakdowns
 from buddyledger.reports.parts import parts_of
 from buddyledger.reports.query.paging import EVERYTHING, Page
 from buddyledger.reports.query.selection import Preferences, Selection
-from buddyledger.reports.usage import usage
 from buddyledger.store.published.reader import open_published
 from buddyledger.web import downloads
 from buddyledger.web.parameters import Circumstances, read_parameters
@@ -53,13 +52,18 @@ def get(sidecar, name, **parameters):
     return reply.json()
 
 
+def have_all_of(shown, reported):
+    """Whether the page's rows have all the terminal's figures. They may have more."""
+    return all(row.items() >= other.items() for row, other in zip(shown, reported, strict=True))
+
+
 def test_the_overview_equals_the_terminal(store, sidecar):
     page = get(sidecar, "overview", since="14d", product="codebuddy")
     flags = ("report", "--since", "14d", "--product", "codebuddy", "--by")
     days, models = store.json(*flags, "day"), store.json(*flags, "model")
     assert page["total"]["total_tokens"] > 0
-    assert (page["total"], page["series"]) == (days["total"], days["rows"])
-    assert page["models"]["rows"] == models["rows"]
+    assert have_all_of([page["total"], *page["series"]], [days["total"], *days["rows"]])
+    assert have_all_of(page["models"]["rows"], models["rows"])
     assert page["unpriced_models"] == days["unpriced_models"]
     assert page["allowance"]["used"] == days["allowance"]["used"]
     calendar = {day["day"]: day["total_tokens"] for day in page["calendar"]["days"]}
@@ -74,14 +78,14 @@ def test_one_pass_gives_what_separate_reports_give(store, period, filters):
     selection = Selection(whole.preferences, whole.since + timedelta(hours=9.7), None, filters)
     pages = {period: EVERYTHING, "model": Page(2), "project": Page(3, 1)}
     with open_published(store.data / "published") as db:
-        apart = {n: usage(db, selection, [n], page, "credits") for n, page in pages.items()}
-        assert usage_by_each(db, selection, pages, "credits") == apart
+        apart = {n: breakdown(db, selection, n, page, "credits") for n, page in pages.items()}
+        assert breakdowns(db, selection, pages, "credits") == apart
 
 
 def test_users_equal_the_terminal(store, sidecar):
     page = get(sidecar, "users", since="14d")
     report = store.json("report", "--since", "14d", "--by", "user")
-    assert (page["total"], page["rows"]) == (report["total"], report["rows"])
+    assert have_all_of([page["total"], *page["rows"]], [report["total"], *report["rows"]])
 
 
 def test_coverage_equals_the_terminal(store, sidecar):

@@ -22,7 +22,7 @@ export function current() {
   return state;
 }
 
-/** The present address with some parameters changed. Null removes one. */
+/** The present address with some parameters changed. Null removes one, and a list repeats it. */
 export function addressWith(changes) {
   const next = new URLSearchParams(location.search);
   const changesOnly = (names) => Object.keys(changes).every((name) => names.includes(name));
@@ -30,20 +30,67 @@ export function addressWith(changes) {
   if (!changesOnly(KEEP_THE_LIST)) next.delete("list_page");
   for (const [name, value] of Object.entries(changes)) {
     if (value == null || String(value) === DEFAULTS[name]) next.delete(name);
-    else next.set(name, value);
+    else if (!Array.isArray(value)) next.set(name, value);
+    else {
+      next.delete(name);
+      for (const each of value) next.append(name, each);
+    }
   }
   // Not `next.size`, which Safari before 17 lacks.
   return location.pathname + (String(next) && `?${next}`);
 }
 
-export function go(changes, { replace = false } = {}) {
-  history[replace ? "replaceState" : "pushState"](null, "", addressWith(changes));
-  dispatchEvent(new PopStateEvent("popstate"));
+/** While the browser steps back in its history, a promise that it has. */
+let stepping = null;
+
+/** A name for several changes that are one step for Back, as the keys of one date are. */
+export const newGesture = () => `${performance.timeOrigin} ${performance.now()}`;
+
+export function go(changes, { replace = false, gesture } = {}) {
+  if (stepping) return void stepping.then(() => go(changes, { replace, gesture }));
+  const address = addressWith(changes);
+  const isSameStep = gesture !== undefined && history.state?.gesture === gesture;
+  if (replace || isSameStep || isHere(address)) history.replaceState(history.state, "", address);
+  else history.pushState({ gesture }, "", address);
+  announce(gesture);
 }
+
+/** Makes the changes that undo a gesture, and takes its step out of the history. */
+export function goBack(gesture, changes) {
+  if (stepping) return void stepping.then(() => goBack(gesture, changes));
+  const [address, hasStep] = [addressWith(changes), history.state?.gesture === gesture];
+  history.replaceState(hasStep ? null : history.state, "", address);
+  announce(gesture);
+  if (!hasStep) return;
+  stepping = new Promise((done) => {
+    function arrive(event) {
+      // The page shows this address already, with whatever else has changed since, such as the unit.
+      event.stopImmediatePropagation();
+      history.replaceState(history.state, "", address);
+      stepping = null;
+      done();
+    }
+    addEventListener("popstate", arrive, { once: true, capture: true });
+  });
+  history.back();
+}
+
+const announce = (gesture) => dispatchEvent(new PopStateEvent("popstate", { state: { gesture } }));
+
+function isHere(address) {
+  const sorted = (search) => String([...new URLSearchParams(search)].map(JSON.stringify).sort());
+  return sorted(address.slice(location.pathname.length)) === sorted(location.search);
+}
+
+const CARD = "card";
+export const openCard = (call) => go({ call }, { gesture: CARD });
+export const closeCard = () => goBack(CARD, { call: null });
 
 /** The changes that lead to a view's first page. */
 export function viewAnew(view) {
-  return { view, session: null, call: null, sort: null, list_sort: null };
+  // These lead from a number of conflicts to its calls, and would make any other view look tiny.
+  const conflicts = current().filters.has("conflict") && { conflict: null, sources: null };
+  return { view, session: null, call: null, sort: null, list_sort: null, ...conflicts };
 }
 
 /** The changes that lead from a session back to where it was in the list. */

@@ -1,55 +1,68 @@
 // The two date fields. A browser reports a change at every key, so a date passes through wrong
 // ones as it is typed. The other field is therefore left alone until the typing is over.
 
-import { current, go } from "./address.js";
-import { byId } from "./dom.js";
+import { current, go, goBack, newGesture } from "./address.js";
+import { byId, fill, h } from "./dom.js";
 import { t } from "./language.js";
 
+// A date that is still wrong this long after the last key is not on its way to a right one.
+const PAUSE_MS = 1000;
 const [since, until] = [byId("since"), byId("until")];
 /** The days of the figures on the page. */
 let shown = ["", ""];
-/** `{ field, isInHistory }` while a date is typed. All of it is one step for Back. */
+/** While a date is typed: its `field` and `gesture`, and the `range` and `days` before it. */
 let typing = null;
-let isOwnStep = false;
+let pause = null;
+/** The field whose date was refused. */
+let refused = null;
 
 for (const field of [since, until]) {
   field.addEventListener("keydown", ({ key }) => {
-    if (key === "Enter") finishTyping();
-    else if (key !== "Tab") typing ??= { field, isInHistory: false };
+    if (key === "Enter") return finishTyping();
+    if (key === "Tab") return;
+    typing ??= { field, gesture: newGesture(), range: rangeNow(), days: shown };
+    clearTimeout(pause);
+    pause = setTimeout(() => typing && !field.validity.valid && refuse(), PAUSE_MS);
   });
   field.addEventListener("change", () => choose(field, { mayMoveOther: !typing }));
   field.addEventListener("pointerdown", finishTyping);
   field.addEventListener("blur", finishTyping);
 }
 
-addEventListener("popstate", () => {
-  if (!isOwnStep) typing = null;
+addEventListener("popstate", ({ state }) => {
+  if (!typing || state?.gesture !== typing.gesture) typing = refused = null;
 });
 
 const isWhole = () => since.validity.valid && until.validity.valid;
 const isInOrder = () => !since.value || !until.value || since.value <= until.value;
+const rangeNow = () => ({ since: current().since, until: current().until ?? null });
 
 function choose(field, { mayMoveOther }) {
   if (!isWhole()) return;
+  // A range that runs up to today goes on doing so tomorrow.
+  const staysOpen = field === since && !rangeNow().until && isInOrder();
   if (!isInOrder()) {
     if (!mayMoveOther) return;
     (field === since ? until : since).value = field.value;
   }
-  const [range, state] = [{ since: since.value || "all", until: until.value || null }, current()];
-  if (range.since === state.since && range.until === (state.until ?? null)) return;
-  shown = [since.value, until.value];
-  isOwnStep = true;
-  go(range, { replace: Boolean(typing?.isInHistory) });
-  isOwnStep = false;
-  if (typing) typing.isInHistory = true;
+  [shown, refused] = [[since.value, until.value], null];
+  const range = { since: since.value || "all", until: (!staysOpen && until.value) || null };
+  go(range, { gesture: typing?.gesture });
+}
+
+/** On the way to 11/31 lies November 3, which nobody meant. */
+function refuse() {
+  [shown, refused] = [typing.days, typing.field];
+  goBack(typing.gesture, typing.range);
 }
 
 function finishTyping() {
   if (!typing) return;
-  if (!isInOrder()) choose(typing.field, { mayMoveOther: true });
+  if (!isWhole()) {
+    refuse();
+    [since.value, until.value] = shown;
+  } else if (!isInOrder()) choose(typing.field, { mayMoveOther: true });
   typing = null;
-  // Half a date gives way to the one in force.
-  if (!isWhole()) [since.value, until.value] = shown;
 }
 
 /** `days` are the range's first and last, or null while they are not known. */
@@ -60,4 +73,5 @@ export function drawDates(days) {
     const isStale = field.value !== shown[index] || !field.validity.valid;
     if (days && isStale && field !== typing?.field) field.value = shown[index];
   }
+  fill(byId("date-trouble"), refused && h("p.trouble", t(`noSuchDay.${refused.id}`)));
 }

@@ -18,14 +18,21 @@ export function h(selector, ...rest) {
 
 export const byId = (id) => document.getElementById(id);
 
-/** Replace the children. Elements with the same `data-key` keep the focus and stay open. */
+/** Replace the children. Elements with the same `data-key` keep their focus, state and scrolling. */
 export function fill(container, ...children) {
-  const focused = container.contains(document.activeElement) && document.activeElement.dataset.key;
-  const open = [...container.querySelectorAll("details[open]")].map((e) => e.dataset.key);
+  const focused = container.contains(document.activeElement) && document.activeElement;
+  const top = focused && scrollY > 0 && !focused.closest("dialog") && focused.getBoundingClientRect().top;
+  const kept = new Map();
+  for (const element of container.querySelectorAll("details[open], .scroll, .calendar-scroll")) {
+    kept.set(element.dataset.key, element.open ? { open: true } : { scrollLeft: element.scrollLeft });
+  }
   container.replaceChildren(...present(children));
   for (const element of container.querySelectorAll("[data-key]")) {
-    if (open.includes(element.dataset.key)) element.open = true;
-    if (element.dataset.key === focused) element.focus({ preventScroll: true });
+    Object.assign(element, kept.get(element.dataset.key));
+    if (!focused || element.dataset.key !== focused.dataset.key) continue;
+    element.focus({ preventScroll: true });
+    // What was just chosen stays under the finger, although the panels above it change.
+    if (top > 0 && top < innerHeight) scrollBy(0, element.getBoundingClientRect().top - top);
   }
 }
 

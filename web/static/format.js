@@ -29,6 +29,9 @@ export function short(value, leastDigits = 3) {
   return number(value, { notation: "compact", ...digits });
 }
 
+/** For an estimate, whose later digits mean nothing. */
+export const rough = (value) => number(value, { maximumSignificantDigits: 3 });
+
 export const percent = (value) => number(value, { style: "percent", minimumFractionDigits: 1 });
 
 /** A single call can cost a fraction of a cent, so small sums get more digits. */

@@ -34,6 +34,12 @@ export function drawHeader(state, redraw) {
   document.title = `${t(`view.${state.view}`)} · buddyledger`;
 }
 
+/** Who is signed in, if the sidecar asked. */
+export function drawReader({ reader: user, is_limited: isLimited }) {
+  const phrase = user != null && t(isLimited ? "reader.limited" : "reader", { user });
+  fill(byId("reader"), phrase);
+}
+
 function setting(key, options, chosen, then) {
   function choose({ target }) {
     localStorage.setItem(key, target.value);

@@ -1,20 +1,25 @@
 // Keeps the page in step with its address and with the sidecar.
 
-import { current, go, isSession } from "./address.js";
+import { closeCard, current, go, isSession } from "./address.js";
+import { afterClick } from "./clicks.js";
 import { byId, fill, h } from "./dom.js";
-import { applyTheme, drawHeader } from "./header.js";
+import { drawFilters } from "./filters.js";
+import { applyTheme, drawHeader, drawReader } from "./header.js";
 import { chooseLanguage, language, t } from "./language.js";
+import { learnTitles } from "./names.js";
 import * as requests from "./requests.js";
-import { drawFilters, drawRange } from "./toolbar.js";
+import { drawRange } from "./toolbar.js";
+import { byUser } from "./views/breakdowns.js";
 import { calls } from "./views/calls.js";
 import { callCard, cardFrame } from "./views/card.js";
 import { lastContacts } from "./views/contacts.js";
-import { contextChart } from "./views/context.js";
+import { sessionContext } from "./views/context.js";
 import { coverage } from "./views/coverage.js";
 import { findings } from "./views/findings.js";
-import { brokenSettings, setUp, trouble } from "./views/notices.js";
-import { byUser, overview } from "./views/overview.js";
+import { brokenSettings, trouble } from "./views/notices.js";
+import { overview } from "./views/overview.js";
 import { session, sessions } from "./views/sessions.js";
+import { setUp } from "./views/setup.js";
 
 const REFRESH_MS = 10_000;
 const VIEWS = { overview, sessions, calls, coverage };
@@ -22,7 +27,7 @@ const VIEWS = { overview, sessions, calls, coverage };
 const LATER = {
   users: { path: requests.usersPath, draw: byUser },
   contacts: { path: requests.contactsPath, draw: lastContacts },
-  context: { path: requests.contextPath, draw: contextChart },
+  context: { path: requests.contextPath, draw: sessionContext },
   findings: { path: requests.findingsPath, draw: findings },
 };
 const { feeds } = requests;
@@ -40,21 +45,26 @@ function followAddress() {
     if (feeds[name].path !== path(state)) feeds[name].clear();
   }
   load((feed, path) => feed.path !== path);
-  drawEverything();
+  afterClick(drawEverything);
 }
 
 async function load(isDue) {
   async function update(feed, path, draw) {
-    if (isDue(feed, path) && (await feed.load(path))) draw();
+    if (isDue(feed, path) && (await feed.load(path))) afterClick(draw);
   }
   async function updateLater(name) {
     // Only this panel is drawn, so that a chart keeps its place and its tip.
-    const draw = () => byId(name) && fill(byId(name), LATER[name].draw(feeds[name], state));
+    function draw() {
+      const { data } = feeds.view;
+      if (data && byId(name)) fill(byId(name), LATER[name].draw(feeds[name], state, data));
+    }
     if (feeds.view.data && byId(name)) await update(feeds[name], LATER[name].path(state), draw);
   }
   if (state.call) update(feeds.card, requests.cardPath(state), drawCard);
   await update(feeds.view, requests.viewPath(state), drawView);
   drawFooter();
+  // Only the drawn view says which of the other panels it has.
+  await new Promise(afterClick);
   // One at a time and the slowest last, so that the figures have the sidecar to themselves.
   await updateLater("context");
   await updateLater("users");
@@ -86,6 +96,10 @@ function drawEverything() {
 function drawView() {
   const { data, error } = feeds.view;
   if (data?.ignored.length) return dropParameters(data.ignored);
+  if (data) {
+    learnTitles(data.product_titles);
+    drawReader(data);
+  }
   const main = byId("view");
   const isWaiting = !data && !error;
   // While it waits, the former view stays, dimmed, so that the page does not jump.
@@ -99,7 +113,7 @@ function drawView() {
   byId("toolbar").hidden = Boolean(data?.store_is_empty);
   const hadFocus = main.contains(document.activeElement);
   const view = isSession(state) ? session : VIEWS[state.view];
-  fill(main, data && (data.store_is_empty ? setUp(data) : view(data, state, feeds)));
+  fill(main, data && (data.store_is_empty ? setUp(data, feeds) : view(data, state, feeds)));
   if (hadFocus && !main.contains(document.activeElement)) main.focus({ preventScroll: true });
   keepOrResetScroll();
 }
@@ -125,14 +139,15 @@ const byKey = (key) => document.querySelector(`[data-key="${CSS.escape(key)}"]`)
 
 function drawCard() {
   const { data, error } = feeds.card;
-  if (!state.call) return closeCard();
+  if (!state.call) return hideCard();
   const notice = () => cardFrame(t("call"), error ? trouble(error) : h("p.loading", t("loading")));
+  if (data) learnTitles(data.product_titles);
   fill(dialog, data ? callCard(data, state) : notice());
   dialog.dataset.call = state.call;
   if (!dialog.open) dialog.showModal();
 }
 
-function closeCard() {
+function hideCard() {
   if (!dialog.dataset.call) return;
   // The link that opened the card has been drawn anew, so the browser cannot return to it.
   const key = `call ${dialog.dataset.call}`;
@@ -153,11 +168,11 @@ function drawFooter() {
 dialog.addEventListener("keydown", (event) => {
   if (event.key !== "Escape") return;
   event.preventDefault();
-  go({ call: null });
+  closeCard();
 });
-dialog.addEventListener("click", ({ target }) => target === dialog && go({ call: null }));
+dialog.addEventListener("click", ({ target }) => target === dialog && closeCard());
 // For other ways to close it, such as a phone's back gesture.
-dialog.addEventListener("close", () => state.call && !dialog.open && go({ call: null }));
+dialog.addEventListener("close", () => state.call && !dialog.open && closeCard());
 addEventListener("popstate", followAddress);
 document.addEventListener("visibilitychange", refresh);
 // A canvas does not follow the style sheet.

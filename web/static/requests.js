@@ -24,9 +24,9 @@ function listOf(state) {
 const inUnit = (name, state) => apiPath(name, [...selectionOf(state), ["unit", state.unit]]);
 
 export const usersPath = (state) => inUnit("users", state);
-export const contactsPath = () => apiPath("contacts", []);
+export const contactsPath = (state) => apiPath("contacts", rangeOf(state));
 export const findingsPath = (state) => inUnit("findings", state);
-export const contextPath = (state) => apiPath("context", [["session", state.session]]);
+export const contextPath = ({ session, unit }) => apiPath("context", { session, unit });
 export const downloadPath = (state, table) =>
   apiPath("download", [...listOf(state), ["unit", state.unit], ["table", table]]);
 export const choicesPath = (state) => apiPath("choices", rangeOf(state));

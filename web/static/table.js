@@ -18,7 +18,7 @@ export function table(label, columns, rows, { rowAttributes = () => ({}), order 
   const cells = (row) => columns.map(({ cell, kind }) => h("td", { class: kind }, cell(row)));
   const body = rows.map((row) => h("tr", rowAttributes(row), cells(row)));
   const whole = h("table", { "aria-label": label }, h("thead", h("tr", head)), h("tbody", body));
-  return h("div.scroll", whole);
+  return h("div.scroll", { "data-key": `table ${label}` }, whole);
 }
 
 function heading({ title, kind, sort }, order) {
@@ -40,7 +40,7 @@ export function opensItsLink(event) {
 }
 
 export function pager({ page, pages }) {
-  if (pages === 1 && page === 1) return null;
+  if (pages === 1) return null;
   const step = (key, to, possible) =>
     possible
       ? link({ page: to }, { class: "button", "data-key": key }, t(key))
@@ -48,7 +48,7 @@ export function pager({ page, pages }) {
   return h(
     "nav.pager",
     { "aria-label": t("pages") },
-    step("previous", Math.min(page - 1, pages), page > 1),
+    step("previous", page - 1, page > 1),
     h("span", t("pageOf", { page, pages })),
     step("next", page + 1, page < pages),
   );
@@ -57,6 +57,9 @@ export function pager({ page, pages }) {
 /** Saves every page of the table `name`, which has `rows` of them in all. */
 export function csvLink(name, rows) {
   if (rows > MOST_ROWS_SAVED) return h("span.aside", t("csv.tooLarge", { n: MOST_ROWS_SAVED }));
-  const href = downloadPath(current(), name);
-  return h("a.csv", { href, download: true, title: t("csv"), "data-key": `csv ${name}` }, "CSV");
+  const path = () => downloadPath(current(), name);
+  // The press of this click may have ended the typing of a date.
+  const onclick = ({ target }) => (target.href = path());
+  const attributes = { href: path(), onclick, download: true, title: t("csv") };
+  return h("a.csv", { ...attributes, "data-key": `csv ${name}` }, "CSV");
 }

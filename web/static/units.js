@@ -10,6 +10,11 @@ export function unitOf(name, response) {
   const priced = name === "points" || name === "money";
   const scale = name === "money" ? response.currency_rate / POINTS_PER_USD : 1;
   const asMoney = (options) => (value) => format.money(value, response.currency, options);
+  const label = t(name === "money" ? "listPrice" : `unit.${name}`);
+  const { credit_price: price, credits_currency: currency } = response;
+  const hasBill = name === "credits" && price != null;
+  const bill = (credits) =>
+    hasBill && credits != null ? format.money(credits * price, currency) : null;
 
   /** One figure of `{ tokens, points, credits }`. */
   function pick(figures) {
@@ -39,7 +44,18 @@ export function unitOf(name, response) {
   return {
     name,
     priced,
-    label: t(`unit.${name}`),
+    column: priced ? "cost_points" : name === "tokens" ? "total_tokens" : name,
+    // Money is never the bill, so beside an amount it says what it is.
+    label,
+    heading: hasBill ? t("creditsAndBill") : label,
+    /** In credits, what they cost, if they have a price. */
+    bill,
+    /** This unit, but in place of tokens one that says what something cost. */
+    orCost: (inCredits) => unitOf(name !== "tokens" ? name : inCredits ? "credits" : "money", response),
+    inWords(value, write = this.short) {
+      const values = { n: write(value), bill: bill(value) };
+      return t(hasBill ? "amount.billed" : `amount.${name}`, values);
+    },
     pick,
     total,
     parts,

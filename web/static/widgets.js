@@ -4,12 +4,12 @@ import { addressWith, go, UNITS } from "./address.js";
 import { h } from "./dom.js";
 import { t, wordFor } from "./language.js";
 
-/** A real link, so it can open in another tab. A plain click stays on this page. */
-export function link(changes, attributes, ...children) {
+/** A real link, so it can open in another tab. A plain click stays here, and calls `open`. */
+export function link(changes, { open = () => go(changes), ...attributes }, ...children) {
   function follow(event) {
     if (event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
     event.preventDefault();
-    go(changes);
+    open();
   }
   return h("a", { href: addressWith(changes), onclick: follow, ...attributes }, children);
 }
@@ -82,14 +82,15 @@ export const known = (value, write) => (value == null ? unknown() : write(value)
 /** A name from the user's data. `bdi` keeps its writing direction from reordering its neighbours. */
 export const named = (text) => known(text, () => h("bdi", { title: text }, text));
 
-export function tile(key, label, value, detail, ...omissions) {
+/** `details` and `warnings` are lists of lines, of which any may be false. */
+export function tile(key, label, value, details, warnings = []) {
   return h(
     "div.tile",
     { "data-tile": key },
     h("dt", label),
     h("dd.value", value),
-    detail && h("dd.detail", detail),
-    omissions.map((omission) => omission && h("dd.omission", omission)),
+    details.map((detail) => detail && h("dd.detail", detail)),
+    warnings.map((warning) => warning && h("dd.omission", warning)),
   );
 }
 
@@ -98,8 +99,10 @@ export function badges(call) {
   const marks = [call.purpose, call.status, call.grain, call.conflict ? "conflict" : null];
   return [...marks, call.partial ? "partial" : null]
     .filter((mark) => mark != null && !["main", "ok", "call"].includes(mark))
-    .map((mark) => h("span.badge", { "data-mark": mark }, wordFor("mark", mark)));
+    .map((mark) => badge(mark, wordFor("mark", mark)));
 }
+
+export const badge = (mark, text, title) => h("span.badge", { "data-mark": mark, title }, text);
 
 export function sourceChips(sources) {
   return h(

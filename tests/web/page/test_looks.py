@@ -19,8 +19,8 @@ def test_chinese_follows_the_browser_and_names_points_and_credits_apart(sidecar,
     expect(tile(page, "credits")).to_contain_text("平台积分")
     english, chinese = page.evaluate("""() => Promise.all(["en", "zh-CN"].map(
         async (name) => (await import(`/static/locales/${name}.js`)).default))""")
-    assert {key: set(re.findall(r"{(\w+)", text)) for key, text in english.items()} == {
-        key: set(re.findall(r"{(\w+)", text)) for key, text in chinese.items()
+    assert {key: set(re.findall(r"{(\w+)}", text)) for key, text in english.items()} == {
+        key: set(re.findall(r"{(\w+)}", text)) for key, text in chinese.items()
     }
     page.get_by_label("语言").select_option("en")
     expect(tile(page, "tokens")).to_contain_text("Total tokens")

@@ -102,10 +102,10 @@ def test_unknown_parameters_are_ignored_and_filters_and_errors_are_translated(si
     page = new_page(f"{sidecar.url}/?since=all&model=BY-*&utm_source=chat&status=ok&lang=zh-CN")
     expect(tile(page, "tokens")).to_contain_text("11,990 Token")
     assert "utm_source" not in parameters(page)
-    expect(page.locator(".filter[data-active] > span")).to_have_text(["模型", "状态"])
-    expect(page.get_by_label("状态").locator(":checked")).to_have_text("成功")
+    expect(page.locator(".filter[data-active] span")).to_have_text(["模型", "状态"])
+    expect(page.get_by_label("状态", exact=True).locator(":checked")).to_have_text("成功")
     words = page.evaluate("async () => (await import('/static/locales/zh-CN.js')).default")
     # A session is opened, not filtered by.
     assert {n for n in Preferences().dimensions if f"dimension.{n}" not in words} == {"session"}
     visit(page, f"{sidecar.url}/?since=soon&lang=zh-CN")
-    expect(page.get_by_role("alert")).to_have_text("地址中的参数无效。“soon”不是有效的日期。重置")
+    expect(page.get_by_role("alert")).to_have_text("“soon”不是有效的日期。重置")

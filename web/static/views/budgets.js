@@ -2,7 +2,8 @@
 
 import { h } from "../dom.js";
 import * as format from "../format.js";
-import { t } from "../language.js";
+import { t, wordFor } from "../language.js";
+import { valueInWords } from "../names.js";
 import { named, panel, segmentedBar, unknown, withCode } from "../widgets.js";
 
 export function budgets({ rows, groups }, currency) {
@@ -12,7 +13,7 @@ export function budgets({ rows, groups }, currency) {
     t("budgets"),
     h("span.aside", t("budgets.aside")),
     h(
-      "ol.ranking.budgets",
+      "ol.budgets",
       rows.map((row) => item(row, currency)),
     ),
     more > 0 && h("p.hint", withCode(t("budgets.more", { n: more }))),
@@ -24,6 +25,20 @@ function unmatched({ dimension, value, nearest, is_ambiguous: isAmbiguous }) {
   const values = { filter: `${dimension} = "${value}"`, names: nearest.join(", ") };
   if (isAmbiguous) return t("budgets.ambiguous", values);
   return t(nearest.length ? "budgets.misspelt" : "budgets.unmatched", values);
+}
+
+/** Of a budget that has no name. */
+function titleOf({ unit, period, each, unnamed_where: where }) {
+  const values = {
+    unit: t(`budgets.unit.${unit}`),
+    period: t(`budgets.per.${period}`),
+    each: each && wordFor("dimension", each).toLowerCase(),
+  };
+  const filters = Object.entries(where).map(([name, chosen]) => {
+    const names = chosen.map((value) => valueInWords(name, value) || t("unknown")).join(", ");
+    return t("budgets.where", { dimension: wordFor("dimension", name), names });
+  });
+  return [t(each ? "budgets.titleForEach" : "budgets.title", values), ...filters].join(" · ");
 }
 
 function item(row, currency) {
@@ -44,8 +59,8 @@ function item(row, currency) {
     "li",
     h(
       "div",
-      named(row.name),
-      row.group != null && [" · ", named(row.group || null)],
+      named(row.unnamed_where ? titleOf(row) : row.name),
+      row.group != null && [" · ", named(valueInWords(row.each, row.group) || null)],
       h(
         "p.hint",
         t(`budgets.period.${row.period}`),

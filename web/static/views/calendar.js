@@ -30,7 +30,11 @@ export function calendar(response, unit) {
       "data-key": day,
       "data-level": row ? levelOf(unit.total(row)) : 0,
       "aria-current": day === response.first_day && day === response.last_day && "date",
-      onclick: () => go({ since: day, until: day }),
+      onclick({ target }) {
+        // Safari does not focus a button that is pressed, and the focus keeps it in its place.
+        target.focus({ preventScroll: true });
+        go({ since: day, until: day });
+      },
     });
   });
   const months = dates.map((day, n) => {
@@ -64,7 +68,8 @@ export function calendar(response, unit) {
   );
   const shades = [0, ...LEVELS].map((level) => h("i", { "data-level": level }));
   const scale = h("span.aside.scale", t("less"), shades, t("greater"));
-  return panel(`${t("calendar")} · ${unit.label}`, scale, h("div.calendar-scroll", grid));
+  const scroller = h("div.calendar-scroll", { "data-key": "calendar" }, grid);
+  return panel(`${t("calendar")} · ${unit.label}`, scale, scroller);
 }
 
 /** By rank, since one very heavy day would leave all the others pale. */

@@ -1,20 +1,24 @@
 // One call's card. The unit switch changes every amount on it.
 
-import { go } from "../address.js";
+import { closeCard, viewAnew } from "../address.js";
 import { h } from "../dom.js";
 import * as format from "../format.js";
 import { t, wordFor } from "../language.js";
+import { valueInWords } from "../names.js";
 import { table } from "../table.js";
 import { unitOf } from "../units.js";
 import {
   badges,
   known,
+  link,
   named,
   segmentedBar,
   sourceChips,
   swatch,
   unitSwitcher,
+  withCode,
 } from "../widgets.js";
+import { breakInWords, resultsInWords } from "./steps.js";
 
 export function cardFrame(title, ...children) {
   const close = { type: "button", "aria-label": t("close"), "data-key": "close" };
@@ -23,26 +27,31 @@ export function cardFrame(title, ...children) {
     h(
       "div.card-head",
       h("h2.marked", { id: "card-title" }, title),
-      h("button.close", { ...close, onclick: () => go({ call: null }) }, "×"),
+      h("button.close", { ...close, onclick: closeCard }, "×"),
     ),
     children,
   );
 }
 
 export function callCard(response, state) {
-  const { call, parts } = response;
+  const { call, parts, step } = response;
   const unit = unitOf(state.unit, response);
-  const titles = response.product_titles;
-  const product = Object.hasOwn(titles, call.product) ? titles[call.product] : call.product;
-  const place = [call.project, product].filter(Boolean).map((name) => [" · ", named(name)]);
+  const names = [call.project, call.branch, valueInWords("product", call.product)];
+  const place = names.filter(Boolean).map((name) => [" · ", named(name)]);
+  const toSession = { ...viewAnew("sessions"), session: call.session_id };
+  const session = call.session_id && link(toSession, { "data-key": "session" }, t("card.session"));
+  const isBilled = call.credits != null;
+  const title = unit.name === "money" && isBilled ? "listPrice.notTheBill" : `total.${unit.name}`;
   return cardFrame(
     [named(call.model), badges(call)],
-    h("p.card-place", format.when(call.local_time, "fullSecond"), place),
+    h("p.card-place", format.when(call.local_time, "fullSecond"), place, " ", session),
     h(
       "div.card-total",
-      h("div", h("span", t(`total.${unit.name}`)), amount("total", unit.total(call), unit)),
-      unitSwitcher(unit.name, call.credits != null),
+      h("div", h("span", t(title)), amount("total", unit.total(call), unit)),
+      unitSwitcher(unit.name, isBilled),
     ),
+    isBilled && billed(call, unit, unitOf("credits", response)),
+    step && inItsSession(step, unit),
     // Credits come as one figure a call.
     unit.name !== "credits" && ["input", "output"].map((name) => side(name, parts[name], unit)),
     measures(call, parts, unit),
@@ -54,6 +63,18 @@ export function callCard(response, state) {
     ),
     identifiers(call),
   );
+}
+
+/** What the user pays for the call, unless the total above says it all. */
+function billed(call, unit, credits) {
+  if (unit.name === "credits" && credits.bill(call.credits) == null) return null;
+  return h("p.card-bill", t("card.billed", { amount: credits.inWords(call.credits) }));
+}
+
+function inItsSession(step, unit) {
+  const [results, cacheBreak] = [resultsInWords(step), breakInWords(step, unit)];
+  if (!results && !cacheBreak) return null;
+  return h("div.card-step", cacheBreak && h("p.warning", cacheBreak), results && h("p", results));
 }
 
 function amount(key, value, unit) {
@@ -122,7 +143,9 @@ function claims(rows) {
   );
 }
 
-function remarks({ call, parts, rate_source: source }, unit) {
+function remarks(response, unit) {
+  const { call, parts, rate_source: source } = response;
+  const lacksRate = response.currency !== response.credits_currency;
   const counted = call.total_tokens != null;
   const hasAudio = call.input_audio_tokens > 0 || call.output_audio_tokens > 0;
   const noPrice = hasAudio ? "card.noAudioPrice" : "card.noPrice";
@@ -133,6 +156,7 @@ function remarks({ call, parts, rate_source: source }, unit) {
     !counted && t("card.noCounts"),
     call.partial && t(call.output_tokens == null ? "card.noOutput" : "card.noInput"),
     unit.priced && counted && (source ? t("card.rates", { source }) : t(noPrice)),
+    unit.name === "money" && lacksRate && withCode(t("note.noRate")),
     unit.priced && source && isUnsplit && t("card.unsplit"),
     unit.name === "credits" && t(call.credits == null ? "card.noCredits" : "card.credits"),
   ].filter(Boolean);

@@ -70,8 +70,9 @@ function tipFor({ time, row }, period, names, unit) {
     h(
       "div.sum",
       tipLine(t("total"), write(unit.total(row))),
+      unit.bill(row.credits) && tipLine(t("bill"), unit.bill(row.credits)),
       tipLine(t("calls"), format.exact(row.calls)),
     ),
-    omissions(row, unit).map((text) => h("p.hint", text)),
+    omissions(row, unit.column).map((text) => h("p.hint", text)),
   ];
 }

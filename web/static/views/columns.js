@@ -3,7 +3,8 @@
 import { h } from "../dom.js";
 import * as format from "../format.js";
 import { t } from "../language.js";
-import { known, segmentedBar } from "../widgets.js";
+import { valueInWords } from "../names.js";
+import { known, named, segmentedBar } from "../widgets.js";
 
 const WITH_YEAR = { minute: "fullMinute", second: "fullSecond" };
 
@@ -12,14 +13,28 @@ export function timeIn({ today }, text, style = "minute") {
   return format.when(text, text.startsWith(today.slice(0, 4)) ? style : WITH_YEAR[style]);
 }
 
-/** The project, and on a hub the user. A phone has room for one column, which then holds both. */
-export function nameColumns({ is_hub: isHub }, { user, project }) {
-  const both = (row) => [project(row), isHub && h("p.hint.narrow", user(row))];
+/**
+ * On a hub the user, then the project and the product. Each of `cells` writes one of them for a
+ * row. A phone has room for one column, which then holds all.
+ */
+export function nameColumns(response, cells) {
+  const column = (name, kind, cell = cells[name]) => {
+    return { title: t(`dimension.${name}`), kind, sort: name, cell };
+  };
+  const all = (row) => [cells.project(row), narrowNames(response, cells, row)];
   return [
-    isHub && { title: t("dimension.user"), kind: "name roomy", sort: "user", cell: user },
-    { title: t("dimension.project"), kind: "name", sort: "project", cell: both },
+    response.is_hub && column("user", "name roomy"),
+    column("project", "name", all),
+    column("product", "name roomy"),
   ].filter(Boolean);
 }
+
+/** The names whose columns a phone has no room for. */
+export function narrowNames({ is_hub: isHub }, { user, product }, row) {
+  return [product, isHub && user].map((cell) => cell && h("p.hint.narrow", cell(row)));
+}
+
+export const productName = (product) => named(valueInWords("product", product));
 
 export function hitColumn() {
   const cell = (row) => known(row.cache_hit_rate, format.percent);

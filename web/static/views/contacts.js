@@ -4,52 +4,67 @@ import { h } from "../dom.js";
 import * as format from "../format.js";
 import { t } from "../language.js";
 import { table } from "../table.js";
-import { link, named, panel, withCode } from "../widgets.js";
+import { badge, link, named, panel, withCode } from "../widgets.js";
+import { timeIn } from "./columns.js";
 
 const SHOWN_AT_LEAST = 8;
 
-const isShort = (row) => row.calls_without_counts + row.calls_without_credits > 0;
-const needsALook = (row) => row.incomplete || row.silent || isShort(row);
+/** The kinds of trouble that a user has. */
+function marksOf({ contact }) {
+  if (!contact) return [];
+  const noSidecar = contact.calls_without_counts + contact.calls_without_credits > 0;
+  const { silent, incomplete } = contact;
+  return Object.entries({ silent, incomplete, noSidecar }).flatMap(([n, is]) => (is ? [n] : []));
+}
 
-/** Whatever the range and the filters: a silent user has no call in them. */
+const hasGaps = ({ gaps }) => gaps.calls_without_counts + gaps.calls_without_credits > 0;
+const needsALook = (row) => !row.contact || marksOf(row).length > 0 || hasGaps(row);
+
+/** Every user, whatever the range and the filters: a silent one has no call in them. */
 export function lastContacts({ data }) {
   if (!data?.rows.length) return null;
   const troubled = data.rows.filter(needsALook);
   const rows = [...troubled, ...data.rows.filter((row) => !needsALook(row))];
   const shown = Math.max(troubled.length, SHOWN_AT_LEAST);
-  const days = { n: data.recent_days };
+  const advice = (mark) =>
+    rows.some((row) => marksOf(row).includes(mark)) &&
+    h("p.hint", withCode(t(`contacts.${mark}.how`, { n: data.recent_days })));
   const section = panel(
     t("contacts"),
     null,
-    listing(rows.slice(0, shown)),
+    listing(rows.slice(0, shown), data),
     rows.length > shown &&
       h(
         "details",
         { "data-key": "more contacts" },
         h("summary", { "data-key": "show contacts" }, t("more", { n: rows.length - shown })),
-        listing(rows.slice(shown)),
+        listing(rows.slice(shown), data),
       ),
-    rows.some(isShort) && h("p.hint", t("contacts.short", days)),
-    rows.some((row) => row.incomplete) && h("p.hint", withCode(t("contacts.incomplete.how"))),
+    h("p.hint", t("contacts.gaps")),
+    advice("noSidecar"),
+    advice("incomplete"),
   );
   section.dataset.panel = "contacts";
   return section;
 }
 
-function listing(rows) {
+function listing(rows, response) {
   const who = ({ user }) => link({ user }, { "data-key": `heard ${user}` }, named(user));
-  const marks = (row) =>
-    ["silent", "incomplete"]
-      .filter((name) => row[name])
-      .map((name) => h("span.badge", { "data-mark": "error" }, t(`contacts.${name}`)));
+  const mark = (name) => badge("error", t(`contacts.${name}`));
+  const heard = (row) =>
+    h(
+      "span.marked",
+      row.contact ? timeIn(response, row.contact.heard_at) : mark("never"),
+      marksOf(row).map(mark),
+    );
   const count = (name) => ({
     title: t(`contacts.${name}`),
-    kind: "number",
-    cell: (row) => format.exact(row[`calls_without_${name}`]),
+    kind: "number wraps",
+    cell: ({ gaps }) => format.exact(gaps[`calls_without_${name}`]),
   });
   const columns = [
-    { title: t("contacts.user"), cell: who },
-    { title: t("contacts.heard"), cell: (row) => [row.heard_at, " ", marks(row)] },
+    { title: t("contacts.user"), kind: "name", cell: who },
+    { title: t("contacts.heard"), kind: "prose", cell: heard },
     count("counts"),
     count("credits"),
   ];

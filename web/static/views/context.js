@@ -1,21 +1,27 @@
-// A session's context, call by call, with its cache breaks and compactions.
+// A session's context, call by call, with its cache breaks, and what its tools' results took.
 
-import { go } from "../address.js";
+import { openCard } from "../address.js";
 import { barChart, tipLine } from "../bars.js";
 import { h } from "../dom.js";
 import * as format from "../format.js";
-import { t, wordFor } from "../language.js";
+import { t } from "../language.js";
+import { table } from "../table.js";
 import { unitOf } from "../units.js";
-import { badges, legend, named, panel } from "../widgets.js";
+import { badges, figure, known, legend, named, panel } from "../widgets.js";
 import { trouble } from "./notices.js";
+import { breakInWords, resultsInWords } from "./steps.js";
 
 const PARTS = ["cache_read", "fresh", "unsplit", "subagent", "aside"];
 const MARKERS = ["break", "compaction"];
 const STEPS = [1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000, 10_000, 50_000];
 
-export function contextChart({ data, error }, state) {
+export function sessionContext({ data, error }, state) {
   // It takes its room at once, so that the list below does not move.
   if (!data) return panel(t("context"), null, error ? trouble(error) : h("div.chart-to-come"));
+  return [contextChart(data, state), byTool(data)];
+}
+
+function contextChart(data, state) {
   // A turn's total is the sum of several contexts.
   const calls = data.rows.filter((call) => call.grain === "call" && call.input_tokens != null);
   if (calls.length < 2) return null;
@@ -33,7 +39,7 @@ export function contextChart({ data, error }, state) {
     key,
     bars: split.map((parts) => names.map((name) => parts[name])),
     tip: (index) => tipFor(calls[index], unitOf(state.unit, data)),
-    choose: (index) => go({ call: calls[index].call_id }),
+    choose: (index) => openCard(calls[index].call_id),
     mark: (index) => markerOf(calls[index]),
     x: (index) => format.when(calls[index].local_time, style),
     y: (value) => format.short(value, 1),
@@ -63,7 +69,7 @@ function markerOf(call) {
 }
 
 function tipFor(call, unit) {
-  const resent = { n: call.resent_tokens, cause: wordFor("cause", call.cause) };
+  const [results, cacheBreak] = [resultsInWords(call), breakInWords(call, unit)];
   return [
     h("strong", format.when(call.local_time, "second")),
     h("div.marked", named(call.model), badges(call)),
@@ -71,8 +77,25 @@ function tipFor(call, unit) {
     tipLine(t("part.cache_read"), format.exact(call.cache_read_tokens)),
     tipLine(t("output"), format.exact(call.output_tokens)),
     unit.name !== "tokens" && tipLine(unit.label, unit.exact(unit.total(call))),
+    results && h("p", results),
+    cacheBreak && h("p.warning", cacheBreak),
     call.tools.length > 0 &&
       h("p.hint", t("context.tools", { tools: [...new Set(call.tools)].join(", ") })),
-    call.cause && h("p.warning", t("context.break", resent)),
   ];
+}
+
+/** The session's tools, with the figures of `buddyledger why`. */
+function byTool(data) {
+  if (!data.tools.length) return null;
+  const unit = unitOf(data.unit, data);
+  const number = (title, cell, kind = "") => ({ title, kind: `number ${kind}`, cell });
+  const columns = [
+    { title: t("dimension.tool"), kind: "name", cell: (row) => named(row.tool) },
+    number(t("tools.uses"), (row) => format.exact(row.uses)),
+    number(t("tools.added"), (row) => format.exact(row.added_tokens)),
+    number(unit.label, (row) => figure(row.amount, unit)),
+    number(t("share"), (row) => known(row.share, format.percent), "roomy"),
+  ];
+  const title = t("tools");
+  return panel(title, null, table(title, columns, data.tools), h("p.hint", t("tools.hint")));
 }

@@ -15,7 +15,7 @@ export function findings({ data, error }) {
   function item(finding) {
     const values = {
       ...finding,
-      amount: t(`amount.${unit.name}`, { n: unit.short(finding.amount) }),
+      amount: unit.inWords(finding.amount),
       project: finding.project ?? t("unknown"),
       token_share: format.percent(finding.token_share),
       time: finding.local_time && format.when(finding.local_time, "minute"),

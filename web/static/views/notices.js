@@ -1,55 +1,40 @@
-// What stands in for figures: the first run, an empty range, and failures.
+// What stands in for figures: an empty range, a wrong address, and failures.
 
-import { withoutFilters } from "../address.js";
+import { go, withoutFilters } from "../address.js";
 import { h } from "../dom.js";
-import { language, t, wordFor } from "../language.js";
+import { t, wordFor } from "../language.js";
 import { link, withCode } from "../widgets.js";
 
-// The address is stated, because this sidecar may have another data folder than the shell's.
-const ENV = `buddyledger env --endpoint '${location.origin}'`;
-const SHELLS = {
-  "bash, zsh": `eval "$(${ENV})"`,
-  fish: `${ENV} | source`,
-  PowerShell: `${ENV} | Invoke-Expression`,
-};
-
-export function setUp({ product_titles: titles }) {
-  const anyOf = new Intl.ListFormat(language, { type: "disjunction" });
-  const values = { products: anyOf.format(Object.values(titles)) };
-  const step = (name, ...more) =>
-    h("li", h("h3", t(`setUp.${name}`, values)), h("p", withCode(t(`setUp.${name}.how`))), more);
-  const commands = Object.entries(SHELLS).map(([shell, line]) => [
-    h("dt", shell),
-    h("dd", h("code", line)),
-  ]);
-  return h(
-    "section.panel.set-up",
-    h("h2", t("setUp")),
-    h("p.lead", t("setUp.lead")),
-    h("ol", step("use"), step("telemetry", h("dl.commands", commands)), step("check")),
-    h("p.hub", withCode(t("setUp.hub"))),
-  );
-}
+const button = (changes, text) => link(changes, { class: "button" }, text);
+const nothing = (title, ...actions) =>
+  h("section.panel.nothing", h("h2", title), h("div.actions", actions));
 
 export function nothingMatches(state) {
-  const button = (changes, key) => link(changes, { class: "button" }, t(key));
   const isBounded = state.since !== "all" || Boolean(state.until);
-  return h(
-    "section.panel.nothing",
-    h("h2", t("nothingMatches")),
-    h(
-      "div.actions",
-      isBounded && button({ since: "all", until: null }, "showAllTime"),
-      state.filters.size > 0 && button(withoutFilters(state), "clearFilters"),
-    ),
+  return nothing(
+    t("nothingMatches"),
+    isBounded && button({ since: "all", until: null }, t("showAllTime")),
+    state.filters.size > 0 && button(withoutFilters(state), t("clearFilters")),
   );
 }
 
-export function trouble({ code, reason, value }, showsOlderFigures = false) {
+export function noSuchPage({ page, pages }) {
+  return nothing(t("noSuchPage", { page, pages }), button({ page: pages }, t("lastPage")));
+}
+
+export const noSuchSession = () => nothing(t("noSuchSession"), h("p.hint", t("shortIds")));
+
+export function trouble({ code, reason, value, parameter, ids = [] }, showsOlderFigures = false) {
+  const inGeneral = () => withCode(wordFor("trouble", code ?? "offline"));
+  // In place of this address, which Back should not lead to again.
+  function meant(id) {
+    const changes = { [parameter]: id };
+    return link(changes, { class: "id", open: () => go(changes, { replace: true }) }, id);
+  }
   return h(
     "p.trouble",
-    h("strong", withCode(wordFor("trouble", code ?? "offline"))),
-    reason && h("span", t(`bad.${reason}`, { value })),
+    h("strong", reason ? t(`bad.${reason}`, { value }) : inGeneral()),
+    ids.map(meant),
     code === "bad_request" && h("a", { href: location.pathname }, t("startOver")),
     showsOlderFigures && h("span", t("olderFigures")),
   );

@@ -6,11 +6,11 @@ import * as format from "../format.js";
 import { t } from "../language.js";
 import { csvLink, opensItsLink, pager, table } from "../table.js";
 import { unitOf } from "../units.js";
-import { legend, link, named, panel, partsIn, tools } from "../widgets.js";
+import { badge, legend, link, named, panel, partsIn, tools } from "../widgets.js";
 import { callList } from "./calls.js";
-import { barColumn, hitColumn, nameColumns, timeIn } from "./columns.js";
-import { contextChart } from "./context.js";
-import { nothingMatches } from "./notices.js";
+import { barColumn, hitColumn, nameColumns, productName, timeIn } from "./columns.js";
+import { sessionContext } from "./context.js";
+import { noSuchPage, noSuchSession, nothingMatches } from "./notices.js";
 import { headline, notes, rowTotal, starNote } from "./summary.js";
 
 const usersOf = (row) => [named(row.first_user), row.first_user !== row.last_user && ", …"];
@@ -18,6 +18,7 @@ const isCut = (row) => row.whole?.calls > row.calls;
 
 export function sessions(response, state) {
   if (!response.groups) return nothingMatches(state);
+  if (response.page > response.pages) return noSuchPage(response);
   const { rows } = response;
   const unit = unitOf(state.unit, response);
   const open = (row) => [
@@ -26,11 +27,15 @@ export function sessions(response, state) {
       { class: "id", title: row.session, "data-key": `session ${row.session ?? ""}` },
       row.short_id ?? t("noSession"),
     ),
-    isCut(row) && h("span.badge", { "data-mark": "cut", title: outside(row, unit) }, t("cut")),
+    isCut(row) && badge("cut", t("cut"), outside(row, unit)),
   ];
   const columns = [
     { title: t("session"), kind: "key", sort: "session", cell: open },
-    ...nameColumns(response, { user: usersOf, project: (row) => named(row.main_project) }),
+    ...nameColumns(response, {
+      user: usersOf,
+      product: (row) => productName(row.main_product),
+      project: (row) => named(row.main_project),
+    }),
     {
       title: t("started"),
       kind: "wide time",
@@ -52,7 +57,7 @@ export function sessions(response, state) {
     hitColumn(),
     barColumn(response, unit),
     {
-      title: unit.label,
+      title: unit.heading,
       kind: "number starred",
       sort: "-amount",
       cell: (row) => rowTotal(row, unit),
@@ -82,6 +87,7 @@ export function session(response, state, feeds) {
     h("h2.id", named(row?.session ?? (state.session || t("noSession")))),
     row && facts(response, row.whole),
   );
+  if (state.session && !row) return [heading, noSuchSession()];
   const everything = { ...withoutFilters(state), since: "all", until: null };
   const rest =
     row &&
@@ -96,7 +102,7 @@ export function session(response, state, feeds) {
     heading,
     rest,
     headline(response),
-    row && h("div.later", { id: "context" }, contextChart(feeds.context, state)),
+    row && h("div.later", { id: "context" }, sessionContext(feeds.context, state)),
     callList(response, state, { isOneSession: true }),
     notes(response),
   ];
@@ -108,6 +114,7 @@ function facts(response, whole) {
     "dl.facts",
     response.is_hub && fact("dimension.user", usersOf(whole)),
     fact("dimension.project", named(whole.main_project)),
+    fact("dimension.product", productName(whole.main_product)),
     fact("started", timeIn(response, whole.started_at)),
     fact("lastCall", timeIn(response, whole.last_call_at)),
   );
@@ -118,6 +125,6 @@ function outside(row, unit) {
   const [n, whole] = [row.whole.calls - row.calls, unit.total(row.whole)];
   const rest = whole - (unit.total(row) ?? 0);
   if (!(rest > 0)) return t("outside.calls", { n });
-  const amount = (value) => t(`amount.${unit.name}`, { n: unit.exact(value) });
+  const amount = (value) => unit.inWords(value, unit.exact);
   return t("outside", { n, rest: amount(rest), whole: amount(whole) });
 }

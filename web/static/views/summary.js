@@ -8,7 +8,7 @@ import { figure, known, tile, withCode } from "../widgets.js";
 
 const MOST_MODELS_NAMED = 10;
 
-// For each kind of caveat, its sentences below the page and its phrase on a tile.
+// For each kind of caveat, its sentences below the page and its phrase beside a figure.
 const NOTES = {
   list_price: (caveat) => [t("note.units"), caveat.beside_credits && t("note.creditUnit")],
   no_currency_rate: () => [withCode(t("note.noRate"))],
@@ -28,68 +28,91 @@ const PHRASES = {
   partial_calls: "without.rest",
   unsplit_input: "without.split",
   without_price: "without.price",
+  without_credits: "without.credits",
 };
-const omitted = (caveat) =>
-  caveat != null && t(PHRASES[caveat.kind], { n: caveat.calls ?? caveat.tokens });
 
+/** In words, what a row's figure in that column leaves out. */
+export function omissions(row, column) {
+  return (row.omissions[column] ?? []).map(({ kind, count: n }) => t(PHRASES[kind], { n }));
+}
+
+/** What the user pays comes first. */
 export function headline(response) {
-  const { total } = response;
+  const { total, payment } = response;
   const [tokens, money] = ["tokens", "money"].map((n) => unitOf(n, response));
-  const without = (kind) => omitted(response.caveats.find((caveat) => caveat.kind === kind));
   const stated = (value, key, write) => value != null && t(key, { n: write(value) });
   const perCall =
     total.total_tokens && total.total_tokens / (total.calls - total.calls_without_counts);
-  const saved = money.pick({ points: total.saved_points });
+  const besideCredits = payment.estimate === "list_price";
+  // Whoever pays in credits has saved no such sum.
+  const saved = !besideCredits && money.pick({ points: total.saved_points });
+  const others = { n: payment.other_calls, amount: money.short(payment.other_cost) };
+  const lacksRate = response.caveats.some(({ kind }) => kind === "no_currency_rate");
   return h(
     "dl.tiles",
+    besideCredits && creditTiles(response),
     tile(
       "tokens",
       t("totalTokens"),
       figure(total.total_tokens, tokens),
-      stated(total.total_tokens, "exactly", format.exact),
-      without("without_counts"),
-      without("partial_calls"),
+      [stated(total.total_tokens, "exactly", format.exact)],
+      omissions(total, "total_tokens"),
     ),
-    tile("calls", t("calls"), format.exact(total.calls), stated(perCall, "perCall", format.short)),
+    tile("calls", t("calls"), format.exact(total.calls), [
+      stated(perCall, "perCall", format.short),
+    ]),
     tile(
       "cost",
-      t("estimatedCost"),
+      t(besideCredits ? "listPrice.notTheBill" : "estimatedCost"),
       figure(total.cost, money),
-      stated(total.cost_points, "inPoints", (n) => format.exact(n, 0)),
-      ...["without_counts", "partial_calls", "without_price"].map(without),
+      [
+        stated(total.cost_points, "inPoints", (n) => format.exact(n, 0)),
+        payment.other_cost != null && t("listPrice.others", others),
+      ],
+      [lacksRate && withCode(t("inUsd")), ...omissions(total, "cost_points")],
     ),
-    creditsTile(response),
     tile(
       "cache",
       t("cacheHitRate"),
       known(total.cache_hit_rate, format.percent),
-      Boolean(saved) &&
-        t(saved > 0 ? "cacheSaved" : "cacheAdded", { n: money.short(Math.abs(saved)) }),
-      without("unsplit_input"),
+      [
+        Boolean(saved) &&
+          t(saved > 0 ? "cacheSaved" : "cacheAdded", { n: money.short(Math.abs(saved)) }),
+      ],
+      omissions(total, "cache_hit_rate"),
     ),
   );
 }
 
-/** Only where a call is billed in credits. The estimate is never added to what was reported. */
-function creditsTile(response) {
+/** The credits, and the bill if they have a price. The estimate is never added to either. */
+function creditTiles(response) {
   const { reported, estimated, unreported_calls: missing, unestimated_calls: rest } =
     response.credits;
-  if (reported == null && !missing) return null;
   const credits = unitOf("credits", response);
   // Rounded up, "at least" would be false.
   const floored = { ...credits, short: (n) => format.exact(n < 1000 ? n : Math.floor(n)) };
   const isShort = reported != null && missing > 0;
-  const bill = response.total.credits_cost;
-  return tile(
-    "credits",
-    t("platformCredits"),
-    [isShort && h("small", t("atLeast"), " "), figure(reported, isShort ? floored : credits)],
-    bill == null
-      ? reported != null && t("asReported")
-      : t("billed", { n: format.money(bill, response.credits_currency) }),
-    estimated != null && t("estimatedMore", { n: missing - rest, more: credits.short(estimated) }),
-    rest > 0 && t("without.credits", { n: rest }),
-  );
+  const atLeast = () => isShort && h("small", t("atLeast"), " ");
+  const price = format.price(response.credit_price, response.credits_currency);
+  const more = (write) =>
+    estimated != null && t("estimatedMore", { n: missing - rest, more: write(estimated) });
+  return [
+    tile(
+      "credits",
+      t("platformCredits"),
+      [atLeast(), figure(reported, isShort ? floored : credits)],
+      [reported != null && t("asReported")],
+      [more(credits.short), rest > 0 && t("without.credits", { n: rest })],
+    ),
+    response.payment.amounts.includes("bill") &&
+      tile(
+        "bill",
+        t("bill"),
+        [atLeast(), credits.bill(reported)],
+        [t("perCredit", { price })],
+        [more(credits.bill)],
+      ),
+  ];
 }
 
 export function notes({ caveats }) {
@@ -108,29 +131,20 @@ function modelNames(models) {
   return [...names, ...(models.length > names.length ? ["…"] : [])].join(", ");
 }
 
-/** In words, which calls a row's figure lacks in this unit. Empty if it lacks none. */
-export function omissions(row, unit) {
-  const lacking =
-    unit.name === "credits"
-      ? { credits: row.calls_without_credits }
-      : {
-          counts: row.calls_without_counts,
-          rest: row.partial_calls,
-          price: unit.priced && row.calls_without_price,
-        };
-  return Object.entries(lacking)
-    .filter(([, n]) => n > 0)
-    .map(([key, n]) => t(`without.${key}`, { n }));
-}
-
 /** A row's total, starred if it leaves calls out. */
 export function rowTotal(row, unit) {
-  const text = unit.total(row) == null ? "" : omissions(row, unit).join("; ");
+  const text = isStarred(row, unit) ? omissions(row, unit.column).join("; ") : "";
   const label = text ? { title: text, role: "img", "aria-label": text } : {};
-  return [figure(unit.total(row), unit), h("span.star", label, text && "*")];
+  return [figure(unit.total(row), unit), h("span.star", label, text && "*"), billBelow(row, unit)];
 }
 
+export function billBelow(row, unit) {
+  const bill = unit.bill(row.credits);
+  return bill && h("small.bill", { title: t("bill") }, bill);
+}
+
+const isStarred = (row, unit) => unit.total(row) != null && unit.column in row.omissions;
+
 export function starNote(rows, unit) {
-  const isStarred = (row) => unit.total(row) != null && omissions(row, unit).length > 0;
-  return rows.some(isStarred) && h("p.hint", t("starred"));
+  return rows.some((row) => isStarred(row, unit)) && h("p.hint", t("starred"));
 }
