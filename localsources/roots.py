@@ -14,7 +14,7 @@ def find_roots(
     home: Path,
     chosen: Iterable[tuple[str, str]] = (),
 ) -> list[Root]:
-    """In the order of their kinds. `chosen` has a kind and a path each. No folder comes twice."""
+    """The roots to read, each once. `chosen` has the kind and path of those that the user named."""
     kinds = {kind.name: kind for client in clients for kind in client.roots}
     roots: dict[str, Root] = {}
     for name, given in chosen:
@@ -38,7 +38,7 @@ def find_roots(
 
 
 def _meant(clients: Sequence[Client], kind: str, given: str) -> Path:
-    """A root that is given as one of its own folders, such as `projects`, is the one above."""
+    """The root that the user meant: the parent, if the path is a folder such as `projects`."""
     path = Path(os.path.expanduser(given))
     formats = (form for client in clients for form in client.formats if kind in form.kinds)
     folders = {Path(form.folder).parts[0] for form in formats if Path(form.folder).parts}

@@ -22,7 +22,7 @@ _MAX_ITEMS = 1_000_000
 
 
 class Record(NamedTuple):
-    """`number` is its line, or its place among protobuf messages or in a JSON array."""
+    """One record. `number` is its line, or its place among protobuf messages or in a JSON array."""
 
     number: int
     framing: Literal["json", "protobuf", "end_of_stream"]

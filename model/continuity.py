@@ -22,9 +22,9 @@ _Number = Annotated[int, Meta(ge=0, lt=10**18)]
 
 
 class Stretch(msgspec.Struct, frozen=True):
-    """An export holds all that its sender has to send among these numbers."""
+    """The arrival numbers that one export covers, leaving out no record to be sent."""
 
-    id: Annotated[str, Meta(pattern=r"^[0-9a-f]{16}\Z")]  # Of one pass through the sender's store.
+    """A range of arrival numbers, of which one export holds all that its sender has to send."""
     machine: Annotated[str, Meta(max_length=256)]
     after: _Number
     through: _Number
@@ -45,7 +45,7 @@ class Stretch(msgspec.Struct, frozen=True):
 
 
 class Gap(NamedTuple):
-    """The hub holds a stream without a gap only up to `after`."""
+    """A hub's notice that it lacks a stream's records from the number `after` on."""
 
     stream: str
     after: int

@@ -44,14 +44,14 @@ class Counts(msgspec.Struct, frozen=True, gc=False, array_like=True, omit_defaul
         return self.input_tokens, self.output_tokens
 
     def __add__(self, other: "Counts") -> "Counts":
-        """Each count adds up what is known of it, as in a report."""
+        """Add the counts field by field. A sum is unknown only if both values are."""
         if not isinstance(other, Counts):
             return NotImplemented
         pairs = zip(msgspec.structs.astuple(self), msgspec.structs.astuple(other), strict=True)
         return Counts(*(b if a is None else a + (b or 0) for a, b in pairs))
 
     def __radd__(self, other: int) -> "Counts":
-        """`sum` starts with 0."""
+        """Lets `sum` work, which starts with 0."""
         return self if other == 0 else NotImplemented
 
     def to_dict(self) -> dict[str, int | None]:
@@ -64,7 +64,7 @@ UNKNOWN = Counts()
 
 
 def unknown_if_zero(counts: Counts) -> Counts:
-    """Clients and gateways write zeros where the provider sent no usage."""
+    """The counts, or UNKNOWN for zeros, which clients write where a provider sent no usage."""
     return counts if counts.input_tokens or counts.output_tokens else UNKNOWN
 
 
@@ -101,7 +101,7 @@ def _impossible_parts(counts: Counts) -> tuple[str, str, tuple[str, ...]] | None
 
 
 def without_impossible_parts(counts: Counts) -> Counts:
-    """A part that exceeds its whole becomes unknown, and so do parts that only do so together."""
+    """The counts without the parts that exceed their total, alone or together."""
     while found := _impossible_parts(counts):
         _, whole, parts = found
         limit = getattr(counts, whole) or 0

@@ -23,7 +23,7 @@ from buddyledger.store.tables import tombstones
 def bulk_load(
     ledger: Ledger, parts: Sequence[Part], policy: Policy
 ) -> tuple[Counter[str], list[Observation]]:
-    """Returns how many observations it stored of each source, and those that it left."""
+    """Store the parts' unlinked calls. Returns their observations by source, and the others."""
     barred = tombstones.barred_among(ledger, set().union(*(part.implied_keys for part in parts)))
     doubtful = (p for p in parts if p.policy != policy or not p.implied_keys.isdisjoint(barred))
     also = {key for part in doubtful for key in arrow.values_of(part.rows.candidates, "lookup")}

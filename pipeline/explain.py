@@ -79,7 +79,7 @@ def claims_about(db: Connection, call: Call, policy: Policy) -> list[Claim]:
 
 
 def explain(db: Connection, selection: Selection, call: Call, policy: Policy) -> Explanation:
-    """The call's own figures are the stored ones, and are never worked out again here."""
+    """A call's observations, and which gave each field. The call itself is not computed again."""
     evidence, policy = _evidence_for(db, call, policy)
     ranking = rank(evidence, policy)
     ranked = ranking.labels

@@ -1,4 +1,4 @@
-"""A saved file's records to batches: OTLP exports and providers' responses."""
+"""Turns a saved file's OTLP exports and providers' responses into batches."""
 
 import io
 from collections.abc import Iterator
@@ -44,7 +44,7 @@ class Tally(msgspec.Struct):
 
 
 class Importer:
-    """`fallback_ms` and `model` are for responses that have none."""
+    """Reads one file. `fallback_ms` and `model` are for responses without a time or a model."""
 
     def __init__(
         self,
@@ -112,7 +112,7 @@ class Importer:
         self._known = True
         for observation in export.batch.observations:
             observation.path = self._name
-            if observation.file_key is None:  # A forwarded one keeps its line in its own file.
+            if observation.file_key is None:  # A forwarded record has its own.
                 observation.line = line
         self._batch.observations += export.batch.observations
         for found in export.batch.diagnostics:

@@ -1,6 +1,6 @@
 """Recomputing every call, a transaction for each batch. After a kill it goes on where it was.
 
-New records may be taken between the steps: reconciling one is rebuilding its part early.
+New records may be stored between the steps. The calls that they touch are then rebuilt early.
 """
 
 import msgspec

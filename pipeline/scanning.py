@@ -25,7 +25,7 @@ _SPARE_CURSORS = 1000
 
 
 class Scanner:
-    """`take` commits a batch and its parts, and returns the number of new observations."""
+    """Scans for one ledger. `take` commits a batch, and counts its new observations."""
 
     def __init__(
         self, ledger: Ledger, machine: str, take: Callable[[Batch, Sequence[Part]], int]
@@ -37,7 +37,7 @@ class Scanner:
         self.read_at: float | None = None  # What the files held at this time is stored.
 
     def reload_cursors(self) -> None:
-        """Call this after cursors were dropped."""
+        """Make the next scan load the files' states again, as it must after cursors are gone."""
         self._files = None
 
     def scan(
@@ -82,7 +82,7 @@ class Scanner:
     def _commit(
         self, batch: Batch, parts: Sequence[Part], progress: Progress, failing: set[str]
     ) -> dict[str, FileState]:
-        """Returns the states of the files that were read. Adds unreadable paths to `failing`."""
+        """Store a batch, and return its files' states. Adds unreadable paths to `failing`."""
         found = batch.diagnostics
         progress.diagnostics += len(found)
         failing.update(d.path for d in found if d.path and d.code in _ACCESS_CODES)

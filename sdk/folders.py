@@ -31,7 +31,7 @@ class Workplace(NamedTuple):
 
 
 def read_workplace(folder: object, session_folder: object = None) -> Workplace:
-    """A call in a folder below the one where its session began belongs to that one."""
+    """A call's folder and project. Below its session's first folder, they are that one's."""
     return _settled(
         folder if type(folder) is str else "", session_folder if type(session_folder) is str else ""
     )
@@ -87,7 +87,7 @@ def _workplace(stated: str) -> Workplace:
 
 @lru_cache(maxsize=1)
 def _homes() -> tuple[str, ...]:
-    """A client states a folder with its links resolved, and the home may be behind one."""
+    """The home folder as given and with its links resolved, which is how clients state it."""
     home = os.path.expanduser("~")
     return _normal(home), _normal(os.path.realpath(home))
 

@@ -1,4 +1,4 @@
-"""JSON as the client writes it."""
+"""Decodes the clients' JSON, with errors that quote nothing, and skips lines without usage."""
 
 import codecs
 import re

@@ -46,7 +46,7 @@ def read_interval(span: Span) -> tuple[int, int]:
 
 
 def read_duration(value: object, milliseconds_each: int = 1) -> int | None:
-    """A timing that makes no sense is dropped: it is no reason to lose the call's counts."""
+    """A duration in milliseconds, or None for a bad one: the call's counts are still good."""
     value = from_digits(value)
     if isinstance(value, int | float) and 0 <= value * milliseconds_each < DAY_MS:
         return round(value * milliseconds_each)
@@ -54,7 +54,7 @@ def read_duration(value: object, milliseconds_each: int = 1) -> int | None:
 
 
 def read_counts(attributes: Attributes, dialect: Dialect = SPAN) -> tuple[Counts, int | None]:
-    """Strictly."""
+    """The counts among a span's attributes. A bad number or a contradiction raises."""
     if not (stated := dialect.only_usage(attributes)):
         return UNKNOWN, None
     counts, total = dialect.read({name: from_digits(value) for name, value in stated.items()})
@@ -62,7 +62,7 @@ def read_counts(attributes: Attributes, dialect: Dialect = SPAN) -> tuple[Counts
 
 
 def read_usage(attributes: Attributes, dialect: Dialect = SPAN) -> Usage:
-    """Leniently."""
+    """The counts among a span's attributes. A bad detail is left unknown, and noted."""
     usage = dialect.read_leniently(dialect.only_usage(attributes))
     return usage._replace(counts=unknown_if_zero(usage.counts))
 

@@ -8,7 +8,7 @@ from buddyledger.sdk.client import Reading
 
 
 def file_time(path: str) -> int:
-    """Epoch milliseconds within the years that a record may have: an archive can say 1970."""
+    """A file's modification time in epoch milliseconds, kept in range: an archive can say 1970."""
     return min(max(os.stat(path).st_mtime_ns // 1_000_000, EARLIEST_MS), LATEST_MS - 1)
 
 

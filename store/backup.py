@@ -33,7 +33,7 @@ class _Table(msgspec.Struct):
 
 
 def export_tables(ledger: Ledger, folder: Path) -> Iterator[None]:
-    """Yields between files. Whatever is committed meanwhile is no part of the copy."""
+    """Write one snapshot of the tables as Parquet files, and yield after each file."""
     with closing(ledger.branch()) as own, own.transaction():
         query = "SELECT table_name FROM duckdb_tables() WHERE database_name = 'ledger'"
         tables = []

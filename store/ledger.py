@@ -75,7 +75,7 @@ class Ledger:
         return dict(self.db.execute("SELECT name, value FROM facts").fetchall())
 
     def set_fact(self, name: str, value: object) -> None:
-        """Call this within a transaction."""
+        """Store a named value in the ledger. Call this within a transaction."""
         self.db.execute(
             f"DELETE FROM facts WHERE name = {literal(name)};"
             f"INSERT INTO facts VALUES ({literal(name)}, {literal(value)})"
@@ -85,7 +85,7 @@ class Ledger:
         self.db.execute(f"DELETE FROM facts WHERE name = {literal(name)}")
 
     def last_arrival(self) -> int:
-        """Observations are numbered in the order in which they were stored. No number returns."""
+        """The number that the latest stored observation got. No number is given twice."""
         return int(self.db.execute("FROM last_arrival").fetchall()[0][0])
 
     def take_arrivals(self, count: int) -> range:
@@ -104,7 +104,7 @@ class Ledger:
         return {lookup for (lookup,) in self.db.execute(query).fetchall()}
 
     def add_observations(self, observations: Table, *, numbered: bool = True) -> None:
-        """Unless they are `numbered` already, they take the next arrival numbers."""
+        """Store observations, under the next arrival numbers unless they are `numbered` already."""
         computed = {}
         if not numbered:
             before = self.take_arrivals(len(observations)).start - 1
@@ -149,7 +149,7 @@ class Ledger:
         self.touch(days)
 
     def add_calls(self, calls: Table) -> None:
-        """Call this once their observations are numbered: a call notes the last such number."""
+        """Store calls, after their observations: each call notes the last arrival number."""
         rows.insert(self.db, "calls", calls, revised=str(self.last_arrival()))
         self.touch({at // DAY_MS: 0 for at in values_of(calls, "started_at")})
 

@@ -22,7 +22,7 @@ _ONE_DAY = timedelta(1)
 
 
 def group_days(days: Sequence[Day], today: date = date.max) -> dict[str, list[Day]]:
-    """Nearly all changes are today's, so a busy period's earlier days get a file to themselves."""
+    """The days by period. Most changes are today's, so a busy period's earlier days stand apart."""
     found = {}
     for name, own in _split(days, 0).items():
         start, end = bounds(name)

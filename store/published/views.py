@@ -45,7 +45,7 @@ CREATE OR REPLACE VIEW subscription_windows AS FROM {files["subscription_windows
 
 
 def _own_rows(table: str, rows: str, user: str) -> str:
-    """A table that is not named here shows such a reader nothing."""
+    """The SQL condition for one user's rows of a table. A table not named here shows none."""
     conditions = dict.fromkeys(("calls", "observations", "contacts"), f"user_id = {literal(user)}")
     conditions["rates"] = "model IN (SELECT model FROM calls)"
     return f"(FROM {rows} WHERE {conditions.get(table, 'false')})"

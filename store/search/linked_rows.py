@@ -13,7 +13,7 @@ from buddyledger.store.search.candidates import Candidates
 
 
 def linked_lookups(ledger: Ledger, parts: Sequence[NewRows], also: set[int]) -> set[int]:
-    """Their lookups and `also`, widened to whole calls and families."""
+    """The linked rows' lookups and those in `also`, widened to whole calls and families."""
     numbered = [with_constant(part.candidates, "part", n) for n, part in enumerate(parts)]
     candidates, classes = concatenate(numbered), dict(ChainMap(*(part.classes for part in parts)))
     lookups = values_of(candidates, "lookup")

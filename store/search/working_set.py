@@ -19,7 +19,7 @@ _MAX_RANGES = 32
 
 
 class WorkingSet:
-    """Holds whole calls and whole turns, however old. Changes stay in memory until `save`."""
+    """Stored records in memory, as whole calls and turns. Changes stay there until `save`."""
 
     def __init__(self, ledger: Ledger) -> None:
         self.ledger, self._db = ledger, ledger.db

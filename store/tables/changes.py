@@ -23,12 +23,12 @@ class Changes(msgspec.Struct):
 
 
 def remember_calls(ledger: Ledger) -> None:
-    """In the ledger, since a rebuild that is killed goes on later."""
+    """Copy the calls for `compare_calls`. The copy is in the ledger, so it outlives a kill."""
     ledger.db.execute(f"CREATE OR REPLACE TABLE earlier_calls AS {_SUMMARY}")
 
 
 def compare_calls(ledger: Ledger, last_arrival: int) -> Changes:
-    """Without the calls whose records arrived after this one, while the rebuild ran."""
+    """How the calls differ from the copy, leaving out records after `last_arrival`."""
     ledger.db.execute(f"CREATE OR REPLACE TABLE later_calls AS {_SUMMARY}")
     (count,) = ledger.db.execute(
         "SELECT count(*) FROM (FROM earlier_calls UNION ALL FROM later_calls)"

@@ -31,7 +31,7 @@ PUBLISHED = """
 
 
 def note(ledger: Ledger, contact: Contact, now_ms: int) -> Gap | None:
-    """Call this in the transaction that takes the export. Returns a gap before its stretches."""
+    """Record an export's contact, in its transaction. Returns any gap before its stretches."""
     _note_users(ledger, contact.users, now_ms)
     gaps = [
         _note_stretch(ledger, stretch, user, now_ms) for stretch, user in contact.stretches.items()
@@ -40,7 +40,7 @@ def note(ledger: Ledger, contact: Contact, now_ms: int) -> Gap | None:
 
 
 def drop(ledger: Ledger, users: list[str]) -> None:
-    """Their streams stay, unnamed, so that nothing is sent again."""
+    """Delete these users' contacts. Their streams stay, unnamed, so that nothing is sent again."""
     ledger.db.execute(f"""
         DELETE FROM contacts WHERE user_id IN ({literals(users)});
         UPDATE streams SET user_id = NULL, machine = NULL WHERE user_id IN ({literals(users)})
@@ -90,7 +90,7 @@ def _note_stretch(ledger: Ledger, stretch: Stretch, user: str | None, now_ms: in
 
 
 def _joined(stretches: _Held) -> _Held:
-    """A Collector may deliver them in any order."""
+    """The stretches, merged where they touch. A Collector may deliver them in any order."""
     joined: _Held = []
     for after, through in sorted(stretches):
         if joined and after <= joined[-1][1]:

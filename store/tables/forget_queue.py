@@ -28,7 +28,7 @@ _ROWS_A_VECTOR, _VECTORS_A_STEP = 2048, 400
 
 
 class Chosen(NamedTuple):
-    """The labels tell apart the calls under one key. A call's id may pass to another of them."""
+    """A call to forget. Its user and product tell it from other calls under the same key."""
 
     lookup: int
     user: str | None
@@ -36,7 +36,7 @@ class Chosen(NamedTuple):
 
 
 def enqueue_file(ledger: Ledger, path: Path) -> None:
-    """Each line is a `Chosen` as a JSON array. One without a lookup names only a contact."""
+    """Queue a file's calls: each line a `Chosen` in JSON. Without a lookup it is a contact."""
     lines = f"""read_ndjson_objects({literal(glob.escape(path.as_posix()))},
         maximum_object_size = 65536, hive_partitioning = false)"""
     chosen = f"SELECT (json->>0)::BIGINT AS lookup, json->>1 AS user_id, json->>2 FROM {lines}"
@@ -49,7 +49,7 @@ def enqueue_all(ledger: Ledger, policy: Policy) -> None:
 
 
 def enqueue_before(ledger: Ledger, policy: Policy, time_ms: int) -> bool:
-    """Returns whether anything is that old."""
+    """Queue the calls that started before this time. Returns whether there were any."""
     time = f"epoch_ms({time_ms})"
     queries = [f"{_CALLS} WHERE started_at < {time}"]
     if policy.obstacles():
@@ -71,7 +71,7 @@ def _unused(policy: Policy) -> str:
 
 
 def _enqueue(ledger: Ledger, query: str, contacts: str) -> None:
-    """`contacts` is the condition for those that go too, if their users have no record left."""
+    """Queue a query's calls. The `contacts` go too, once their users have no record left."""
     with ledger.transaction():
         if FORGETTING not in ledger.facts():
             ledger.set_fact(FORGETTING, 0)
@@ -85,7 +85,7 @@ def _enqueue(ledger: Ledger, query: str, contacts: str) -> None:
 
 
 def dequeue(ledger: Ledger, count: int) -> list[Chosen]:
-    """Call this within the transaction that forgets them."""
+    """Take the next calls from the queue, within the transaction that forgets them."""
     done = int(ledger.facts()[FORGETTING])
     found = ledger.db.execute(f"FROM to_forget LIMIT {count} OFFSET {done}").fetchall()
     del found[_fitting(ledger, [row[0] for row in found]) :]
@@ -142,7 +142,7 @@ def finish(ledger: Ledger) -> None:
 
 
 def place_sessions_again(ledger: Ledger, removed: Sequence[Observation]) -> None:
-    """From the observations that are left of the sessions which these belonged to."""
+    """Work out again where these observations' sessions began, from the records that are left."""
     db, owned = ledger.db, {(o.sender, o.session_id) for o in removed if o.session_id}
     if not owned:
         return

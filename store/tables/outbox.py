@@ -39,7 +39,7 @@ def _within(horizon: Horizon) -> str:
 
 
 def unsent(ledger: Ledger, route: int, calls: Sequence[Call]) -> list[Call]:
-    """A call has gone if its id has, or if a partner went as a call of its own."""
+    """The calls that were not sent yet: neither under their own id, nor under a partner's."""
     known = _known(ledger, route, calls)
     return [
         call
@@ -88,7 +88,7 @@ def mark_sent(ledger: Ledger, route: int, calls: Sequence[Call]) -> None:
 
 
 def mark_lost(ledger: Ledger, route: int, keys: Sequence[str]) -> None:
-    """For calls that this store once held, and may have sent on before it lost all trace of them.
+    """Mark as sent the calls that this store may have sent on before it lost all trace of them.
 
     Those that it still holds need no guess.
     """

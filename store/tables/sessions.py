@@ -14,7 +14,7 @@ from buddyledger.store.engine import Connection, literal
 
 @lru_cache(maxsize=4096)
 def session_lookup(sender: str | None, session_id: str | None) -> int | None:
-    """On a hub, one user's session says nothing about another's."""
+    """A session's hash. It includes the sender, since users of a hub may share a session id."""
     return lookup_of(key_of(sender, session_id)) if session_id else None
 
 
@@ -34,7 +34,7 @@ def as_observations(places: Iterable[Sequence[Any]]) -> list[Observation]:
 
 
 def note_sessions(db: Connection, observations: Sequence[Observation]) -> list[tuple[int, int]]:
-    """Returns the first and last day of each known session whose place has changed."""
+    """Store each session's days and first folder. Returns the days of any that moved."""
     by_session: dict[int | None, list[Observation]] = defaultdict(list)
     for o in observations:
         by_session[session_lookup(o.sender, o.session_id)].append(o)
