@@ -5,7 +5,7 @@ import random
 import time
 import uuid
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,11 +15,13 @@ from synthetic import DAYS, MODELS
 from buddyledger.model.fields import DAY_MS
 
 Json = dict[str, Any]
+_CALLS_A_TURN = 8
 _TOOL_OUTPUT = "  17→  const 名称 = rows[\"id\"] ?? 'a\\\\b'; // the first that is set\n" * 4500
 
 
 class Call(NamedTuple):
     session: str
+    turn: str
     folder: str
     model: str
     at: int
@@ -38,6 +40,7 @@ class Sample(NamedTuple):
     models: tuple[str, ...]
     lines: list[Json]
     refill: Callable[[Json, Call], None]
+    trace: Sequence[Json] = ()  # The events of a recorded trace file, if each turn gets one.
 
     def text_of(self, call: Call, rng: random.Random) -> bytes:
         texts = []
@@ -49,6 +52,12 @@ class Sample(NamedTuple):
 
 
 def codebuddy(recordings: Path) -> Sample:
+    """Transcripts, and the trace file that the client writes for every turn."""
+    home = recordings / "recordings-2.191.1/recordings/2.191.1-default/tools/home/.codebuddy"
+    return codebuddy_transcripts(recordings)._replace(trace=_lines(home, "traces"))
+
+
+def codebuddy_transcripts(recordings: Path) -> Sample:
     lines = _lines(recordings / "recordings/recordings/2.163.0-agentlens/retry/home/.codebuddy")
     step = [line for line in lines if line.get("providerData", {}).get("stepSeq") == 1]
     return Sample(".codebuddy", MODELS, step, _refill_codebuddy)
@@ -63,19 +72,19 @@ def claude_code(recordings: Path) -> Sample:
     return Sample(".claude", models, replies[:3] + results[:1], _refill_claude_code)
 
 
-def _lines(folder: Path) -> list[Json]:
-    (path,) = folder.glob("projects/*/*.jsonl")
+def _lines(root: Path, folder: str = "projects") -> list[Json]:
+    (path,) = root.glob(f"{folder}/*/*.jsonl")
     return list(map(json.loads, path.read_bytes().splitlines()))
 
 
 def write_home(home: Path, sample: Sample, megabytes: int, *, one_file: bool = False) -> Json:
-    """Returns the true totals."""
+    """Write this many megabytes of transcripts, and return the true totals."""
     rng, totals, written = random.Random(0), Counter[str](), 0
     while written < megabytes * 10**6:
         at = int(time.time() * 1000) - rng.randint(1, DAYS) * DAY_MS
         path, calls = _session(home, sample, rng, at, rng.randint(5, 200))
         path = path.parent.with_name("all") / "all.jsonl" if one_file else path
-        written += _append(path, sample, calls, rng, totals)
+        written += _append(home, path, sample, calls, rng, totals)
     return dict(totals)
 
 
@@ -83,7 +92,7 @@ def add_call(home: Path, sample: Sample, rng: random.Random, totals: Json) -> Js
     """One more call, made just now. Returns the new totals."""
     after = Counter(totals)
     path, calls = _session(home, sample, rng, int(time.time() * 1000) - 60_000, 1)
-    _append(path, sample, calls, rng, after)
+    _append(home, path, sample, calls, rng, after)
     return dict(after)
 
 
@@ -92,27 +101,71 @@ def _session(
 ) -> tuple[Path, list[Call]]:
     session, project, model = _fresh_id(rng), f"app-{rng.randrange(12)}", rng.choice(sample.models)
     calls = []
-    for _ in range(length):
+    for number in range(length):
+        turn = calls[-1].turn if number % _CALLS_A_TURN else f"{rng.getrandbits(128):032x}"
         at += rng.randint(2000, 40_000)
         totals = rng.randint(8000, 60_000), rng.randint(100, 2000)
         parts = (rng.randint(1, total // 2) for total in totals)
         text = _TOOL_OUTPUT[: int(rng.lognormvariate(7.5, 1.3))]
         request_id = f"{rng.getrandbits(128):032x}"
         calls.append(
-            Call(session, f"/home/dev/{project}", model, at, request_id, *totals, *parts, text)
+            Call(
+                session, turn, f"/home/dev/{project}", model, at, request_id, *totals, *parts, text
+            )
         )
     return home / sample.folder / "projects" / project / f"{session}.jsonl", calls
 
 
 def _append(
-    path: Path, sample: Sample, calls: list[Call], rng: random.Random, totals: Counter[str]
+    home: Path,
+    path: Path,
+    sample: Sample,
+    calls: list[Call],
+    rng: random.Random,
+    totals: Counter[str],
 ) -> int:
     for name in ("input_tokens", "output_tokens", "cache_read_tokens"):
         totals[name] += sum(getattr(call, name) for call in calls)
     totals["calls"] += len(calls)
+    for start in range(0, len(calls), _CALLS_A_TURN) if sample.trace else ():
+        _write_trace(home / sample.folder, sample.trace, calls[start : start + _CALLS_A_TURN])
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("ab") as file:
         return sum(file.write(sample.text_of(call, rng)) for call in calls)
+
+
+def _write_trace(root: Path, recorded: Sequence[Json], calls: list[Call]) -> None:
+    """One turn's trace file. Each call repeats the recorded spans up to the first tool's end."""
+    first, *events, last = recorded
+    kinds = [(event["type"], event["span"]["type"]) for event in events]
+    step = events[: kinds.index(("span_end", "function")) + 1]
+    lines = [first, *(_span_event(event, call) for call in calls for event in step), last]
+    text = "".join(json.dumps(line, separators=(",", ":")) + "\n" for line in lines)
+    session, name = calls[0].session, f"trace_{calls[0].turn}"
+    text = text.replace(first["trace"]["traceId"], name)
+    path = root / "traces" / str(int(session[:4], 16)) / f"{name}.jsonl"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text.replace(first["trace"]["agent"]["sessionId"], session), encoding="utf-8")
+
+
+def _span_event(event: Json, call: Call) -> Json:
+    span = event["span"] | {"startedAt": _iso(call.at - 1500), "endedAt": _iso(call.at - 20)}
+    for name in ("spanId", "parentId"):
+        span[name] = span[name] and f"span_{call.request_id[:16]}{span[name][-8:]}"
+    if (event["type"], span["type"]) == ("span_end", "generation"):
+        totals = call.input_tokens, call.output_tokens, call.input_tokens + call.output_tokens
+        usage = dict(
+            zip(("prompt_tokens", "completion_tokens", "total_tokens"), totals, strict=True)
+        )
+        reply = json.loads(span["toolOutput"])[0] | {"model": call.model, "usage": usage}
+        span |= {"model": call.model, "inputTokens": totals[0], "outputTokens": totals[1]}
+        span["toolOutput"] = json.dumps([reply])
+    return event | {"span": span}
+
+
+def _iso(at: int) -> str:
+    moment = datetime.fromtimestamp(at / 1000, UTC)
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def _fresh_id(rng: random.Random) -> str:
@@ -123,6 +176,7 @@ def _refill_codebuddy(line: Json, call: Call) -> None:
     line |= {"timestamp": call.at, "sessionId": call.session, "cwd": call.folder}
     data = line["providerData"]
     data |= {"messageId": call.request_id, "model": call.model, "requestModelId": call.model}
+    data["conversationRequestId"] = call.turn
     if "toolResult" in data:
         line["output"]["text"] = data["toolResult"]["content"] = call.tool_output
     if raw := data.get("rawUsage"):
@@ -141,8 +195,7 @@ def _refill_codebuddy(line: Json, call: Call) -> None:
 
 
 def _refill_claude_code(line: Json, call: Call) -> None:
-    moment = datetime.fromtimestamp(call.at / 1000, UTC).isoformat(timespec="milliseconds")
-    line |= {"timestamp": moment.replace("+00:00", "Z"), "sessionId": call.session}
+    line |= {"timestamp": _iso(call.at), "sessionId": call.session}
     line["cwd"], message = call.folder, line["message"]
     if line["type"] == "user":
         message["content"][0]["content"] = call.tool_output

@@ -27,7 +27,7 @@ _HOMES = (
 
 def at_size(root: Path, recordings: Path) -> dict[str, object]:
     figures: dict[str, float] = {}
-    sample = corpus.codebuddy(recordings)
+    sample = corpus.codebuddy_transcripts(recordings)
     for name, megabytes in (("1_gb", 1000), ("10_gb", 10_000), ("one_1_gb_file", 1000)):
         product = Product(root / name)
         truth = corpus.write_home(product.home, sample, megabytes, one_file="file" in name)

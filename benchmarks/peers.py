@@ -1,4 +1,4 @@
-"""Reports over 1 GB of transcripts, beside the tools that users have today."""
+"""Reports over homes with 1 GB of transcripts, beside the tools that users have today."""
 
 import json
 import random
@@ -18,6 +18,7 @@ from support.product import COMMAND, Product
 
 ROUNDS = 7
 _OFFLINE = ["unshare", "--map-root-user", "--net"]
+_FIRST_REPORTS = ("first", "after_forget")
 Totals = dict[str, int]
 
 
@@ -81,6 +82,14 @@ def report(product: Product, truth: Totals, *, memory: bool = False) -> Run:
     return run
 
 
+def _forget_another_call(product: Product, sample: corpus.Sample) -> None:
+    """Leave a tombstone in the product's store, of a call from another home."""
+    other = Product(product.root / "other")
+    corpus.add_call(other.home, sample, random.Random("other"), {})
+    other.run("forget", "--all", "--yes", "--data-dir", product.data)
+    shutil.rmtree(other.root)
+
+
 def _compare(root: Path, sample: corpus.Sample, peers: list[Peer]) -> dict[str, object]:
     """The programs take turns, so that all meet the same machine. Files are in the page cache."""
     product, rng = Product(root), random.Random(1)
@@ -90,11 +99,14 @@ def _compare(root: Path, sample: corpus.Sample, peers: list[Peer]) -> dict[str, 
     peer_env = product.env | {"TOKSCALE_PRICING_CACHE_ONLY": "1"}
     runs: dict[tuple[str, str], list[Run]] = defaultdict(list)
     for round_number in range(ROUNDS + 1):
-        for folder in (product.data, product.home / ".config", product.home / ".cache"):
-            shutil.rmtree(folder, ignore_errors=True)
         memory = round_number == 0
-        for state in ("first", "again", "one_more"):
-            if state == "one_more":
+        for state in ("after_forget", "first", "again", "one_more"):
+            if state in _FIRST_REPORTS:
+                for folder in (product.data, product.home / ".config", product.home / ".cache"):
+                    shutil.rmtree(folder, ignore_errors=True)
+            if state == "after_forget":
+                _forget_another_call(product, sample)
+            elif state == "one_more":
                 truth = corpus.add_call(product.home, sample, rng, truth)
             for peer, program in zip(peers, programs, strict=True):
                 run = timed([*_OFFLINE, program, *peer.arguments], peer_env, memory=memory)
@@ -104,8 +116,8 @@ def _compare(root: Path, sample: corpus.Sample, peers: list[Peer]) -> dict[str, 
     seconds = {key: median(run.seconds for run in found[1:]) for key, found in runs.items()}
     for (name, state), own in seconds.items():
         figures[f"{name}_{state}_seconds"] = own
-        if state == "first":
-            figures[f"{name}_megabytes"] = runs[name, state][0].megabytes
+        if state in _FIRST_REPORTS:
+            figures[f"{name}_{state}_megabytes"] = runs[name, state][0].megabytes
         if name == "buddyledger":
             figures[f"{state}_ratio"] = own / min(seconds[peer.name, state] for peer in peers)
     return figures
@@ -113,6 +125,10 @@ def _compare(root: Path, sample: corpus.Sample, peers: list[Peer]) -> dict[str, 
 
 def codebuddy(root: Path, recordings: Path) -> dict[str, object]:
     return _compare(root, corpus.codebuddy(recordings), [_tokscale("codebuddy")])
+
+
+def codebuddy_transcripts(root: Path, recordings: Path) -> dict[str, object]:
+    return _compare(root, corpus.codebuddy_transcripts(recordings), [_tokscale("codebuddy")])
 
 
 def claude_code(root: Path, recordings: Path) -> dict[str, object]:

@@ -21,9 +21,10 @@ import upkeep
 
 from support.recordings import unpack
 
-ARCHIVES = ("recordings", "claude-code", "codex", "gemini-cli", "qwen-code")
+ARCHIVES = ("recordings", "recordings-2.191.1", "claude-code", "codex", "gemini-cli", "qwen-code")
 BENCHMARKS = {
     "codebuddy": peers.codebuddy,
+    "transcripts": peers.codebuddy_transcripts,
     "claude": peers.claude_code,
     "size": files.at_size,
     "idle": files.idle,

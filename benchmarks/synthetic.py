@@ -9,7 +9,6 @@ from buddyledger.app.writer.data_folder import prepare_folder
 from buddyledger.dedupe import Joined
 from buddyledger.model.fields import DAY_MS
 from buddyledger.model.keys import number_of, turn_lookup_of
-from buddyledger.model.records import SOURCES
 from buddyledger.pipeline.pipeline import Pipeline
 from buddyledger.store import rows
 from buddyledger.store.engine import Connection, literals
@@ -33,11 +32,10 @@ def fill(data_dir: Path, calls: int) -> None:
     ledger = open_ledger(data_dir, 4096)
     pipeline = Pipeline(Settings(data_dir=str(data_dir)).pipeline_config(), ledger)
     pipeline.catch_up()
-    # One real call, for the kind that the others are stored under.
+    # One real call, for the pairing class that the others are stored under.
     with ledger.transaction():
         both = [observed("a", source=s, session_id="s", file_key=key) for s, key in _SOURCES]
-        candidates = Candidates(ledger)
-        candidates.replace([], candidates.rows_of(Joined(both, SOURCES).candidates))
+        Candidates(ledger).replace(set(), Joined(both, pipeline.config.policy).candidates)
         ledger.db.execute("DELETE FROM candidates")
     first = int(time.time() * 1000) - DAYS * DAY_MS
     for start in range(0, calls, _STEP):
@@ -51,7 +49,8 @@ def fill(data_dir: Path, calls: int) -> None:
         INSERT INTO days SELECT epoch_ms(observed_at) // {DAY_MS}, 'synthetic', count(*)
         FROM observations GROUP BY 1;
         UPDATE last_arrival SET number = {2 * calls};
-        INSERT INTO sessions SELECT session_lookup, epoch_ms(min(started_at)) // {DAY_MS} - 1,
+        INSERT INTO sessions (lookup, first_day, last_day, placed_at, project, folder)
+        SELECT session_lookup, epoch_ms(min(started_at)) // {DAY_MS} - 1,
             epoch_ms(max(started_at)) // {DAY_MS} + 1, epoch_ms(min(started_at)), min(project), ''
         FROM calls GROUP BY 1
     """)
@@ -99,11 +98,11 @@ _INSERTS = f"""
         call_key AS call_id,
         'ok' AS status, 'call' AS grain, 'span+transcript' AS sources, 'id' AS "match",
         false AS conflict, 2 * (input_tokens + output_tokens) AS claimed_tokens,
-        true AS counted, 2 * n + 2 AS revised
+        true AS counted, false AS time_guessed, 2 * n + 2 AS revised
     FROM step LIMIT 100%;
 
     INSERT INTO candidates BY NAME SELECT lookup, 0 AS sender, lookup AS lead,
-        (SELECT id FROM standings) AS standing, input_tokens, output_tokens,
+        (SELECT id FROM pairing_classes) AS pairing_class, input_tokens, output_tokens,
         epoch_ms(started_at) AS start_ms, start_ms + duration_ms AS end_ms,
         session_number AS session, machine_number AS machine
     FROM step LIMIT 100%;

@@ -18,6 +18,11 @@ def _ratio(figure: str, bound: float) -> list[Limit]:
     return [Limit(f"{figure}_ratio", "{:.2f} x", bound)]
 
 
+def _first_report(state: str) -> list[Limit]:
+    memory = Limit(f"codebuddy buddyledger_{state}_megabytes", "{:.0f} MB", 400)
+    return [*_ratio(f"codebuddy {state}", 3), memory]
+
+
 def _exports(signal: str) -> list[Limit]:
     return [
         Limit(f"exports {signal}_exports_a_second", "{:,.0f} a second", 1000, is_floor=True),
@@ -26,9 +31,11 @@ def _exports(signal: str) -> list[Limit]:
 
 
 TARGETS = {
-    "First report, 1 GB of CodeBuddy transcripts, against tokscale": _ratio("codebuddy first", 1.2),
+    "First report, a CodeBuddy home of 1.3 GB, against tokscale": _first_report("first"),
+    "The same after an unrelated `forget`": _first_report("after_forget"),
     "The same with nothing new": _ratio("codebuddy again", 0.4),
     "The same after one new call": _ratio("codebuddy one_more", 0.8),
+    "First report, its 1 GB of transcripts alone": _ratio("transcripts first", 1.2),
     "First report, 1 GB of Claude Code transcripts, against the faster peer": _ratio(
         "claude first", 1.2
     ),

@@ -22,9 +22,9 @@ _Number = Annotated[int, Meta(ge=0, lt=10**18)]
 
 
 class Stretch(msgspec.Struct, frozen=True):
-    """The arrival numbers that one export covers, leaving out no record to be sent."""
-
     """A range of arrival numbers, of which one export holds all that its sender has to send."""
+
+    id: Annotated[str, Meta(pattern=r"^[0-9a-f]{16}\Z")]  # Names one pass through a store.
     machine: Annotated[str, Meta(max_length=256)]
     after: _Number
     through: _Number
