@@ -15,6 +15,7 @@ class Figure(NamedTuple):
 
     full: str
     short: str
+    is_amount: bool = False  # A table shortens money and credits only after its counts.
 
 
 def count(value: float | None) -> Figure:
@@ -33,10 +34,10 @@ def amount(value: float | None, symbol: str = "") -> Figure:
         return Figure(UNKNOWN, UNKNOWN)
     sign, size = "-" if value < 0 else "", abs(value)
     if 0 < size < 0.00005:
-        return Figure(*[f"{sign}<{symbol}.0001"] * 2)
+        return Figure(tiny := f"{sign}<{symbol}.0001", tiny)
     full = f"{size:,.4f}" if 0 < size < 0.1 and symbol else f"{size:,.2f}"
     short = count(size).short if size >= 1000 else full
-    return Figure(f"{sign}{symbol}{full}", f"{sign}{symbol}{short}")
+    return Figure(f"{sign}{symbol}{full}", f"{sign}{symbol}{short}", is_amount=True)
 
 
 def symbol_of(currency: str) -> str:
@@ -58,6 +59,11 @@ def listed(names: Iterable[str], conjunction: Literal["and", "or"]) -> str:
     return phrase.format(first=_(", ").join(first), last=last) if first else last
 
 
+def joined(*sentences: str) -> str:
+    """The sentences that are not empty. None follows a Chinese full stop after a space."""
+    return "".join(s if s[-1] in "。？！：" else f"{s} " for s in sentences if s).removesuffix(" ")
+
+
 def text(value: object) -> str:
     """The value without control characters, since names come from files and the network."""
     if value is None:
@@ -72,3 +78,8 @@ def width_of(line: str) -> int:
         0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF")
         for c in line
     )
+
+
+def padded(line: str, width: int) -> str:
+    """`ljust` in a terminal's columns."""
+    return line + " " * (width - width_of(line))

@@ -7,14 +7,26 @@ import click
 from buddyledger.app.cli import tables
 from buddyledger.app.cli.tables import say
 from buddyledger.app.misses import describe_budget_misses
-from buddyledger.internal.text import Figure, amount, count, counted, percent, symbol_of, text
+from buddyledger.internal.i18n import N_, _, ngettext
+from buddyledger.internal.text import Figure, amount, count, joined, percent, symbol_of, text
 from buddyledger.reports.budgets.setting import ALLOWANCE
 from buddyledger.reports.budgets.states import BudgetState, most_pressing
 
 _IN_A_REPORT = 5
-_LACKS = {"credits": "reported none", "money": "had no price or counts", "tokens": "had no counts"}
-_SUFFIXES = {"credits": " cr", "money": "", "tokens": " tok"}
-_PERIODS = {"day": "today", "week": "this week", "month": "this month", "cycle": "this cycle"}
+_UNKNOWN_USE = {
+    "credits": N_("how many of {limit} are used is unknown, as {calls} reported none."),
+    "money": N_("how much of {limit} is used is unknown, as {calls} had no price or counts."),
+    "tokens": N_("how many of {limit} are used is unknown, as {calls} had no counts."),
+}
+_IN_FULL = {"credits": N_("{amount} credits"), "money": "{amount}", "tokens": N_("{amount} tokens")}
+_IN_SHORT = {"credits": N_("{amount} cr"), "money": "{amount}", "tokens": N_("{amount} tok")}
+_PERIODS = {
+    "day": N_("today"),
+    "week": N_("this week"),
+    "month": N_("this month"),
+    "cycle": N_("this cycle"),
+}
+_LENGTHS = {"day": N_("day"), "week": N_("week"), "month": N_("month"), "cycle": N_("cycle")}
 
 
 def print_budgets(states: Sequence[BudgetState], currency: str) -> None:
@@ -22,38 +34,68 @@ def print_budgets(states: Sequence[BudgetState], currency: str) -> None:
     if shown:
         click.echo()
     for state in shown:
-        say(f"{_heading(state)}: {_in_words(state, currency)}")
+        say(
+            _("{subject}: {statement}").format(
+                subject=_heading(state), statement=_in_words(state, currency)
+            )
+        )
     for sentence in describe_budget_misses(shown):
         say(sentence)
     if more := len(states) - len(shown):
         spent = sum(state.spent for state in states) - sum(state.spent for state in shown)
-        say(f"And {more:,} more, {spent:,} of them spent. See `buddyledger budget`.", dim=True)
+        say(
+            _("And {more:,} more, {spent:,} of them spent. See `buddyledger budget`.").format(
+                more=more, spent=spent
+            ),
+            dim=True,
+        )
 
 
 def print_budget_table(states: Sequence[BudgetState], currency: str) -> None:
     rows: list[list[tables.Cell]] = []
     for state in states:
-        known = state.left is not None
-        sign = "~" if state.estimated else ">=" if known and state.unreported_calls else ""
+        sign = _sign(state)
         limit, spent, left = (
             _figure(value, state.unit, currency) for value in (state.limit, state.total, state.left)
         )
-        name = f"{state.name}: {_whose(state)}" if state.each else state.name
-        suffix = _SUFFIXES[state.unit]
+        with_unit = _(_IN_SHORT[state.unit])
         figures = [
-            Figure(sign + spent.full, sign + spent.short),
-            Figure(limit.full + suffix, limit.short + suffix),
+            Figure(sign + spent.full, sign + spent.short, spent.is_amount),
+            limit._replace(
+                full=with_unit.format(amount=limit.full), short=with_unit.format(amount=limit.short)
+            ),
             left,
         ]
-        rows.append([text(name), state.period, *figures, _share(state), _verdict(state)])
-    header = ["Budget", "Period", "Used", "Limit", "Left", "Share", "State"]
+        period = _(_LENGTHS[state.period])
+        rows.append([name_of(state), period, *figures, _share(state), _verdict(state)])
+    header = [_("Budget"), _("Period"), _("Used"), _("Limit"), _("Left"), _("Share"), _("State")]
     tables.print_table(header, rows, names=2)
     if any(state.estimated for state in states):
-        say("~ includes an estimate for the calls that reported no credits.", dim=True)
+        say(_("~ includes an estimate for the calls that reported no credits."), dim=True)
     if any(state.runs_out_on for state in states):
-        say("out: the day on which it runs out at the recent pace.", dim=True)
+        say(_("out: the day on which it runs out at the recent pace."), dim=True)
     if any(state.unestimated_calls for state in states):
-        say("Some calls have no figure in their budget's unit, so the use may be higher.", dim=True)
+        say(
+            _("Some calls have no figure in their budget's unit, so the use may be higher."),
+            dim=True,
+        )
+
+
+def used_of_limit(state: BudgetState, currency: str) -> str:
+    used, limit = (
+        _figure(value, state.unit, currency).short for value in (state.total, state.limit)
+    )
+    limit = _(_IN_SHORT[state.unit]).format(amount=limit)
+    return _("{used} of {limit}").format(used=_sign(state) + used, limit=limit)
+
+
+def _sign(state: BudgetState) -> str:
+    is_bound = state.left is not None and state.unreported_calls
+    return "~" if state.estimated else ">=" if is_bound else ""
+
+
+def name_of(state: BudgetState) -> str:
+    return text(f"{state.name}: {_whose(state)}" if state.each else state.name)
 
 
 def _share(state: BudgetState) -> str:
@@ -64,22 +106,28 @@ def _share(state: BudgetState) -> str:
 
 def _verdict(state: BudgetState) -> str:
     if state.spent or state.left is None:
-        return "spent" if state.spent else "unknown"
+        return _("spent") if state.spent else _("unknown")
     if state.runs_out_on:
-        return f"out {state.runs_out_on[5:]}"
-    return "unmatched" if state.unmatched else "ok"
+        return _("out {day}").format(day=state.runs_out_on[5:])
+    return _("unmatched") if state.unmatched else _("ok")
 
 
 def _whose(state: BudgetState) -> str:
     each, group = state.each, state.group
-    return f"each {each}" if group is None else group or f"no {each}"
+    return group or (_("each {dimension}") if group is None else _("no {dimension}")).format(
+        dimension=each
+    )
 
 
 def _heading(state: BudgetState) -> str:
     if state.name == ALLOWANCE:
-        return f"Credits from {state.first_day} to {state.last_day}"
-    whose = f" for {_whose(state)}" if state.each else ""
-    return f'Budget "{state.name}"{whose}, {_PERIODS[state.period]}'
+        return _("Credits from {first_day} to {last_day}").format(
+            first_day=state.first_day, last_day=state.last_day
+        )
+    heading = (
+        _('Budget "{name}" for {whose}, {period}') if state.each else _('Budget "{name}", {period}')
+    )
+    return heading.format(name=state.name, whose=_whose(state), period=_(_PERIODS[state.period]))
 
 
 def _figure(value: float | None, unit: str, currency: str) -> Figure:
@@ -90,29 +138,49 @@ def _figure(value: float | None, unit: str, currency: str) -> Figure:
 
 def _in_words(state: BudgetState, currency: str) -> str:
     def shown(value: float | None) -> str:
-        return _figure(abs(value or 0), unit, currency).full
+        return _figure(abs(value or 0), state.unit, currency).full
 
-    unit, missing = state.unit, state.unreported_calls
-    is_allowance = state.name == ALLOWANCE
-    limit = (
-        shown(state.limit) if is_allowance or unit == "money" else f"{shown(state.limit)} {unit}"
-    )
-    if state.left is None:
-        used = f"how much of {limit} is" if unit == "money" else f"how many of {limit} are"
-        return f"{used} used is unknown, as {counted(missing, 'call')} {_LACKS[unit]}."
-    if state.used is None:
-        used = f"an estimated {shown(state.estimated)} of {limit} used"
-    else:
-        used = f"{'at least ' if missing else ''}{shown(state.used)} of {limit} used"
-        used += f" and an estimated {shown(state.estimated)} more" if state.estimated else ""
-    is_over = state.left < 0
-    bound = "at least " if is_over else "at most "
-    hedge = "about " if state.estimated else bound if missing else ""
-    sentence = f"{used}, {hedge}{shown(state.left)} {'over' if is_over else 'left'}."
-    ending = f"run out on {state.runs_out_on}" if state.runs_out_on else ""
+    is_allowance, limit = state.name == ALLOWANCE, shown(state.limit)
     if not is_allowance:
-        return f"{sentence} At the recent pace it will {ending}." if ending else sentence
-    return (
-        f"{sentence} At the recent pace of {shown(state.per_day)} a day you will use "
-        f"{shown(state.projected)}{ending and f', and {ending}'}."
-    )
+        limit = _(_IN_FULL[state.unit]).format(amount=limit)
+    if state.left is None:
+        missing = state.unreported_calls
+        calls = ngettext("{n:,} call", "{n:,} calls", missing).format(n=missing)
+        return _(_UNKNOWN_USE[state.unit]).format(limit=limit, calls=calls)
+    used = _used(state).format(used=shown(state.used), estimate=shown(state.estimated), limit=limit)
+    sentences = [
+        _("{used}, {left}.").format(used=used, left=_left(state).format(amount=shown(state.left)))
+    ]
+    if pace := _pace(state):
+        figures = {"pace": shown(state.per_day), "projected": shown(state.projected)}
+        sentences.append(pace.format(day=state.runs_out_on, **figures))
+    return joined(*sentences)
+
+
+def _used(state: BudgetState) -> str:
+    if state.used is None:
+        return _("an estimated {estimate} of {limit} used")
+    if state.estimated:
+        return _("at least {used} of {limit} used and an estimated {estimate} more")
+    if state.unreported_calls:
+        return _("at least {used} of {limit} used")
+    return _("{used} of {limit} used")
+
+
+def _left(state: BudgetState) -> str:
+    is_over = (state.left or 0) < 0
+    if state.estimated:
+        return _("about {amount} over") if is_over else _("about {amount} left")
+    if state.unreported_calls:
+        return _("at least {amount} over") if is_over else _("at most {amount} left")
+    return _("{amount} over") if is_over else _("{amount} left")
+
+
+def _pace(state: BudgetState) -> str:
+    if state.name != ALLOWANCE:
+        return _("At the recent pace it will run out on {day}.") if state.runs_out_on else ""
+    if state.runs_out_on:
+        return _(
+            "At the recent pace of {pace} a day you will use {projected}, and run out on {day}."
+        )
+    return _("At the recent pace of {pace} a day you will use {projected}.")

@@ -1,18 +1,30 @@
 """The commands, and what is done without one."""
 
+import sys
 from datetime import date
 from importlib import import_module
 
 import click
 
-from buddyledger.app.cli import options
-from buddyledger.app.config.settings import PRODUCTS
-from buddyledger.internal.text import listed
-from buddyledger.reports.query.periods import named_range
+from buddyledger.app.cli import options, watch
+from buddyledger.app.cli.help_text import HelpFormatter
+from buddyledger.internal.i18n import _
+from buddyledger.internal.text import joined
+from buddyledger.reports.query.periods import RANGE_NAMES, named_range
 
+click.Context.formatter_class = HelpFormatter
+
+# The module of each command, and its name there unless that is `command`.
 COMMANDS = {
+    "overview": "overview",
     "report": "report",
+    "daily": "shortcuts.daily",
+    "weekly": "shortcuts.weekly",
+    "monthly": "shortcuts.monthly",
+    "sessions": "shortcuts.sessions",
+    "models": "shortcuts.models",
     "why": "why",
+    "limits": "limits",
     "budget": "budget",
     "serve": "serve",
     "setup": "setup",
@@ -32,14 +44,20 @@ COMMANDS = {
     "service": "service",
     "token": "token",
     "completion": "completion",
+    "help": "help",
 }
+_WATCHABLE = (
+    *("overview", "report", "daily", "weekly", "monthly", "sessions", "models"),
+    *("why", "limits", "budget", "coverage"),
+)
 _EXAMPLES = """\b
 Examples:
-  buddyledger                               recent days, and the whole total
+  buddyledger                               the overview
   buddyledger yesterday                     or: week, last month, cycle, 7d
   buddyledger why                           what drove today's spending
-  buddyledger --by model --since cycle      this billing cycle, by model
-  buddyledger --by session --sort cost --limit 5
+  buddyledger models cycle                  this billing cycle, by model
+  buddyledger sessions --sort cost --limit 5
+  buddyledger today --by project --watch    redrawn as calls arrive
   buddyledger --calls --project 'shop*'     single calls
   buddyledger last month --json             or: --output month.csv
   buddyledger config --edit                 set your credit allowance
@@ -50,8 +68,23 @@ shows is also an option, such as --http-port for http_port, unless it is a secre
 
 
 def _load(name: str) -> click.Command:
-    found: click.Command = import_module(f"buddyledger.app.cli.commands.{COMMANDS[name]}").command
-    return found
+    module, *attribute = COMMANDS[name].split(".")
+    commands = import_module(f"buddyledger.app.cli.commands.{module}")
+    found: click.Command = getattr(commands, "".join(attribute) or "command")
+    return watch.watchable(found) if name in _WATCHABLE else found
+
+
+def _default_command() -> str:
+    """A script that reads the output gets a table."""
+    return "overview" if sys.stdout.isatty() else "report"
+
+
+def _unknown_word(word: str) -> str:
+    from difflib import get_close_matches
+
+    nearest = get_close_matches(word.lower(), [*COMMANDS, *RANGE_NAMES], 1)
+    hints = (_("Did you mean {name}?").format(name=name) for name in nearest)
+    return joined(_("No such command {name!r}.").format(name=word), *hints)
 
 
 class _Commands(click.Group):
@@ -75,18 +108,22 @@ class _Commands(click.Group):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         """An option that the group does not know is one of `report`'s, and so is a range."""
-        for words in (args[:2], args[:1]):
-            name = " ".join(words)
-            if (name[:1].isdigit() and len(words) == 1) or named_range(name, date(2000, 1, 1)):
-                args = ["--range", name, *args[len(words) :]]
-                break
-        return super().resolve_command(ctx, ["report", *args] if args[0].startswith("-") else args)
+        word = args[0]
+        is_range = any(named_range(" ".join(args[:n]), date(2000, 1, 1)) for n in (1, 2))
+        if args == ["--watch"]:
+            args = [_default_command(), *args]
+        elif is_range or word[:1].isdigit() or word.startswith("-"):
+            args = ["report", *args]
+        elif word not in COMMANDS and not ctx.resilient_parsing:
+            ctx.fail(_unknown_word(word))
+        return super().resolve_command(ctx, args)
 
 
 @click.group(
     cls=_Commands,
-    help=f"Counts every model call of {listed((p.title for p in PRODUCTS.values()), 'and')} "
-    "exactly once.\n\nWithout a command, it reads the clients' files and reports the recent days.",
+    help="Counts every model call of CodeBuddy, WorkBuddy, Claude Code, Codex and other coding "
+    "agents exactly once.\n\nWithout a command, it shows the overview, or in a pipe a report of "
+    "the recent days.",
     epilog=_EXAMPLES,
     # Settings may stand before the command. `--user` there is the report's filter.
     params=[option for option in options.setting_options(()) if option.opts != ["--user"]],
@@ -98,6 +135,6 @@ class _Commands(click.Group):
 def cli(ctx: click.Context, /, **values: str | None) -> None:
     options.take_settings(values)
     if ctx.invoked_subcommand is None:
-        report = _load("report")
-        with report.make_context("report", [], ctx) as context:
-            report.invoke(context)
+        command = _load(_default_command())
+        with command.make_context(command.name, [], ctx) as context:
+            command.invoke(context)

@@ -18,10 +18,10 @@ def main() -> None:
             # On Windows a pipe would get the ANSI code page, which may have no Chinese.
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="replace")
     set_language(chosen_language(sys.argv[1:]))
-    if sys.argv[1:2] == ["statusline"]:
+    if sys.argv[1:2] == ["statusline"] and {"-h", "--help"}.isdisjoint(sys.argv):
         from buddyledger.app.cli.commands.statusline import command
 
-        command(sys.argv[2:], "buddyledger statusline", help_option_names=["-h", "--help"])
+        command(sys.argv[2:], "buddyledger statusline")
     else:
         try:
             _run_until_interrupted()

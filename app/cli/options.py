@@ -108,6 +108,9 @@ def with_settings(*shown: str) -> Callable[[F], F]:
     return decorate
 
 
+range_argument = click.argument("range_words", nargs=-1, metavar="[RANGE]")
+
+
 def selecting(function: F) -> F:
     """Add the range and the filters, and pass on a `selection`. Goes below `with_settings`.
 
@@ -137,15 +140,25 @@ def filtering(function: F) -> F:
     @functools.wraps(function)
     def run(settings: Settings, where: list[str], **values: Any) -> Any:
         since, until, whole = (values.pop(name, None) for name in ("since", "until", "range"))
+        if words := " ".join(values.pop("range_words", ())):
+            if whole:
+                raise UserError(
+                    _("Give the range either as {words!r} or with --range.").format(words=words)
+                )
+            whole = words
         if whole and (since or until):
-            raise UserError(f"Give the range either as {whole!r} or with --since and --until.")
+            raise UserError(
+                _("Give the range either as {whole!r} or with --since and --until.").format(
+                    whole=whole
+                )
+            )
         if whole:
             since, until = bounds_of(whole)
         filters = {name: list(values.pop(name)) for name in _FILTERS}
         for term in where:
             name, equals, value = term.partition("=")
             if not equals:
-                raise UserError(f"--where takes NAME=VALUE, not {term!r}.")
+                raise UserError(_("--where takes NAME=VALUE, not {term!r}.").format(term=term))
             filters.setdefault(name, []).append(value)
         return function(
             settings, Selection.parse(settings.preferences(), since, until, filters), **values
@@ -184,7 +197,7 @@ def export_url(settings: Settings, endpoint: str | None) -> str:
         chosen = click.get_current_context().meta["flags"].keys() & {"host", "http_port"}
         endpoint = address.configured_url(settings) if chosen else address.expected_url(settings)
     if not URL.fullmatch(endpoint):
-        raise UserError("The endpoint must be a URL such as http://127.0.0.1:4318.")
+        raise UserError(_("The endpoint must be a URL such as http://127.0.0.1:4318."))
     return endpoint.rstrip("/").removesuffix("/v1/traces").removesuffix("/v1/logs")
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import click
 
+from buddyledger.internal.i18n import _
 from buddyledger.model.errors import UserError
 from buddyledger.reports.formats import as_csv, plain
 
@@ -31,7 +32,9 @@ def _save(path: Path, content: bytes) -> None:
     try:
         Path(os.path.expanduser(path)).write_bytes(content)
     except OSError as error:
-        raise UserError(f"{path} cannot be written: {error.strerror}.") from None
+        raise UserError(
+            _("{path} cannot be written: {cause}.").format(path=path, cause=error.strerror)
+        ) from None
 
 
 def print_json(value: object) -> None:

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 
 import click
 
+from buddyledger.internal.i18n import _
+from buddyledger.internal.text import width_of
 from buddyledger.pipeline.progress import Progress
 
 _QUIET_SECONDS = 0.5
@@ -15,15 +17,17 @@ _QUIET_SECONDS = 0.5
 @contextmanager
 def progress_line() -> Iterator[Callable[[Progress], None]]:
     started, width = time.monotonic(), 0
+    # Worded now, because the writer calls `show` while it works in English.
+    template = _("Reading [{bar:-<30}] {share:4.0%} of {size:,.0f} MB")
 
     def show(progress: Progress) -> None:
         nonlocal width
         if progress.total and sys.stderr.isatty() and time.monotonic() - started > _QUIET_SECONDS:
             share = min(progress.done / progress.total, 1)
             bar = "#" * int(share * 30)
-            line = f"Reading [{bar:-<30}] {share:4.0%} of {progress.total / 1e6:,.0f} MB"
+            line = template.format(bar=bar, share=share, size=progress.total / 1e6)
             click.echo(f"\r{line}", nl=False, err=True)
-            width = len(line)
+            width = width_of(line)
 
     try:
         yield show

@@ -11,6 +11,7 @@ from buddyledger.app.writer import requests
 from buddyledger.app.writer.access import Unwritable, Writer
 from buddyledger.app.writer.reading import read_local
 from buddyledger.internal.escapes import without_escapes
+from buddyledger.internal.i18n import _, from_english
 from buddyledger.localsources.discovery import Listing
 from buddyledger.store.engine import Connection
 from buddyledger.store.published.manifest import MANIFEST
@@ -35,8 +36,8 @@ def refresh(settings: Settings, *, scan: bool, listing: Listing | None = None) -
     except Unwritable as error:
         if not published:
             raise
-        click.echo(without_escapes(error), err=True)
-        click.echo("Showing what was last published, which may be behind.", err=True)
+        click.echo(from_english(without_escapes(error)), err=True)
+        click.echo(_("Showing what was last published, which may be behind."), err=True)
         return None
 
 

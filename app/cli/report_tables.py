@@ -5,32 +5,45 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import TypeVar
 
-from buddyledger.app.cli.fitting import print_fitted
+from buddyledger.app.cli.fitting import has_width, print_fitted
 from buddyledger.app.cli.tables import Cell, say
-from buddyledger.internal.text import Figure, amount, count, counted, percent, symbol_of, text
+from buddyledger.internal.i18n import N_, _, ngettext
+from buddyledger.internal.text import Figure, amount, count, percent, symbol_of, text
 from buddyledger.reports.calls import Call
 from buddyledger.reports.labels import Labels
 from buddyledger.reports.payment import Amount, Payment, credit_amounts
 from buddyledger.reports.query.grouping import G, Totals
 from buddyledger.reports.query.rows import Group
-from buddyledger.reports.query.selection import Preferences
+from buddyledger.reports.query.selection import PERIODS, Preferences
 from buddyledger.reports.query.units import money
 from buddyledger.reports.speed import Speed
 from buddyledger.reports.usage import Usage
 
 R = TypeVar("R")
-Columns = dict[str, Callable[[R], Cell]]  # By their titles.
-# What a row of sessions or calls can do without, least needed first, and how each is sorted by.
+Columns = dict[str, Callable[[R], Cell]]  # By their titles in English.
+# What a row can do without, least needed first, and how each is sorted by.
 _DETAILS = (
     {"1st ms": "first_token", "Tok/s": "output_tokens_per", "Think": "reasoning", "Saved": "saved"},
     {"Uncached": "uncached", "Cache rd": "cache_read", "Cache wr": "cache_write"},
     {"Output": "output", "Timed": "timed"},
 )
+# These go only from a row that is too wide even with its names cut.
+_LESSER = ({"Hit": "hit"}, {"Calls": "calls"})
+_DIMENSION_TITLES = (
+    *(N_("Hour"), N_("Day"), N_("Week"), N_("Month"), N_("Cycle"), N_("Session"), N_("Turn")),
+    *(N_("Project"), N_("Branch"), N_("Model"), N_("Tier"), N_("Product"), N_("Purpose")),
+    *(N_("User"), N_("Machine"), N_("Team"), N_("Provider"), N_("Agent"), N_("Status")),
+    *(N_("Sources"), N_("Conflict"), N_("Tool")),
+)
+_MARKS = (
+    *(N_("subagent"), N_("compaction"), N_("background"), N_("error"), N_("cancelled")),
+    *(N_("turn"), N_("session"), N_("partial")),
+)
 AMOUNT_TITLES: dict[Amount, str] = {
-    "credits": "Credits",
-    "bill": "Bill",
-    "list_price": "List price",
-    "cost": "Cost",
+    "credits": N_("Credits"),
+    "bill": N_("Bill"),
+    "list_price": N_("List price"),
+    "cost": N_("Cost"),
 }
 
 
@@ -61,36 +74,36 @@ def _unit_columns(unit: str, paid: Payment, preferences: Preferences) -> Columns
             return count(points)
         return as_money(money(points, preferences), preferences)
 
-    hit: Columns[Usage | Call] = {"Hit": lambda row: percent(row.cache_hit_rate)}
+    hit: Columns[Usage | Call] = {N_("Hit"): lambda row: percent(row.cache_hit_rate)}
     if unit == "tokens":
         return {
-            "Uncached": lambda row: count(row.uncached_tokens),
-            "Cache rd": lambda row: count(row.cache_read_tokens),
-            "Cache wr": lambda row: count(row.cache_write_tokens),
-            "Output": lambda row: count(row.output_tokens),
-            "Total": lambda row: count(row.total_tokens),
+            N_("Uncached"): lambda row: count(row.uncached_tokens),
+            N_("Cache rd"): lambda row: count(row.cache_read_tokens),
+            N_("Cache wr"): lambda row: count(row.cache_write_tokens),
+            N_("Output"): lambda row: count(row.output_tokens),
+            N_("Total"): lambda row: count(row.total_tokens),
             **hit,
             **amounts(*paid.amounts),
         }
     if unit == "credits":
         credits = amounts(*credit_amounts(preferences))
-        return {"Tokens": lambda row: count(row.total_tokens), **hit, **credits}
-    total = "Total" if paid.estimate == "cost" else AMOUNT_TITLES[paid.estimate]
+        return {N_("Tokens"): lambda row: count(row.total_tokens), **hit, **credits}
+    total = N_("Total") if paid.estimate == "cost" else AMOUNT_TITLES[paid.estimate]
     return {
         **(amounts("bill") if "bill" in paid.amounts else {}),
-        "Uncached": lambda row: priced(row.uncached_points),
-        "Cache rd": lambda row: priced(row.cache_read_points),
-        "Cache wr": lambda row: priced(row.cache_write_points),
-        "Output": lambda row: priced(row.output_points),
+        N_("Uncached"): lambda row: priced(row.uncached_points),
+        N_("Cache rd"): lambda row: priced(row.cache_read_points),
+        N_("Cache wr"): lambda row: priced(row.cache_write_points),
+        N_("Output"): lambda row: priced(row.output_points),
         total: lambda row: priced(row.cost_points),
-        "Saved": lambda row: priced(row.saved_points),
+        N_("Saved"): lambda row: priced(row.saved_points),
         **hit,
     }
 
 
-def _details(sort: str | None) -> list[list[str]]:
+def _spare(groups: Sequence[dict[str, str]], sort: str | None) -> list[list[str]]:
     typed = (sort or "").lower().replace("-", "_")
-    return [[t for t, name in group.items() if not typed.startswith(name)] for group in _DETAILS]
+    return [[t for t, name in group.items() if not typed.startswith(name)] for group in groups]
 
 
 def _moment(local_time: str) -> str:
@@ -114,7 +127,7 @@ def _name_columns(by: Sequence[str], labels: Labels) -> Columns[Group]:
     for dimension in by:
         columns[dimension.capitalize()] = name(dimension)
         if dimension == "session" and labels.sessions:
-            columns["Start"] = start
+            columns[N_("Start")] = start
             if "project" not in by:
                 columns["Project"] = project
     return columns
@@ -130,18 +143,26 @@ def print_totals(
     """Returns whether every figure is shown in full."""
     names = _name_columns(by, labels)
     cells = [*names.values(), *columns.values()]
-    total = ["Total", *[""] * (len(names) - 1), *(c(totals.total) for c in columns.values())]
-    has_ids = "session" in by or "turn" in by
+    total = [_("Total"), *[""] * (len(names) - 1), *(c(totals.total) for c in columns.values())]
+    may_trim = has_width() or "session" in by or "turn" in by
+    whole = [name.capitalize() for name in (*PERIODS, "session", "turn", "start")]
     exact = print_fitted(
         [[*names, *columns], *([cell(row) for cell in cells] for row in totals.rows), total],
         names=len(names),
         has_total=True,
-        spare=_details(sort) if has_ids else (),
-        elastic=("Project", "Model") if has_ids else (),
+        spare=_spare(_DETAILS, sort) if may_trim else (),
+        elastic=[title for title in names if may_trim and title not in whole],
+        last_spare=_spare(_LESSER, sort) if may_trim else (),
     )
-    if totals.groups > len(totals.rows):
-        more = counted(totals.groups - len(totals.rows), "more row")
-        say(f"The total includes {more}. See --limit and --since.", dim=True)
+    if more := totals.groups - len(totals.rows):
+        say(
+            ngettext(
+                "The total includes {n:,} more row. See --limit and --since.",
+                "The total includes {n:,} more rows. See --limit and --since.",
+                more,
+            ).format(n=more),
+            dim=True,
+        )
     return exact
 
 
@@ -154,7 +175,7 @@ def print_usage(
     labels: Labels,
     sort: str | None,
 ) -> None:
-    columns: Columns[Usage] = {"Calls": lambda row: count(row.calls)}
+    columns: Columns[Usage] = {N_("Calls"): lambda row: count(row.calls)}
     columns |= _unit_columns(unit, paid, preferences)
     if not print_totals(totals, by, columns, labels, sort) and unit == "tokens":
         _print_exact(totals.total)
@@ -162,28 +183,38 @@ def print_usage(
 
 def _print_exact(total: Usage) -> None:
     say(
-        f"Exactly {count(total.total_tokens).full} tokens: "
-        f"{count(total.uncached_tokens).full} uncached, "
-        f"{count(total.cache_read_tokens).full} cache read, "
-        f"{count(total.cache_write_tokens).full} cache write, "
-        f"{count(total.output_tokens).full} output."
+        _(
+            "Exactly {total_tokens} tokens: {uncached_tokens} uncached, {cache_read_tokens} "
+            "cache read, {cache_write_tokens} cache write, {output_tokens} output."
+        ).format(
+            total_tokens=count(total.total_tokens).full,
+            uncached_tokens=count(total.uncached_tokens).full,
+            cache_read_tokens=count(total.cache_read_tokens).full,
+            cache_write_tokens=count(total.cache_write_tokens).full,
+            output_tokens=count(total.output_tokens).full,
+        )
     )
 
 
 def print_speed(totals: Totals[Speed], by: Sequence[str], labels: Labels) -> None:
     columns: Columns[Speed] = {
-        "Calls": lambda row: count(row.calls),
-        "Timed": lambda row: count(row.timed_calls),
-        "Errors": lambda row: count(row.errors),
-        "First ms": lambda row: count(row.first_token_ms_median),
-        "p95 ms": lambda row: count(row.first_token_ms_p95),
-        "Tokens/s": lambda row: count(row.tokens_per_second_median),
-        "p95 /s": lambda row: count(row.tokens_per_second_p95),
+        N_("Calls"): lambda row: count(row.calls),
+        N_("Timed"): lambda row: count(row.timed_calls),
+        N_("Errors"): lambda row: count(row.errors),
+        N_("First ms"): lambda row: count(row.first_token_ms_median),
+        N_("p95 ms"): lambda row: count(row.first_token_ms_p95),
+        N_("Tokens/s"): lambda row: count(row.tokens_per_second_median),
+        N_("p95 /s"): lambda row: count(row.tokens_per_second_p95),
     }
     print_totals(totals, by, columns, labels)
-    say("Time to the first token and output tokens per second: median and p95.", dim=True)
+    say(_("Time to the first token and output tokens per second: median and p95."), dim=True)
     if total := totals.total.calls - totals.total.timed_calls:
-        say(f"No source timed {counted(total, 'call')}.", dim=True)
+        say(
+            ngettext("No source timed {n:,} call.", "No source timed {n:,} calls.", total).format(
+                n=total
+            ),
+            dim=True,
+        )
 
 
 def print_calls(
@@ -197,14 +228,14 @@ def print_calls(
     columns: Columns[Call] = {}
     for title, cell in _unit_columns(unit, paid, preferences).items():
         columns[title] = cell
-        if (unit, title) == ("tokens", "Output"):
-            columns["Think"] = lambda call: count(call.reasoning_tokens)
-    columns["1st ms"] = lambda call: count(call.first_token_ms)
-    columns["Tok/s"] = lambda call: count(call.output_tokens_per_second)
+        if (unit, title) == ("tokens", N_("Output")):
+            columns[N_("Think")] = lambda call: count(call.reasoning_tokens)
+    columns[N_("1st ms")] = lambda call: count(call.first_token_ms)
+    columns[N_("Tok/s")] = lambda call: count(call.output_tokens_per_second)
 
     def kind(call: Call) -> str:
         marks = (call.purpose, call.status, call.grain, "partial" if call.partial else None)
-        return " ".join(m for m in marks if m and m not in ("main", "ok", "call"))
+        return " ".join(_(mark) for mark in marks if mark in _MARKS)
 
     rows = (
         [
@@ -217,9 +248,10 @@ def print_calls(
         for call in calls
     )
     print_fitted(
-        [["Time", "Call", "Model", "", *columns], *rows],
+        [[N_("Time"), N_("Call"), "Model", "", *columns], *rows],
         names=4,
         has_total=False,
-        spare=_details(sort),
+        spare=_spare(_DETAILS, sort),
+        last_spare=_spare(_LESSER, sort),
         elastic=("Model", ""),
     )

@@ -1,17 +1,13 @@
 """Text for the terminal: tables that fit its width and line up with wide characters."""
 
-import re
 import shutil
-import textwrap
 from collections.abc import Sequence
 
 import click
 
-from buddyledger.internal.text import (
-    Figure,
-    text,
-    width_of,
-)
+from buddyledger.app.cli.wrapping import wrap
+from buddyledger.internal.i18n import _
+from buddyledger.internal.text import Figure, text, width_of
 
 _NARROWEST = 40
 
@@ -24,17 +20,16 @@ def terminal_width() -> int:
 
 
 def say(sentence: str, indent: str = "", *, dim: bool = False, first_indent: bool = True) -> None:
-    """Wrapped between words only, so that a path or a command can still be copied."""
-    lines = textwrap.wrap(
-        re.sub("`[^`]*`", lambda command: command[0].replace(" ", "\0"), text(sentence)),
-        max(terminal_width() - (width_of(sentence) - len(sentence)), _NARROWEST),
-        initial_indent=indent,
-        subsequent_indent=" " * len(indent),
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
-    wrapped = "\n".join(lines).replace("\0", " ")
+    wrapped = "\n".join(wrap(text(sentence), terminal_width(), indent))
     click.secho(wrapped if first_indent else wrapped.lstrip(), dim=dim or None)
+
+
+def heading(title: str, shown: int, total: int) -> str:
+    """A line that opens a section, which may show only some of its rows."""
+    if shown < total:
+        title = _("{title} ({shown} of {total:,})").format(title=title, shown=shown, total=total)
+    rule = "-" * (min(terminal_width(), 100) - width_of(title) - 2)
+    return f"{click.style(title, bold=True)} {click.style(rule, dim=True)}"
 
 
 def print_table(
@@ -44,17 +39,19 @@ def print_table(
     names: int = 1,
     total: Sequence[Cell] | None = None,
     ruled: bool = True,
+    may_stack: bool = True,
 ) -> bool:
-    """The first `names` columns are text and the rest figures. Returns whether all are in full."""
+    """The first `names` columns are text and the rest figures. Returns whether all are in full.
+
+    Rows that cannot fit put their names on a line of their own, or without `may_stack` run over.
+    """
     limit, body = terminal_width(), [header, *rows, *([total] if total else [])]
-    full, short = (
-        [[c if isinstance(c, str) else c[n] for c in row] for row in body] for n in (0, 1)
-    )
-    shortened, gap, stacked = _layout(_widths(full), _widths(short), names, limit)
-    cells = [b[:shortened] + a[shortened:] for a, b in zip(full, short, strict=True)]
+    forms = [[[_form(cell, level) for cell in row] for row in body] for level in range(3)]
+    cells, gap, stacked = _layout(forms, names, limit, may_stack)
     widths = _widths(cells)
     shown = widths[names:] if stacked else widths
-    rule = "-" * min(sum(shown) + gap * (len(shown) - 1), limit)
+    rule = "-" * (sum(shown) + gap * (len(shown) - 1))
+    rule = rule[:limit] if may_stack else rule
     lines = []
     for number, row in enumerate(cells):
         padded = [
@@ -71,22 +68,31 @@ def print_table(
         if ruled and not number:
             lines.append(click.style(rule, dim=True))
     click.echo("\n".join(lines))
-    return cells == full
+    return cells == forms[0]
 
 
 def _widths(cells: list[list[str]]) -> list[int]:
     return [max(map(width_of, column)) for column in zip(*cells, strict=True)]
 
 
-def _layout(full: list[int], short: list[int], names: int, limit: int) -> tuple[int, int, bool]:
-    """How many columns to shorten from the left, the gap, and whether names get their own line."""
-    for stacked in (False, True):
-        for shortened in range(names, len(full) + 1):
-            shown = (short[:shortened] + full[shortened:])[names * stacked :]
+def _form(cell: Cell, level: int) -> str:
+    """Level 1 shortens every count, and level 2 the amounts too. A mix would be hard to read."""
+    if isinstance(cell, str):
+        return cell
+    return cell.short if level > cell.is_amount else cell.full
+
+
+def _layout(
+    forms: list[list[list[str]]], names: int, limit: int, may_stack: bool
+) -> tuple[list[list[str]], int, bool]:
+    """The fullest form that fits, the gap between columns, and whether names get their own line."""
+    for stacked in (False, True)[: 1 + may_stack]:
+        for cells in forms:
+            shown = _widths(cells)[names * stacked :]
             for gap in (2, 1):
                 if sum(shown) + gap * (len(shown) - 1) <= limit:
-                    return shortened, gap, stacked
-    return len(full), 1, True
+                    return cells, gap, stacked
+    return (forms[-1], 1, True) if may_stack else (forms[0], 2, False)
 
 
 def _folded(line: str, limit: int) -> list[str]:

@@ -31,7 +31,7 @@ def verdict(window: Window, now: datetime) -> str:
         case "reached":
             return _("limit reached")
         case "runs_out" if window.runs_out_at:
-            return _("runs out in {duration}").format(duration=_until(window.runs_out_at, now))
+            return _("runs out in {duration}").format(duration=time_until(window.runs_out_at, now))
         case "reset":
             return _("has reset")
         case "idle":
@@ -133,10 +133,10 @@ def _reset(moment: datetime, preferences: Preferences, now: datetime) -> str:
     clock = f"{local:%H:%M}" if is_today else f"{local:%m-%d %H:%M}"
     if moment <= now:
         return clock
-    return _("{time}, in {duration}").format(time=clock, duration=_until(moment, now))
+    return _("{time}, in {duration}").format(time=clock, duration=time_until(moment, now))
 
 
-def _until(moment: datetime, now: datetime) -> str:
+def time_until(moment: datetime, now: datetime) -> str:
     return duration(
         max((moment.replace(tzinfo=moment.tzinfo or UTC) - now) / timedelta(minutes=1), 1)
     )

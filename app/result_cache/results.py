@@ -13,7 +13,33 @@ from buddyledger.internal.files import stamp_of
 from buddyledger.internal.i18n import language
 from buddyledger.localsources.discovery import discover
 from buddyledger.model.keys import key_of
-from buddyledger.store.revision import store_revision
+from buddyledger.store import layout
+from buddyledger.store.revision import handed_windows, store_revision
+
+
+class Inputs:
+    """What a result is made from: the settings and the clients' files as they are now."""
+
+    def __init__(self, settings: Settings, *, with_windows: bool = True) -> None:
+        """`with_windows` adds the readings that status lines have left for the next publish."""
+        self._folder = settings.folder
+        self.listing = listing = discover(settings.places(settings.roots()))
+        self._settings_and_files = key_of(
+            settings,
+            language(),
+            settings.retention_cutoff_ms(),
+            settings.price_book().pricing().basis,
+            stamp_of(os.stat(__file__)),  # An upgrade may count differently.
+            with_windows and handed_windows(settings.folder),
+            listing.problems,
+            [(file.path, file.stamp, file.root.kind) for file in listing.files],
+        )
+
+    def key(self, revision: str | None = None) -> str | None:
+        """With the store at that revision, or as it is now. None if there is no store."""
+        with suppress(OSError):
+            return key_of(self._settings_and_files, revision or store_revision(self._folder))
+        return None
 
 
 class SavedResult:
@@ -23,28 +49,19 @@ class SavedResult:
     """
 
     def __init__(self, settings: Settings, name: str, question: object) -> None:
-        self._settings, self._path = settings, settings.folder / name
+        # A status line is handed its own windows, and writes them down at every call.
+        self._inputs = Inputs(settings, with_windows=name != layout.LAST_STATUS)
+        self._path = settings.folder / name
         self._question = question if isinstance(question, str) else key_of(question)
-        self.listing = listing = discover(settings.places(settings.roots()))
-        self._settings_and_files = key_of(
-            settings,
-            language(),
-            settings.retention_cutoff_ms(),
-            settings.price_book().pricing().basis,
-            stamp_of(os.stat(__file__)),  # An upgrade may count differently.
-            listing.problems,
-            [(file.path, file.stamp, file.root.kind) for file in listing.files],
-        )
+        self.listing = self._inputs.listing
 
     def recall(self) -> Figures | None:
         """The saved figures, if the settings, the clients' files and the store are unchanged."""
-        with suppress(OSError):
-            inputs = key_of(self._settings_and_files, store_revision(self._settings.folder))
-            return files.load(self._path, self._question, inputs)
-        return None
+        inputs = self._inputs.key()
+        return files.load(self._path, self._question, inputs) if inputs else None
 
     def keep(self, revision: str | None, figures: Figures, expires: float = inf) -> None:
         """`revision` is the store's from when all was published. Without one, `recall` fails."""
-        inputs = key_of(self._settings_and_files, revision) if revision else ""
+        inputs = (revision and self._inputs.key(revision)) or ""
         with suppress(OSError):
             files.save(self._path, self._question, inputs, msgspec.json.encode(figures), expires)

@@ -9,7 +9,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from string import Formatter
 
+import click
 import polib
+
+from buddyledger.app.cli.group import cli
+from buddyledger.app.cli.help_text import message_of, paragraphs
 
 ROOT = Path(__file__).parents[2]
 CATALOGS = sorted(Path(__file__).parent.glob("*/*.po"))
@@ -33,9 +37,21 @@ def marked_in(path: Path) -> Iterator[Message]:
                     yield tuple(texts)
 
 
+def help_of(command: click.Command) -> Iterator[Message]:
+    context = click.Context(command)
+    options = (p for p in command.params if isinstance(p, click.Option) and not p.hidden)
+    for text in filter(None, (command.help, command.epilog, *(o.help for o in options))):
+        yield from ((message,) for message in map(message_of, paragraphs(text)) if message)
+    if isinstance(command, click.Group):
+        for name in command.list_commands(context):
+            if (child := command.get_command(context, name)) and not child.hidden:
+                yield from help_of(child)
+
+
 def messages() -> dict[Message, str]:
     """Every message that needs a translation, and where it stands."""
-    return {m: path.relative_to(ROOT).as_posix() for path in sources() for m in marked_in(path)}
+    marked = {m: path.relative_to(ROOT).as_posix() for path in sources() for m in marked_in(path)}
+    return dict.fromkeys(help_of(cli), "help") | marked
 
 
 def translations() -> Iterator[tuple[Message, str, Path]]:

@@ -5,11 +5,26 @@ import re
 from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 from functools import lru_cache
 
+from buddyledger.internal.i18n import _
 from buddyledger.model.errors import UserError
 from buddyledger.model.fields import EARLIEST_MS
 
-_RELATIVE = re.compile(r"(\d{1,5})([hdw])")
+_RELATIVE = re.compile(r"(\d{1,5}) ?(h|d|w|小时|天|周)")
 _NAMED = re.compile(r"(?:(this|last)[ _-]?)?(week|month|cycle)")
+RANGE_NAMES = (
+    *("today", "yesterday", "week", "month", "cycle"),
+    *("last-week", "last-month", "last-cycle"),
+)
+_CHINESE = {
+    **dict.fromkeys(("今天", "今日"), "today"),
+    **dict.fromkeys(("昨天", "昨日"), "yesterday"),
+    **dict.fromkeys(("本周", "这周"), "week"),
+    **dict.fromkeys(("本月", "这个月"), "month"),
+    **dict.fromkeys(("上月", "上个月"), "last-month"),
+    **dict.fromkeys(("上周期", "上个周期"), "last-cycle"),
+    "上周": "last-week",
+    "本周期": "cycle",
+}
 _PROBE_SECONDS = 14 * 86_400
 # Windows knows its own zone only from 1970 to 3000.
 _SYSTEM_YEARS = range(1971, 3000)
@@ -24,7 +39,8 @@ def find_zone(name: str | None) -> tzinfo | None:
     try:
         return ZoneInfo(name)
     except (KeyError, ValueError, OSError):
-        raise UserError(f"{name!r} is not a time zone. Use a name such as Asia/Shanghai.") from None
+        message = _("{name!r} is not a time zone. Use a name such as Asia/Shanghai.")
+        raise UserError(message.format(name=name)) from None
 
 
 def local_date(moment: datetime, zone: tzinfo | None) -> date:
@@ -57,9 +73,9 @@ def read_bound(
         if days_of_it := named_range(text, today, cycle_day):
             return midnight(days_of_it[end], zone)
         if match := _RELATIVE.fullmatch(text):
-            if match[2] == "h":
+            if match[2] in ("h", "小时"):
                 return now - timedelta(hours=int(match[1]))
-            days = int(match[1]) * (7 if match[2] == "w" else 1)
+            days = int(match[1]) * (7 if match[2] in ("w", "周") else 1)
             return midnight(today - timedelta(days - 1), zone)
         if re.fullmatch(r"\d{4}-\d\d", text):
             first = date.fromisoformat(f"{text}-01")
@@ -68,16 +84,18 @@ def read_bound(
             return midnight(date.fromisoformat(text) + timedelta(end), zone)
         return _in_utc(datetime.fromisoformat(text), zone)
     except (ValueError, OverflowError, OSError):
-        raise UserError(
-            f"{text!r} is not a date. Use 2026-01-31, 2026-01, 2026-01-31T09:00, today, "
+        message = _(
+            "{text!r} is not a date. Use 2026-01-31, 2026-01, 2026-01-31T09:00, today, "
             "yesterday, week, month, cycle, last-week, last-month, last-cycle, or a length such "
             "as 7d, 2w or 12h."
-        ) from None
+        )
+        raise UserError(message.format(text=text)) from None
 
 
 def named_range(name: str, today: date, cycle_day: int = 1) -> tuple[date, date] | None:
     """The first day of a range such as `yesterday` or `last week`, and the day after its last."""
     name = name.strip().lower()
+    name = _CHINESE.get(name, name)
     if name in ("today", "yesterday"):
         first = today - timedelta(name == "yesterday")
         return first, first + timedelta(1)
@@ -116,7 +134,7 @@ def local_time_sql(zone: tzinfo | None, since: datetime | None, until: datetime 
     first = max(int(since.timestamp()) if since else 0, EARLIEST_MS // 1000)
     horizon = datetime(datetime.now(UTC).year + 3, 1, 1, tzinfo=UTC)
     last = int(min(until or horizon, horizon).timestamp())
-    (_, earliest), *changes = _offsets(zone, first, last)
+    (_start, earliest), *changes = _offsets(zone, first, last)
     cases = "".join(
         f"WHEN started_at >= epoch_ms({at * 1000}) THEN INTERVAL '{offset} seconds' "
         for at, offset in reversed(changes)

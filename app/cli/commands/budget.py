@@ -7,6 +7,7 @@ from buddyledger.app.cli import budget_notes, options, output, reading
 from buddyledger.app.cli.tables import say
 from buddyledger.app.config.settings import Settings
 from buddyledger.app.misses import describe_budget_misses
+from buddyledger.internal.i18n import _
 from buddyledger.internal.text import text
 from buddyledger.model.errors import UserError
 from buddyledger.reports import Connection
@@ -41,7 +42,12 @@ def command(settings: Settings, selection: Selection, names: tuple[str, ...], fo
     """
     titles = [budget.title for budget in budgets_of(selection.preferences)]
     if unknown := [name for name in names if name not in titles]:
-        raise UserError(f"There is no budget {unknown[0]!r}. Set: {', '.join(titles) or 'none'}.")
+        existing = ", ".join(titles) or _("none")
+        raise UserError(
+            _("There is no budget {unknown!r}. Set: {existing}.").format(
+                unknown=unknown[0], existing=existing
+            )
+        )
 
     def query(db: Connection) -> list[BudgetState]:
         view, misses = match_filters(db, selection)
@@ -61,9 +67,13 @@ def command(settings: Settings, selection: Selection, names: tuple[str, ...], fo
     elif states:
         budget_notes.print_budget_table(states, settings.currency)
     elif titles:
-        say("No budget applies to these filters.")
+        say(_("No budget applies to these filters."))
     else:
-        say(f"No budget is set. Add one to the end of {settings.config}, such as:")
+        say(
+            _("No budget is set. Add one to the end of {config}, such as:").format(
+                config=settings.config
+            )
+        )
         click.echo(f"\n{_EXAMPLE}")
     if any(state.spent for state in states):
         sys.exit(SPENT)

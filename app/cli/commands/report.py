@@ -1,13 +1,13 @@
 from datetime import UTC, datetime
 
 import click
-import msgspec
 
 from buddyledger.app.cli import budget_notes, options, output, report_notes, report_tables
+from buddyledger.app.cli.no_calls import print_no_calls
+from buddyledger.app.cli.saved import saved_or_read
 from buddyledger.app.cli.tables import say
 from buddyledger.app.config.settings import Settings
-from buddyledger.app.result_cache.results import SavedResult
-from buddyledger.internal.text import listed, text
+from buddyledger.internal.i18n import _
 from buddyledger.model.errors import UserError
 from buddyledger.reports.budgets.states import allowance_among, budgets_of
 from buddyledger.reports.payment import payment
@@ -16,7 +16,6 @@ from buddyledger.reports.query.rows import flatten
 from buddyledger.reports.query.selection import Selection
 from buddyledger.reports.report import CallTable, Report, Request, SpeedTable, report
 from buddyledger.reports.unit_columns import full_table, unit_table
-from buddyledger.store import layout
 
 JSON_VERSION = 1
 _TABLE_CALLS, _RECENT_DAYS = 50, 14
@@ -31,6 +30,7 @@ _TABLE_CALLS, _RECENT_DAYS = 50, 14
     help="Group by hour, day, week, month, cycle, session, turn, project, model, product, "
     "purpose, tool, user, machine or team. Separate several names with commas.",
 )
+@options.range_argument
 @options.selecting
 @click.option(
     "--unit",
@@ -70,20 +70,24 @@ def command(
 ) -> None:
     """Show tokens, credits and cost.
 
-    This is the default command. It first reads what is new in the clients' files.
+    It first reads what is new in the clients' files. RANGE is as for --range.
 
     \b
     Example: buddyledger report --by day,model --since 7d
              buddyledger report --by session --sort credits --limit 5
     """
     if per_call and (speed or by):
-        raise UserError("--calls lists single calls, so it goes with neither --by nor --speed.")
+        raise UserError(_("--calls lists single calls, so it goes with neither --by nor --speed."))
     names = [] if per_call else options.dimensions(by, "model" if speed else "day")
     selection.check(names)
     if unit == "money" and settings.cost_currency != settings.currency:
-        raise UserError(f"Set currency_rate to the number of {settings.currency} for one USD.")
+        raise UserError(
+            _("Set currency_rate to the number of {currency} for one USD.").format(
+                currency=settings.currency
+            )
+        )
     if reverse and not sort:
-        raise UserError("--reverse goes with --sort.")
+        raise UserError(_("--reverse goes with --sort."))
     is_table = form == "table"
     if is_table and per_call:
         limit = limit or _TABLE_CALLS
@@ -112,30 +116,19 @@ def _names_a_unit() -> bool:
 
 
 def _result(settings: Settings, request: Request) -> Report:
-    """The saved result while nothing has changed, which needs no DuckDB."""
-    now, last = datetime.now(UTC).replace(second=0, microsecond=0), None
-    if not settings.lake and not request.per_call:
-        clocks = request.selection.local_time(), budgets_of(settings.preferences()) and now
-        last = SavedResult(settings, layout.LAST_REPORT, (request, clocks))
-        if saved := last.recall():
-            return msgspec.convert(saved, Report)
-    from buddyledger.app.cli import reading
-    from buddyledger.app.writer.reading import read_local
-
-    if last is None:
-        return reading.read_lake_or_local(settings, lambda db: report(db, request, now), scan=True)
-    revision = reading.refresh(settings, scan=True, listing=last.listing)
-    found = read_local(settings, lambda db: report(db, request, now))
-    if revision:
-        last.keep(revision, msgspec.to_builtins(found))
-    return found
+    now = datetime.now(UTC).replace(second=0, microsecond=0)
+    clocks = request.selection.local_time(), budgets_of(settings.preferences()) and now
+    question = None if request.per_call else (request, clocks)
+    return saved_or_read(settings, Report, question, lambda db: report(db, request, now))
 
 
 def _print_table(settings: Settings, request: Request, found: Report) -> None:
     table, labels, sort = found.table, found.labels, request.page.sort
     unit, preferences = request.unit, request.selection.preferences
-    if not table.rows:
-        _print_nothing(settings, request.selection)
+    if not table.rows and request.selection == Selection(preferences):
+        print_no_calls(settings)
+    elif not table.rows:
+        say(_("No calls match this range and these filters."))
     elif isinstance(table, SpeedTable):
         report_tables.print_speed(table, request.by, labels)
     else:
@@ -143,8 +136,12 @@ def _print_table(settings: Settings, request: Request, found: Report) -> None:
         if isinstance(table, CallTable):
             report_tables.print_calls(table.rows, unit, paid, preferences, labels, sort)
             if table.groups > len(table.rows):
-                end = "first" if sort else "last"
-                say(f"The {end} {len(table.rows)} of {table.groups:,}. See --limit.", dim=True)
+                shown = (
+                    _("The first {n} of {total:,}. See --limit.")
+                    if sort
+                    else _("The last {n} of {total:,}. See --limit.")
+                )
+                say(shown.format(n=len(table.rows), total=table.groups), dim=True)
         else:
             report_tables.print_usage(table, request.by, unit, paid, preferences, labels, sort)
         if "product" not in request.by:
@@ -178,24 +175,3 @@ def _heading(selection: Selection, names: list[str]) -> dict[str, object]:
         "currency": preferences.currency,
         "credits_currency": preferences.credits_currency,
     }
-
-
-def _print_nothing(settings: Settings, selection: Selection) -> None:
-    if selection != Selection(selection.preferences):
-        click.echo("No calls match this range and these filters.")
-        return
-    if settings.lake:
-        click.echo("No hub has published a call to the lake yet.")
-        return
-    click.echo("No calls yet. Looked in:")
-    roots = settings.roots()
-    for root in roots:
-        click.echo(f"  {root.kind:<{max(len(r.kind) for r in roots)}}  {text(root.path)}")
-    products = listed(selection.preferences.product_titles.values(), "or") or "a coding agent"
-    click.echo(
-        "\nNext:\n"
-        f"  Use {products},\n"
-        "  then run `buddyledger` again.\n"
-        "  For files elsewhere: `buddyledger scan --help` lists a roots option for each.\n"
-        "  To receive telemetry too: run `buddyledger setup`."
-    )

@@ -54,8 +54,8 @@ def command(
     never replaces your status line, or an exporter that you or an administrator have set.
 
     \b
-    Examples: buddyledger setup
-              buddyledger setup codex --undo
+    Example: buddyledger setup
+             buddyledger setup codex --undo
     """
 
     def consent(question: str) -> bool:

@@ -37,7 +37,7 @@ def test_one_product_without_credits_sees_none_and_a_list_price(mixed):
 
 def test_the_empty_report_names_the_products_that_are_read(product):
     shown = product.run("--disabled-products", "codex")
-    assert "CodeBuddy, WorkBuddy, Claude Code, Gemini CLI or Qwen Code" in shown
+    assert "Claude Code" in shown and "Codex" not in shown and len(shown.splitlines()) <= 10
     assert ".qwen" in shown and ".codex" not in shown
 
 

@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import os
 from datetime import UTC, date, datetime
 from zoneinfo import ZoneInfo
 
@@ -77,6 +78,11 @@ def test_a_cycle_day_beyond_a_months_end_falls_on_its_last_day(local):
         ("7d", False, "2026-09-24T00:00"),
         ("12h", False, "2026-09-29T13:00"),
         ("today", False, "2026-09-30T00:00"),
+        ("今天", False, "2026-09-30T00:00"),
+        ("昨天", True, "2026-09-30T00:00"),
+        ("上周", False, "2026-09-21T00:00"),
+        ("上月", False, "2026-08-01T00:00"),
+        ("7天", False, "2026-09-24T00:00"),
         ("2026-09-01", True, "2026-09-02T00:00"),
         ("2026-12", True, "2027-01-01T00:00"),
         ("2026-09-01T01:00Z", False, "2026-09-01T09:00"),
@@ -112,6 +118,7 @@ def named(product):
     "flags", ["--by project", "--by day,project,session", "--calls", "--speed", "--unit money"]
 )
 def test_tables_fit_80_columns_and_carry_no_escape_into_a_pipe(named, flags):
+    named.env["COLUMNS"] = "80"
     text = named.run(*flags.split())
     assert max(map(width_of, text.splitlines())) <= 80
     assert "\x1b" not in text
@@ -159,7 +166,7 @@ def test_speed_has_medians_and_p95_by_model(product):
 
 def test_without_data_it_says_where_it_looked_and_what_to_do(product):
     text = product.run()
-    assert str(product.home / ".codebuddy") in text
+    assert os.path.join("~", ".codebuddy") in text
     assert "buddyledger setup" in text
     assert product.json()["total"]["calls"] == 0
 
