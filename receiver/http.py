@@ -1,7 +1,6 @@
 """OTLP over HTTP."""
 
 import asyncio
-import zlib
 from collections.abc import Callable
 from functools import partial
 from typing import get_args
@@ -14,14 +13,20 @@ from google.rpc import status_pb2
 
 from buddyledger.internal.addresses import URL, is_loopback
 from buddyledger.model.signals import Signal
+from buddyledger.receiver.compression import CODECS
 from buddyledger.receiver.exports import Encoding
-from buddyledger.receiver.service import CODES, RETRY_SECONDS, Peer, Refusal, Service
+from buddyledger.receiver.service import (
+    CODES,
+    RETRY_SECONDS,
+    SMALL_BODY_BYTES,
+    Peer,
+    Refusal,
+    Service,
+)
 
 BODY_SECONDS = 30
 IDLE_SECONDS = 60
 _TYPES: dict[str, Encoding] = {"application/json": "json", "application/x-protobuf": "protobuf"}
-_WINDOW_BITS = {"gzip": 31, "deflate": 15}
-_INFLATE_BYTES = 2**20
 _UNIMPLEMENTED, _INVALID_ARGUMENT = 12, 3
 
 
@@ -54,14 +59,17 @@ async def _handle(service: Service, signal: Signal, request: web.Request) -> web
         return _error(405, _UNIMPLEMENTED, "use POST", encoding, {"Allow": "POST"})
     if encoding is None:
         return _error(415, _INVALID_ARGUMENT, f"send {' or '.join(_TYPES)}", encoding)
-    if compression != "identity" and compression not in _WINDOW_BITS:
-        return _error(415, _INVALID_ARGUMENT, "compress with gzip or not at all", encoding)
+    if compression != "identity" and compression not in CODECS:
+        message = f"compress with {', '.join(CODECS)} or not at all"
+        return _error(415, _INVALID_ARGUMENT, message, encoding)
     try:
         origin = service.admit(request.headers.get("Authorization"), peer_of(request))
         if origin.user is None and _is_from_another_site(request):
             raise Refusal("forbidden", "a page of another site may not send without a token")
         with service.room() as hold:
-            body = await _read_body(request, _WINDOW_BITS.get(compression), hold)
+            body = await _read_body(request, hold)
+            if body and compression in CODECS:
+                body = await service.decompress(body, compression, hold)
             return _answer(200, await service.export(signal, body, encoding, origin), encoding)
     except Refusal as refusal:
         service.count("refused", 1)
@@ -82,40 +90,20 @@ def _is_from_another_site(request: web.Request) -> bool:
     return site is not None and not ((url := URL.fullmatch(site)) and is_loopback(url[1]))
 
 
-async def _read_body(
-    request: web.Request, window_bits: int | None, hold: Callable[[int], None]
-) -> bytes:
-    if (request.content_length or 0) > _INFLATE_BYTES:
+async def _read_body(request: web.Request, hold: Callable[[int], None]) -> bytes:
+    if (request.content_length or 0) > SMALL_BODY_BYTES:
         hold(request.content_length or 0)
     pieces: list[bytes] = []
-    inflater = zlib.decompressobj(window_bits or 15)
-    size = received = 0
+    size = 0
     try:
         async with asyncio.timeout(BODY_SECONDS):
-            while data := await request.content.readany():
-                received += len(data)
-                while data:
-                    if not window_bits:
-                        piece, data = data, b""
-                    else:
-                        if inflater.eof:  # Gzip members may follow one another.
-                            inflater = zlib.decompressobj(window_bits)
-                        piece = inflater.decompress(data, _INFLATE_BYTES)
-                        data = inflater.unused_data or inflater.unconsumed_tail
-                    size += len(piece)
-                    hold(max(size, received))
-                    pieces.append(piece)
-                    if data:
-                        await asyncio.sleep(0)
-        if window_bits and received:
-            pieces.append(inflater.flush())
-            if not inflater.eof:
-                raise zlib.error
+            while piece := await request.content.readany():
+                size += len(piece)
+                hold(size)
+                pieces.append(piece)
     except TimeoutError:
         # Not 408, after which an exporter drops its batch.
         raise Refusal("unavailable", f"the body took more than {BODY_SECONDS} seconds") from None
-    except zlib.error:
-        raise Refusal("malformed", "the compressed body is damaged or cut short") from None
     except (OSError, HttpProcessingError, web.RequestPayloadError):
         raise Refusal("malformed", "the body was cut short") from None
     return b"".join(pieces)

@@ -17,6 +17,7 @@ from buddyledger.model.errors import InvalidRecord
 from buddyledger.model.policy import Policy
 from buddyledger.model.records import Batch, Diagnostic
 from buddyledger.model.signals import Signal
+from buddyledger.receiver.compression import decompress
 from buddyledger.receiver.exports import Encoding, Export, Origin, Readers, read_export
 from buddyledger.sdk.jsontext import MAX_RECORD_BYTES
 
@@ -94,7 +95,7 @@ class Service:
         def hold(size: int) -> None:
             nonlocal held
             if size > MAX_RECORD_BYTES:
-                raise Refusal("too_large", f"the body exceeds {MAX_RECORD_BYTES // 2**20} MiB")
+                raise _too_large()
             large = size > SMALL_BODY_BYTES
             self._held[held > SMALL_BODY_BYTES] -= held
             self._held[large] += size
@@ -106,6 +107,16 @@ class Service:
             yield hold
         finally:
             self._held[held > SMALL_BODY_BYTES] -= held
+
+    async def decompress(self, body: bytes, compression: str, hold: Callable[[int], None]) -> bytes:
+        # Most exports are small, and need not queue behind a large one.
+        content = await self._decode(decompress, body, compression, SMALL_BODY_BYTES)
+        if content is None:
+            content = await self._decode(decompress, body, compression, MAX_RECORD_BYTES, slow=True)
+        if content is None:
+            raise _too_large()
+        hold(len(content))
+        return content
 
     async def export(
         self, signal: Signal, body: bytes, encoding: Encoding, origin: Origin
@@ -120,15 +131,21 @@ class Service:
             self.count("skipped", export.rejected)
         return _answer(signal, export, gap)
 
-    async def _decode(self, decoder: Callable[..., T], body: bytes, *more: Any) -> T:
+    async def _decode(
+        self, decoder: Callable[..., T], body: bytes, *more: Any, slow: bool = False
+    ) -> T:
         try:
-            if len(body) <= SMALL_BODY_BYTES // 4:
+            if not slow and len(body) <= SMALL_BODY_BYTES // 4:
                 return decoder(body, *more)
             loop = asyncio.get_running_loop()
             return await loop.run_in_executor(self._decoder_thread, decoder, body, *more)
         except InvalidRecord as error:
             reason: Reason = "too_large" if error.code == "too_large" else "malformed"
             raise Refusal(reason, f"the export was refused: {error}") from None
+
+
+def _too_large() -> Refusal:
+    return Refusal("too_large", f"the body exceeds {MAX_RECORD_BYTES // 2**20} MiB")
 
 
 def _reject_disabled(export: Export, policy: Policy, origin: Origin) -> None:

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
+import cramjam
 import grpc
 import pytest
 from aiohttp import web
@@ -75,6 +76,13 @@ def test_gzip_bombs_at_once(sidecar):
         replies = pool.map(lambda _: sidecar.post(body, {"Content-Encoding": "gzip"}), range(8))
         assert {reply.status for reply in replies} <= {413, 503}
     assert sidecar.post(body, {"Content-Encoding": "gzip"}).status == 413
+
+
+@pytest.mark.parametrize("name", ["zstd", "lz4", "x-snappy-framed"])
+def test_other_bombs(sidecar, name):
+    codec = getattr(cramjam, "snappy" if "snappy" in name else name)
+    body = bytes(codec.compress(bytes(MIB))) * 1100  # Frames may follow one another.
+    assert sidecar.post(body, {"Content-Encoding": name}).status == 413
 
 
 def test_a_gzip_bomb_over_grpc(sidecar):
