@@ -26,6 +26,9 @@ _OWN_LABELS = (
     *("call_id", "grain", "status", "sources", "credits"),
     *("host_app", "project", "turn_id", "purpose", "machine"),
 )
+# The conventions require a provider, which they define as the API that the client speaks. A call
+# that states none gets its product's, or else the product's own name.
+_PROVIDERS = {"claude-code": "anthropic", "codex": "openai", "gemini-cli": "gcp.gemini"}
 _STANDARD_COUNTS = {
     "input_tokens": "gen_ai.usage.input_tokens",
     "output_tokens": "gen_ai.usage.output_tokens",
@@ -97,10 +100,10 @@ def _sidecar(user: str | None, stretch: Stretch | None) -> Resource:
 
 def call_span(call: Call) -> ReadableSpan:
     waited, failed = call.first_token_ms, call.status == "error"
-    requested = call.requested_model or call.model
+    requested, product = call.requested_model or call.model, call.product or "unknown"
     attributes = {
         "gen_ai.operation.name": "chat",
-        "gen_ai.provider.name": call.provider,
+        "gen_ai.provider.name": call.provider or _PROVIDERS.get(product, product),
         "gen_ai.request.model": requested,
         "gen_ai.response.model": call.model,
         "gen_ai.response.id": call.request_id,

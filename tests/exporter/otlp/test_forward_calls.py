@@ -51,6 +51,7 @@ def test_a_call_is_a_standard_genai_span(store, protocol):
         (span,) = store.forward(backend, **settings)
     assert {name: value for name, value in span.items() if name.startswith("gen_ai")} == {
         "gen_ai.operation.name": "chat",
+        "gen_ai.provider.name": "codebuddy",
         "gen_ai.request.model": "auto",
         "gen_ai.response.model": "hy3",
         "gen_ai.response.id": long_id("a"),
@@ -71,6 +72,14 @@ def test_a_call_is_a_standard_genai_span(store, protocol):
     assert span["resource"] == {"service.name": "codebuddy", "team": "core"}
     read_back = read_export(backend.requests[0].body, "protobuf", Origin(), READERS)
     assert [o.counts for o in read_back.batch.observations] == [counts]
+
+
+def test_the_provider_is_the_stated_one_or_else_the_products(store, backend):
+    store.take(
+        observed("a", 1, product="claude-code"), observed("b", 2, product="codex", provider="azure")
+    )
+    spans = store.forward(backend, forward_mode="calls", forward_products=("claude-code", "codex"))
+    assert sorted(span["gen_ai.provider.name"] for span in spans) == ["anthropic", "azure"]
 
 
 def test_a_failed_call_goes_as_an_error_without_counts(store, backend):
