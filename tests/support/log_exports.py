@@ -34,13 +34,13 @@ def logs(*records, resource=None):
     return {"resourceLogs": [group | {"scopeLogs": [{"logRecords": list(records)}]}]}
 
 
-def as_message(export):
+def as_message(export, kind=ExportLogsServiceRequest):
     def with_base64_ids(item):
-        ids = (name for name in ("traceId", "spanId") if name in item)
+        ids = (name for name in ("traceId", "spanId", "parentSpanId") if item.get(name))
         return item | {name: base64.b64encode(bytes.fromhex(item[name])).decode() for name in ids}
 
     converted = json.loads(json.dumps(export), object_hook=with_base64_ids)
-    return json_format.ParseDict(converted, ExportLogsServiceRequest(), ignore_unknown_fields=True)
+    return json_format.ParseDict(converted, kind(), ignore_unknown_fields=True)
 
 
 def post(sidecar, body, encoding="json", signal="logs", token=None):

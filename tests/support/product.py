@@ -40,31 +40,16 @@ class Reply(NamedTuple):
         return json.loads(self.body)
 
 
-class Sidecar:
-    def __init__(self, product, *flags, http_port=None, grpc_port=None, tls=None, prefix=()):
-        self.http_port, self.grpc_port = http_port or free_port(), grpc_port or free_port()
-        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.http_port}"
-        self._tls, self._log = tls, product.root / f"serve-{self.http_port}.log"
-        ports = ["--http-port", str(self.http_port), "--grpc-port", str(self.grpc_port)]
-        with self._log.open("ab") as log:
-            self.process = subprocess.Popen(
-                [*prefix, COMMAND, "serve", *ports, *map(str, flags)],
-                env=product.env,
-                cwd=product.root,
-                stdout=log,
-                stderr=log,
-            )
+class Server:
+    """A process that takes OTLP on loopback."""
+
+    def __init__(self, log, http_port, grpc_port, tls):
+        self._log, self.http_port, self.grpc_port, self._tls = log, http_port, grpc_port, tls
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{http_port}"
 
     @property
     def log(self):
         return self._log.read_text(encoding="utf-8")
-
-    def is_up(self):
-        assert self.process.poll() is None, self.log
-        try:
-            return self.request("GET", "/healthz").status == 200
-        except OSError:
-            return False
 
     def request(self, method, path, body=None, headers=None):
         if self._tls:
@@ -91,6 +76,29 @@ class Sidecar:
     def kill(self):
         self.process.kill()
         self.process.wait(60)
+
+
+class Sidecar(Server):
+    def __init__(self, product, *flags, http_port=None, grpc_port=None, tls=None, prefix=()):
+        http_port = http_port or free_port()
+        log = product.root / f"serve-{http_port}.log"
+        super().__init__(log, http_port, grpc_port or free_port(), tls)
+        ports = ["--http-port", str(self.http_port), "--grpc-port", str(self.grpc_port)]
+        with self._log.open("ab") as log:
+            self.process = subprocess.Popen(
+                [*prefix, COMMAND, "serve", *ports, *map(str, flags)],
+                env=product.env,
+                cwd=product.root,
+                stdout=log,
+                stderr=log,
+            )
+
+    def is_up(self):
+        assert self.process.poll() is None, self.log
+        try:
+            return self.request("GET", "/healthz").status == 200
+        except OSError:
+            return False
 
 
 class Product:

@@ -1,6 +1,7 @@
 """Runs the real CodeBuddy CLI against a live sidecar, and prints what the model server billed.
 
 Start it with `run_isolated`. It takes a scratch folder, the client, and more folders for PATH.
+With `--collector` among them, the client exports through the OpenTelemetry Collector.
 """
 
 import json
@@ -9,11 +10,13 @@ import shlex
 import subprocess
 import sys
 import threading
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+from support.collector import Collector
 from support.isolation import bring_up_loopback
-from support.product import CANARY, Product
+from support.product import CANARY, Product, eventually
 
 MODEL = "deepseek-chat"
 
@@ -62,7 +65,23 @@ class Model(BaseHTTPRequestHandler):
         self.wfile.write(b"data: [DONE]\n\n")
 
 
-def main(root, client, *folders):
+@contextmanager
+def directly(product):
+    with product.serving():
+        yield product.run("env", "--shell", "bash")
+
+
+@contextmanager
+def through_collector(product):
+    with product.serving() as sidecar:
+        with Collector(product.root, sidecar.http_port).running() as collector:
+            yield product.run("env", "--shell", "bash", "--endpoint", collector.url)
+            # The Collector acknowledges a span before the sidecar has it.
+            eventually(lambda: not product.rows("FROM calls WHERE sources NOT LIKE 'span%'"))
+        assert CANARY.encode() not in collector.on_disk()
+
+
+def main(route, root, client, *folders):
     bring_up_loopback()
     server = ThreadingHTTPServer(("127.0.0.1", 0), Model)
     server.rng, server.billed = random.Random(1), []
@@ -86,8 +105,7 @@ def main(root, client, *folders):
         {"description": "Look", "prompt": CANARY, "subagent_type": "general-purpose"},
     )
 
-    with product.serving():
-        functions = product.run("env", "--shell", "bash")
+    with route(product) as functions:
         for server.script, flags in (
             ([delegate, read], ["-y"]),
             ([], ["--continue", "--fork-session"]),
@@ -108,4 +126,5 @@ def main(root, client, *folders):
 
 
 if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:]))
+    paths = [Path(argument) for argument in sys.argv[1:] if argument != "--collector"]
+    main(through_collector if "--collector" in sys.argv else directly, *paths)

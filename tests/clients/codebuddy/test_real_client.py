@@ -12,6 +12,10 @@ def from_pypi():
     return [Path(find_spec("codebuddy_agent_sdk").origin).parent / "bin" / "codebuddy-headless"]
 
 
+def through_collector():
+    return ["--collector", *from_pypi()]
+
+
 def from_npm():
     client = installed() / "node_modules/@tencent-ai/agent-sdk/cli/bin/codebuddy"
     return [client, installed() / "node" / "bin"]
@@ -21,6 +25,7 @@ def from_npm():
     "client",
     [
         pytest.param(from_pypi, marks=pytest.mark.slow),
+        pytest.param(through_collector, marks=pytest.mark.collector),
         pytest.param(from_npm, marks=pytest.mark.real_clients),
     ],
 )
