@@ -8,7 +8,7 @@ import click
 from buddyledger.app.cli import budget_notes, window_notes
 from buddyledger.app.cli.fitting import cut
 from buddyledger.app.cli.tables import heading, terminal_width
-from buddyledger.app.window_words import colour_of, used_share, window_name
+from buddyledger.app.window_words import used_share, window_name
 from buddyledger.internal.i18n import _
 from buddyledger.internal.text import UNKNOWN, padded, width_of
 from buddyledger.reports.budgets.setting import ALLOWANCE
@@ -47,10 +47,7 @@ def limit_lines(found: Overview, preferences: Preferences, now: datetime, most: 
 def _line(limit: _Limit, name_width: int, verdict_width: int) -> str:
     """The parts that fit, the most needed first."""
     share = UNKNOWN if limit.share is None else used_share(limit.share)
-    filled = round(min(limit.share or 0, 1) * _GAUGE)
-    gauge = click.style("█" * filled, fg=limit.colour) + click.style(
-        "·" * (_GAUGE - filled), dim=True
-    )
+    gauge = window_notes.gauge(limit.share, limit.colour, _GAUGE)
     alarm = limit.colour if limit.colour in _URGENCY else None
     line = (
         f"{padded(cut(limit.name, name_width), name_width)} {click.style(f'{share:>5}', fg=alarm)}"
@@ -79,17 +76,10 @@ def _of_window(
 
 
 def _of_budget(state: BudgetState, preferences: Preferences) -> _Limit:
-    colour = colour_of(state.share or 0)
-    if state.spent or state.share is None:
-        verdict = _("limit reached") if state.spent else _("unknown")
-    elif state.runs_out_on:
-        verdict = _("runs out on {day}").format(day=state.runs_out_on[5:])
-    else:
-        verdict = _("unmatched") if state.unmatched else _("lasts")
     return _Limit(
         _("Credit allowance") if state.name == ALLOWANCE else budget_notes.name_of(state),
         state.share,
-        "yellow" if colour == "green" and (state.runs_out_on or state.unmatched) else colour,
-        verdict,
+        window_notes.budget_colour(state),
+        window_notes.budget_verdict(state),
         budget_notes.used_of_limit(state, preferences.currency),
     )

@@ -5,18 +5,38 @@ from collections.abc import Mapping, Sequence
 import click
 
 from buddyledger.app.cli import why_words
-from buddyledger.app.cli.report_tables import currency_symbol
-from buddyledger.app.cli.tables import Cell, print_table, say
+from buddyledger.app.cli.fitting import cut
+from buddyledger.app.cli.report_tables import as_amount, currency_symbol
+from buddyledger.app.cli.tables import Cell, print_table, say, terminal_width
 from buddyledger.app.cli.why_words import share
-from buddyledger.internal.text import Figure, amount, count, counted, text
+from buddyledger.internal.i18n import N_, _, ngettext
+from buddyledger.internal.text import Figure, amount, count, padded, text, width_of
 from buddyledger.reports.query.selection import Preferences
-from buddyledger.reports.why.figures import CostlySession, Portion, Spending
-from buddyledger.reports.why.findings import find
+from buddyledger.reports.why.explanations import Explanation
+from buddyledger.reports.why.figures import CostlySession, Portion
 from buddyledger.reports.why.rounding import round_to_total
 
 _MOST_TOOLS = 3
 _MOST_MODELS = 3
 _MOST_RANKED = 2  # Sessions, and as many turns.
+_SHORTEST_NAME = 8
+_TITLES = {
+    "tokens": N_("Tokens"),
+    "points": N_("Points"),
+    "money": N_("Cost"),
+    "credits": N_("Credits"),
+}
+_AMOUNTS = {
+    "tokens": N_("{amount} tokens"),
+    "points": N_("{amount} points"),
+    "credits": N_("{amount} credits"),
+}
+_UNKNOWN_AMOUNTS = {
+    "tokens": N_("unknown tokens"),
+    "points": N_("unknown points"),
+    "money": N_("unknown cost"),
+    "credits": N_("unknown credits"),
+}
 
 
 class _Rounded(Portion, kw_only=True):
@@ -24,14 +44,24 @@ class _Rounded(Portion, kw_only=True):
 
 
 class Screen:
-    """`short` has the short ids of the sessions and turns."""
+    """`short` has the short ids of the sessions and turns.
+
+    Beside credits, money is called a list price, so that nobody takes it for the bill.
+    """
 
     def __init__(
-        self, spending: Spending, preferences: Preferences, short: Mapping[str, str]
+        self,
+        explanation: Explanation,
+        preferences: Preferences,
+        short: Mapping[str, str],
+        *,
+        beside_credits: bool,
     ) -> None:
-        self._spending, self._preferences, self._short = spending, preferences, short
+        self._explanation, self._preferences, self._short = explanation, preferences, short
+        self._spending = spending = explanation.spending
         self._unit = unit = spending.unit
-        self._measure = ["Cost" if unit == "money" else unit.capitalize(), "Share"]
+        self._is_list_price = beside_credits and unit == "money"
+        self._measure = [_("List price") if self._is_list_price else _(_TITLES[unit]), _("Share")]
         small = unit == "money" and (spending.amount or 0) < 1
         self._digits = 0 if unit in ("tokens", "points") else 4 if small else 2
         self._parts = self._rounded(spending.parts, Portion(amount=spending.amount, share=1))
@@ -39,18 +69,36 @@ class Screen:
         nothing = Portion(amount=None if spending.amount is None else 0, share=0)
         self._results = shown.get("tool_results", nothing)
 
-    def print_heading(self, period: str, *, at_least: bool) -> None:
-        found = self._spending
-        whole = f"unknown {self._measure[0].lower()}"
-        if found.amount is not None:
-            whole = ("at least " if at_least else "") + self._in_words(found.amount)
-        calls, sessions = counted(found.total.calls, "call"), found.session_count
-        within = f" and {counted(sessions, 'session')}" if sessions > 1 else ""
-        say(f"{period}: {whole} in {calls}{within}.")
+    def whole(self) -> str:
+        """The total in words, with the bill for credits that have a price."""
+        found, preferences = self._spending, self._preferences
+        if found.amount is None:
+            return _(_UNKNOWN_AMOUNTS[self._unit])
+        words = self._in_words(found.amount)
+        if self._is_list_price:
+            return _("{amount} at list prices").format(amount=words)
+        if self._unit == "credits" and found.total.credits_cost is not None:
+            bill = as_amount(found.total, "bill", preferences).full
+            words = _("{credits} (a bill of {bill})").format(credits=words, bill=bill)
+        is_bound = self._unit == "credits" and self._explanation.footnotes.credits.unreported_calls
+        return _("at least {amount}").format(amount=words) if is_bound else words
+
+    def total(self) -> str:
+        """The total with its calls and sessions, as the end of a sentence."""
+        sessions = self._spending.session_count
+        words = (
+            _("{amount} in {calls} and {sessions:,} sessions.")
+            if sessions > 1
+            else _("{amount} in {calls}.")
+        )
+        calls = why_words.calls(self._spending.total.calls)
+        return words.format(amount=self.whole(), calls=calls, sessions=sessions)
 
     def print_all(self, limit: int | None) -> None:
-        for finding in find(self._spending):
+        for finding in self._explanation.findings:
             say(why_words.sentence(finding, self._in_words, self._short), "* ")
+        if cheaper := self._explanation.cheaper_model:
+            say(why_words.saving(cheaper, self._in_words), "* ")
         self._print_parts()
         self._print_breaks()
         self._print_costliest(limit or _MOST_RANKED)
@@ -59,7 +107,7 @@ class Screen:
     def print_tools(self, limit: int | None) -> None:
         tools = self._spending.tools
         if not tools:
-            say("No call of a main agent names a tool. Only the clients' own files do.")
+            say(_("No call of a main agent names a tool. Only the clients' own files do."))
             return
         rows: list[list[Cell]] = [
             [text(row.tool), count(row.uses), count(row.added_tokens), *cells]
@@ -68,44 +116,50 @@ class Screen:
         sums = count(sum(row.uses for row in tools)), count(sum(row.added_tokens for row in tools))
         click.echo()
         print_table(
-            ["Tool", "Uses", "Added tokens", *self._measure],
+            [_("Tool"), _("Uses"), _("Added tokens"), *self._measure],
             rows[:limit],
-            total=["Tool results", *sums, *self._cells(self._results, estimated=True)],
+            total=[_("Tool results"), *sums, *self._cells(self._results, estimated=True)],
         )
-        say(
+        note = _(
             "~ marks an estimate: what the main agents paid for a tool's results, when they were "
-            "new and each time they were carried.",
-            dim=True,
+            "new and each time they were carried."
         )
+        say(note, dim=True)
 
     def print_ranking(self, kind: str) -> None:
         rows, number = self._ranking(kind)
-        header = [kind.capitalize(), "Start", "Project", "Calls", *self._measure]
-        self._table(header, [self._ranked(row) for row in rows], names=3)
+        self._ranking_table(
+            _("Turn") if kind == "turn" else _("Session"), [self._ranked(row) for row in rows]
+        )
         if number > len(rows):
-            say(f"The costliest {len(rows):,} of {number:,}. See --limit.", dim=True)
+            words = _("The costliest {shown:,} of {all:,}. See --limit.")
+            say(words.format(shown=len(rows), all=number), dim=True)
         elif not rows:
-            say(f"No call names its {kind}.")
+            say(_("No call names its turn.") if kind == "turn" else _("No call names its session."))
 
     def _print_parts(self) -> None:
         rows: list[list[Cell]] = []
         for part, shown in zip(self._spending.parts, self._parts, strict=True):
             cells = self._cells(shown, estimated=part.estimated)
-            rows.append([why_words.PARTS[part.part], *cells])
+            rows.append([_(why_words.PARTS[part.part]), *cells])
             if part.part == "tool_results":
                 rows += self._largest_tools()
-        self._table(["Where it went", *self._measure], rows)
+        self._table([_("Where it went"), *self._measure], rows)
 
     def _largest_tools(self) -> list[list[Cell]]:
         tools = [row for row in self._spending.tools if row.amount]
         named = tools if len(tools) <= _MOST_TOOLS + 1 else tools[:_MOST_TOOLS]
         labels = [
-            f"{text(row.tool)}, {counted(row.uses, 'use') if row.uses else 'used earlier'}"
+            (
+                ngettext("{tool}, {n:,} use", "{tool}, {n:,} uses", row.uses)
+                if row.uses
+                else _("{tool}, used earlier")
+            ).format(tool=text(row.tool), n=row.uses)
             for row in named
         ]
         portions: list[Portion] = [*named]
         if rest := tools[len(named) :]:
-            labels.append(counted(len(rest), "other tool"))
+            labels.append(_("{n:,} other tools").format(n=len(rest)))
             total, part = sum(r.amount or 0 for r in rest), sum(r.share or 0 for r in rest)
             portions.append(Portion(amount=total, share=part))
         figures = self._shares_of_results(portions)
@@ -117,22 +171,36 @@ class Screen:
     def _print_breaks(self) -> None:
         rows = [
             [
-                why_words.CAUSES[row.cause],
+                _(why_words.CAUSES[row.cause]),
                 count(row.breaks),
                 count(row.resent_tokens),
                 *self._cells(row, estimated=True),
             ]
             for row in self._spending.cache_breaks
         ]
-        self._table(["Of that, cache breaks", "Calls", "Tokens resent", *self._measure], rows)
+        header = [_("Of that, cache breaks"), _("Calls"), _("Tokens resent")]
+        self._table([*header, *self._measure], rows)
 
     def _print_costliest(self, limit: int) -> None:
         rows = []
-        for kind in ("session", "turn"):
+        words = {"session": _("session"), "turn": _("turn")}
+        width = max(map(width_of, words.values()))
+        for kind, word in words.items():
             for row in self._ranking(kind)[0][:limit]:
                 name, *rest = self._ranked(row)
-                rows.append([f"{kind:<7} {name}", *rest])
-        self._table(["Costliest", "Start", "Project", "Calls", *self._measure], rows, names=3)
+                rows.append([f"{padded(word, width)} {name}", *rest])
+        self._ranking_table(_("Costliest"), rows)
+
+    def _ranking_table(self, title: str, rows: list[list[Cell]]) -> None:
+        """The projects' names give way, so that a row stays on one line."""
+        header = [title, _("Start"), _("Project"), _("Calls"), *self._measure]
+        widths = [
+            max(width_of(cell if isinstance(cell, str) else cell.full) for cell in column)
+            for column in zip(header, *rows, strict=True)
+        ]
+        room = max(terminal_width() - sum(widths) + widths[2] - len(widths), _SHORTEST_NAME)
+        fitted = [[*row[:2], cut(str(row[2]), room), *row[3:]] for row in rows]
+        self._table(header, fitted, names=3)
 
     def _ranking(self, kind: str) -> tuple[Sequence[CostlySession], int]:
         """The costliest sessions or turns, and how many there are in all."""
@@ -148,7 +216,7 @@ class Screen:
     def print_models(self, limit: int | None) -> None:
         models = self._spending.models
         has_credits = any(row.credits is not None for row in models)
-        rates = ["Credits/M tokens", "Credits/call"] * has_credits
+        rates = [_("Credits/M tokens"), _("Credits/call")] * has_credits
         rows = [
             [
                 text(row.model),
@@ -159,9 +227,12 @@ class Screen:
             ]
             for row in models[:limit]
         ]
-        self._table(["Model", "Calls", *rates, *self._measure], rows)
+        self._table([_("Model"), _("Calls"), *rates, *self._measure], rows)
         if more := len(models) - len(rows):
-            say(f"And {counted(more, 'more model')}. See --limit.", dim=True)
+            words = ngettext(
+                "And {n:,} more model. See --limit.", "And {n:,} more models. See --limit.", more
+            )
+            say(words.format(n=more), dim=True)
 
     def _table(self, header: list[str], rows: Sequence[Sequence[Cell]], names: int = 1) -> None:
         if rows:
@@ -188,15 +259,15 @@ class Screen:
         if is_some and not round(value, self._digits):
             return ["<" + self._figure(10**-self._digits).full, part]
         figure, mark = self._figure(value), "~" if estimated else ""
-        return [Figure(mark + figure.full, mark + figure.short), part]
+        return [figure._replace(full=mark + figure.full, short=mark + figure.short), part]
 
     def _figure(self, value: float) -> Figure:
         if not self._digits:
             return count(value)
         symbol = currency_symbol(self._preferences) if self._unit == "money" else ""
         full = f"{symbol}{value:,.{self._digits}f}"
-        return Figure(full, amount(value, symbol).short if value >= 1000 else full)
+        return Figure(full, amount(value, symbol).short if value >= 1000 else full, is_amount=True)
 
     def _in_words(self, value: float) -> str:
         figure = self._figure(value).full
-        return figure if self._unit == "money" else f"{figure} {self._unit}"
+        return figure if self._unit == "money" else _(_AMOUNTS[self._unit]).format(amount=figure)

@@ -2,59 +2,107 @@
 
 from collections.abc import Callable, Mapping
 
-from buddyledger.internal.text import count, counted, text
+from buddyledger.internal.i18n import N_, _, ngettext
+from buddyledger.internal.text import count, text
 from buddyledger.reports.why import findings
+from buddyledger.reports.why.figures import CheaperModel
 
 PARTS = {
-    "context": "Context carried from call to call",
-    "tool_results": "Tool results, new and carried",
-    "new_input": "Other new input, such as prompts",
-    "output": "Output",
-    "reasoning": "Reasoning",
-    "subagents": "Subagents",
-    "compactions": "Compactions",
-    "background": "Titles and other background calls",
-    "without_counts": "Calls without counts",
+    "context": N_("Context carried from call to call"),
+    "tool_results": N_("Tool results, new and carried"),
+    "new_input": N_("Other new input, such as prompts"),
+    "output": N_("Output"),
+    "reasoning": N_("Reasoning"),
+    "subagents": N_("Subagents"),
+    "compactions": N_("Compactions"),
+    "background": N_("Titles and other background calls"),
+    "without_counts": N_("Calls without counts"),
 }
 CAUSES = {
-    "compaction": "After a compaction",
-    "model": "After a change of model",
-    "idle": "After a pause",
-    "other": "For no known reason",
+    "compaction": N_("After a compaction"),
+    "model": N_("After a change of model"),
+    "idle": N_("After a pause"),
+    "other": N_("For no known reason"),
 }
-_BREAKS = {
-    "idle_breaks": ("pause", "of over five minutes let the cache expire"),
-    "model_breaks": ("change", "of model lost the cache"),
-    "other_breaks": ("call", "missed the cache for no known reason"),
+_PART_FINDINGS = {
+    "reasoning": N_("Reasoning took about {cost}."),
+    "subagents": N_("Subagents took {cost}."),
+    "compactions": N_("Compactions took {cost}."),
 }
+InWords = Callable[[float], str]  # An amount with its unit.
 
 
 def share(value: float | None) -> str:
     return "-" if value is None else "<1%" if 0 < value < 0.005 else f"{value:.0%}"
 
 
-def sentence(
-    finding: findings.Finding, in_words: Callable[[float], str], short: Mapping[str, str]
-) -> str:
-    """`in_words` gives an amount with its unit, and `short` has the sessions' short ids."""
-    cost = f"{in_words(finding.amount)}, {share(finding.share)} of the total"
+def calls(number: int) -> str:
+    return ngettext("{n:,} call", "{n:,} calls", number).format(n=number)
+
+
+def _of_total(amount: float | None, part: float | None, in_words: InWords) -> str:
+    return _("{amount}, {share} of the total").format(
+        amount=in_words(amount or 0), share=share(part)
+    )
+
+
+def sentence(finding: findings.Finding, in_words: InWords, short: Mapping[str, str]) -> str:
+    """`short` has the sessions' short ids."""
+    cost = _of_total(finding.amount, finding.share, in_words)
     match finding:
         case findings.BreaksFinding():
-            noun, effect = _BREAKS[finding.kind]
-            again = f"Sending the context again took about {cost}."
-            return f"{counted(finding.breaks, noun)} {effect}. {again}"
+            cause = _breaks(finding.kind, finding.breaks).format(n=finding.breaks)
+            words = _("{cause}. Sending the context again took about {cost}.")
+            return words.format(cause=cause, cost=cost)
         case findings.ToolFinding():
-            return f"Results of {text(finding.tool)} took about {cost}."
+            words = _("Results of {tool} took about {cost}.")
+            return words.format(tool=text(finding.tool), cost=cost)
         case findings.LongContextFinding():
-            calls, size = counted(finding.calls, "call"), count(finding.above_tokens).full
-            return f"{calls} with a context of over {size} tokens took {cost}."
+            words, size = (
+                _("{calls} with a context of over {size} tokens took {cost}."),
+                count(finding.above_tokens).full,
+            )
+            return words.format(calls=calls(finding.calls), size=size, cost=cost)
         case findings.ModelFinding():
-            tokens = share(finding.token_share)
-            return f"{text(finding.model)} took {cost}, for {tokens} of the tokens."
+            words, tokens = (
+                _("{model} took {cost}, for {share} of the tokens."),
+                finding.token_share,
+            )
+            return words.format(model=text(finding.model), cost=cost, share=share(tokens))
         case findings.TurnFinding():
-            calls = counted(finding.calls, "call")
-            return f"One turn of {calls}, at {finding.local_time[:16]}, took {cost}."
+            words = _("One turn of {calls}, at {time}, took {cost}.")
+            return words.format(calls=calls(finding.calls), time=finding.local_time[:16], cost=cost)
         case findings.SessionFinding():
-            return f"One session, {text(short[str(finding.session_id)])}, took {cost}."
-    about = "about " if finding.kind == "reasoning" else ""
-    return f"{PARTS[finding.kind]} took {about}{cost}."
+            words = _("One session, {session}, took {cost}.")
+            return words.format(session=text(short[str(finding.session_id)]), cost=cost)
+    return _(_PART_FINDINGS[finding.kind]).format(cost=cost)
+
+
+def _breaks(kind: str, number: int) -> str:
+    if kind == "idle_breaks":
+        return ngettext(
+            "{n:,} pause of over five minutes let the cache expire",
+            "{n:,} pauses of over five minutes let the cache expire",
+            number,
+        )
+    if kind == "model_breaks":
+        return ngettext(
+            "{n:,} change of model lost the cache", "{n:,} changes of model lost the cache", number
+        )
+    return ngettext(
+        "{n:,} call missed the cache for no known reason",
+        "{n:,} calls missed the cache for no known reason",
+        number,
+    )
+
+
+def saving(cheaper: CheaperModel, in_words: InWords) -> str:
+    return _(
+        "{cheaper}, which you also use, would have saved about {cost}, on the {calls} of {model}. "
+        "That is an estimate for the same tokens."
+    ).format(
+        cheaper=text(cheaper.cheaper),
+        cost=_of_total(cheaper.amount, cheaper.share, in_words),
+        calls=calls(cheaper.calls),
+        model=text(cheaper.model),
+    )

@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from datetime import UTC, date, datetime, timedelta
+from itertools import groupby
+from typing import NamedTuple
 
 import click
 
 from buddyledger.app.cli.tables import say, terminal_width
 from buddyledger.app.window_words import colour_of, duration, used_share, window_name
 from buddyledger.internal.i18n import _
-from buddyledger.internal.text import UNKNOWN, amount, text, width_of
+from buddyledger.internal.text import UNKNOWN, amount, padded, text, width_of
 from buddyledger.reports.budgets.states import BudgetState
 from buddyledger.reports.query.periods import midnight
 from buddyledger.reports.query.selection import Preferences
@@ -16,6 +18,13 @@ from buddyledger.reports.windows import Window
 
 _BAR, _SHORTEST_BAR = 20, 5
 _GAP = "  "
+
+
+class _Row(NamedTuple):
+    title: str  # Of its subscription.
+    cells: list[str]
+    share: float | None = None
+    colour: str | None = None
 
 
 def subscription_name(window: Window, windows: Sequence[Window], preferences: Preferences) -> str:
@@ -46,6 +55,19 @@ def window_colour(window: Window) -> str | None:
     return "yellow" if colour == "green" and window.state == "runs_out" else colour
 
 
+def budget_verdict(state: BudgetState) -> str:
+    if state.spent or state.share is None:
+        return _("limit reached") if state.spent else _("unknown")
+    if state.runs_out_on:
+        return _("runs out on {day}").format(day=state.runs_out_on[5:])
+    return _("unmatched") if state.unmatched else _("lasts")
+
+
+def budget_colour(state: BudgetState) -> str:
+    colour = colour_of(state.share or 0)
+    return "yellow" if colour == "green" and (state.runs_out_on or state.unmatched) else colour
+
+
 def print_limits(
     windows: Sequence[Window],
     allowance: BudgetState | None,
@@ -53,74 +75,61 @@ def print_limits(
     now: datetime,
 ) -> None:
     """Each subscription's name stands above its rows, so that a long folder widens no column."""
-    rows = [_window_row(window, preferences, now) for window in windows]
-    titles = [subscription_name(window, windows, preferences) for window in windows]
-    shares = [(window.share, window_colour(window)) for window in windows]
-    if allowance:
-        rows.append(_allowance_row(allowance, preferences, now))
-        titles.append(_allowance_title(allowance))
-        colour = colour_of(allowance.share or 0)
-        is_short = colour == "green" and allowance.runs_out_on
-        shares.append((allowance.share, "yellow" if is_short else colour))
-    header = [_("Window"), _("Used"), _("Resets"), _("At this pace"), _("As of")]
-    widths = [max(map(width_of, column)) for column in zip(header, *rows, strict=True)]
+    rows = [_window_row(window, windows, preferences, now) for window in windows]
+    rows += [_allowance_row(allowance, preferences, now)] if allowance else []
+    header = _Row("", [_("Window"), _("Used"), _("Resets"), _("At this pace"), _("As of")])
+    columns = zip(*(row.cells for row in (header, *rows)), strict=True)
+    widths = [max(map(width_of, column)) for column in columns]
     room = min(terminal_width() - sum(widths) - len(_GAP) * len(widths), _BAR)
     bar_width = room if room >= _SHORTEST_BAR else 0
-
-    def line(cells: list[str], share: float | None = None, colour: str | None = None) -> str:
-        gaps = [" " * (width - width_of(cell)) for cell, width in zip(cells, widths, strict=True)]
-        name, used, resets, pace, age = cells
-        filled = int(min(share or 0, 1) * bar_width)  # Full only at the limit.
-        bar = click.style("█" * filled, fg=colour) + click.style(
-            "·" * (bar_width - filled), dim=True
-        )
-        return _GAP.join(
-            [
-                name + gaps[0],
-                gaps[1] + click.style(used, fg=colour),
-                *([" " * bar_width if cells is header else bar] if bar_width else []),
-                resets + gaps[2],
-                click.style(pace, fg=None if colour == "green" else colour) + gaps[3],
-                age,
-            ]
-        ).rstrip()
-
-    click.secho(click.unstyle(line(header)), dim=True)
-    for number, (row, title) in enumerate(zip(rows, titles, strict=True)):
-        if not number or title != titles[number - 1]:
-            click.secho(title, bold=True)
-        click.echo(line(row, *shares[number]))
+    click.secho(click.unstyle(_line(header, widths, " " * bar_width)), dim=True)
+    for title, own in groupby(rows, lambda row: row.title):
+        click.secho(title, bold=True)
+        for row in own:
+            click.echo(_line(row, widths, gauge(row.share, row.colour, bar_width)))
     if any(window.state in ("idle", "reset") for window in windows):
         click.echo()
         say(_("Use since a reading, as on another machine, shows after the next reply."), dim=True)
 
 
-def _window_row(window: Window, preferences: Preferences, now: datetime) -> list[str]:
+def gauge(share: float | None, colour: str | None, width: int) -> str:
+    """A bar that is full only at the limit."""
+    filled = int(min(share or 0, 1) * width)
+    bar = click.style("█" * filled, fg=colour) + click.style("·" * (width - filled), dim=True)
+    return bar if width else ""
+
+
+def _line(row: _Row, widths: list[int], bar: str) -> str:
+    name, _used, resets, pace, age = map(padded, row.cells, widths)
+    used = " " * (widths[1] - width_of(row.cells[1])) + click.style(row.cells[1], fg=row.colour)
+    pace = click.style(pace, fg=None if row.colour == "green" else row.colour)
+    return _GAP.join(filter(None, (name, used, bar, resets, pace, age))).rstrip()
+
+
+def _window_row(
+    window: Window, windows: Sequence[Window], preferences: Preferences, now: datetime
+) -> _Row:
     age = (now - window.read_at.replace(tzinfo=UTC)) / timedelta(minutes=1)
-    return [
+    cells = [
         _GAP + window_name(window.name, window.minutes),
         UNKNOWN if window.share is None else used_share(window.share),
         _reset(window.resets_at.replace(tzinfo=UTC), preferences, now),
         verdict(window, now),
         _("{duration} ago").format(duration=duration(age)) if age >= 1 else _("just now"),
     ]
+    title = subscription_name(window, windows, preferences)
+    return _Row(title, cells, window.share, window_colour(window))
 
 
-def _allowance_title(state: BudgetState) -> str:
-    used, limit = _sign(state) + amount(state.total).full, amount(state.limit).full
-    return _("Credit allowance: {used} of {limit}").format(used=used, limit=limit)
-
-
-def _allowance_row(state: BudgetState, preferences: Preferences, now: datetime) -> list[str]:
+def _allowance_row(state: BudgetState, preferences: Preferences, now: datetime) -> _Row:
+    title = _("Credit allowance: {used} of {limit}").format(
+        used=_sign(state) + amount(state.total).full, limit=amount(state.limit).full
+    )
     end = midnight(date.fromisoformat(state.last_day) + timedelta(1), preferences.zone)
-    if state.spent or state.share is None:
-        pace = _("limit reached") if state.spent else UNKNOWN
-    elif state.runs_out_on:
-        pace = _("runs out on {day}").format(day=state.runs_out_on[5:])
-    else:
-        pace = _("lasts")
     used = UNKNOWN if state.share is None else _sign(state) + used_share(state.share)
-    return [_GAP + _("this cycle"), used, _reset(end, preferences, now), pace, _("just now")]
+    resets, pace = _reset(end, preferences, now), budget_verdict(state)
+    cells = [_GAP + _("this cycle"), used, resets, pace, _("just now")]
+    return _Row(title, cells, state.share, budget_colour(state))
 
 
 def _sign(state: BudgetState) -> str:

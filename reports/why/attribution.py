@@ -33,6 +33,9 @@ _POINTS = {
 }
 # Credits come as one figure a call. They are shared as its list price is, or at these prices.
 _USUAL_PRICES = {"hit": 0.1, "missed": 1, "text": 4, "reasoning": 4}
+WEIGHTED_TOKENS = " + ".join(
+    f"({_TOKENS[part]})::DOUBLE * {price}" for part, price in _USUAL_PRICES.items()
+)
 _CREDITS = {
     part: f"if(cost_points > 0, ({_POINTS[part]})::DOUBLE, ({_TOKENS[part]})::DOUBLE * {price})"
     for part, price in _USUAL_PRICES.items()
@@ -113,7 +116,9 @@ def attribute(db: Connection, selection: Selection, measure: str) -> None:
 
 def _span(db: Connection, selection: Selection) -> Selection:
     """From the start of the earliest selected session up to the range's end."""
-    span = replace(selection, filters={})
+    span = Selection(
+        selection.preferences, selection.since, selection.until, horizon=selection.horizon
+    )
     if selection.since:
         # Only this reads the whole history, and only two columns of it.
         earlier = Selection(selection.preferences, until=selection.since)

@@ -69,6 +69,15 @@ class CostlyTurn(CostlySession):
         return self.turn_id
 
 
+class CheaperModel(Portion):
+    """Its `amount` is what these `calls` of `model` would have cost less with `cheaper`."""
+
+    product: str
+    model: str
+    cheaper: str
+    calls: int
+
+
 class Spending(msgspec.Struct):
     """`parts` add up to `amount`, which is the report's total, and `tools` to `tool_results`.
 

@@ -26,6 +26,7 @@ from buddyledger.reports.why.figures import (
     ToolResults,
 )
 from buddyledger.reports.why.rounding import round_to_total
+from buddyledger.reports.why.ways_of_paying import paid_in
 from buddyledger.store.engine import Connection
 from buddyledger.store.published import threads
 
@@ -60,7 +61,8 @@ def spending(
 ) -> Spending:
     total = usage(db, selection).total
     whole = total.cost if unit == "money" else getattr(total, UNITS[unit])
-    attribute(db, selection, UNITS[unit])
+    # Other calls have no credits, so their cache breaks, tools and models explain none.
+    attribute(db, paid_in("credits", selection) if unit == "credits" else selection, UNITS[unit])
     sessions, session_count = _costliest(db, selection, CostlySession, ["session_id"], costliest)
     turns, turn_count = _costliest(db, selection, CostlyTurn, ["session_id", "turn_id"], costliest)
     parts, tools, breaks, models = _parts(db), _tools(db), _cache_breaks(db), _models(db)

@@ -1,16 +1,15 @@
-from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 import click
 from msgspec.structs import replace
 
-from buddyledger.app.cli import options, output, reading, why_notes
+from buddyledger.app.cli import options, output, reading, why_screens
 from buddyledger.app.cli.tables import say
-from buddyledger.app.cli.why_tables import Screen
 from buddyledger.app.config.settings import Settings
+from buddyledger.internal.i18n import _
+from buddyledger.internal.text import joined
 from buddyledger.model.errors import UserError
-from buddyledger.reports import Connection, caveats
-from buddyledger.reports.footnotes import Footnotes, LeftOut, footnotes, left_out
+from buddyledger.reports import Connection
 from buddyledger.reports.query import periods
 from buddyledger.reports.query.ids import short_ids
 from buddyledger.reports.query.matching import Miss, match_filters
@@ -18,18 +17,18 @@ from buddyledger.reports.query.paging import Page
 from buddyledger.reports.query.rows import flatten
 from buddyledger.reports.query.selection import Selection
 from buddyledger.reports.query.units import UNITS
-from buddyledger.reports.why.figures import Spending
-from buddyledger.reports.why.findings import find
-from buddyledger.reports.why.spending import COSTLIEST, spending, usual_unit
+from buddyledger.reports.why.explanations import Explanation, explain
+from buddyledger.reports.why.spending import COSTLIEST
+from buddyledger.reports.why.ways_of_paying import Way, ways_of_paying
 
 JSON_VERSION = 1
 _LISTED = Page(20)
 
 
 class _Result(NamedTuple):
-    spending: Spending
-    footnotes: Footnotes
-    left_out: list[LeftOut]
+    shown: list[Explanation]  # One for each way of paying, unless a unit was chosen.
+    whole: Explanation | None  # For JSON.
+    ways: list[Way]
     misses: list[Miss]
     short: dict[str, str]  # The short ids of its sessions and turns.
 
@@ -41,8 +40,8 @@ class _Result(NamedTuple):
 @click.option(
     "--unit",
     type=click.Choice(list(UNITS)),
-    help="Show amounts in this unit. The default is credits if most of the usage has them, "
-    "then money, then tokens.",
+    help="Show all amounts in this unit. Without it, calls that are paid in credits are explained "
+    "in credits, and the others apart in money.",
 )
 @click.option(
     "--by",
@@ -80,28 +79,36 @@ def command(
 
     def query(db: Connection) -> _Result:
         chosen, misses = match_filters(db, typed)
-        found, short = spending(db, chosen, unit or usual_unit(db, chosen), page), {}
-        if form == "table":
-            short = short_ids(db, (row.id for row in found.sessions), ["session_id"])
+        ways = ways_of_paying(db, chosen)
+        if ways[1:] and not unit:
+            shown = [explain(db, chosen, None, page, way) for way in ways]
+            whole = explain(db, chosen, None, page) if form == "json" else None
+        else:
+            shown = [whole := explain(db, chosen, unit, page)]
+        short: dict[str, str] = {}
+        for found in (one.spending for one in shown if form == "table"):
+            short |= short_ids(db, (row.id for row in found.sessions), ["session_id"])
             short |= short_ids(db, (row.id for row in found.turns), ["turn_id"])
-        return _Result(found, footnotes(db, chosen), left_out(db, chosen), misses, short)
+        return _Result(shown, whole, ways, misses, short)
 
-    result = reading.read_lake_or_local(settings, query, scan=True)
-    found, misses = result.spending, result.misses
+    shown, whole, ways, misses, short = reading.read_lake_or_local(settings, query, scan=True)
     options.print_misses(misses)
-    if misses and not found.session_count and argument in typed.filters.get("session", ()):
+    if misses and not ways and argument in typed.filters.get("session", ()):
         raise UserError(
-            f"{argument!r} is neither a range nor a session. A range is 2026-01-31, 2026-01, 7d, "
-            "yesterday, last-week or all, for example."
+            _(
+                "{word!r} is neither a range nor a session. A range is 2026-01-31, 2026-01, 7d, "
+                "yesterday, last-week or all, for example."
+            ).format(word=argument)
         )
-    if form == "json":
-        more = {"findings": find(found), **flatten(result.footnotes), "left_out": result.left_out}
-        output.print_json(_heading(typed) | flatten(found) | more)
-    elif found.total.calls:
-        _print(result, typed, by, limit)
+    if form == "json" and whole:
+        apart = [{"paid_in": one.paid_in} | _body(one) for one in shown if one.paid_in]
+        output.print_json(_heading(typed) | _body(whole) | {"ways_of_paying": apart})
+    elif ways:
+        why_screens.print_screens(shown, typed, short, by, limit, beside_credits="credits" in ways)
     elif not misses:
-        wider = " Name a range, as in `buddyledger why 7d`." if typed != selection else ""
-        say(f"{_subject(typed)}: no calls.{'' if argument else wider}")
+        nothing = _("{subject}: no calls.").format(subject=why_screens.subject(typed))
+        hint = _("Name a range, as in `buddyledger why 7d`.")
+        say(joined(nothing, hint if typed != selection and not argument else ""))
 
 
 def _narrowed(selection: Selection, what: str) -> Selection:
@@ -116,7 +123,8 @@ def _narrowed(selection: Selection, what: str) -> Selection:
         sessions = [*selection.filters.get("session", ()), what]
         return replace(selection, filters={**selection.filters, "session": sessions})
     if has_range:
-        raise UserError(f"Give the range either as {what!r} or with --since and --until.")
+        words = _("Give the range either as {word!r} or with --since and --until.")
+        raise UserError(words.format(word=what))
     return narrowed
 
 
@@ -131,54 +139,11 @@ def _heading(selection: Selection) -> dict[str, object]:
     }
 
 
-def _subject(selection: Selection) -> str:
-    """The range and the filters in words."""
-    named = [
-        f"{name} {' or '.join(value or 'unknown' for value in values)}"
-        for name, values in selection.filters.items()
-    ]
-    has_range = selection.since or selection.until
-    subject = ", ".join([_period(selection), *named] if has_range or not named else named)
-    return subject[0].upper() + subject[1:]
-
-
-def _period(selection: Selection) -> str:
-    zone = selection.preferences.zone
-
-    def shown(bound: datetime, *, end: bool = False) -> str:
-        day = periods.local_date(bound, zone)
-        if bound == periods.midnight(day, zone):
-            return str(day - timedelta(end))
-        return f"{bound.astimezone(zone):%Y-%m-%d %H:%M}"
-
-    today = str(periods.local_date(datetime.now(UTC), zone))
-    last = shown(selection.until, end=True) if selection.until else today
-    if selection.since is None:
-        return f"Up to {last}" if selection.until else "In all"
-    first = shown(selection.since)
-    if first == last:
-        return "Today" if first == today else first
-    return f"{first} to {last}" if selection.until else f"Since {first}"
-
-
-def _print(result: _Result, selection: Selection, by: str | None, limit: int | None) -> None:
-    found, preferences = result.spending, selection.preferences
-    notes = caveats.for_spending(
-        found.total, result.footnotes, preferences, found.unit, result.left_out
-    )
-    screen = Screen(found, preferences, result.short)
-    at_least = any(isinstance(note, caveats.WithoutCredits) for note in notes)
-    screen.print_heading(_subject(selection), at_least=at_least)
-    marks = []
-    if by == "tool":
-        screen.print_tools(limit)
-    elif by == "model":
-        screen.print_models(limit)
-    elif by:
-        screen.print_ranking(by)
-    else:
-        screen.print_all(limit)
-        marks = ["~ marks an estimate."] if any(row.estimated for row in found.parts) else []
-    if sentences := marks + why_notes.sentences(notes):
-        click.echo()
-        say(" ".join(sentences), dim=True)
+def _body(found: Explanation) -> dict[str, object]:
+    return {
+        **flatten(found.spending),
+        "findings": found.findings,
+        "cheaper_model": found.cheaper_model,
+        **flatten(found.footnotes),
+        "left_out": found.left_out,
+    }

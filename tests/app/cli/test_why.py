@@ -10,6 +10,7 @@ import pytest
 from buddyledger.app.cli import why_words
 from buddyledger.internal.text import width_of
 from buddyledger.reports.why import findings
+from buddyledger.reports.why.figures import CheaperModel
 from buddyledger.reports.why.findings import THRESHOLDS
 from support.product import Product
 from support.samples import SESSION, START, line, write_transcript
@@ -32,9 +33,10 @@ def paused(tmp_path_factory):
 
 def test_the_screen_fits_80_columns_and_adds_up_as_printed(filled):
     shown = filled.run("why", "all")
-    assert shown.startswith("In all: 540.17 credits in 135 calls")
+    assert shown.startswith("In all: 540.17 credits, and apart from that ")  # On their own key.
+    assert "\n540.17 credits in 119 calls" in shown
     assert max(map(width_of, shown.splitlines())) <= 80
-    parts = re.findall(r"^\w.*? ~?([\d.]+) +(\d+)%$", shown.split("\n\n")[1], re.MULTILINE)
+    parts = re.findall(r"^\w.*? ~?([\d.]+) +(\d+)%$", shown.split("\n\n")[2], re.MULTILINE)
     assert [sum(map(Decimal, column)) for column in zip(*parts, strict=True)] == [
         Decimal("540.17"),
         100,
@@ -87,6 +89,7 @@ def test_the_manual_names_every_key_of_the_json(filled):
     found = filled.json("why", "all")
     lists = ("parts", "tools", "cache_breaks", "turns", "models")
     keys = {*found, *(key for name in lists for key in found[name][0])}
+    keys |= {*found["ways_of_paying"][0], *CheaperModel.__struct_fields__}
     keys |= {*why_words.PARTS, *why_words.CAUSES, *THRESHOLDS}
     assert {key for key in keys if f"`{key}`" not in MANUAL} == set()
 

@@ -251,3 +251,8 @@ def test_in_claude_code_it_shows_and_keeps_that_clients_windows(client):
     line = client.run("statusline", stdin=json.dumps(given).encode())
     assert click.style("5h 96% (resets in 1h20m)", fg="red") in line
     assert click.unstyle(line).endswith("| 7d 41% | context 42%\n")
+    limits = client.json("limits")
+    found = [(w["subscription"], w["minutes"], w["share"], w["state"]) for w in limits["windows"]]
+    assert found == [("~/.claude", 300, 0.96, "runs_out"), ("~/.claude", 10_080, 0.41, "lasts")]
+    assert limits["allowance"]["left"] == 97
+    assert "Credit allowance: 3.00 of 100.00" in client.run("limits")
