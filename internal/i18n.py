@@ -68,22 +68,36 @@ def from_english(text: str) -> str:
 
 
 def _reworded(line: str) -> str:
-    candidates = [
-        (parts, translation)
-        for catalog in _catalogs()
-        for message, translation in catalog.items()
-        if isinstance(message, str)
-        and line.startswith((parts := _PLACEHOLDER.split(message))[0])
-        # A message that is nearly all placeholders would fit any line.
-        and (line == message or any(part.strip().count(" ") for part in parts[::2]))
-    ]
-    for parts, translation in sorted(candidates, key=lambda c: -len("".join(c[0][::2]))):
-        if match := re.fullmatch("(.*?)".join(map(re.escape, parts[::2])), line):
-            values = dict(zip(parts[1::2], match.groups(), strict=True))
-            # A value that ends like a sentence may be a message too, such as a cause or a hint.
-            values |= {name: _reworded(v) for name, v in values.items() if v.endswith(".")}
+    if _language == ENGLISH or " " not in line:
+        return line
+    for parts, translation in _templates(_language):
+        words, names = parts[::2], parts[1::2]
+        if all(word in line for word in words) and (
+            match := re.fullmatch("(.*?)".join(map(re.escape, words)), line)
+        ):
+            # A value may be a message too, such as a cause or a hint.
+            values = dict(zip(names, map(_reworded, match.groups()), strict=True))
             return _PLACEHOLDER.sub(r"{\1}", translation).format_map(values)
+    first, stop, rest = line.partition(". ")
+    if stop and (head := _reworded(f"{first}.")) != f"{first}.":
+        return head + _reworded(rest)
     return line
+
+
+@cache
+def _templates(language: str) -> list[tuple[list[str], str]]:
+    """Each message, as its words and its placeholders in turn, with its translation.
+
+    Those with the most words come first. One that is nearly all placeholders would fit any line.
+    """
+    templates = (
+        (_PLACEHOLDER.split(message), translation)
+        for path in _paths(language)
+        for message, translation in _load(path).items()
+        if isinstance(message, str)
+    )
+    found = (t for t in templates if any(" " in words.strip() for words in t[0][::2]))
+    return sorted(found, key=lambda template: -len("".join(template[0][::2])))
 
 
 def _catalogs() -> Iterator[dict[str | tuple[str, int], str]]:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from buddyledger.internal.i18n import _
 from buddyledger.model.errors import UserError
 from buddyledger.sdk.client import Client, Environment, Root
 
@@ -22,7 +23,11 @@ def find_roots(
             check(given)
         root = Root(name, kinds[name].product, _resolve(_meant(clients, name, given)), chosen=True)
         if roots.setdefault(os.path.normcase(root.path), root).kind != name:
-            raise UserError(f"{given} is set as a root of two products. Keep it for one of them.")
+            raise UserError(
+                _("{given} is set as a root of two products. Keep it for one of them.").format(
+                    given=given
+                )
+            )
     usual = {n: list(map(_resolve, kind.usual(environment, home))) for n, kind in kinds.items()}
     owners = {os.path.normcase(path): name for name, paths in usual.items() for path in paths}
     # A product that is built on another's engine comes later in the list, and sets both variables.

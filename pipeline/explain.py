@@ -8,6 +8,7 @@ from buddyledger.dedupe import Joined
 from buddyledger.dedupe.evidence import Evidence
 from buddyledger.dedupe.origins import origins
 from buddyledger.dedupe.precedence import PRECEDENCE, rank
+from buddyledger.internal.i18n import _
 from buddyledger.model.counts import Counts
 from buddyledger.model.errors import UserError
 from buddyledger.model.policy import Policy
@@ -118,6 +119,8 @@ def explain_id(
         matches += calls.list_calls(db, Selection(preferences, filters={"session": sessions}))
     if not matches:
         raise UserError(
-            f"No call or session has the id {name!r}. Try `buddyledger report --calls`."
+            _("No call or session has the id {name!r}. Try `buddyledger report --calls`.").format(
+                name=name
+            )
         )
     return list({call.call_id: call for call in matches}.values())

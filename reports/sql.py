@@ -4,6 +4,7 @@ from typing import Any
 
 import duckdb
 
+from buddyledger.internal.i18n import _
 from buddyledger.model.errors import UserError
 from buddyledger.store.engine import Connection, identifier
 from buddyledger.store.published.threads import THREAD_VIEWS
@@ -29,8 +30,10 @@ def run_query(db: Connection, query: str) -> tuple[list[str], list[tuple[object,
         statements = db.extract_statements(query)
         if len(statements) != 1 or statements[0].type != duckdb.StatementType.SELECT:
             raise UserError(
-                "Give one query that only reads, such as SELECT, FROM or DESCRIBE. "
-                "A PIVOT needs its IN list."
+                _(
+                    "Give one query that only reads, such as SELECT, FROM or DESCRIBE. "
+                    "A PIVOT needs its IN list."
+                )
             )
         result = db.sql(query)
         columns = (_fetchable(f"#{n}", kind) for n, kind in enumerate(result.types, 1))

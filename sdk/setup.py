@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 from urllib.parse import urlsplit
 
+from buddyledger.internal.i18n import N_
+
 Keys = tuple[str, ...]  # The way to a value in a settings file, one key a level.
 Values = dict[Keys, Any]
 Transport = Literal["http", "grpc"]
@@ -27,7 +29,7 @@ class ExportsElsewhere(Declined):
     def __init__(self, setting: str) -> None:
         self.setting = setting
         # A URL may hold a password, so the setting is named and its value is not.
-        super().__init__(f"{setting} sends its telemetry elsewhere")
+        super().__init__(N_("{setting} sends its telemetry elsewhere").format(setting=setting))
 
 
 class Situation(NamedTuple):
@@ -100,7 +102,7 @@ class SettingsFile(NamedTuple):
 
 
 def telemetry(values: Callable[[Situation], Values]) -> Change:
-    return Change(TELEMETRY, "Send its telemetry to the sidecar?", values)
+    return Change(TELEMETRY, N_("Send its telemetry to the sidecar?"), values)
 
 
 def _status_line(situation: Situation) -> Values:
@@ -110,14 +112,16 @@ def _status_line(situation: Situation) -> Values:
         return {}
     if situation.value("statusLine") is not None:
         raise HasOwn(
-            "it has a status line already. To add these figures to it, pass its input on to "
-            f"`{situation.status_command}`"
+            N_(
+                "it has a status line already. To add these figures to it, pass its input on "
+                "to `{status_command}`"
+            ).format(status_command=situation.status_command)
         )
     return {("statusLine",): {"type": "command", "command": situation.status_command}}
 
 
 # CodeBuddy and Claude Code take the same setting.
-STATUS_LINE = Change("status line", "Show the spending in its status line?", _status_line)
+STATUS_LINE = Change(N_("status line"), N_("Show the spending in its status line?"), _status_line)
 
 
 def value_at(settings: object, keys: Keys, default: object = None) -> Any:

@@ -12,6 +12,7 @@ from pathlib import Path
 import msgspec
 
 from buddyledger.internal.files import make_durable
+from buddyledger.internal.i18n import _
 from buddyledger.model.errors import UserError
 from buddyledger.store import layout
 from buddyledger.store.engine import connect, identifier, literal
@@ -66,7 +67,11 @@ def build_ledger(exported: Path, path: Path, memory_mb: int) -> int:
                 statement = f"INSERT INTO {target}" if number else f"CREATE TABLE {target} AS"
                 db.execute(f"{statement} FROM read_parquet({pattern}, hive_partitioning = false)")
             if db.execute(f"SELECT count(*) FROM {target}").fetchall() != [(table.rows,)]:
-                raise UserError(f"The copy of the table {table.name} is not whole. Try again.")
+                raise UserError(
+                    _("The copy of the table {name} is not whole. Try again.").format(
+                        name=table.name
+                    )
+                )
         db.execute(f"DELETE FROM copy.facts WHERE name = {literal(CONFIRMATION)}")
         query = "SELECT count(*) FROM copy.calls WHERE counted"
         (calls,) = db.execute(

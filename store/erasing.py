@@ -13,6 +13,7 @@ from pathlib import Path
 import duckdb
 
 from buddyledger.internal.files import make_durable, sync_folder
+from buddyledger.internal.i18n import _
 from buddyledger.model.errors import UserError
 from buddyledger.store import layout
 from buddyledger.store.copying import draft_for
@@ -77,8 +78,10 @@ def erase(
                 _replace(ledger, draft.path, path)
     except (OSError, duckdb.Error) as error:
         raise NotErased(
-            f"Forgotten calls are in no report, but their bytes are still in {folder}, which needs "
-            f"room for a second copy of the ledger: {first_line(error)}"
+            _(
+                "Forgotten calls are in no report, but their bytes are still in {folder}, "
+                "which needs room for a second copy of the ledger: {cause}"
+            ).format(folder=folder, cause=first_line(error))
         ) from None
 
 

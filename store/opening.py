@@ -7,6 +7,7 @@ from pathlib import Path
 
 import duckdb
 
+from buddyledger.internal.i18n import _
 from buddyledger.model.errors import UserError
 from buddyledger.store import layout, migrations
 from buddyledger.store.engine import Connection, connect, first_line, literal
@@ -27,8 +28,10 @@ _UNREADABLE = (duckdb.Error, IndexError, UnicodeDecodeError)
 class DamagedLedger(UserError):
     def __init__(self, path: Path, error: Exception) -> None:
         super().__init__(
-            f"{path} cannot be opened and was left as it is ({first_line(error)}). "
-            "If it is damaged, restore it from a backup, or move it away to start again."
+            _(
+                "{path} cannot be opened and was left as it is ({cause}). If it is damaged, "
+                "restore it from a backup, or move it away to start again."
+            ).format(path=path, cause=first_line(error))
         )
 
 
@@ -44,8 +47,10 @@ def open_ledger(folder: Path, memory_mb: int) -> Ledger:
         version = _version(db, path)
         if version > len(migrations.MIGRATIONS):
             raise UserError(
-                f"{path} was written by a newer buddyledger (format {version}; this one knows "
-                f"{len(migrations.MIGRATIONS)}). It was left as it is. Upgrade buddyledger."
+                _(
+                    "{path} was written by a newer buddyledger (format {version}; this one "
+                    "knows {n}). It was left as it is. Upgrade buddyledger."
+                ).format(path=path, version=version, n=len(migrations.MIGRATIONS))
             )
         db.execute("DETACH ledger")
         attach_ledger(db, path)
@@ -87,8 +92,10 @@ def _version(db: Connection, path: Path) -> int:
     except _UNREADABLE as error:
         if any(phrase in str(error) for phrase in _HELD_OPEN):
             raise UserError(
-                f"Another program has {path} open. Close it, and query through "
-                "`buddyledger sql` or published/views.sql."
+                _(
+                    "Another program has {path} open. Close it, and query through `buddyledger "
+                    "sql` or published/views.sql."
+                ).format(path=path)
             ) from None
         if not isinstance(error, duckdb.IOException) or not os.access(_log_of(path), os.R_OK):
             raise DamagedLedger(path, error) from None

@@ -7,6 +7,7 @@ from pathlib import PurePath
 from typing import NamedTuple
 from xml.sax.saxutils import escape
 
+from buddyledger.internal.i18n import _
 from buddyledger.model.errors import UserError
 
 LABEL = "buddyledger.sidecar"
@@ -66,7 +67,11 @@ def scheduled_task(launch: Launch, log: str, account: str) -> str:
     """The task's XML. It starts `service run`, which sets the variables and opens the log."""
     windowless = str(PurePath(launch.python).with_name("pythonw.exe"))
     if re.search(r"%[^%\\/]+%", windowless):
-        raise UserError(f"Task Scheduler would read a variable in {windowless}. Install elsewhere.")
+        raise UserError(
+            _("Task Scheduler would read a variable in {path}. Install elsewhere.").format(
+                path=windowless
+            )
+        )
     values = [log, *(f"{name}={value}" for name, value in launch.variables.items())]
     arguments = subprocess.list2cmdline([*_MODULE, "service", "run", *map(encode_argument, values)])
     # RestartOnFailure covers only a failure to start. After a crash it is the trigger that fires

@@ -9,6 +9,7 @@ from buddyledger.app.service.managers import Manager, wait_until
 from buddyledger.app.sidecar import address, ports
 from buddyledger.app.writer.data_folder import prepare_folder
 from buddyledger.internal.files import replace_file
+from buddyledger.internal.i18n import _
 from buddyledger.model.errors import UserError
 
 START_SECONDS = 30
@@ -19,7 +20,9 @@ def refuse_obstacles(settings: Settings, manager: Manager) -> None:
     if manager.state() == "running":
         return
     if url := address.running_url(settings.folder):
-        raise UserError(f"A sidecar that was started by hand runs at {url}. Stop it first.")
+        raise UserError(
+            _("A sidecar that was started by hand runs at {url}. Stop it first.").format(url=url)
+        )
     for listener in ports.addresses(settings):
         ports.check_free(settings, listener)
 
@@ -45,7 +48,9 @@ def install(settings: Settings, flags: Mapping[str, str], manager: Manager) -> s
     url = address.configured_url(settings)
     if not wait_until(lambda: address.running_url(settings.folder) == url, START_SECONDS):
         raise UserError(
-            f"The sidecar has not answered in {START_SECONDS} seconds. {manager.path} stays, and "
-            f"the system keeps trying to start it. Its log says why: {manager.log}"
+            _(
+                "The sidecar has not answered in {start_seconds} seconds. {path} stays, and "
+                "the system keeps trying to start it. Its log says why: {log}"
+            ).format(start_seconds=START_SECONDS, path=manager.path, log=manager.log)
         )
     return url

@@ -12,6 +12,7 @@ from typing import Literal, Protocol
 
 from buddyledger.app.service import files
 from buddyledger.app.service.files import LABEL, STOP_SECONDS, Launch
+from buddyledger.internal.i18n import _
 from buddyledger.model.errors import UserError
 from buddyledger.store import layout
 
@@ -41,7 +42,10 @@ def _run(program: str, *arguments: str, check: bool = True) -> subprocess.Comple
     found = shutil.which(program)
     if found is None:
         raise UserError(
-            f"{program} is not on this machine. Have your own supervisor run `buddyledger serve`."
+            _(
+                "{program} is not on this machine. Have your own supervisor run `buddyledger "
+                "serve`."
+            ).format(program=program)
         )
     done = subprocess.run(
         [found, *arguments],
@@ -119,7 +123,7 @@ class Launchd:
         """Stop the job and wait: `bootout` may return early, and `bootstrap` would then fail."""
         _run("launchctl", "bootout", f"{self._domain}/{LABEL}", check=False)
         if not wait_until(lambda: self._print().returncode != 0, STOP_SECONDS + 5):
-            raise UserError("The running service does not stop. Try again in a moment.")
+            raise UserError(_("The running service does not stop. Try again in a moment."))
 
 
 class TaskScheduler:

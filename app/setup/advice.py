@@ -2,21 +2,40 @@
 
 from buddyledger.app.setup.managed import ManagedExport
 from buddyledger.app.setup.plans import Plan
+from buddyledger.internal.i18n import N_, _, from_english
+from buddyledger.internal.text import joined
 from buddyledger.sdk.client import Client
 from buddyledger.sdk.setup import Declined, ExportsElsewhere
 
-_COLLECTOR = (
-    "an OpenTelemetry Collector that sends to that back end and to the sidecar: see docs/setup.md. "
-    "Its files are read in any case."
+# How clients name a setting or decline a change. They word it in English.
+_CLIENTS_PHRASES = (
+    N_("the variable {name}"),
+    N_("the variable {name} would override the file, so unset it"),
+    N_("the default endpoint, localhost:4317,"),
 )
 
 
+def reason_of(declined: Declined) -> str:
+    return from_english(str(declined))
+
+
 def advice_on(reason: Declined, client: Client, plan: Plan | None = None) -> str:
-    if not isinstance(reason, ManagedExport):
-        is_elsewhere = isinstance(reason, ExportsElsewhere)
-        return f"To feed both, point the client at {_COLLECTOR}" if is_elsewhere else ""
-    advice = f"To feed both, ask your administrator to point the client at {_COLLECTOR}"
-    if plan and plan.former_urls:
-        undo = f"`buddyledger setup {client.name} --undo`"
-        return f"What `setup` wrote earlier interferes with that, so run {undo}. {advice}"
-    return advice
+    if not isinstance(reason, ExportsElsewhere):
+        return ""
+    if isinstance(reason, ManagedExport):
+        advice = _(
+            "To feed both, ask your administrator to point the client at an OpenTelemetry "
+            "Collector that sends to that back end and to the sidecar: see docs/setup.md."
+        )
+    else:
+        advice = _(
+            "To feed both, point the client at an OpenTelemetry Collector that sends to "
+            "that back end and to the sidecar: see docs/setup.md."
+        )
+    undo = ""
+    if isinstance(reason, ManagedExport) and plan and plan.former_urls:
+        undo = _(
+            "What `setup` wrote earlier interferes with that, so run `buddyledger setup "
+            "{name} --undo`."
+        ).format(name=client.name)
+    return joined(undo, advice, _("Its files are read in any case."))

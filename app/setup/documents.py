@@ -12,6 +12,7 @@ from tomlkit.exceptions import TOMLKitError
 
 from buddyledger.app.setup import json_text, toml_text
 from buddyledger.internal.files import replace_file
+from buddyledger.internal.i18n import _
 from buddyledger.model.errors import UserError
 from buddyledger.sdk.setup import Keys, value_at
 
@@ -48,7 +49,9 @@ class Document:
         try:
             text = (self._saved or b"").decode()
         except UnicodeDecodeError:
-            raise UserError(f"{path} is not UTF-8. Save it with that encoding.") from None
+            raise UserError(
+                _("{path} is not UTF-8. Save it with that encoding.").format(path=path)
+            ) from None
         self._bom = _BOM if text.startswith(_BOM) else ""
         self._newline = "\r\n" if text.count("\r\n") == text.count("\n") > 0 else "\n"
         self.set_text(text.removeprefix(_BOM).replace(self._newline, "\n"))
@@ -57,9 +60,13 @@ class Document:
         try:
             values = self._syntax.parse(text)
         except (ValueError, RecursionError) as error:
-            raise UserError(f"{self.path} is not valid {self._syntax.title}: {error}.") from None
+            raise UserError(
+                _("{path} is not valid {title}: {error}.").format(
+                    path=self.path, title=self._syntax.title, error=error
+                )
+            ) from None
         if not isinstance(values, dict):
-            raise UserError(f"{self.path} does not hold a JSON object.")
+            raise UserError(_("{path} does not hold a JSON object.").format(path=self.path))
         self.text, self.values = text, values
 
     def get(self, keys: Keys) -> Any:
@@ -81,7 +88,9 @@ class Document:
             if self._syntax.parse(text) == expected:
                 self.text, self.values = text, expected
                 return
-        raise UserError(f"{'.'.join(keys)} cannot be edited safely in {self.path}.")
+        raise UserError(
+            _("{key} cannot be edited safely in {path}.").format(key=".".join(keys), path=self.path)
+        )
 
     def save(self) -> None:
         """Write the text. A symbolic link stays, and the file behind it is written."""
@@ -94,7 +103,7 @@ class Document:
             return
         old = target.stat()
         if not (old.st_mode & stat.S_IWUSR and os.access(target, os.W_OK)):
-            raise UserError(f"{self.path} is read-only.")
+            raise UserError(_("{path} is read-only.").format(path=self.path))
         if self.has_other_names():
             _overwrite(target, self._saved, data)
             return
@@ -113,7 +122,9 @@ class Document:
 
     def _check_unchanged(self) -> None:
         if _read(self.path) != self._saved:
-            raise UserError(f"{self.path} has changed meanwhile. Run the command again.")
+            raise UserError(
+                _("{path} has changed meanwhile. Run the command again.").format(path=self.path)
+            )
 
 
 def _overwrite(path: Path, old: bytes, new: bytes) -> None:
@@ -136,11 +147,15 @@ def _read(path: Path) -> bytes | None:
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
-            raise UserError(f"{path} is not a file.")
+            raise UserError(_("{path} is not a file.").format(path=path))
         if status.st_size > _MAX_BYTES:
-            raise UserError(f"{path} is larger than {_MAX_BYTES >> 20} MiB.")
+            raise UserError(
+                _("{path} is larger than {size} MiB.").format(path=path, size=_MAX_BYTES >> 20)
+            )
         return path.read_bytes()
     except FileNotFoundError:
         return None
     except OSError as error:
-        raise UserError(f"{path} cannot be read: {error.strerror}.") from None
+        raise UserError(
+            _("{path} cannot be read: {cause}.").format(path=path, cause=error.strerror)
+        ) from None

@@ -10,6 +10,7 @@ import msgspec
 
 from buddyledger.app.writer.data_folder import prepare_folder
 from buddyledger.internal.files import replace_file
+from buddyledger.internal.i18n import _
 from buddyledger.internal.locks import Lock
 from buddyledger.model.errors import UserError
 from buddyledger.sdk.setup import Keys
@@ -71,7 +72,9 @@ def read(folder: Path) -> dict[str, Record]:
     except (FileNotFoundError, NotADirectoryError):
         return {}
     except msgspec.DecodeError:
-        raise UserError(f"{path} is damaged. Delete it, and run this again.") from None
+        raise UserError(
+            _("{path} is damaged. Delete it, and run this again.").format(path=path)
+        ) from None
 
 
 def endpoints(folder: Path) -> set[str]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from buddyledger.app.setup.documents import ABSENT, Document
+from buddyledger.internal.i18n import N_
 from buddyledger.model.errors import UserError
 from buddyledger.sdk.setup import (
     Change,
@@ -29,8 +30,9 @@ def refuse_conflicts(file: SettingsFile, change: Change, situation: Situation, o
         try:
             settings = Document(path, file.syntax).values
         except UserError as error:
+            cause = str(error).rstrip(".。")
             raise Declined(
-                f"an administrator's file may set an exporter, and {str(error).rstrip('.')}"
+                N_("an administrator's file may set an exporter, and {cause}").format(cause=cause)
             ) from None
         merged = _merged(merged, settings)
         try:
@@ -38,11 +40,19 @@ def refuse_conflicts(file: SettingsFile, change: Change, situation: Situation, o
                 situation._replace(settings=merged, environment={}, former_urls=())
             )
         except ExportsElsewhere as reason:
-            raise ManagedExport(f"{reason.setting} in the administrator's {path}") from None
+            raise ManagedExport(
+                N_("{setting} in the administrator's {path}").format(
+                    setting=reason.setting, path=path
+                )
+            ) from None
         for keys, value in (needed | own).items() if overrides_user else ():
             found = value_at(settings, keys, ABSENT)
             if found is not ABSENT and _as_text(found) != _as_text(value):
-                raise Declined(f"{'.'.join(keys)} in the administrator's {path} would override it")
+                raise Declined(
+                    N_("{key} in the administrator's {path} would override it").format(
+                        key=".".join(keys), path=path
+                    )
+                )
 
 
 def _merged(lower: Any, upper: Any) -> Any:

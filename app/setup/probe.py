@@ -5,11 +5,12 @@ import ssl
 from contextlib import closing
 from urllib.parse import urlsplit
 
+from buddyledger.internal.i18n import N_, _
 from buddyledger.model.errors import UserError
 from buddyledger.model.signals import Signal
 
 _SECONDS = 10
-_FOR_A_HUB = "If it is your hub, give it a local_port, restart it, and run this again."
+_FOR_A_HUB = N_("If it is your hub, give it a local_port, restart it, and run this again.")
 
 
 def check_takes_exports(url: str, signal: Signal) -> None:
@@ -23,11 +24,21 @@ def check_takes_exports(url: str, signal: Signal) -> None:
             status = link.getresponse().status
     except ssl.SSLCertVerificationError:
         raise UserError(
-            f"The clients would not trust the certificate at {url}. {_FOR_A_HUB}"
+            _("The clients would not trust the certificate at {url}. {for_a_hub}").format(
+                url=url, for_a_hub=_(_FOR_A_HUB)
+            )
         ) from None
     except (OSError, OverflowError, http.client.HTTPException):
-        raise UserError(f"No sidecar answers at {url}.") from None
+        raise UserError(_("No sidecar answers at {url}.").format(url=url)) from None
     if status in (401, 403):
-        raise UserError(f"{url} would refuse the clients, which have no token. {_FOR_A_HUB}")
+        raise UserError(
+            _("{url} would refuse the clients, which have no token. {for_a_hub}").format(
+                url=url, for_a_hub=_(_FOR_A_HUB)
+            )
+        )
     if status != 200:
-        raise UserError(f"{url} does not take telemetry: it answers with the status {status}.")
+        raise UserError(
+            _("{url} does not take telemetry: it answers with the status {status}.").format(
+                url=url, status=status
+            )
+        )

@@ -19,6 +19,7 @@ from buddyledger.internal.addresses import (
     is_loopback,
 )
 from buddyledger.internal.files import replace_file
+from buddyledger.internal.i18n import _
 from buddyledger.internal.locks import Lock
 from buddyledger.model.errors import UserError
 from buddyledger.store import layout
@@ -49,8 +50,10 @@ def expected_url(settings: Settings) -> str:
     if running := running_url(settings.folder):  # It has started meanwhile.
         return running
     raise UserError(
-        f"No sidecar runs on {settings.folder}, and another program listens at {url}. "
-        "Start the sidecar on a free port, or name that program with --endpoint."
+        _(
+            "No sidecar runs on {folder}, and another program listens at {url}. Start the "
+            "sidecar on a free port, or name that program with --endpoint."
+        ).format(folder=settings.folder, url=url)
     )
 
 

@@ -10,6 +10,8 @@ from buddyledger.app.sidecar.shared_ledger import SharedLedger
 from buddyledger.dedupe import reconcile
 from buddyledger.exporter.otlp.destination import Destination, read_destination, refuse_loop
 from buddyledger.exporter.otlp.queues import Route
+from buddyledger.internal.i18n import _
+from buddyledger.internal.text import joined
 from buddyledger.model.errors import UserError
 from buddyledger.model.keys import lookup_of
 from buddyledger.model.policy import Policy
@@ -64,7 +66,7 @@ def destination_of(settings: Settings) -> Destination | None:
     if not settings.forward:
         return None
     if settings.forward_protocol == "grpc" and not ports.has_grpc():
-        raise UserError(f'{ports.NO_GRPC} Set forward_protocol to "http".')
+        raise UserError(joined(_(ports.NO_GRPC), _('Set forward_protocol to "http".')))
     destination = read_destination(
         "forward",
         settings.forward,
@@ -76,5 +78,9 @@ def destination_of(settings: Settings) -> Destination | None:
     if settings.user:
         check_user_name(settings.user)
     if len(msgspec.json.encode(settings.attributes)) > _MAX_ADDED_TEXT:
-        raise UserError(f"attributes may take up {_MAX_ADDED_TEXT:,} bytes in all.")
+        raise UserError(
+            _("attributes may take up {max_added_text:,} bytes in all.").format(
+                max_added_text=_MAX_ADDED_TEXT
+            )
+        )
     return destination

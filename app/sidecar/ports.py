@@ -7,15 +7,18 @@ from typing import Literal
 
 from buddyledger.app.config.settings import Settings
 from buddyledger.internal.addresses import LOCAL_HOST, host_and_port
+from buddyledger.internal.i18n import N_, _
 from buddyledger.model.errors import UserError
 
 Listener = Literal["http", "grpc", "local"]  # Each has a setting, such as `http_port`.
 
-NO_GRPC = "OTLP/gRPC is off, because grpcio is not installed. It has no build for Windows on ARM."
+NO_GRPC = N_(
+    "OTLP/gRPC is off, because grpcio is not installed. It has no build for Windows on ARM."
+)
 _WINDOWS_EACCES = 10013
-_BUSY = "the port is in use. Stop what uses it, or choose another with {flag}"
-_RESERVED = "the port is reserved. Choose another with {flag}"
-_FOREIGN = "the address is not this machine's. Choose another with --host"
+_BUSY = N_("the port is in use. Stop what uses it, or choose another with {flag}")
+_RESERVED = N_("the port is reserved. Choose another with {flag}")
+_FOREIGN = N_("the address is not this machine's. Choose another with --host")
 # Not os.strerror, which on Windows knows none of the sockets' errors.
 _CAUSES = {errno.EADDRINUSE: _BUSY, errno.EACCES: _RESERVED, _WINDOWS_EACCES: _RESERVED}
 
@@ -45,5 +48,5 @@ def check_free(settings: Settings, listener: Listener) -> None:
 
 def cannot_listen(settings: Settings, listener: Listener, error: Exception) -> UserError:
     address = host_and_port(*addresses(settings)[listener])
-    cause = _CAUSES.get(getattr(error, "errno", 0), _FOREIGN).format(flag=f"--{listener}-port")
-    return UserError(f"Cannot listen on {address}: {cause}.")
+    cause = _(_CAUSES.get(getattr(error, "errno", 0), _FOREIGN)).format(flag=f"--{listener}-port")
+    return UserError(_("Cannot listen on {address}: {cause}.").format(address=address, cause=cause))

@@ -9,6 +9,7 @@ import msgspec
 from buddyledger.app.writer import requests
 from buddyledger.app.writer.mailbox import RequestFile
 from buddyledger.app.writer.requests import Reply, Request, SidecarStatus
+from buddyledger.internal.i18n import _
 from buddyledger.store.published.publish import NotPublished
 
 
@@ -47,12 +48,14 @@ class Responder:
             except (FileNotFoundError, PermissionError):
                 continue
             except msgspec.DecodeError:
-                error = "The running sidecar is of another version than this command. Restart it."
+                error = _(
+                    "The running sidecar is of another version than this command. Restart it."
+                )
                 posted.write_reply(Reply(finished=True, error=error))
                 continue
             if not (isinstance(request, requests.Scan) and self.scanning):
                 self._running[posted.name] = posted, request, self._begin(request)
-        for posted, _, replies in list(self._running.values()):
+        for posted, _request, replies in list(self._running.values()):
             reply = _next_reply(replies)
             self._reply(posted, reply)
             if reply.finished:

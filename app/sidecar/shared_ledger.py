@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 import duckdb
 
 from buddyledger.app.config.settings import Settings
+from buddyledger.internal.i18n import _
 from buddyledger.model.errors import UserError
 from buddyledger.store import erasing, layout
 from buddyledger.store.ledger import Ledger
@@ -58,8 +59,10 @@ class SharedLedger:
         with self._idle:
             if self.has_lost_folder or not self._file.is_in_place():
                 raise Displaced(
-                    f"{self._settings.folder / layout.LEDGER} was moved, replaced or deleted while "
-                    "the sidecar ran. Move it back, or restart the sidecar to use what is there."
+                    _(
+                        "{folder} was moved, replaced or deleted while the sidecar ran. Move "
+                        "it back, or restart the sidecar to use what is there."
+                    ).format(folder=self._settings.folder / layout.LEDGER)
                 )
 
     @contextmanager

@@ -17,6 +17,7 @@ from buddyledger.app.sidecar.address import configured_url
 from buddyledger.app.writer.data_folder import prepare_folder
 from buddyledger.internal.addresses import is_loopback
 from buddyledger.internal.files import replace_file, stamp_of
+from buddyledger.internal.i18n import _
 from buddyledger.internal.locks import Lock
 from buddyledger.model.errors import UserError
 from buddyledger.store import layout
@@ -47,15 +48,18 @@ def trusts_own_account(settings: Settings) -> bool:
 def effect_on_this_machine(settings: Settings) -> str:
     """What tokens mean for the clients and the browser here, for whoever makes one."""
     if trusts_own_account(settings):
-        return (
-            "Your own clients and page on this machine need no token. If a tunnel or a proxy "
-            "leads to the sidecar, set behind_tls_proxy = true, and everyone needs one."
+        return _(
+            "Your own clients and page on this machine need no token. If a tunnel or a "
+            "proxy leads to the sidecar, set behind_tls_proxy = true, and everyone needs "
+            "one."
         )
     if settings.local_port:
-        return f"Your own clients and page need no token at {configured_url(settings)}."
-    return (
-        "This hub asks everyone for a token, also on this machine. If you use coding agents here, "
-        "set local_port = 4319, restart the hub, and run `buddyledger setup`."
+        return _("Your own clients and page need no token at {url}.").format(
+            url=configured_url(settings)
+        )
+    return _(
+        "This hub asks everyone for a token, also on this machine. If you use coding "
+        "agents here, set local_port = 4319, restart the hub, and run `buddyledger setup`."
     )
 
 
@@ -119,7 +123,7 @@ class Tokens:
         def mark(tokens: list[Token]) -> None:
             token = next((token for token in tokens if token.id == token_id), None)
             if token is None:
-                raise UserError("No token has that id. `buddyledger token list` shows the ids.")
+                raise UserError(_("No token has that id. `buddyledger token list` shows the ids."))
             token.revoked = token.revoked or _now()
 
         self._change(mark)
@@ -141,7 +145,9 @@ class Tokens:
         except FileNotFoundError:
             return {}
         except (OSError, ValueError):
-            raise UserError(f"{self._path} cannot be read. Restore it from a backup.") from None
+            raise UserError(
+                _("{path} cannot be read. Restore it from a backup.").format(path=self._path)
+            ) from None
         return self._cached[1]
 
 

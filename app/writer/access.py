@@ -13,7 +13,7 @@ from buddyledger.app.writer.data_folder import prepare_folder
 from buddyledger.app.writer.handlers import carry_out, erase_now
 from buddyledger.app.writer.mailbox import RequestFile
 from buddyledger.app.writer.requests import Reply, Request
-from buddyledger.internal.i18n import in_english
+from buddyledger.internal.i18n import N_, _, in_english
 from buddyledger.internal.locks import Lock
 from buddyledger.localsources.discovery import Listing
 from buddyledger.model.errors import UserError
@@ -29,14 +29,14 @@ from buddyledger.store.revision import store_revision
 
 log = logging.getLogger(__name__)
 
-_QUEUED = (
-    "The store has the list of calls, so this will still be carried out: by the sidecar, or by the "
-    "next command that can write."
+_QUEUED = N_(
+    "The store has the list of calls, so this will still be carried out: by the sidecar, "
+    "or by the next command that can write."
 )
-NOT_QUEUED = "Nothing was forgotten by this `forget`, and nothing will be. Run it again."
+NOT_QUEUED = N_("Nothing was forgotten by this `forget`, and nothing will be. Run it again.")
 _POLL_SECONDS = 0.02
 _PATIENCE_SECONDS = 5
-_OTHER_SETTINGS = "The running sidecar has other prices or sources, and its own apply."
+_OTHER_SETTINGS = N_("The running sidecar has other prices or sources, and its own apply.")
 
 
 class Unwritable(UserError):
@@ -64,7 +64,7 @@ class Writer:
         prepare_folder(self._settings.folder)
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, *exception: object) -> None:
         if self._pipeline:
             self._pipeline.ledger.close()
             with suppress(OSError):
@@ -74,14 +74,13 @@ class Writer:
     def ask(
         self,
         request: Request,
-        show: Callable[[Progress], None] = lambda _: None,
+        show: Callable[[Progress], None] = lambda progress: None,
         listing: Listing | None = None,
     ) -> Reply:
         """Returns the finished reply. `listing` saves a scan from listing the files again."""
         self._is_queued = False
         try:
-            with in_english():  # As a sidecar would: the writer stores some of its messages.
-                reply = self._ask(request, show, listing)
+            reply = self._ask(request, show, listing)
         except (UserError, *STORAGE_ERRORS) as error:
             message = storage_trouble(self._settings, error)
             if isinstance(request, requests.Forget | requests.ForgetAll):
@@ -93,7 +92,7 @@ class Writer:
             raise
         except KeyboardInterrupt:
             if self._is_queued:
-                log.warning(_QUEUED)
+                log.warning(_(_QUEUED))
             raise
         days = self._settings.retention_days
         if self._notices and days and days != reply.confirmed_days:
@@ -104,10 +103,24 @@ class Writer:
     def _ask(
         self, request: Request, show: Callable[[Progress], None], listing: Listing | None
     ) -> Reply:
+        is_writer = self._pipeline is not None or self._lock.acquire()
+        if not is_writer and (reply := self._ask_sidecar(request, show)):
+            return reply
+        with in_english():  # As a sidecar would: the writer stores some of its messages.
+            reply, pipeline = self._carry_out(request, show, listing)
+        # Retention, or a `forget` that was killed. No sidecar will come back to this later.
+        if not pipeline.unpublished and erasing.is_due(pipeline.ledger):
+            try:
+                erase_now(pipeline)
+            except NotErased as error:
+                log.warning("%s", error)
+        return reply
+
+    def _carry_out(
+        self, request: Request, show: Callable[[Progress], None], listing: Listing | None
+    ) -> tuple[Reply, Pipeline]:
         settings = self._settings
         if self._pipeline is None:
-            if not self._lock.acquire() and (reply := self._ask_sidecar(request, show)):
-                return reply
             ledger = open_ledger(settings.folder, settings.memory_mb)
             self._pipeline = Pipeline(retention.pipeline_config(settings, ledger), ledger)
         pipeline = self._pipeline
@@ -117,13 +130,7 @@ class Writer:
         assert reply
         if reply.error:
             raise Unwritable(reply.error)
-        # Retention, or a `forget` that was killed. No sidecar will come back to this later.
-        if not pipeline.unpublished and erasing.is_due(pipeline.ledger):
-            try:
-                erase_now(pipeline)
-            except NotErased as error:
-                log.warning("%s", error)
-        return reply
+        return reply, pipeline
 
     def _ask_sidecar(self, request: Request, show: Callable[[Progress], None]) -> Reply | None:
         """The sidecar's finished reply, or None if the lock became free and is now ours."""
@@ -137,7 +144,7 @@ class Writer:
                     raise Unwritable(reply.error)
                 if reply and reply.finished:
                     if reply.sidecar and reply.sidecar.counting != self._settings.counting():
-                        log.warning(_OTHER_SETTINGS)
+                        log.warning(_(_OTHER_SETTINGS))
                     else:
                         self.revision = reply.revision
                     return reply
@@ -145,9 +152,9 @@ class Writer:
                     heard, last = time.monotonic(), reply
                     show(reply.progress)
                 if time.monotonic() - heard > self._wait_seconds:
-                    raise Busy("Another buddyledger is writing and does not answer.")
+                    raise Busy(_("Another buddyledger is writing and does not answer."))
                 if time.monotonic() - heard > _PATIENCE_SECONDS and not told:
-                    log.warning("Waiting for another buddyledger that is writing...")
+                    log.warning(_("Waiting for another buddyledger that is writing..."))
                     told = True
                 time.sleep(_POLL_SECONDS)
         finally:
@@ -159,10 +166,14 @@ def storage_trouble(settings: Settings, error: Exception) -> str:
     if isinstance(error, UserError):
         return str(error)
     if isinstance(error, duckdb.OutOfMemoryException):
-        return f"The store needs more memory than memory_mb allows ({settings.memory_mb})."
-    if "corrupt" in str(error).lower():
-        return (
-            f"The store in {settings.folder} is damaged ({first_line(error)}). "
-            "Restore it from a backup, or move ledger.duckdb away to start again."
+        return _("The store needs more memory than memory_mb allows ({memory_mb}).").format(
+            memory_mb=settings.memory_mb
         )
-    return f"The store in {settings.folder} cannot be written: {first_line(error)}"
+    if "corrupt" in str(error).lower():
+        return _(
+            "The store in {folder} is damaged ({cause}). Restore it from a backup, or move "
+            "ledger.duckdb away to start again."
+        ).format(folder=settings.folder, cause=first_line(error))
+    return _("The store in {folder} cannot be written: {cause}").format(
+        folder=settings.folder, cause=first_line(error)
+    )

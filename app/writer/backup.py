@@ -11,6 +11,7 @@ from buddyledger.app.writer import requests
 from buddyledger.app.writer.access import Writer
 from buddyledger.app.writer.data_folder import SYSTEM_FILES
 from buddyledger.internal.files import replace_file
+from buddyledger.internal.i18n import _
 from buddyledger.internal.locks import Lock
 from buddyledger.model.errors import UserError
 from buddyledger.store import layout
@@ -25,15 +26,17 @@ def back_up(settings: Settings, folder: Path) -> int:
     """Copy the store to a new or empty folder, and return the number of calls in the copy."""
     data = settings.folder
     if not (data / layout.LEDGER).exists():
-        raise UserError(f"There is no store in {data} to back up.")
+        raise UserError(_("There is no store in {data} to back up.").format(data=data))
     # Two backups into one folder would each take the other's work for a dead one's.
     lock = Lock(data / layout.BACKUP_LOCK)
     if not lock.acquire():
-        raise UserError(f"Another backup of {data} is running.")
+        raise UserError(_("Another backup of {data} is running.").format(data=data))
     try:
         return _copy(settings, folder, _start(folder))
     except duckdb.Error as error:
-        raise UserError(f"The backup cannot be written: {first_line(error)}") from None
+        raise UserError(
+            _("The backup cannot be written: {cause}").format(cause=first_line(error))
+        ) from None
     finally:
         lock.release()
 
@@ -45,7 +48,9 @@ def _start(folder: Path) -> Path:
     own = {layout.UNFINISHED_BACKUP, *_SMALL_FILES} if layout.UNFINISHED_BACKUP in names else set()
     if others := sorted(names - own):
         raise UserError(
-            f"{folder} holds other files, such as {others[0]!r}. Choose a new or empty one."
+            _("{folder} holds other files, such as {others!r}. Choose a new or empty one.").format(
+                folder=folder, others=others[0]
+            )
         )
     work = folder / layout.UNFINISHED_BACKUP
     work.mkdir(mode=0o700, exist_ok=True)

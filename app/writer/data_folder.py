@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from buddyledger.app.config.locations import default_data_dir
+from buddyledger.internal.i18n import _
 from buddyledger.model.errors import UserError
 from buddyledger.store import layout
 
@@ -23,11 +24,19 @@ def prepare_folder(folder: Path) -> None:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         names = set(os.listdir(folder))
         if layout.UNFINISHED_BACKUP in names and layout.LEDGER not in names:
-            raise UserError(f"{folder} holds a backup that did not finish, and cannot be used.")
+            raise UserError(
+                _("{folder} holds a backup that did not finish, and cannot be used.").format(
+                    folder=folder
+                )
+            )
         if layout.MARK not in names:
             _adopt(folder, names)
     except OSError as error:
-        raise UserError(f"{folder} cannot be the data folder: {error.strerror}.") from None
+        raise UserError(
+            _("{folder} cannot be the data folder: {cause}.").format(
+                folder=folder, cause=error.strerror
+            )
+        ) from None
 
 
 def _is_expected(path: Path) -> bool:
@@ -44,8 +53,10 @@ def _adopt(folder: Path, names: set[str]) -> None:
     is_ours = any(signs <= names for signs in _SIGNS) or folder == Path(default_data_dir())
     if foreign and not is_ours:
         raise UserError(
-            f"{folder} cannot be the data folder: it holds files that buddyledger did not make, "
-            f"such as {foreign[0]!r}. Choose a new or empty one, such as {folder / 'buddyledger'}."
+            _(
+                "{folder} cannot be the data folder: it holds files that buddyledger did not "
+                "make, such as {foreign!r}. Choose a new or empty one, such as {example}."
+            ).format(folder=folder, foreign=foreign[0], example=folder / "buddyledger")
         )
     status = folder.stat()
     # A container's volume may belong to someone else, who has decided who may enter.

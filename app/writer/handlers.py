@@ -8,6 +8,7 @@ import duckdb
 from buddyledger.app.writer import requests
 from buddyledger.app.writer.requests import CHOSEN_FILE, Reply, Request
 from buddyledger.exporter.otlp.backlog import waiting_calls
+from buddyledger.internal.i18n import N_
 from buddyledger.localsources.discovery import Listing
 from buddyledger.pipeline import rebuilding
 from buddyledger.pipeline.pipeline import Pipeline
@@ -74,7 +75,7 @@ def carry_out(
             yield reply
         case requests.Forget(name):
             if not (chosen := staged(config.folder, name) / CHOSEN_FILE).exists():
-                yield Reply(finished=True, error="The list of calls is gone.")
+                yield Reply(finished=True, error=N_("The list of calls is gone."))
                 return
             erasing.hurry(ledger)
             forget_queue.enqueue_file(ledger, chosen)
@@ -100,6 +101,9 @@ def _back_up(pipeline: Pipeline, folder: Path) -> Iterator[Reply]:
             yield Reply(steps=steps)
     except (OSError, duckdb.OperationalError) as error:
         # The ledger was only read, so this is no reason for a sidecar to refuse exports.
-        yield Reply(finished=True, error=f"The backup cannot be written: {first_line(error)}")
+        yield Reply(
+            finished=True,
+            error=N_("The backup cannot be written: {cause}").format(cause=first_line(error)),
+        )
     else:
         yield Reply(finished=True)

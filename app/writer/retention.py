@@ -1,6 +1,7 @@
 """`retention_days` deletes only in a store for which someone has confirmed that number."""
 
 from buddyledger.app.config.settings import Settings
+from buddyledger.internal.i18n import _
 from buddyledger.pipeline.config import Config
 from buddyledger.store.ledger import Ledger
 from buddyledger.store.retention import confirmed_days
@@ -22,7 +23,7 @@ def is_unconfirmed(settings: Settings, ledger: Ledger) -> bool:
 
 
 def not_in_force(settings: Settings) -> str:
-    return (
-        f"retention_days = {settings.retention_days} deletes nothing, because it is not confirmed "
-        f"for the store in {settings.folder}. To confirm it, run `buddyledger retention`."
-    )
+    return _(
+        "retention_days = {retention_days} deletes nothing, because it is not confirmed "
+        "for the store in {folder}. To confirm it, run `buddyledger retention`."
+    ).format(retention_days=settings.retention_days, folder=settings.folder)

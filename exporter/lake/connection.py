@@ -10,11 +10,12 @@ import duckdb
 import msgspec
 
 from buddyledger.exporter.lake.format import explain_refusal, writing_options
+from buddyledger.internal.i18n import N_, _
 from buddyledger.model.errors import UserError
 from buddyledger.store.engine import Connection, connect, literal
 
 EXTENSIONS = ("ducklake", "postgres", "httpfs")
-EMPTY = "No hub has published to this lake yet."
+EMPTY = N_("No hub has published to this lake yet.")
 _TLS_OPTIONS = ("sslmode", "sslrootcert", "sslcert", "sslkey")
 _WAIT_SECONDS = 10
 # What DuckDB takes from the environment. It would send these along, and a query could select them.
@@ -39,23 +40,27 @@ class Location(msgspec.Struct, frozen=True):
         """Refuse unusable settings. No message quotes a value, which might hold a password."""
         try:
             catalog, endpoint = urlsplit(self.catalog), urlsplit(self.s3_endpoint)
-            _ = catalog.port, endpoint.port
+            _ports = catalog.port, endpoint.port
         except ValueError:
-            raise UserError("lake or lake_s3_endpoint is not a valid URL.") from None
+            raise UserError(_("lake or lake_s3_endpoint is not a valid URL.")) from None
         options = dict(parse_qsl(catalog.query))
         if catalog.password is not None or "password" in options:
-            raise UserError("Take the password out of lake, and set lake_password.")
+            raise UserError(_("Take the password out of lake, and set lake_password."))
         named = catalog.hostname and re.fullmatch(r"/[\w-]+", catalog.path)
         if catalog.scheme not in ("postgresql", "postgres") or not named:
-            raise UserError("lake must look like postgresql://USER@HOST:PORT/DATABASE.")
+            raise UserError(_("lake must look like postgresql://USER@HOST:PORT/DATABASE."))
         if options.keys() - _TLS_OPTIONS:
-            raise UserError(f"The URL in lake takes only {', '.join(_TLS_OPTIONS)}.")
+            raise UserError(
+                _("The URL in lake takes only {tls_options}.").format(
+                    tls_options=", ".join(_TLS_OPTIONS)
+                )
+            )
         if not re.fullmatch(r"s3://[\w.-]+(/[\w.=-]+)*/?", self.data):
-            raise UserError("The lake needs lake_data, such as s3://BUCKET/FOLDER.")
+            raise UserError(_("The lake needs lake_data, such as s3://BUCKET/FOLDER."))
         if not re.fullmatch(r"https?://[^/@?#]+/?", self.s3_endpoint):
-            raise UserError("The lake needs lake_s3_endpoint, such as https://HOST:PORT.")
+            raise UserError(_("The lake needs lake_s3_endpoint, such as https://HOST:PORT."))
         if not (self.s3_key_id and self.s3_secret):
-            raise UserError("The lake needs lake_s3_key_id and lake_s3_secret.")
+            raise UserError(_("The lake needs lake_s3_key_id and lake_s3_secret."))
 
     @property
     def folder(self) -> str:
@@ -76,8 +81,11 @@ def load_extensions(db: Connection) -> None:
         except duckdb.Error:
             statements = "; ".join(f"INSTALL {name}" for name in EXTENSIONS)
             raise UserError(
-                f"The lake needs DuckDB's {name} extension, and buddyledger downloads nothing by "
-                f"itself. As this user, run this once in DuckDB {duckdb.__version__}: {statements};"
+                _(
+                    "The lake needs DuckDB's {name} extension, and buddyledger downloads "
+                    "nothing by itself. As this user, run this once in DuckDB {version}: "
+                    "{statements};"
+                ).format(name=name, version=duckdb.__version__, statements=statements)
             ) from None
 
 
@@ -96,8 +104,12 @@ def attached(
             if "creating a new DuckLake is explicitly disabled" in str(error):
                 raise UserError(EMPTY) from None
             cause = " ".join(location.describe(error).split("\n\n")[0].split())
-            verb = "written" if writing else "read"
-            raise UserError(f"The lake cannot be {verb}: {cause}") from None
+            message = (
+                _("The lake cannot be written: {cause}")
+                if writing
+                else _("The lake cannot be read: {cause}")
+            )
+            raise UserError(message.format(cause=cause)) from None
         except UserError as error:
             raise UserError(location.describe(error)) from None
 

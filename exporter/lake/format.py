@@ -4,11 +4,12 @@ from contextlib import suppress
 
 import duckdb
 
+from buddyledger.internal.i18n import _
 from buddyledger.model.errors import UserError
 from buddyledger.store.engine import Connection
 
 FORMAT = "1.0"  # The plugin bundles DuckDB 1.5.4, which refuses every other.
-_REMEDY = 'In buddyledger\'s environment, run: pip install "duckdb>=1.5.2,<1.6"'
+_REMEDY = 'pip install "duckdb>=1.5.2,<1.6"'
 
 
 def writing_options(db: Connection) -> str:
@@ -38,17 +39,24 @@ def explain_refusal(db: Connection, stored: str) -> UserError | None:
         return None
     if stored < FORMAT:
         return UserError(
-            f"The lake is in DuckLake format {stored}, from an older DuckDB. A hub with this "
-            f"buddyledger brings it to {FORMAT} when it next writes. Upgrade one."
+            _(
+                "The lake is in DuckLake format {stored}, from an older DuckDB. A hub with "
+                "this buddyledger brings it to {format} when it next writes. Upgrade one."
+            ).format(stored=stored, format=FORMAT)
         )
     return UserError(
-        f"The lake is in DuckLake format {stored}, and Grafana's DuckDB reads only {FORMAT}. "
-        "Create an empty database and name it in `lake`. Each hub then writes all that it holds."
+        _(
+            "The lake is in DuckLake format {stored}, and Grafana's DuckDB reads only "
+            "{format}. Create an empty database and name it in `lake`. Each hub then writes "
+            "all that it holds."
+        ).format(stored=stored, format=FORMAT)
     )
 
 
 def _unfit_duckdb() -> UserError:
     return UserError(
-        f"The lake is kept in DuckLake format {FORMAT}, which Grafana's DuckDB reads, and DuckDB "
-        f"{duckdb.__version__} lacks that format. {_REMEDY}"
+        _(
+            "The lake is kept in DuckLake format {format}, which Grafana's DuckDB reads, and "
+            "DuckDB {version} lacks that format. In buddyledger's environment, run: {remedy}"
+        ).format(format=FORMAT, version=duckdb.__version__, remedy=_REMEDY)
     )

@@ -14,6 +14,7 @@ from buddyledger.exporter.backoff import Backoff
 from buddyledger.exporter.lake import rounds, upkeep
 from buddyledger.exporter.lake.rounds import Outcome, RoundRequest
 from buddyledger.exporter.lake.sync import signatures
+from buddyledger.internal.i18n import _
 from buddyledger.store.published.manifest import Manifest
 
 log = logging.getLogger(__name__)
@@ -66,7 +67,9 @@ class Publisher:
         try:
             outcome = self._round(request)
         except OSError as error:
-            outcome = Outcome(error=f"The lake's publisher cannot start: {error}")
+            outcome = Outcome(
+                error=_("The lake's publisher cannot start: {error}").format(error=error)
+            )
         if outcome.complete:
             self._synced = parts
             self._check_at = time.monotonic() + upkeep.EVERY_SECONDS
@@ -93,9 +96,13 @@ class Publisher:
             while process.poll() is None:
                 if time.monotonic() > min(hung_at, self._stop_by):
                     process.kill()
-                    return Outcome(error="The lake did not take the latest calls in time.")
+                    return Outcome(error=_("The lake did not take the latest calls in time."))
                 with suppress(subprocess.TimeoutExpired):
                     process.wait(_POLL_SECONDS)
             if process.returncode:
-                return Outcome(error=f"The lake's publisher ended with {process.returncode}.")
+                return Outcome(
+                    error=_("The lake's publisher ended with {returncode}.").format(
+                        returncode=process.returncode
+                    )
+                )
             return msgspec.json.decode(process.stdout.read(), type=Outcome)

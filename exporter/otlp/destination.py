@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 import msgspec
 
 from buddyledger.internal.addresses import EVERY_ADDRESS, URL, host_and_port, is_loopback
+from buddyledger.internal.i18n import _
 from buddyledger.model.errors import UserError
 
 Protocol = Literal["http", "grpc"]
@@ -46,8 +47,10 @@ def read_destination(
 ) -> Destination:
     if "@" in url or "?" in url:
         raise UserError(
-            f"{setting} must hold no credentials and no query, since a URL shows in logs and "
-            "process lists. A hub's token goes in forward_token."
+            _(
+                "{setting} must hold no credentials and no query, since a URL shows in logs "
+                "and process lists. A hub's token goes in forward_token."
+            ).format(setting=setting)
         )
     try:
         parts = urlsplit(url)
@@ -55,13 +58,21 @@ def read_destination(
     except ValueError:
         port = None
     if not (port and URL.fullmatch(url)):
-        raise UserError(f"{setting} must be a URL such as https://hub.example.com:4318.")
+        raise UserError(
+            _("{setting} must be a URL such as https://hub.example.com:4318.").format(
+                setting=setting
+            )
+        )
     path = re.sub("/v1/(traces|metrics)$", "", parts.path.rstrip("/"))
     destination = Destination(
         protocol, parts.scheme == "https", parts.hostname or "", port, path, token, ca
     )
     if protocol == "grpc" and path:
-        raise UserError(f"{setting} cannot have a path with gRPC. Give only the host and the port.")
+        raise UserError(
+            _("{setting} cannot have a path with gRPC. Give only the host and the port.").format(
+                setting=setting
+            )
+        )
     _check_token(destination)
     _check_ca(destination)
     return destination
@@ -71,26 +82,30 @@ def _check_token(destination: Destination) -> None:
     if not destination.token:
         return
     if not re.fullmatch("[!-~]+", destination.token):
-        raise UserError("forward_token must be one word of ASCII, as `token create` printed it.")
+        raise UserError(_("forward_token must be one word of ASCII, as `token create` printed it."))
     if not destination.secure and not is_loopback(destination.host):
-        raise UserError("forward_token would cross the network in clear text. Use an https URL.")
+        raise UserError(_("forward_token would cross the network in clear text. Use an https URL."))
 
 
 def _check_ca(destination: Destination) -> None:
     if not destination.ca:
         return
     if not destination.secure:
-        raise UserError("forward_ca is set, but an http URL is not encrypted. Use an https URL.")
+        raise UserError(_("forward_ca is set, but an http URL is not encrypted. Use an https URL."))
     try:
         ssl.create_default_context(cafile=destination.ca)
     except OSError:
-        raise UserError(f"forward_ca: {destination.ca} is not a readable PEM file.") from None
+        raise UserError(
+            _("forward_ca: {ca} is not a readable PEM file.").format(ca=destination.ca)
+        ) from None
 
 
 def refuse_loop(setting: str, destination: Destination, own: Iterable[tuple[str, int]]) -> None:
     """Refuse a destination that is the sidecar which listens on these hosts and ports."""
     if any(destination.port == port and _reaches(destination.host, host) for host, port in own):
-        raise UserError(f"{setting} is this sidecar's own address. Name another one.")
+        raise UserError(
+            _("{setting} is this sidecar's own address. Name another one.").format(setting=setting)
+        )
 
 
 def _reaches(target: str, bound: str) -> bool:

@@ -30,6 +30,7 @@ from buddyledger.exporter.otlp.spans import (
     heartbeat_span,
     observation_span,
 )
+from buddyledger.internal.i18n import _
 from buddyledger.model.continuity import Stretch
 from buddyledger.model.policy import Policy
 from buddyledger.model.records import Call
@@ -90,12 +91,17 @@ class Forwarder:
     @property
     def trouble(self) -> str | None:
         if self._failure:
-            return f"{self._failure} Nothing is lost: it is tried again."
+            return _("{failure} Nothing is lost: it is tried again.").format(failure=self._failure)
         if self._bookmark.refused:
-            return (
-                f"{self.url} refused {self._bookmark.refused:,} of the {self._mode} for good "
-                f"({self._bookmark.refusal}). They are still in this store: once it would take "
-                "them, run `buddyledger service resend`."
+            return _(
+                "{url} refused {refused:,} of the {mode} for good ({refusal}). They are "
+                "still in this store: once it would take them, run `buddyledger service "
+                "resend`."
+            ).format(
+                url=self.url,
+                refused=self._bookmark.refused,
+                mode=self._mode,
+                refusal=self._bookmark.refusal,
             )
         return None
 
@@ -133,7 +139,9 @@ class Forwarder:
             result = ExportResult(False, first_line(error))
         failure = None
         if result and not result.taken:
-            failure = f"Cannot forward to {self.url}: {result.reason}."
+            failure = _("Cannot forward to {url}: {reason}.").format(
+                url=self.url, reason=result.reason
+            )
         if failure and failure != self._failure:
             log.warning("%s Trying again.", failure)
         elif self._failure and not failure:
@@ -214,7 +222,7 @@ class Forwarder:
     def _remove(self, delivery: Delivery, result: ExportResult) -> None:
         bookmark, rejected = delivery.bookmark, min(result.rejected, len(delivery.records))
         if rejected:
-            reason = result.reason or "it gave no reason"
+            reason = result.reason or _("it gave no reason")
             if not bookmark.refused:
                 log.warning("%s refuses some %s for good: %s.", self.url, self._mode, reason)
             bookmark = replace(bookmark, refused=bookmark.refused + rejected, refusal=reason)

@@ -33,6 +33,7 @@ from buddyledger.exporter.otlp.result import (
     read_success,
 )
 from buddyledger.internal.addresses import is_loopback
+from buddyledger.internal.i18n import _
 
 # The exporters would report every attempt, and the forwarder reports each change once.
 logging.getLogger("opentelemetry").setLevel(logging.CRITICAL)
@@ -89,8 +90,12 @@ def _unreachable(error: requests.RequestException) -> str:
     if isinstance(error, requests.exceptions.SSLError):
         return UNTRUSTED
     if isinstance(error, requests.exceptions.ProxyError):
-        return "the proxy cannot reach it"
-    return "it does not answer" if isinstance(error, requests.Timeout) else "it cannot be reached"
+        return _("the proxy cannot reach it")
+    return (
+        _("it does not answer")
+        if isinstance(error, requests.Timeout)
+        else _("it cannot be reached")
+    )
 
 
 def _read_response(response: requests.Response) -> ExportResult:
@@ -99,7 +104,7 @@ def _read_response(response: requests.Response) -> ExportResult:
         result = ExportTraceServiceResponse()
         if _parse(response, result):
             return read_success(result)
-        return ExportResult(False, "its answer is not OTLP: check the URL")
+        return ExportResult(False, _("its answer is not OTLP: check the URL"))
     status = Status()
     _parse(response, status)
     detail = BAD_TOKEN if code in (401, 403) else status.message or responses.get(code, "")

@@ -13,6 +13,7 @@ from opentelemetry.sdk.resources import Resource
 from buddyledger.exporter.otlp.destination import Destination
 from buddyledger.exporter.otlp.http import ListeningSession
 from buddyledger.exporter.otlp.result import fit_to_show
+from buddyledger.internal.i18n import _
 
 INTERVAL_SECONDS = 30
 TIMEOUT_SECONDS = 3
@@ -67,7 +68,9 @@ class Metrics:
         result = self._session.result
         if result is None or result.taken:
             return None
-        return f"Cannot send the sidecar's metrics to {self._url}: {fit_to_show(result.reason)}."
+        return _("Cannot send the sidecar's metrics to {url}: {reason}.").format(
+            url=self._url, reason=fit_to_show(result.reason)
+        )
 
     def start(self) -> None:
         """The SDK's reader has had its own thread since it was made."""

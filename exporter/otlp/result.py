@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
+from buddyledger.internal.i18n import N_
 from buddyledger.model.continuity import Gap, split_gap
 
 TIMEOUT_SECONDS = 30
-BAD_TOKEN = "forward_token is missing, revoked or not a sending token"
-UNTRUSTED = "TLS failed: check that it speaks TLS, its certificate's name, and forward_ca"
+BAD_TOKEN = N_("forward_token is missing, revoked or not a sending token")
+UNTRUSTED = N_("TLS failed: check that it speaks TLS, its certificate's name, and forward_ca")
 _MAX_REASON = 200
 
 

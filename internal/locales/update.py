@@ -12,8 +12,11 @@ from string import Formatter
 import click
 import polib
 
+from buddyledger.app.cli.commands.config import EVERYDAY
 from buddyledger.app.cli.group import cli
 from buddyledger.app.cli.help_text import message_of, paragraphs
+from buddyledger.app.config.settings import ABOUT
+from buddyledger.clients import CLIENTS
 
 ROOT = Path(__file__).parents[2]
 CATALOGS = sorted(Path(__file__).parent.glob("*/*.po"))
@@ -48,10 +51,24 @@ def help_of(command: click.Command) -> Iterator[Message]:
                 yield from help_of(child)
 
 
+def declared_texts() -> Iterator[str | None]:
+    """The comments of a new settings file, and what clients declare for `doctor` and `setup`."""
+    yield from (ABOUT[name].help for name in EVERYDAY)
+    for client in CLIENTS:
+        yield client.needs_telemetry
+        yield from client.remedies.values()
+        yield from (root.holds for root in client.roots)
+        yield from (form.noun for form in client.formats)
+        yield client.countless_spans.remedy if client.countless_spans else None
+        for change in client.settings_file.changes if client.settings_file else ():
+            yield from (change.name, change.question)
+
+
 def messages() -> dict[Message, str]:
     """Every message that needs a translation, and where it stands."""
     marked = {m: path.relative_to(ROOT).as_posix() for path in sources() for m in marked_in(path)}
-    return dict.fromkeys(help_of(cli), "help") | marked
+    declared = dict.fromkeys(((text,) for text in declared_texts() if text), "a declaration")
+    return dict.fromkeys(help_of(cli), "help") | declared | marked
 
 
 def translations() -> Iterator[tuple[Message, str, Path]]:

@@ -6,6 +6,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
+from buddyledger.internal.i18n import _
 from buddyledger.model.errors import UserError
 from buddyledger.model.fields import MAX_LABEL
 
@@ -51,30 +52,42 @@ class Budget(
 
 def check_budgets(budgets: Sequence[Budget], dimensions: Collection[str]) -> None:
     if len(budgets) > MOST_BUDGETS:
-        raise UserError(f"budgets: at most {MOST_BUDGETS} are taken. `each` makes one of many.")
+        raise UserError(
+            _("budgets: at most {most_budgets} are taken. `each` makes one of many.").format(
+                most_budgets=MOST_BUDGETS
+            )
+        )
     titles = {ALLOWANCE}
     for number, budget in enumerate(budgets, 1):
         fault = _fault(budget, dimensions)
         if not fault and budget.title in titles:
-            fault = f"cannot also be called {budget.title!r}. Give it a name of its own"
+            fault = _("cannot also be called {title!r}. Give it a name of its own").format(
+                title=budget.title
+            )
         if fault:
-            which = repr(budget.name) if budget.name else f"number {number}"
-            raise UserError(f"budgets: {which} {fault}.")
+            which = repr(budget.name) if budget.name else _("number {number}").format(number=number)
+            raise UserError(_("budgets: {which} {fault}.").format(which=which, fault=fault))
         titles.add(budget.title)
 
 
 def _fault(budget: Budget, dimensions: Collection[str]) -> str | None:
     if sum(getattr(budget, unit) is not None for unit in UNITS) != 1:
-        return "needs one limit: credits, money or tokens"
+        return _("needs one limit: credits, money or tokens")
     if budget.period not in _PERIODS:
-        return f"has the period {budget.period!r}. Choose day, week, month or cycle"
+        return _("has the period {period!r}. Choose day, week, month or cycle").format(
+            period=budget.period
+        )
     for name, values in budget.filters.items():
         if name not in dimensions:
-            return f"cannot filter on {name!r}. Choose from: {', '.join(dimensions)}"
+            return _("cannot filter on {name!r}. Choose from: {dimensions}").format(
+                name=name, dimensions=", ".join(dimensions)
+            )
         if not values:
-            return f"lists no {name}, so no call would count"
+            return _("lists no {name}, so no call would count").format(name=name)
     # A call may have several tools, and would count against each in full.
     groups = [name for name in dimensions if name != "tool"]
     if budget.each not in (None, *groups):
-        return f"cannot be for each {budget.each!r}. Choose from: {', '.join(groups)}"
+        return _("cannot be for each {each!r}. Choose from: {groups}").format(
+            each=budget.each, groups=", ".join(groups)
+        )
     return None

@@ -11,6 +11,8 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
+from buddyledger.internal.i18n import _
+from buddyledger.internal.text import listed
 from buddyledger.model.errors import UserError
 from buddyledger.reports.query.ids import SHORTEST_TAKEN
 from buddyledger.reports.query.selection import Selection
@@ -39,10 +41,18 @@ class Matched(NamedTuple):
 
 class AmbiguousId(UserError):
     def __init__(self, miss: Miss) -> None:
+        examples, pattern = listed(miss.nearest, "and"), f"{miss.value}*"
         super().__init__(
-            f"{miss.names} {miss.dimension}s start with {miss.value!r}, such as "
-            f"{' and '.join(miss.nearest)}. Give more of the id, or {miss.value + '*'!r} for them "
-            "all."
+            _(
+                "{names} {dimension}s start with {value!r}, such as {examples}. Give more of "
+                "the id, or {pattern!r} for them all."
+            ).format(
+                names=miss.names,
+                dimension=miss.dimension,
+                value=miss.value,
+                examples=examples,
+                pattern=pattern,
+            )
         )
         self.miss = miss
 

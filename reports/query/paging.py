@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
+from buddyledger.internal.i18n import _
 from buddyledger.model.errors import UserError
 from buddyledger.store.engine import identifier
 
@@ -47,4 +48,8 @@ def sort_term(
     for meant in (name, typed, _OTHER_NAMES.get(typed), f"{typed}_tokens"):
         if meant in known:
             return f"{known[meant]} {'ASC' if (meant in keys) != reverse else 'DESC'} NULLS LAST"
-    raise UserError(f"These rows have no {name!r}. Sort by: {', '.join(known)}.")
+    raise UserError(
+        _("These rows have no {name!r}. Sort by: {known}.").format(
+            name=name, known=", ".join(known)
+        )
+    )

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import duckdb
 
+from buddyledger.internal.i18n import _
 from buddyledger.model.errors import UserError
 from buddyledger.store.engine import Connection, connect, first_line, literal, literals
 from buddyledger.store.published.views import TABLES, views_sql
@@ -30,7 +31,11 @@ def open_published(
         db.execute("SET enable_external_access = false")
     except duckdb.Error as error:
         db.close()
-        raise DamagedFiles(f"The files in {folder} cannot be read: {first_line(error)}") from None
+        raise DamagedFiles(
+            _("The files in {folder} cannot be read: {cause}").format(
+                folder=folder, cause=first_line(error)
+            )
+        ) from None
     return db
 
 
@@ -40,4 +45,6 @@ def check_files(db: Connection) -> None:
         for table in (*TABLES, "uncounted"):
             db.execute(f"SELECT max(hash(*COLUMNS(*))) FROM {table}").fetchall()
     except duckdb.Error as error:
-        raise DamagedFiles(f"A published file cannot be read: {first_line(error)}") from None
+        raise DamagedFiles(
+            _("A published file cannot be read: {cause}").format(cause=first_line(error))
+        ) from None

@@ -5,7 +5,8 @@ import click
 from buddyledger.app.cli import options
 from buddyledger.app.config.settings import Settings
 from buddyledger.app.writer.backup import back_up
-from buddyledger.internal.text import counted, text
+from buddyledger.internal.i18n import _, ngettext
+from buddyledger.internal.text import text
 
 
 @click.command("backup")
@@ -21,5 +22,9 @@ def command(settings: Settings, folder: Path) -> None:
     """
     folder = folder.expanduser().absolute()
     calls = back_up(settings, folder)
-    click.echo(f"Backed up {counted(calls, 'call')} to {text(folder)}.")
-    click.echo("To restore, use that folder or a copy of it as data_dir.")
+    click.echo(
+        ngettext(
+            "Backed up {n:,} call to {folder}.", "Backed up {n:,} calls to {folder}.", calls
+        ).format(n=calls, folder=text(folder))
+    )
+    click.echo(_("To restore, use that folder or a copy of it as data_dir."))

@@ -10,9 +10,10 @@ from buddyledger.app.cli.tables import say
 from buddyledger.app.config import locations, settings_file
 from buddyledger.app.config import settings as configuration
 from buddyledger.app.config.settings import ABOUT, Settings, flag_of
+from buddyledger.internal.i18n import N_, _
 from buddyledger.internal.text import text
 
-_EVERYDAY = {
+EVERYDAY = {
     "monthly_credits": "2000",
     "cycle_day": "1",
     "timezone": "'Asia/Shanghai'",
@@ -20,13 +21,15 @@ _EVERYDAY = {
     "currency_rate": "7.1",
     "credit_price": "0.05",
 }
-_HEAD = """# buddyledger's settings. To use a line, remove the # before it.
-# `buddyledger config` lists every setting and its value.
-"""
-_TABLES = """# Tables come last, because every line below a heading belongs to that table.
-# [aliases]
-# 'my-gateway-model' = 'claude-sonnet-4-5'
-"""
+_HEAD = N_(
+    "# buddyledger's settings. To use a line, remove the # before it.\n"
+    "# `buddyledger config` lists every setting and its value.\n"
+)
+_TABLES = N_(
+    "# Tables come last, because every line below a heading belongs to that table.\n"
+    "# [aliases]\n"
+    "# 'my-gateway-model' = 'claude-sonnet-4-5'\n"
+)
 
 
 @click.command("config", params=[*options.setting_options(())])
@@ -59,13 +62,15 @@ def command(edit: bool, form: str, **values: Any) -> None:
 def _edit(path: Path) -> None:
     settings_file.refuse_misnamed(path)
     if not path.exists():
-        lines = (f"# {ABOUT[name].help}\n# {name} = {v}\n" for name, v in _EVERYDAY.items())
+        lines = (f"# {_(ABOUT[name].help)}\n# {name} = {v}\n" for name, v in EVERYDAY.items())
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text("\n".join([_HEAD, *lines, _TABLES]), encoding="utf-8")
+        path.write_text("\n".join([_(_HEAD), *lines, _(_TABLES)]), encoding="utf-8")
     try:
         click.edit(filename=str(path))
     except click.ClickException as error:
-        raise click.ClickException(f"{error.message}. Set EDITOR, or open {path}.") from None
+        raise click.ClickException(
+            _("{message}. Set EDITOR, or open {path}.").format(message=error.message, path=path)
+        ) from None
 
 
 def _value(settings: Settings, name: str) -> object:
@@ -73,7 +78,7 @@ def _value(settings: Settings, name: str) -> object:
     if isinstance(value, str) and ABOUT[name].kind == "secret":
         return "(hidden)"
     if isinstance(value, str) and "://" in value:  # A URL may hold a password or a key.
-        scheme, _, rest = value.partition("://")
+        scheme, _separator, rest = value.partition("://")
         return f"{scheme}://{rest.rpartition('@')[2].partition('?')[0]}"
     return msgspec.to_builtins(value)
 
@@ -83,27 +88,27 @@ def _origin(name: str, flags: dict[str, str], in_file: dict[str, Any]) -> str:
         return flag_of(name)
     if os.environ.get(variable := locations.PREFIX + name.upper()):
         return variable
-    return "file" if name in in_file else "default"
+    return N_("file") if name in in_file else "default"
 
 
 def _print(path: Path, found: dict[str, dict[str, Any]], *, only_set: bool) -> None:
-    click.echo(f"Settings file: {text(path)}")
+    click.echo(_("Settings file: {path}").format(path=text(path)))
     if not path.exists():
-        say("It does not exist yet. `buddyledger config --edit` creates it.")
+        say(_("It does not exist yet. `buddyledger config --edit` creates it."))
     elif other := settings_file.misnamed(path):
-        say(f"{other.name} beside it is not read.")
+        say(_("{name} beside it is not read.").format(name=other.name))
     chosen = {name: one for name, one in found.items() if one["origin"] != "default"}
     defaults = {n: one for n, one in found.items() if n not in chosen and not only_set}
     unset = [name for name, one in defaults.items() if one["value"] in (None, (), [], {})]
-    for title, group in (("Set", chosen), ("Defaults", defaults)):
+    for title, group in ((_("Set"), chosen), (_("Defaults"), defaults)):
         if group:
             click.secho(f"\n{title}", bold=True)
         for name, one in group.items():
             if name not in unset:
-                origin = f"  ({one['origin']})" if name in chosen else ""
+                origin = f"  ({_(one['origin'])})" if name in chosen else ""
                 click.echo(f"  {name:<20} {_shown(one['value'])}{click.style(origin, dim=True)}")
     if unset:
-        click.secho("\nNot set", bold=True)
+        click.secho("\n" + _("Not set"), bold=True)
         say(", ".join(unset), "  ")
 
 

@@ -8,9 +8,10 @@ from buddyledger.app.cli.progress import progress_line
 from buddyledger.app.cli.tables import say
 from buddyledger.app.config.settings import Settings
 from buddyledger.app.doctor.checkup import examine
-from buddyledger.internal.text import text
+from buddyledger.internal.i18n import N_, _
+from buddyledger.internal.text import padded, text
 
-_COLOURS = {"ok": "green", "note": "yellow", "problem": "red"}
+_COLOURS = {N_("ok"): "green", N_("note"): "yellow", N_("problem"): "red"}
 
 
 @click.command("doctor")
@@ -29,7 +30,7 @@ def command(settings: Settings, form: str) -> None:
     if form == "json":
         output.print_json(msgspec.to_builtins(findings))
     for finding in findings if form == "table" else ():
-        click.secho(f"{finding.level:<8}", fg=_COLOURS[finding.level], nl=False)
+        click.secho(padded(_(finding.level), 8), fg=_COLOURS[finding.level], nl=False)
         say(finding.message, " " * 8, first_indent=False)
         for line in finding.details:
             click.echo(f"        {text(line)}".rstrip())

@@ -10,7 +10,8 @@ from buddyledger.app.writer import requests
 from buddyledger.app.writer.access import NOT_QUEUED, Writer
 from buddyledger.app.writer.reading import read_local
 from buddyledger.app.writer.requests import CHOSEN_FILE
-from buddyledger.internal.text import counted, text
+from buddyledger.internal.i18n import _, ngettext
+from buddyledger.internal.text import text
 from buddyledger.model.errors import UserError
 from buddyledger.pipeline.forget_choice import SHOWN_BY, choose_calls
 from buddyledger.reports.payment import payment_of
@@ -37,13 +38,17 @@ def command(settings: Settings, selection: Selection, everything: bool, yes: boo
     is_filtered = selection != Selection(selection.preferences)
     if is_filtered == everything:
         raise UserError(
-            "--all goes with no filter."
+            _("--all goes with no filter.")
             if everything
-            else "Say what to forget, with the filters of `report`. For every call, give --all."
+            else _("Say what to forget, with the filters of `report`. For every call, give --all.")
         )
     if yes and (flag := _empty_flag()):
         # In a script, this is a variable that was not set.
-        raise UserError(f"--{flag} is empty. For calls whose label is unknown, give --where NAME=.")
+        raise UserError(
+            _("--{flag} is empty. For calls whose label is unknown, give --where NAME=.").format(
+                flag=flag
+            )
+        )
     # Not `refresh`: if the published files are behind, this must fail and not go on with them.
     with _before_deleting(), Writer(settings) as writer:
         writer.ask(requests.Scan(settings.roots()))
@@ -57,33 +62,43 @@ def command(settings: Settings, selection: Selection, everything: bool, yes: boo
         options.print_misses(misses)
         if any(miss.nearest and "*" not in miss.value for miss in misses):
             click.echo(
-                "`forget` takes a name exactly as it is written, unless it has a *.", err=True
+                _("`forget` takes a name exactly as it is written, unless it has a *."), err=True
             )
         if not (rows or contacts or everything):
-            click.echo("No calls match this range and these filters.")
+            click.echo(_("No calls match this range and these filters."))
             return
         if found.rows:
             preferences = settings.preferences()
             paid = payment_of([found.total], preferences)
             report_tables.print_usage(found, SHOWN_BY, "tokens", paid, preferences, labels, None)
-        what = counted(found.total.calls, "call")
+        what = ngettext("{n:,} call", "{n:,} calls", found.total.calls).format(n=found.total.calls)
         if uncounted:
-            what += f" and {counted(uncounted, 'uncounted record')}"
+            what = ngettext(
+                "{what} and {n:,} uncounted record", "{what} and {n:,} uncounted records", uncounted
+            ).format(what=what, n=uncounted)
         if contacts:
-            what += f" and the last contact of {counted(contacts, 'user')}"
+            what = ngettext(
+                "{what} and the last contact of {n:,} user",
+                "{what} and the last contact of {n:,} users",
+                contacts,
+            ).format(what=what, n=contacts)
         if not everything and (settings.disabled_sources or settings.disabled_products):
-            say("No filter matches the calls of disabled sources and products. They stay.")
+            say(_("No filter matches the calls of disabled sources and products. They stay."))
         if not yes:
-            click.confirm(f"Forget {what} for good?", abort=True)
+            click.confirm(_("Forget {what} for good?").format(what=what), abort=True)
         with Writer(settings) as writer:
             writer.ask(requests.ForgetAll() if everything else requests.Forget(folder.name))
-    click.echo(f"Forgot {what}.")
+    click.echo(_("Forgot {what}.").format(what=what))
     for path in erasing.kept_copies(settings.folder):
-        say(f"{text(path)} may still hold them. Delete it if you do not need it.")
+        say(
+            _("{path} may still hold them. Delete it if you do not need it.").format(
+                path=text(path)
+            )
+        )
     if settings.lake:
-        say("They leave the lake at this store's next write to it, while `serve` runs.")
+        say(_("They leave the lake at this store's next write to it, while `serve` runs."))
     if settings.forward:
-        say("What was already forwarded stays where it went. Forget it there too.")
+        say(_("What was already forwarded stays where it went. Forget it there too."))
 
 
 @contextmanager

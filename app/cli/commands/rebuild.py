@@ -4,6 +4,7 @@ from buddyledger.app.cli import options
 from buddyledger.app.config.settings import Settings
 from buddyledger.app.writer import requests
 from buddyledger.app.writer.access import Writer
+from buddyledger.internal.i18n import _
 
 
 @click.command("rebuild")
@@ -19,12 +20,25 @@ def command(settings: Settings) -> None:
     assert changes
     if not (changes.added or changes.removed or changes.revised):
         click.echo(
-            f"Nothing changed: {changes.calls_after:,} calls, {changes.tokens_after:,} tokens."
+            _("Nothing changed: {calls_after:,} calls, {tokens_after:,} tokens.").format(
+                calls_after=changes.calls_after, tokens_after=changes.tokens_after
+            )
         )
         return
+    difference = changes.tokens_after - changes.tokens_before
     click.echo(
-        f"Calls:  {changes.calls_before:,} -> {changes.calls_after:,} ({changes.added:,} added, "
-        f"{changes.removed:,} removed, {changes.revised:,} revised)\n"
-        f"Tokens: {changes.tokens_before:,} -> {changes.tokens_after:,} "
-        f"({changes.tokens_after - changes.tokens_before:+,})"
+        _(
+            "Calls:  {calls_before:,} -> {calls_after:,} ({added:,} added, {removed:,} "
+            "removed, {revised:,} revised)\n"
+            "Tokens: {tokens_before:,} -> {tokens_after:,} ({difference:+,})"
+        ).format(
+            calls_before=changes.calls_before,
+            calls_after=changes.calls_after,
+            added=changes.added,
+            removed=changes.removed,
+            revised=changes.revised,
+            tokens_before=changes.tokens_before,
+            tokens_after=changes.tokens_after,
+            difference=difference,
+        )
     )

@@ -8,7 +8,8 @@ from buddyledger.app.config.settings import Settings
 from buddyledger.app.writer import requests
 from buddyledger.app.writer.access import Writer
 from buddyledger.app.writer.reading import read_local
-from buddyledger.internal.text import counted, text
+from buddyledger.internal.i18n import _, ngettext
+from buddyledger.internal.text import text
 from buddyledger.model.errors import UserError
 from buddyledger.reports.query.selection import Selection
 from buddyledger.reports.usage import usage
@@ -29,8 +30,10 @@ def command(settings: Settings, yes: bool) -> None:
     days, cutoff_ms = settings.retention_days, settings.retention_cutoff_ms()
     if days is None or cutoff_ms is None:
         raise UserError(
-            "retention_days is not set, so every call is kept. "
-            "Set it with `buddyledger config --edit`, and run this again."
+            _(
+                "retention_days is not set, so every call is kept. Set it with `buddyledger "
+                "config --edit`, and run this again."
+            )
         )
     with Writer(settings, notices=False) as writer:
         writer.ask(requests.Scan(settings.roots()))
@@ -40,15 +43,36 @@ def command(settings: Settings, yes: bool) -> None:
     old, held = read_local(
         settings, lambda db: [usage(db, chosen).total.calls for chosen in selections]
     )
-    click.echo(f"The store in {text(settings.folder)} holds {counted(held, 'call')}.")
-    click.echo(f"{old:,} of them started before {cutoff:%Y-%m-%d %H:%M}.")
+    click.echo(
+        ngettext(
+            "The store in {folder} holds {n:,} call.",
+            "The store in {folder} holds {n:,} calls.",
+            held,
+        ).format(folder=text(settings.folder), n=held)
+    )
+    click.echo(
+        _("{old:,} of them started before {cutoff:%Y-%m-%d %H:%M}.").format(old=old, cutoff=cutoff)
+    )
     if not yes:
-        question = (
-            f"Delete those for good, and from now on every call after {counted(days, 'day')}?"
-        )
+        question = ngettext(
+            "Delete those for good, and from now on every call after {n:,} day?",
+            "Delete those for good, and from now on every call after {n:,} days?",
+            days,
+        ).format(n=days)
         click.confirm(question, abort=True)
     with Writer(settings, notices=False) as writer:
         reply = writer.ask(requests.ConfirmRetention(days))
-    click.echo(f"Confirmed. This store keeps {counted(days, 'day')} while retention_days = {days}.")
+    click.echo(
+        ngettext(
+            "Confirmed. This store keeps {n:,} day while retention_days = {days}.",
+            "Confirmed. This store keeps {n:,} days while retention_days = {days}.",
+            days,
+        ).format(n=days, days=days)
+    )
     if reply.sidecar and reply.sidecar.retention_days != days:
-        say("The running sidecar has another setting, so it deletes nothing until it has this one.")
+        say(
+            _(
+                "The running sidecar has another setting, so it deletes nothing until it has "
+                "this one."
+            )
+        )

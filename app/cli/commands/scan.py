@@ -5,7 +5,7 @@ from buddyledger.app.cli.progress import progress_line
 from buddyledger.app.config.settings import ROOT_SETTINGS, Settings
 from buddyledger.app.writer import requests
 from buddyledger.app.writer.access import Writer
-from buddyledger.internal.text import counted
+from buddyledger.internal.i18n import ngettext
 
 
 @click.command("scan")
@@ -21,8 +21,19 @@ def command(settings: Settings) -> None:
     request = requests.Scan(settings.roots())
     with progress_line() as show, Writer(settings) as writer:
         done = writer.ask(request, show).progress
+    files = ngettext("{n:,} file", "{n:,} files", done.files).format(n=done.files)
     click.echo(
-        f"Read {counted(done.files, 'file')}: {counted(done.observations, 'new observation')}."
+        ngettext(
+            "Read {files}: {n:,} new observation.",
+            "Read {files}: {n:,} new observations.",
+            done.observations,
+        ).format(files=files, n=done.observations)
     )
     if done.diagnostics:
-        click.echo(f"{counted(done.diagnostics, 'diagnostic')}: see `buddyledger doctor`.")
+        click.echo(
+            ngettext(
+                "{n:,} diagnostic: see `buddyledger doctor`.",
+                "{n:,} diagnostics: see `buddyledger doctor`.",
+                done.diagnostics,
+            ).format(n=done.diagnostics)
+        )

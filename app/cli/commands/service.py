@@ -11,6 +11,7 @@ from buddyledger.app.config.settings import Settings
 from buddyledger.app.service.files import decode_argument
 from buddyledger.app.service.managers import MANAGERS, NATIVE
 from buddyledger.app.writer.data_folder import prepare_folder
+from buddyledger.internal.i18n import ENGLISH, _, set_language
 from buddyledger.internal.text import listed
 from buddyledger.model.errors import UserError
 from buddyledger.store import layout
@@ -47,13 +48,15 @@ def install(settings: Settings, manager_name: str, only_print: bool) -> None:
     flags = click.get_current_context().meta["flags"]
     if only_print:
         description = manager.describe(plan_launch(settings, flags))
-        click.echo(f"This would be {manager.path}:", err=True)
+        click.echo(_("This would be {path}:").format(path=manager.path), err=True)
         click.echo(description, nl=False)
         return
     url = installing.install(settings, flags, manager)
-    click.echo(f"Installed {manager.path}, and the sidecar answers at {url}.")
-    click.echo(f"Settings: {settings.config}\nLog: {manager.log}")
-    click.echo("`buddyledger setup` points clients at it, and `buddyledger doctor` checks it.")
+    click.echo(
+        _("Installed {path}, and the sidecar answers at {url}.").format(path=manager.path, url=url)
+    )
+    click.echo(_("Settings: {config}\nLog: {log}").format(config=settings.config, log=manager.log))
+    click.echo(_("`buddyledger setup` points clients at it, and `buddyledger doctor` checks it."))
 
 
 @command.command("status")
@@ -68,9 +71,11 @@ def status(settings: Settings, manager_name: str) -> None:
     manager = MANAGERS[manager_name](settings.folder)
     state = manager.state()
     messages = {
-        "running": f"The service is running. Log: {manager.log}",
-        "stopped": f"The service is installed but not running. Its log says why: {manager.log}",
-        "absent": "The service is not installed. `buddyledger service install` sets it up.",
+        "running": _("The service is running. Log: {log}").format(log=manager.log),
+        "stopped": _("The service is installed but not running. Its log says why: {log}").format(
+            log=manager.log
+        ),
+        "absent": _("The service is not installed. `buddyledger service install` sets it up."),
     }
     click.echo(messages[state])
     sys.exit(state != "running")
@@ -92,16 +97,22 @@ def uninstall(settings: Settings, manager_name: str, yes: bool) -> None:
 
     manager = MANAGERS[manager_name](settings.folder)
     if manager.state() == "absent":
-        click.echo("The service is not installed.")
+        click.echo(_("The service is not installed."))
         return
     manager.remove()
-    click.echo(f"The service is removed. The data stays in {settings.folder}.")
+    click.echo(
+        _("The service is removed. The data stays in {folder}.").format(folder=settings.folder)
+    )
     files = files_to_undo(settings, installed.exporting_clients(), with_endpoints=False)
     if files:
-        titles = listed(dict.fromkeys(installed.title(client) for client, _ in files), "and")
-        say(f"`setup` has changed {titles}. Some clients run slower while no sidecar answers.")
-        if not (yes or _confirm("Undo that now?")):
-            say("To undo it later, run `buddyledger setup --undo`.")
+        titles = listed(dict.fromkeys(installed.title(client) for client, path in files), "and")
+        say(
+            _(
+                "`setup` has changed {titles}. Some clients run slower while no sidecar answers."
+            ).format(titles=titles)
+        )
+        if not (yes or _confirm(_("Undo that now?"))):
+            say(_("To undo it later, run `buddyledger setup --undo`."))
             return
     sys.exit(not undo_files(settings, files, installed.find(settings), lambda question: True))
 
@@ -130,10 +141,14 @@ def resend(settings: Settings) -> None:
     from buddyledger.app.writer.access import Writer
 
     if not settings.folder.is_dir():
-        raise UserError(f"There is no store in {settings.folder}, so nothing to send again.")
+        raise UserError(
+            _("There is no store in {folder}, so nothing to send again.").format(
+                folder=settings.folder
+            )
+        )
     with Writer(settings) as writer:
         writer.ask(requests.Resend())
-    click.echo("The sidecar will send everything again: now, or when it next forwards.")
+    click.echo(_("The sidecar will send everything again: now, or when it next forwards."))
 
 
 @command.command("run", hidden=True)
@@ -148,8 +163,9 @@ def run(log: str, variables: tuple[str, ...]) -> None:
             path.replace(path.with_name(layout.SERVICE_OLD_LOG))
     # It stays open to the end, for the message with which the process may fail.
     sys.stdout = sys.stderr = path.open("a", buffering=1, encoding="utf-8", errors="replace")
+    set_language(ENGLISH)
     for variable in variables:
-        name, _, value = decode_argument(variable).partition("=")
+        name, _equals, value = decode_argument(variable).partition("=")
         os.environ[name] = value
     from buddyledger.app.cli.commands import serve
 

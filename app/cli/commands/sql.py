@@ -8,6 +8,7 @@ import click
 
 from buddyledger.app.cli import options, output, reading, tables
 from buddyledger.app.config.settings import Settings
+from buddyledger.internal.i18n import _
 from buddyledger.internal.text import text, width_of
 from buddyledger.model.errors import UserError
 from buddyledger.reports import Connection
@@ -31,7 +32,7 @@ def command(settings: Settings, query: str, form: str) -> None:
         try:
             query = sys.stdin.buffer.read().decode("utf-8-sig")
         except UnicodeDecodeError:
-            raise UserError("The query is not UTF-8. Save it with that encoding.") from None
+            raise UserError(_("The query is not UTF-8. Save it with that encoding.")) from None
     query.encode()  # An argument in another encoding is refused before DuckDB sees it.
 
     def run(db: Connection) -> tuple[list[str], list[tuple[object, ...]]]:

@@ -8,7 +8,8 @@ from buddyledger.app.cli import options, output, tables
 from buddyledger.app.config.settings import Settings, check_user_name
 from buddyledger.app.sidecar.tokens import Scope, Token, Tokens, effect_on_this_machine
 from buddyledger.internal.escapes import without_escapes
-from buddyledger.internal.text import counted, text
+from buddyledger.internal.i18n import N_, _, from_english, ngettext
+from buddyledger.internal.text import text
 from buddyledger.model.errors import UserError
 from buddyledger.reports.contacts import Contact, contacts
 from buddyledger.reports.formats import table_of
@@ -16,10 +17,10 @@ from buddyledger.reports.query.rows import column_names
 from buddyledger.store.published.manifest import MANIFEST
 
 _MAY: dict[Scope, str] = {
-    "send": "send",
-    "relay": "send in any user's name",
-    "read": "read everyone's calls",
-    "read-own": "read their own calls",
+    "send": N_("send"),
+    "relay": N_("send in any user's name"),
+    "read": N_("read everyone's calls"),
+    "read-own": N_("read their own calls"),
 }
 
 
@@ -60,8 +61,12 @@ def create(settings: Settings, user: str, scope: Scope) -> None:
     """
     check_user_name(user)
     token, secret = Tokens(settings.folder).create(scope, user.strip())
+    may = _(_MAY[scope])
     click.echo(
-        f"Token {token.id} lets {token.user} {_MAY[scope]}. It is not shown again.", err=True
+        _("Token {id} lets {user} {may}. It is not shown again.").format(
+            id=token.id, user=token.user, may=may
+        ),
+        err=True,
     )
     click.echo(effect_on_this_machine(settings), err=True)
     click.echo(secret)
@@ -84,7 +89,7 @@ def list_tokens(settings: Settings, form: str) -> None:
     elif form == "csv":
         output.print_csv(*table_of(rows, column_names(_Listed)))
     else:
-        header = ["Id", "Scope", "User", "Created", "Revoked", "Last heard"]
+        header = [_("Id"), _("Scope"), _("User"), _("Created"), _("Revoked"), _("Last heard")]
         cells = [_cells(token, row) for token, row in zip(tokens, rows, strict=True)]
         tables.print_table(header, cells, names=len(header))
         for user, contact in heard.items():
@@ -103,7 +108,12 @@ def _contacts(settings: Settings) -> list[Contact]:
         preferences, now = settings.preferences(), datetime.now(UTC)
         return read_local(settings, lambda db: contacts(db, preferences, now))
     except UserError as error:
-        click.echo(without_escapes(f"The last contacts are unknown. {error}"), err=True)
+        click.echo(
+            without_escapes(
+                _("The last contacts are unknown. {cause}").format(cause=from_english(str(error)))
+            ),
+            err=True,
+        )
         return []
 
 
@@ -121,21 +131,35 @@ def _listed(token: Token, contact: Contact | None) -> _Listed:
 
 def _cells(token: Token, row: _Listed) -> list[tables.Cell]:
     days = [token.created[:10], token.revoked and token.revoked[:10]]
-    last_heard = row.last_heard or ("never" if token.action == "send" else None)
+    last_heard = row.last_heard or (_("never") if token.action == "send" else None)
     return [text(value) for value in (token.id, token.scope, token.user, *days, last_heard)]
 
 
 def _print_remarks(contact: Contact, *, has_token: bool) -> None:
     user = text(contact.user)
     if not has_token:
-        tables.say(f"{user} has no token here, and was last heard from at {_last_heard(contact)}.")
+        time = _last_heard(contact)
+        tables.say(
+            _("{user} has no token here, and was last heard from at {time}.").format(
+                user=user, time=time
+            )
+        )
     if contact.incomplete:
-        tables.say(f"This hub lacks records that {user} sent. See `buddyledger doctor`.")
+        tables.say(
+            _("This hub lacks records that {user} sent. See `buddyledger doctor`.").format(
+                user=user
+            )
+        )
     counts, credits = contact.calls_without_counts, contact.calls_without_credits
     if counts or credits:
         tables.say(
-            f"{user} lately sent {counted(counts, 'call')} without counts and {credits:,} "
-            "without credits. See `buddyledger doctor`."
+            ngettext(
+                "{user} lately sent {n:,} call without counts and {credits:,} without credits. "
+                "See `buddyledger doctor`.",
+                "{user} lately sent {n:,} calls without counts and {credits:,} without "
+                "credits. See `buddyledger doctor`.",
+                counts,
+            ).format(user=user, n=counts, credits=credits)
         )
 
 
@@ -149,4 +173,4 @@ def revoke(settings: Settings, token_id: str) -> None:
     Example: buddyledger token revoke 3f9a1c07
     """
     Tokens(settings.folder).revoke(token_id)
-    click.echo(f"Token {token_id} is revoked.")
+    click.echo(_("Token {token_id} is revoked.").format(token_id=token_id))
