@@ -65,6 +65,9 @@ class Call(msgspec.Struct, gc=False):
     tools: str | None
     paired_keys: str | None
     left_out: str | None
+    tier: str | None
+    inference_region: str | None
+    web_searches: int | None
     cost_points: float | None
     uncached_points: float | None
     cache_read_points: float | None
@@ -74,6 +77,7 @@ class Call(msgspec.Struct, gc=False):
     reasoning_points: float | None
     output_audio_points: float | None
     saved_points: float | None
+    search_points: float | None
     cost_usd: float | None
     output_tokens_per_second: float | None
     dimensions: dict[str, str | None]  # The kept attributes.
@@ -90,7 +94,7 @@ class Call(msgspec.Struct, gc=False):
 
 
 class Rate(msgspec.Struct):
-    """A row of the view `rates`. Prices are in points a token, and `request` in points a call."""
+    """A row of the view `rates`. Prices are in points for a token, a request or a search."""
 
     model: str
     provider: str | None
@@ -110,6 +114,11 @@ class Rate(msgspec.Struct):
     reasoning: float
     output_audio: float | None
     request: float
+    search: float | None
+    tier: str
+    region: str | None
+    from_weekday: int
+    until_weekday: int
 
 
 def list_calls(
@@ -194,13 +203,17 @@ def rate_of(db: Connection, call: Call) -> Rate | None:
     if call.cost_points is None:
         return None
     at = f"epoch_ms(TIMESTAMP {literal(call.started_at)})"
-    size = 0 if call.grain == "turn" else call.input_tokens or 0
-    provider = "NULL" if call.provider is None else literal(call.provider)
+    size = (call.input_tokens or 0) if call.grain == "call" else 0
+    provider, region = (
+        "NULL" if name is None else literal(name) for name in (call.provider, call.inference_region)
+    )
     rows = fetch(
         db,
         f"""FROM rates
         WHERE model = {literal(call.model)} AND provider IS NOT DISTINCT FROM {provider}
+        AND tier = {literal(call.tier)} AND region IS NOT DISTINCT FROM {region}
         AND {at} // {DAY_MS} BETWEEN from_day AND until_day - 1
+        AND {call.started_at.weekday()} BETWEEN from_weekday AND until_weekday - 1
         AND {at} % {DAY_MS} // 1000 BETWEEN from_second AND until_second - 1
         AND {size} BETWEEN above_input + 1 AND up_to_input""",
         Rate,

@@ -6,6 +6,7 @@ from math import fsum
 from typing import Annotated
 
 import msgspec
+from msgspec import UNSET, UnsetType
 
 from buddyledger.reports.credits import MODEL_KEYS, Credits, ModelCredits, credits_among
 from buddyledger.reports.query import measures
@@ -23,12 +24,20 @@ from buddyledger.reports.query.measures import (
 from buddyledger.reports.query.rows import fetch
 from buddyledger.reports.query.selection import Preferences, Selection
 from buddyledger.store.engine import Connection
+from buddyledger.usage.terms import STANDARD
+
+_Key = tuple[str | None, ...]
 
 
 class UnpricedModel(msgspec.Struct):
+    """A model's calls without a price, with what they have that needs a price of its own."""
+
     model: str | None
     calls: int
-    parts: list[str] | msgspec.UnsetType = msgspec.UNSET  # Which of its audio needs a price.
+    parts: list[str] | UnsetType = UNSET  # Of the audio.
+    tier: str | UnsetType = UNSET
+    region: str | UnsetType = UNSET
+    web_searches: int | UnsetType = UNSET
 
 
 class ProductTotal(msgspec.Struct):
@@ -64,11 +73,14 @@ def _points_not_billed(preferences: Preferences) -> Measure:
 
 class _Group(ModelCredits):
     product: str | None
+    tier: str | None
+    inference_region: str | None
     calls: Annotated[int, measures.CALLS]
     total_tokens: Annotated[int | None, measures.TOKENS]
     not_billed_calls: Annotated[int, _not_billed]
     not_billed_points: Annotated[float | None, _points_not_billed]
     unpriced_calls: Annotated[int, measures.WITHOUT_PRICE]
+    unpriced_searches: Annotated[int | None, sum_of(f"if({IS_UNPRICED}, web_searches, 0)")]
     input_audio: Annotated[int | None, max_of(f"if({IS_UNPRICED}, input_audio_tokens, 0)")]
     output_audio: Annotated[int | None, max_of(f"if({IS_UNPRICED}, output_audio_tokens, 0)")]
 
@@ -76,7 +88,7 @@ class _Group(ModelCredits):
 def footnotes(db: Connection, selection: Selection) -> Footnotes:
     """All come from one pass over the calls."""
     columns = columns_sql(measures_of(_Group, selection.preferences))
-    query = f"""SELECT product, {MODEL_KEYS}, {columns}
+    query = f"""SELECT product, tier, inference_region, {MODEL_KEYS}, {columns}
         FROM calls WHERE {selection.where()} GROUP BY ALL"""
     groups = fetch(db, query, _Group, selection)
     credits = credits_among(db, selection, groups)
@@ -99,28 +111,37 @@ def left_out(db: Connection, selection: Selection) -> list[LeftOut]:
     return fetch(db, query, LeftOut, selection)
 
 
-def _by(
-    key: Callable[[_Group], str | None], groups: list[_Group]
-) -> dict[str | None, list[_Group]]:
-    found: dict[str | None, list[_Group]] = defaultdict(list)
-    for group in sorted(groups, key=lambda group: (key(group) is None, key(group))):
+def _by(key: Callable[[_Group], _Key], groups: list[_Group]) -> dict[_Key, list[_Group]]:
+    """In the order of the keys, with unknown names last."""
+    found: dict[_Key, list[_Group]] = defaultdict(list)
+    for group in sorted(groups, key=lambda group: [(name is None, name) for name in key(group)]):
         found[key(group)].append(group)
     return found
 
 
 def _unpriced_models(groups: list[_Group]) -> list[UnpricedModel]:
+    def priced_by(group: _Group) -> _Key:
+        return group.model, None if group.tier == STANDARD else group.tier, group.inference_region
+
     rows = []
-    for model, own in _by(lambda g: g.model, [g for g in groups if g.unpriced_calls]).items():
+    for (model, tier, region), own in _by(
+        priced_by, [g for g in groups if g.unpriced_calls]
+    ).items():
         parts = ["input_audio"] * any(g.input_audio for g in own)
         parts += ["output_audio"] * any(g.output_audio for g in own)
+        searches = sum(g.unpriced_searches or 0 for g in own)
         calls = sum(g.unpriced_calls for g in own)
-        rows.append(UnpricedModel(model, calls, parts or msgspec.UNSET))
+        rows.append(
+            UnpricedModel(
+                model, calls, parts or UNSET, tier or UNSET, region or UNSET, searches or UNSET
+            )
+        )
     return sorted(rows, key=lambda row: -row.calls)
 
 
 def _products(groups: list[_Group]) -> list[ProductTotal]:
     rows = (
         ProductTotal(product, sum(g.calls for g in own), sum_known(g.total_tokens for g in own))
-        for product, own in _by(lambda g: g.product, groups).items()
+        for (product,), own in _by(lambda g: (g.product,), groups).items()
     )
     return sorted(rows, key=lambda row: (row.total_tokens is None, -(row.total_tokens or 0)))

@@ -29,7 +29,7 @@ class Side(msgspec.Struct):
 class Parts(msgspec.Struct):
     input: Side
     output: Side
-    request_points: float | None  # A fee for each request.
+    request_points: float | None  # The fees for the request and its web searches.
 
 
 def parts_of(call: Call, rate: Rate | None) -> Parts:

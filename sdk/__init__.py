@@ -92,6 +92,7 @@ from buddyledger.usage.providers.anthropic import (
 )
 from buddyledger.usage.providers.openai import INPUT_DETAILS, OPENAI_CHAT, OUTPUT_DETAILS
 from buddyledger.usage.providers.spans import SPAN
+from buddyledger.usage.responses import terms_in_response
 from buddyledger.usage.terms import Terms, read_region, read_searches, read_terms, read_tier
 
 __all__ = [
@@ -192,6 +193,7 @@ __all__ = [
     "stamp_of",
     "system_folder",
     "telemetry",
+    "terms_in_response",
     "turn_key",
     "unknown_if_zero",
 ]

@@ -6,8 +6,9 @@ The names below are the public Python API (docs/python.md).
 
 from buddyledger.model.counts import Counts
 from buddyledger.model.errors import InvalidRecord
-from buddyledger.usage.pricing.book import Price, PriceBook
+from buddyledger.usage.pricing.book import PriceBook
 from buddyledger.usage.pricing.costs import Cost
+from buddyledger.usage.pricing.prices import Price
 from buddyledger.usage.providers.anthropic import SideCall
 from buddyledger.usage.responses import Accumulator, Response, read_response
 

@@ -6,6 +6,7 @@ import msgspec
 
 from buddyledger.model.records import Status
 from buddyledger.usage.dialect import Dialect
+from buddyledger.usage.terms import NO_TERMS, Terms
 
 Json = dict[str, Any]
 _STATUS: dict[str, Status | None] = {
@@ -33,6 +34,7 @@ class Chunk(msgspec.Struct):
     ends_key: bool = False  # What follows it is no part of the content that stored keys hash.
     closes: bool = False  # A stream has one such chunk, which does not name its response.
     provider: str | None = None  # Set if the format has only one.
+    terms: Terms = NO_TERMS  # As stated outside the usage, or in it under names of its own.
 
 
 def as_object(value: object) -> Json:

@@ -7,11 +7,12 @@ from buddyledger.model.counts import UNKNOWN, Counts, read_credits, unknown_if_z
 from buddyledger.model.errors import InvalidRecord
 from buddyledger.model.fields import read_iso_time, read_label, read_time
 from buddyledger.model.records import Status
-from buddyledger.usage.chunks import Chunk, Json
+from buddyledger.usage.chunks import Chunk, Json, as_object
 from buddyledger.usage.dialect import REASONING, from_digits
 from buddyledger.usage.providers import PROVIDERS, read_chunk
 from buddyledger.usage.providers.anthropic import ANTHROPIC, SideCall, Split, split_iterations
 from buddyledger.usage.providers.openai import OPENAI_CHAT
+from buddyledger.usage.terms import NO_TERMS, Terms, read_terms
 
 _OUTPUT_COUNTS = ("output_tokens", *Counts.__struct_fields__[REASONING:])
 _MILLISECONDS_FROM = 10**11  # As seconds, the year 5138.
@@ -30,6 +31,9 @@ class Response(msgspec.Struct, frozen=True):
     credits: float | None = None
     side_calls: tuple[SideCall, ...] = ()
     bad_detail: str | None = None  # Why a detail that it stated is left unknown.
+    tier: str | None = None
+    region: str | None = None
+    searches: int | None = None
 
     @property
     def billed_counts(self) -> Counts:
@@ -43,6 +47,7 @@ class Accumulator:
     def __init__(self) -> None:
         self._response = Response()
         self._usage: Json = {}
+        self._terms = NO_TERMS
         self._bad_time: str | None = None
         self.finished = False
 
@@ -65,6 +70,7 @@ class Accumulator:
             provider=chunk.provider or so_far.provider,
         )
         self._response = so_far if chunk.usage is None else self._with_usage(so_far, chunk)
+        self._terms = self._terms.updated(chunk.terms)
         self.finished |= chunk.status is not None
 
     def _read_created(self, value: object) -> int | None:
@@ -112,6 +118,8 @@ class Accumulator:
     def response(self) -> Response:
         """The call so far. Until it has ended, only its input is known."""
         response = self._response
+        if (terms := self._terms.joined(read_terms(self._usage))) != NO_TERMS:
+            response = replace(response, **terms._asdict())
         if self._bad_time and not (response.created_ms or response.bad_detail):
             response = replace(response, bad_detail=self._bad_time)
         if self.finished:
@@ -134,6 +142,12 @@ def read_usage(chunk: Chunk) -> Split:
     if chunk.dialect is ANTHROPIC:
         return split_iterations(usage)
     return Split(chunk.dialect.read_leniently(usage))
+
+
+def terms_in_response(response: object) -> Terms:
+    """The terms that a whole response states, also one whose counts cannot be read."""
+    chunk = read_chunk(response)
+    return chunk.terms.joined(read_terms(as_object(chunk.usage))) if chunk else NO_TERMS
 
 
 def read_response(response: object) -> Response:

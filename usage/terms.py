@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 from buddyledger.model.counts import MAX_COUNT
 from buddyledger.model.fields import MAX_LABEL, read_label
-from buddyledger.usage.chunks import as_object
 from buddyledger.usage.dialect import from_digits
 
 STANDARD = "standard"
@@ -26,6 +25,19 @@ class Terms(NamedTuple):
     region: str | None = None
     searches: int | None = None
 
+    def updated(self, later: "Terms") -> "Terms":
+        """A stream's later chunk replaces what it states."""
+        return Terms(
+            later.tier or self.tier, later.region or self.region, later.searches or self.searches
+        )
+
+    def joined(self, other: "Terms") -> "Terms":
+        """With what another place in the same response states. The two tiers hold together."""
+        return self.updated(other)._replace(tier=read_tier(self.tier, other.tier))
+
+
+NO_TERMS = Terms()
+
 
 def read_tier(*stated: object) -> str | None:
     """The tier that a record's speed and service tier name, such as `fast` or `batch+fast`.
@@ -33,7 +45,8 @@ def read_tier(*stated: object) -> str | None:
     A stated `standard` is kept, so that it prevails over another record's tier that was only asked
     for. None means that nothing is stated.
     """
-    words = ((read_label(value) or "").strip().lower() for value in stated)
+    labels = filter(None, map(read_label, stated))
+    words = (word.strip() for label in labels for word in label.lower().split("+"))
     tiers = {tier for word in words if (tier := _TIERS.get(word, word))}
     return "+".join(sorted(tiers - {STANDARD} or tiers))[:MAX_LABEL] or None
 
@@ -52,8 +65,9 @@ def read_searches(stated: object) -> int | None:
 
 def read_terms(usage: Mapping[str, Any]) -> Terms:
     """The terms that a usage object states under Anthropic's names."""
+    tools = usage.get("server_tool_use")
     return Terms(
         read_tier(usage.get("speed"), usage.get("service_tier")),
         read_region(usage.get("inference_geo")),
-        read_searches(as_object(usage.get("server_tool_use")).get("web_search_requests")),
+        read_searches(tools.get("web_search_requests")) if isinstance(tools, dict) else None,
     )

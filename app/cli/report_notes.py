@@ -109,6 +109,12 @@ def _without_price(caveat: caveats.WithoutPrice) -> str:
 
 def _unpriced(row: UnpricedModel) -> str:
     model = text(row.model or _("no model named"))
+    if row.tier:
+        model = _("{model} in the tier {tier}").format(model=model, tier=text(row.tier))
+    if row.region:
+        model = _("{model} in the region {region}").format(model=model, region=text(row.region))
+    if row.web_searches:
+        model = _("{model} with web searches").format(model=model)
     return _("{model} with audio").format(model=model) if row.parts else model
 
 

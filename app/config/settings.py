@@ -28,7 +28,8 @@ from buddyledger.reports.budgets.setting import Budget, check_budgets
 from buddyledger.reports.query.selection import LABELS, Preferences
 from buddyledger.sdk.client import Root
 from buddyledger.store import layout
-from buddyledger.usage.pricing.book import Price, PriceBook
+from buddyledger.usage.pricing.book import PriceBook
+from buddyledger.usage.pricing.prices import Price
 
 _Port = Annotated[int, Meta(ge=1, le=65535)]
 _Positive = Annotated[float, Meta(gt=0, le=1e12)]

@@ -32,7 +32,7 @@ from buddyledger.model.errors import BAD_DETAIL, UserError
 from buddyledger.pipeline.progress import Progress
 from buddyledger.reports import Connection, health
 from buddyledger.reports.budgets.states import budget_states
-from buddyledger.reports.footnotes import footnotes
+from buddyledger.reports.footnotes import UnpricedModel, footnotes
 from buddyledger.reports.query.selection import Selection
 from buddyledger.reports.usage import usage
 from buddyledger.sdk.client import Root
@@ -182,18 +182,19 @@ def _data(db: Connection, settings: Settings) -> Iterator[Finding]:
             )
     yield from map(_diagnostics, health.diagnostics_by_cause(db))
     if models := [row for row in footnotes(db, everything).unpriced_models if row.model]:
-        lines = [
-            line
-            for row in models
-            for line in (
-                "[[prices]]",
-                f"model = {json.dumps(row.model, ensure_ascii=False)}",
-                *(f"{part} = ..." for part in ("input", "cache_read", "output")),
-                *(f"{part} = ..." for part in row.parts or ()),
-            )
-        ]
+        lines = [line for row in models for line in _price_lines(row)]
         remedy = f"Add these lines to {settings.config}, with the USD for a million tokens."
         yield Finding("note", f"No price for {counted(len(models), 'model')}.", remedy, lines)
+
+
+def _price_lines(row: UnpricedModel) -> Iterator[str]:
+    yield "[[prices]]"
+    for key, name in (("model", row.model), ("tier", row.tier), ("region", row.region)):
+        if name:
+            yield f"{key} = {json.dumps(name, ensure_ascii=False)}"
+    yield from (f"{part} = ..." for part in ("input", "cache_read", "output", *(row.parts or ())))
+    if row.web_searches:
+        yield "web_search = ...  # for 1,000 searches"
 
 
 def _budgets(db: Connection, settings: Settings) -> Iterator[Finding]:

@@ -1,11 +1,22 @@
-"""What is read of a provider's response that a span holds as text: its id and its usage."""
+"""What is read of a provider's response that a span holds as text: its id, usage and terms."""
 
 import re
+from contextlib import suppress
 from typing import Any
 
 import msgspec
 
-from buddyledger.sdk import Attributes, InvalidRecord, Split, decode, split_iterations
+from buddyledger.sdk import (
+    Attributes,
+    InvalidRecord,
+    Split,
+    Terms,
+    decode,
+    read_terms,
+    read_tier,
+    split_iterations,
+    terms_in_response,
+)
 
 _RESPONSE_ID = re.compile(r"[\w-]{1,128}", re.ASCII)
 
@@ -43,6 +54,7 @@ class _Message(msgspec.Struct):
 
 class _Metadata(_Message):
     anthropic: _Message | None = None
+    openai: dict[str, Any] = {}
 
 
 _METADATA = msgspec.json.Decoder(_Metadata)
@@ -63,3 +75,24 @@ def iterations_in_output(attributes: Attributes) -> Split | None:
         except InvalidRecord:
             continue
     return None
+
+
+# Without one of these a response states no terms, and is not worth decoding.
+_OF_TERMS = re.compile(
+    "service_tier|serviceTier|traffic_type|trafficType|speed|inference_geo|web_search|webSearch"
+)
+_OBJECT = msgspec.json.Decoder(dict[str, Any])
+
+
+def terms_in_output(attributes: Attributes) -> Terms:
+    """OpenInference has the whole response, and the AI SDK each provider's own figures."""
+    whole, metadata = attributes.get("output.value"), attributes.get("ai.response.providerMetadata")
+    with suppress(InvalidRecord):
+        if isinstance(whole, str) and _OF_TERMS.search(whole):
+            return terms_in_response(decode(_OBJECT, whole.encode()))
+        if isinstance(metadata, str):
+            found = decode(_METADATA, metadata.encode())
+            if found.anthropic:
+                return read_terms(found.anthropic.usage)
+            return Terms(read_tier(found.openai.get("serviceTier")))
+    return Terms()

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from buddyledger.clients.genai.outputs import id_in_output, iterations_in_output
+from buddyledger.clients.genai.outputs import id_in_output, iterations_in_output, terms_in_output
 from buddyledger.sdk import (
     FORWARDED_CALL,
     GLOBAL_ID_LENGTH,
@@ -18,12 +18,16 @@ from buddyledger.sdk import (
     Observation,
     Span,
     Split,
+    Terms,
     first_label,
     key_of,
     observe_side_calls,
     read_duration,
     read_interval,
     read_nanos,
+    read_region,
+    read_searches,
+    read_tier,
     read_usage,
     request_key,
     required_place,
@@ -45,6 +49,13 @@ _PROVIDERS = (
     "llm.system",
     "ai.model.provider",
 )
+# The conventions name only OpenAI's tier. The names with `buddyledger` are open to any program.
+_TIERS = (
+    "buddyledger.tier",
+    "openai.response.service_tier",
+    "gen_ai.openai.response.service_tier",
+)
+_REQUESTED_TIERS = ("openai.request.service_tier", "gen_ai.openai.request.service_tier")
 _KINDS = (
     "openinference.span.kind",
     "traceloop.span.kind",
@@ -96,6 +107,17 @@ def _interval(span: Span) -> tuple[int, int | None, BadDetail | None]:
         raise
 
 
+def _terms(attributes: Attributes) -> Terms:
+    """The tier that was asked for stands only if nothing says which one answered."""
+    requested = Terms(read_tier(first_label(attributes, *_REQUESTED_TIERS)))
+    stated = Terms(
+        read_tier(first_label(attributes, *_TIERS)),
+        read_region(attributes.get("buddyledger.region")),
+        read_searches(attributes.get("buddyledger.searches")),
+    )
+    return requested.updated(terms_in_output(attributes)).updated(stated)
+
+
 def read(span: Span) -> Iterator[Observation | InvalidRecord]:
     """Nothing for agent, workflow, chain and tool spans, which repeat their children's totals."""
     attributes = span.attributes
@@ -116,6 +138,7 @@ def read(span: Span) -> Iterator[Observation | InvalidRecord]:
     first_token_ms = read_duration(first_chunk, 1000)
     if first_token_ms is None:
         first_token_ms = read_duration(attributes.get("ai.response.msToFirstChunk"))
+    tier, region, searches = _terms(attributes)
     reply = Observation(
         "span",
         identity.key,
@@ -129,6 +152,9 @@ def read(span: Span) -> Iterator[Observation | InvalidRecord]:
             attributes, "gen_ai.request.model", "llm.request.model_name", "ai.model.id"
         ),
         provider=first_label(attributes, *_PROVIDERS),
+        tier=tier,
+        region=region,
+        searches=searches,
         session_id=session,
         agent=first_label(attributes, "gen_ai.agent.name"),
         user_id=first_label(attributes, "user.id", "enduser.id")

@@ -59,7 +59,9 @@ processors:
           - >-
             merge_maps(span.cache, {"kept": span.cache["output"]}, "upsert")
             where IsMap(span.cache["output"]["usage"]) and span.cache["output"]["model"] != nil
-          - keep_keys(span.cache["kept"], ["id", "type", "model", "usage", "llm_output"])
+          - >-
+            keep_keys(span.cache["kept"],
+            ["id", "type", "object", "model", "usage", "service_tier", "llm_output"])
           - keep_keys(span.cache["kept"]["llm_output"], ["id"])
           - delete_key(span.attributes, "output.value")
           - >-
@@ -70,6 +72,10 @@ processors:
           - >-
             set(span.attributes["ai.response.providerMetadata"],
             String({"anthropic": {"usage": span.cache["more"]["anthropic"]["usage"]}}))
+          - >-
+            set(span.attributes["ai.response.providerMetadata"],
+            String({"openai": {"serviceTier": span.cache["more"]["openai"]["serviceTier"]}}))
+            where span.cache["more"]["openai"]["serviceTier"] != nil
       - context: span
         conditions:
           - scope.name != "buddyledger"
@@ -108,6 +114,10 @@ processors:
             "gen_ai.usage.reasoning.output_tokens", "gen_ai.usage.reasoning_output_tokens",
             "gen_ai.usage.reasoning_tokens", "gen_ai.usage.audio.input_tokens",
             "gen_ai.usage.audio.output_tokens",
+
+            "openai.request.service_tier", "openai.response.service_tier",
+            "gen_ai.openai.request.service_tier", "gen_ai.openai.response.service_tier",
+            "buddyledger.tier", "buddyledger.region", "buddyledger.searches",
 
             "llm.provider", "llm.system", "llm.model_name", "llm.request.type",
             "llm.request.model_name", "llm.response.model_name", "llm.usage.prompt_tokens",

@@ -17,6 +17,13 @@ _OUTDATED = (
     "The lake is that of an older buddyledger, and lacks a column that this needs. "
     "Upgrade a hub, and try again once it has written to the lake."
 )
+# Every report names the tiers that lack a price, and an older release's lake has no such columns.
+_WITH_TERMS = """(
+    FROM lake.reconciled UNION ALL BY NAME
+    SELECT NULL::VARCHAR AS tier, NULL::VARCHAR AS inference_region, NULL::BIGINT AS web_searches,
+        NULL::DECIMAL(18, 6) AS search_points
+    WHERE false
+)"""
 # The extensions' own table functions delete files, run statements in PostgreSQL and list keys.
 _HARMLESS = frozenset(
     ("range", "generate_series", "unnest", "json_each", "json_tree", "duckdb_columns")
@@ -32,7 +39,7 @@ def open_lake(location: Location, attributes: Sequence[str] = ()) -> Iterator[Co
         is_outdated = views.are_outdated(db)
         with _advising_upgrade(is_outdated):
             db.execute(f"""
-                {call_views("lake.reconciled", attributes)}
+                {call_views(_WITH_TERMS if is_outdated else "lake.reconciled", attributes)}
                 CREATE VIEW diagnostics AS FROM lake.diagnostics;
                 CREATE VIEW hubs AS FROM lake.hubs;
                 CREATE MACRO latest() AS NULL;

@@ -23,7 +23,7 @@ R = TypeVar("R", Observation, Call)
 _NS_PER_MS = 1_000_000
 _SCOPE = InstrumentationScope("buddyledger", version("buddyledger"))
 _OWN_LABELS = (
-    *("call_id", "grain", "status", "sources", "credits"),
+    *("call_id", "grain", "status", "sources", "credits", "tier", "region", "searches"),
     *("host_app", "project", "turn_id", "purpose", "machine"),
 )
 # The conventions require a provider, which they define as the API that the client speaks. A call

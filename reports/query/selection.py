@@ -27,6 +27,7 @@ LABELS = {
     "user": "user_id",
     "machine": "machine",
     "provider": "provider",
+    "tier": "tier",
     "agent": "agent",
     "status": "status",
     "sources": "sources",

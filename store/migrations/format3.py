@@ -9,6 +9,11 @@ _DETAILS = {
 _NEW_COLUMNS = {
     "observations": _DETAILS,
     "calls": _DETAILS,
+    "rates": {
+        "search": "DOUBLE",
+        **dict.fromkeys(("tier", "region"), "VARCHAR"),
+        **dict.fromkeys(("from_weekday", "until_weekday"), "BIGINT"),
+    },
     "cursors": {"reader_version": "BIGINT DEFAULT 1"},
     "folders": {"repository": "VARCHAR"},
     "streams": {"version": "VARCHAR", "products": "VARCHAR"},  # The sending sidecar's.

@@ -91,8 +91,7 @@ def _publish(
         writing.start({key: part for key, part in stale.items() if not part.calls})
         if conditions := [part.calls for part in stale.values() if part.calls]:
             _resolve_rates(ledger, pricing, conditions)
-        models = ledger.db.execute("SELECT DISTINCT model, provider FROM rates ORDER BY ALL")
-        signature = key_of(FORMAT, pricing.basis, models.fetchall())
+        signature = key_of(FORMAT, pricing.basis, costs.models_with_rates(ledger.db))
         parts["rates"] = _Part("rates", signature, "FROM rates")
         if _is_current(folder, reusable.get("rates"), parts["rates"]):
             files["rates"] = reusable["rates"]

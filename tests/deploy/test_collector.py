@@ -143,10 +143,13 @@ def test_so_do_the_shapes_that_no_recording_has(tmp_path):
         *(message(ADVISED, **content), named | content | {"model": "m", "usage": {}}),
         *({"llm_output": named | content} | content, {"id": CANARY}, [CANARY]),
         {"model": "a car", "usage": CANARY},
+        content | {"object": "response", "model": "m", "usage": {}, "service_tier": "flex"},
     ]
     metadata = [{"anthropic": {"usage": ADVISED} | content} | content, content]
+    metadata.append({"openai": {"serviceTier": "flex"} | content})
     usage_names = sorted(CLIENT_SPAN_WITH_CACHE._keys)
     cases = [
+        chat | counts | {"openai.response.service_tier": "flex", "buddyledger.searches": 2},
         *(chat | counts | {"output.value": text} for text in (*map(json.dumps, outputs), CANARY)),
         *(chat | counts | {"ai.response.providerMetadata": json.dumps(m)} for m in metadata),
         *(chat | {name: 5} for name in usage_names),

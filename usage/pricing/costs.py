@@ -4,12 +4,13 @@ import msgspec
 
 from buddyledger.model.counts import Counts
 from buddyledger.usage.pricing.rates import Rate
+from buddyledger.usage.terms import NO_TERMS, STANDARD, Terms
 
 POINTS_PER_USD = 1_000_000
 
 
 class Cost(msgspec.Struct, frozen=True):
-    """`cost_points` is the sum of the next five fields, which include audio and reasoning."""
+    """`cost_points` is the sum of the next six fields, which include audio and reasoning."""
 
     cost_points: float | None = None
     uncached_points: float | None = None
@@ -17,6 +18,7 @@ class Cost(msgspec.Struct, frozen=True):
     cache_write_points: float | None = None
     output_points: float | None = None
     request_points: float | None = None
+    search_points: float | None = None
     input_audio_points: float | None = None
     reasoning_points: float | None = None
     output_audio_points: float | None = None
@@ -48,12 +50,13 @@ class Cost(msgspec.Struct, frozen=True):
 _POINTS = [name for name in Cost.__struct_fields__ if name.endswith("_points")]
 
 
-def cost_of(model: str | None, counts: Counts, rate: Rate | None) -> Cost:
+def cost_of(model: str | None, counts: Counts, rate: Rate | None, terms: Terms = NO_TERMS) -> Cost:
     input_tokens, output_tokens = counts.totals
-    if input_tokens is None and output_tokens is None:
+    if input_tokens is None and output_tokens is None and not terms.searches:
         return Cost()
     if rate is None or rate.source is None:
-        return Cost(unpriced=(model or "no model named",))
+        special = [name for name in (terms.tier, terms.region) if name not in (None, STANDARD)]
+        return Cost(unpriced=(": ".join(filter(None, [model or "no model named", *special])),))
     read, written = counts.cache_read_tokens or 0, counts.cache_write_tokens or 0
     written_1h, reasoning = counts.cache_write_1h_tokens or 0, counts.reasoning_tokens or 0
     missed = max((input_tokens or 0) - read - written, 0)
@@ -62,7 +65,10 @@ def cost_of(model: str | None, counts: Counts, rate: Rate | None) -> Cost:
         "input_audio": min(counts.input_audio_tokens or 0, missed),
         "output_audio": counts.output_audio_tokens or 0,
     }
-    if lacking := [part for part in audio if audio[part] and getattr(rate, part) is None]:
+    lacking = [part for part in audio if audio[part] and getattr(rate, part) is None]
+    if terms.searches and rate.search is None:
+        lacking.append("web_search")
+    if lacking:
         return Cost(unpriced=tuple(f"{model}: {part}" for part in lacking))
 
     def points(**tokens: int) -> float:
@@ -75,13 +81,15 @@ def cost_of(model: str | None, counts: Counts, rate: Rate | None) -> Cost:
     text = max((output_tokens or 0) - reasoning - output_audio, 0)
     has_output = output_tokens is not None or reasoning + output_audio > 0
     output = points(output=text, reasoning=reasoning, output_audio=output_audio)
+    request, search = points(request=1), points(search=terms.searches or 0)
     return Cost(
-        cost_points=round(uncached + cache_read + cache_write + output + points(request=1), 6),
+        cost_points=round(uncached + cache_read + cache_write + output + request + search, 6),
         uncached_points=None if input_tokens is None else uncached,
         cache_read_points=cache_read,
         cache_write_points=cache_write,
         output_points=output if has_output else None,
-        request_points=points(request=1),
+        request_points=request,
+        search_points=search,
         input_audio_points=points(input_audio=input_audio),
         reasoning_points=points(reasoning=reasoning),
         output_audio_points=points(output_audio=output_audio),

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 
 from buddyledger.usage.chunks import Chunk, Json, as_object
 from buddyledger.usage.providers import anthropic, bedrock, cohere, gemini, ollama, openai
+from buddyledger.usage.terms import Terms
 
 PROVIDERS = "OpenAI and those compatible with it, Anthropic, Gemini, Bedrock, Ollama or Cohere"
 # Where batch results, Cloudflare, Code Assist and the SDKs' events hold a response.
@@ -35,8 +36,16 @@ def read_chunk(value: object) -> Chunk | None:
             data = as_object(data.get(name))
         for reader in _READERS if data else ():
             if chunk := reader(data):
+                if path and _is_batch_result(value, chunk):
+                    chunk.terms = chunk.terms.joined(Terms("batch"))
                 return chunk
     return None
+
+
+def _is_batch_result(envelope: Mapping[str, object], chunk: Chunk) -> bool:
+    """OpenAI's response inside one names the standard tier."""
+    of_google = chunk.dialect is gemini.GEMINI and envelope.keys() & {"key", "processed_time"}
+    return "custom_id" in envelope or bool(of_google)
 
 
 def is_stream_event(data: Json) -> bool:

@@ -3,6 +3,7 @@
 from buddyledger.model.records import Status
 from buddyledger.usage.chunks import Chunk, Json, as_object, as_objects, by_label
 from buddyledger.usage.dialect import INPUT, OUTPUT, READ, TOTAL, WRITE, WRITE_1H, Dialect
+from buddyledger.usage.terms import Terms, read_tier
 
 # The names that end in Count are those of Nova's own bodies.
 BEDROCK_CONVERSE = Dialect(
@@ -48,6 +49,7 @@ def read_converse(data: Json) -> Chunk | None:
         opens = "messageStart" in data
         return Chunk(BEDROCK_CONVERSE, opens=opens, trails=not opens, provider=_BEDROCK)
     by_lifetime = by_label(as_objects(usage.get("cacheDetails")), "ttl", "inputTokens")
+    latency = as_object(holder.get("performanceConfig")).get("latency")
     return Chunk(
         BEDROCK_CONVERSE,
         as_object(data.get("ResponseMetadata")).get("RequestId")
@@ -57,6 +59,7 @@ def read_converse(data: Json) -> Chunk | None:
         status="ok",
         closes=not whole,
         provider=_BEDROCK,
+        terms=Terms(read_tier(as_object(holder.get("serviceTier")).get("type"), latency)),
     )
 
 

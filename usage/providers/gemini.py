@@ -15,6 +15,7 @@ from buddyledger.usage.dialect import (
     TOTAL,
     Dialect,
 )
+from buddyledger.usage.terms import Terms, read_tier
 
 GEMINI = Dialect(
     {
@@ -72,7 +73,21 @@ def read_content(data: Json) -> Chunk | None:
     has_input = bool(usage and usage.get("promptTokenCount"))
     # With feedback, it is a prompt that was refused.
     trails = has_input and not candidates and data.get("promptFeedback") is None
-    return Chunk(GEMINI, *labels, usage, status=status, trails=trails, ends_key=has_input)
+    tier = usage and read_tier(usage.get("trafficType"), usage.get("serviceTier"))
+    terms = Terms(tier or None, None, _searches(candidates, data.get("modelVersion")))
+    return Chunk(
+        GEMINI, *labels, usage, status=status, trails=trails, ends_key=has_input, terms=terms
+    )
+
+
+def _searches(candidates: list[Json], model: object) -> int | None:
+    """Each different query is billed, but before Gemini 3 only the prompt that led to any."""
+    lists = (
+        _camel(as_object(candidate.get("groundingMetadata"))).get("webSearchQueries")
+        for candidate in candidates
+    )
+    queries = {str(query) for own in lists if isinstance(own, list) for query in own if query}
+    return 1 if queries and re.search(r"gemini-[12]\.", str(model)) else len(queries) or None
 
 
 def read_interaction(data: Json) -> Chunk | None:
@@ -96,4 +111,5 @@ def read_interaction(data: Json) -> Chunk | None:
         usage or None,
         opens=whole or opens,
         status=None if opens else read_status(interaction),
+        terms=Terms(read_tier(interaction.get("service_tier"))),
     )

@@ -17,6 +17,7 @@ from buddyledger.usage.dialect import (
     WRITE,
     Dialect,
 )
+from buddyledger.usage.terms import Terms, read_tier
 
 OUTPUT_DETAILS = {
     "reasoning_tokens": REASONING,
@@ -120,6 +121,7 @@ def read_chat(data: Json) -> Chunk | None:
         may_go_on=may_go_on,
         trails=(may_go_on and not is_text) or not choices,
         ends_key=may_go_on and is_text,
+        terms=Terms(read_tier(data.get("service_tier"))),
     )
 
 
@@ -140,4 +142,16 @@ def read_response(data: Json) -> Chunk | None:
         response.get("usage"),
         opens=whole or data["type"] == "response.created",
         status=read_status(response) if response else None,
+        terms=Terms(read_tier(response.get("service_tier")), None, _searches(response)),
     )
+
+
+def _searches(response: Json) -> int | None:
+    """Opening a page, or looking for text in one, is a call of the same tool that costs no fee."""
+    searches = sum(
+        item.get("type") == "web_search_call"
+        and item.get("status") != "failed"
+        and as_object(item.get("action")).get("type") in (None, "search")
+        for item in as_objects(response.get("output"))
+    )
+    return searches or None

@@ -4,6 +4,7 @@ from buddyledger.app.cli import options, output, reading, report_tables, tables
 from buddyledger.app.cli.tables import say
 from buddyledger.app.config.settings import Settings
 from buddyledger.app.writer.reading import read_local
+from buddyledger.internal.i18n import ngettext
 from buddyledger.internal.text import amount, count, text, width_of
 from buddyledger.pipeline.explain import COUNTS, Explanation, explain_id
 from buddyledger.reports import Connection
@@ -145,11 +146,21 @@ def _print_cost(call: Call, rate: Rate | None, preferences: Preferences) -> None
         ("output", call.output_tokens, rate.output, call.output_points),
     )
     rows = [[part, count(n), f"{price:g}", *priced(points)] for part, n, price, points in parts]
+    if call.web_searches:
+        rows.append(["web_search", "", "", *priced(call.search_points)])
     total: list[tables.Cell] = ["Total", count(call.total_tokens), ""]
     header = ["Part", "Tokens", "USD/million", "Points", estimate]
     tables.print_table(header, rows, total=total + priced(call.cost_points))
     tier = f", for input above {rate.above_input:,}" if rate.above_input > 0 else ""
     say(f"Rates: {rate.source}{tier}.")
+    if call.web_searches:
+        say(
+            ngettext(
+                "It made {n:,} web search, at {price:g} USD for 1,000.",
+                "It made {n:,} web searches, at {price:g} USD for 1,000.",
+                call.web_searches,
+            ).format(n=call.web_searches, price=(rate.search or 0) / 1000)
+        )
     if call.partial:
         say("It is a partial call: the total has only the side that was reported.")
     for part, tokens, price in (

@@ -178,12 +178,12 @@ def test_a_repeated_report_needs_no_duckdb_and_misses_no_change(product):
         return total["input_tokens"], total["cost_points"], "duckdb" in done.stderr
 
     product.env["PYTHONPROFILEIMPORTTIME"] = "1"
-    write_transcript(product.home, [line("a", 1, 0)])
+    write_transcript(product.home, [line("a", 1, 0, model="unlisted")])
     assert [reported(), reported()] == [(1, None, True), (1, None, False)]
-    write_transcript(product.home, [line("a", 2, 0)])
+    write_transcript(product.home, [line("a", 2, 0, model="unlisted")])
     assert reported() == (2, None, True)
     sidecar = product.start()
-    sidecar.post(export(stream_span("b", 30, 0)))
+    sidecar.post(export(stream_span("b", 30, 0, values={"model.id": "unlisted"})))
     sidecar.kill()
     assert reported() == (32, None, True)
     product.configure("[[prices]]\ninput = 2\noutput = 0")

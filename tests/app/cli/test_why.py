@@ -26,7 +26,7 @@ def paused(tmp_path_factory):
         line(n, 9000 + 1000 * n, at=at, usage={"credit": 1.11, "cached_tokens": cached}) | tool
         for n, (at, cached) in enumerate([*((n, 8000) for n in range(5)), (600_000, 0)])
     ]
-    now = line("now", 777, at=int(time.time() * 1000) - START, sessionId="other")
+    now = line("now", 777, model="unlisted", at=int(time.time() * 1000) - START, sessionId="other")
     write_transcript(product.home, [*lines, now])
     return product
 

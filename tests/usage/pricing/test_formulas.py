@@ -12,11 +12,12 @@ from buddyledger.store.published.publish import publish
 from buddyledger.store.published.reader import open_published
 from buddyledger.usage.pricing.costs import Cost, cost_of
 from buddyledger.usage.pricing.rates import Pricing, Rate
+from buddyledger.usage.terms import Terms
 from support.samples import START
 
 PARTS = (
     *("input", "cache_read", "cache_write", "cache_write_1h", "input_audio"),
-    *("output", "reasoning", "output_audio", "request"),
+    *("output", "reasoning", "output_audio", "request", "search"),
 )
 POINTS = [n for n in Cost.__struct_fields__ if n.endswith("_points") and n != "request_points"]
 # The largest value of each count that has a price, in the order of `Counts`.
@@ -32,13 +33,13 @@ def possible_counts(rng):
             yield counts
 
 
-@pytest.mark.parametrize("unpriced", [(), ("input_audio", "output_audio")])
+@pytest.mark.parametrize("unpriced", [(), ("input_audio", "output_audio", "search")])
 def test_the_formulas_agree_for_every_combination_of_unknown_counts(local, unpriced):
     rng = random.Random(21)
     prices = {part: rng.randint(1, 9999) / 100 for part in PARTS if part not in unpriced}
     rate, sample = Rate("m", None, "test", **prices), list(possible_counts(rng))
     observations = [
-        Observation("response", key_of(n), START, counts, model="m").seal()
+        Observation("response", key_of(n), START, counts, model="m", searches=n % 3 or None).seal()
         for n, counts in enumerate(sample)
     ]
     local.pipeline.take(Batch(observations))
@@ -46,15 +47,15 @@ def test_the_formulas_agree_for_every_combination_of_unknown_counts(local, unpri
     columns = ", ".join([*Counts.__struct_fields__, *(f"{name}::DOUBLE" for name in POINTS)])
     with open_published(local.settings.published) as db:
         found = db.execute(
-            f"SELECT {columns} FROM (FROM calls UNION ALL FROM uncounted)"
+            f"SELECT web_searches, {columns} FROM (FROM calls UNION ALL FROM uncounted)"
         ).fetchall()
     assert len(found) == len(sample)
-    for row in found:
-        counts, points = Counts(*row[: -len(POINTS)]), row[-len(POINTS) :]
-        cost = cost_of("m", counts, rate)
+    for searches, *row in found:
+        counts, points = Counts(*row[: -len(POINTS)]), tuple(row[-len(POINTS) :])
+        cost = cost_of("m", counts, rate, Terms(searches=searches))
         assert points == tuple(getattr(cost, name) for name in POINTS), counts
         if cost.cost_points is not None:
-            parts = sum(filter(None, points[1:5])) + cost.request_points
+            parts = sum(filter(None, points[1:5])) + cost.request_points + cost.search_points
             assert cost.cost_points == round(parts, 6), counts
 
 

@@ -11,6 +11,7 @@ from buddyledger.model.keys import key_of
 from buddyledger.model.records import Batch, Observation
 from buddyledger.store.published.reader import open_published
 from buddyledger.usage import Counts, Price, PriceBook, Response
+from buddyledger.usage.pricing.supplement import supplement
 from support import provider_mock as mock
 from support.product import eventually
 from support.samples import START, json_lines, line, long_id, write_transcript
@@ -35,6 +36,7 @@ def test_costs_agree_with_genai_prices_across_tiers_dates_and_hours(local):
     rng, sample, expected, kinds = random.Random(4), [], [], set()
     makers = ("anthropic", "openai", "google", "deepseek", "moonshotai", "zai", "perplexity")
     listed = [(p, m) for p in get_snapshot().providers if p.id in makers for m in p.models]
+    replaced = {row.replaces for row in supplement().prices}
     while len(sample) < 3000:
         provider, model = rng.choice(listed)
         moment = datetime(2025, 1, 1, tzinfo=UTC) + timedelta(minutes=30 * rng.randrange(35_000))
@@ -43,6 +45,8 @@ def test_costs_agree_with_genai_prices_across_tiers_dates_and_hours(local):
         usage = {"input_tokens": input_tokens, "output_tokens": 3000, "cache_read_tokens": read}
         usage |= {"cache_write_tokens": written, "cache_write_1h_tokens": written // 3}
         if model.get_prices(moment).input_mtok is None or not model.is_match(model.id):
+            continue
+        if supplement().peak(entry := f"{provider.id}/{model.id}") or entry in replaced:
             continue
         if vars(model.get_prices(moment)).keys() & {"output_image_mtok", "output_video_mtok"}:
             continue
@@ -104,10 +108,10 @@ def test_glm_is_never_priced_at_its_cheapest_tier():
 
 
 def test_a_changed_price_reprices_history_even_under_a_running_sidecar(product):
-    write_transcript(product.home, [line("a", 1000, 100)])
-    assert "without a price (hy3)" in " ".join(product.run().split())
-    assert 'model = "hy3"' in product.run("doctor")
-    product.configure("[[prices]]\nmodel = 'hy3'\ninput = 1\noutput = 2")
+    write_transcript(product.home, [line("a", 1000, 100, model="hy3-x")])
+    assert "without a price (hy3-x)" in " ".join(product.run().split())
+    assert 'model = "hy3-x"' in product.run("doctor")
+    product.configure("[[prices]]\nmodel = 'hy3-x'\ninput = 1\noutput = 2")
     assert product.rows("SELECT cost_points, cost_usd FROM calls") == [(1200, 0.0012)]
 
     def published():
@@ -115,7 +119,7 @@ def test_a_changed_price_reprices_history_even_under_a_running_sidecar(product):
             return db.execute("SELECT cost_points FROM calls").fetchall()
 
     with product.serving():
-        product.configure("[[prices]]\nmodel = 'hy3'\ninput = 10\noutput = 20")
+        product.configure("[[prices]]\nmodel = 'hy3-x'\ninput = 10\noutput = 20")
         eventually(lambda: published() == [(12_000,)])
 
 
