@@ -30,7 +30,6 @@ from buddyledger.reports.query.snapshot import only_user_of
 from buddyledger.reports.query.units import UNITS
 from buddyledger.reports.sessions import (
     Session,
-    WholeSession,
     largest_session,
     list_sessions,
     whole_sessions,
@@ -38,6 +37,7 @@ from buddyledger.reports.sessions import (
 from buddyledger.reports.usage import Amounts, Usage, amounts_by_day, usage
 from buddyledger.reports.why.findings import find
 from buddyledger.reports.why.spending import spending, usual_unit
+from buddyledger.reports.windows import subscription_windows
 from buddyledger.web import sorting
 from buddyledger.web.parameters import Parameters, ambiguous_id, days_of
 
@@ -72,6 +72,7 @@ def overview(db: Connection, asked: Parameters) -> Body:
         "projects": _groups(projects),
         "products": _groups(products),
         **_budgets(db, selection),
+        "windows": _windows(db, selection),
         "skipped_records": skipped,
     }
 
@@ -106,7 +107,7 @@ def last_contacts(db: Connection, asked: Parameters) -> Body:
         row = heard.get(user)
         return {
             "user": user,
-            "contact": row and flatten(row) | {"heard_at": _local(row.heard_at, preferences)},
+            "contact": row and _in_local_time(flatten(row), preferences),
             "gaps": gaps.get(user) or Gaps({}, 0, 0),
         }
 
@@ -248,6 +249,16 @@ def _budgets(db: Connection, selection: Selection) -> Body:
     }
 
 
+def _windows(db: Connection, selection: Selection) -> list[Body]:
+    """The shares are the vendors' own, so of the selection only its products apply."""
+    preferences, products = selection.preferences, selection.filters.get("product")
+    return [
+        _in_local_time(flatten(window), preferences)
+        for window in subscription_windows(db, preferences, datetime.now(UTC))
+        if products is None or window.product in products
+    ]
+
+
 def _summary(db: Connection, asked: Parameters, total: Usage, skipped: int = 0) -> Body:
     notes = footnotes(db, asked.selection)
     return _context(db, asked) | {
@@ -303,17 +314,11 @@ def _describe_sessions(
     db: Connection, selection: Selection, ids: Sequence[str | None], rows: Sequence[Session]
 ) -> list[Body]:
     """Each session's selected calls if it has a row, with its short id and the `whole` session."""
-
-    def in_local_time(row: Session | WholeSession) -> Body:
-        return (_starred(row) if isinstance(row, Session) else flatten(row)) | {
-            "started_at": _local(row.started_at, selection.preferences),
-            "last_call_at": _local(row.last_call_at, selection.preferences),
-        }
-
-    known = list(filter(None, ids))
-    selected = {row.dimensions["session"]: in_local_time(row) for row in rows}
+    known, preferences = list(filter(None, ids)), selection.preferences
+    selected = {r.dimensions["session"]: _in_local_time(_starred(r), preferences) for r in rows}
     wholes = {
-        name: in_local_time(row) for name, row in whole_sessions(db, selection, known).items()
+        name: _in_local_time(flatten(row), preferences)
+        for name, row in whole_sessions(db, selection, known).items()
     }
     short = short_ids(db, known)
     return [
@@ -323,9 +328,13 @@ def _describe_sessions(
     ]
 
 
-def _local(moment: datetime | None, preferences: Preferences) -> str | None:
-    local = moment and moment.replace(tzinfo=UTC).astimezone(preferences.zone)
-    return f"{local:%Y-%m-%d %H:%M:%S}" if local else None
+def _in_local_time(row: Body, preferences: Preferences) -> Body:
+    """The row with its times, which are in UTC, as the user's clock shows them."""
+    return row | {
+        name: f"{moment.replace(tzinfo=UTC).astimezone(preferences.zone):%Y-%m-%d %H:%M:%S}"
+        for name, moment in row.items()
+        if isinstance(moment, datetime)
+    }
 
 
 def _paging(asked: Parameters, rows: int, size: int) -> Body:

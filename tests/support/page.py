@@ -1,5 +1,6 @@
 """For the page's tests: names in their data, and ways to read and work the page."""
 
+import csv
 from urllib.parse import parse_qs
 
 from support.browser import drawn
@@ -33,6 +34,31 @@ def card_figures(page):
             const name = e.dataset.figure;
             return [name === "unsplit" ? `${side} unsplit` : name, e.textContent];
         }))""")
+
+
+def saved_rows(page, table):
+    return list(csv.DictReader(downloaded(page, table)[1].decode("utf-8-sig").splitlines()))
+
+
+def bar_at(page, index, count):
+    """The chart's area, and where in it one of its bars is."""
+    plot = page.locator(".u-over")
+    plot.wait_for()
+    return plot, {"x": plot.bounding_box()["width"] * (index + 0.5) / count, "y": 150}
+
+
+def signed_in(new_page, hub, user, query="", **options):
+    """The browser's prompt is answered with the user's token. The certificate is the test's own."""
+    login = {"username": "anything", "password": hub.passwords[user]}
+    return new_page(
+        f"{hub.url}/?{query}", http_credentials=login, ignore_https_errors=True, **options
+    )
+
+
+def fits_its_width(page):
+    """Whether neither the page nor any table or card scrolls sideways."""
+    return page.evaluate("""() => [...document.querySelectorAll("html, .scroll, dialog[open]")]
+        .every((element) => element.scrollWidth <= element.clientWidth)""")
 
 
 def column(page, title):

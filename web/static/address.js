@@ -40,14 +40,25 @@ export function addressWith(changes) {
   return location.pathname + (String(next) && `?${next}`);
 }
 
-/** While the browser steps back in its history, a promise that it has. */
+/** While the browser steps back for `goBack`: the `address` to keep, and the changes that wait. */
 let stepping = null;
+
+// This is the first listener, so the others never see that step. The page shows its address
+// already, with whatever else has changed since the gesture began, such as the unit.
+addEventListener("popstate", (event) => {
+  if (!stepping) return;
+  event.stopImmediatePropagation();
+  const { address, waiting } = stepping;
+  stepping = null;
+  history.replaceState(history.state, "", address);
+  for (const change of waiting) change();
+});
 
 /** A name for several changes that are one step for Back, as the keys of one date are. */
 export const newGesture = () => `${performance.timeOrigin} ${performance.now()}`;
 
 export function go(changes, { replace = false, gesture } = {}) {
-  if (stepping) return void stepping.then(() => go(changes, { replace, gesture }));
+  if (stepping) return void stepping.waiting.push(() => go(changes, { replace, gesture }));
   const address = addressWith(changes);
   const isSameStep = gesture !== undefined && history.state?.gesture === gesture;
   if (replace || isSameStep || isHere(address)) history.replaceState(history.state, "", address);
@@ -57,21 +68,12 @@ export function go(changes, { replace = false, gesture } = {}) {
 
 /** Makes the changes that undo a gesture, and takes its step out of the history. */
 export function goBack(gesture, changes) {
-  if (stepping) return void stepping.then(() => goBack(gesture, changes));
+  if (stepping) return void stepping.waiting.push(() => goBack(gesture, changes));
   const [address, hasStep] = [addressWith(changes), history.state?.gesture === gesture];
   history.replaceState(hasStep ? null : history.state, "", address);
   announce(gesture);
   if (!hasStep) return;
-  stepping = new Promise((done) => {
-    function arrive(event) {
-      // The page shows this address already, with whatever else has changed since, such as the unit.
-      event.stopImmediatePropagation();
-      history.replaceState(history.state, "", address);
-      stepping = null;
-      done();
-    }
-    addEventListener("popstate", arrive, { once: true, capture: true });
-  });
+  stepping = { address, waiting: [] };
   history.back();
 }
 

@@ -22,7 +22,7 @@ for (const field of [since, until]) {
     if (key === "Tab") return;
     typing ??= { field, gesture: newGesture(), range: rangeNow(), days: shown };
     clearTimeout(pause);
-    pause = setTimeout(() => typing && !field.validity.valid && refuse(), PAUSE_MS);
+    pause = setTimeout(refuseIfMisleading, PAUSE_MS);
   });
   field.addEventListener("change", () => choose(field, { mayMoveOther: !typing }));
   field.addEventListener("pointerdown", finishTyping);
@@ -54,6 +54,11 @@ function choose(field, { mayMoveOther }) {
 function refuse() {
   [shown, refused] = [typing.days, typing.field];
   goBack(typing.gesture, typing.range);
+}
+
+function refuseIfMisleading() {
+  if (!typing || isWhole()) return;
+  if (JSON.stringify(rangeNow()) !== JSON.stringify(typing.range)) refuse();
 }
 
 function finishTyping() {

@@ -47,7 +47,7 @@ export function unitOf(name, response) {
     column: priced ? "cost_points" : name === "tokens" ? "total_tokens" : name,
     // Money is never the bill, so beside an amount it says what it is.
     label,
-    heading: hasBill ? t("creditsAndBill") : label,
+    hasBill,
     /** In credits, what they cost, if they have a price. */
     bill,
     /** This unit, but in place of tokens one that says what something cost. */

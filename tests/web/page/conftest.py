@@ -1,15 +1,17 @@
-"""One browser and page, a sidecar with invented weeks, and a hub."""
+"""One browser and page, and the sidecars and hubs that it visits."""
 
 from contextlib import ExitStack
+from datetime import UTC, datetime, timedelta
 from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import expect
 
 from support import browser as browsers
-from support import demo, samples
+from support import clients, demo, demo_clients, samples
 from support import provider_mock as mock
 from support.browser import visit
+from support.hub import Certificate, token_for
 from support.page import FORMULA, LONG_NAMES, MARKUP, SPANNING, WORKED
 from support.product import Product
 from support.restrictions import need
@@ -35,7 +37,23 @@ cache_write = 3.75
 cache_write_1h = 6
 output = 15
 """
-expect.set_options(timeout=30_000)
+MIXED_SETTINGS = f"""
+timezone = "Asia/Shanghai"
+credit_price = 0.05
+budgets = [
+  {{ credits = 500, period = "week" }},
+  {{ tokens = 1e9, period = "day", each = "project", where = {{ product = "codex" }} }},
+]
+{SETTINGS.replace("monthly_credits = 2000", "")}"""
+TEAM_SETTINGS = """
+currency = "CNY"
+currency_rate = 7.1
+credit_price = 0.05
+[users]
+ana = { team = "payments" }
+bo = { team = "search" }
+"""
+expect.set_options(timeout=10_000)
 
 
 def write_special_calls(product):
@@ -134,6 +152,57 @@ def hub(browser, tmp_path_factory):
         exports.append(samples.export(span, resource=resource))
     product.run("import", samples.write(product.root / "team.jsonl", samples.json_lines(exports)))
     with product.serving() as running:
+        yield running
+
+
+@pytest.fixture(scope="package")
+def mixed(browser, agent_runs, tmp_path_factory):
+    """Five clients, of which CodeBuddy is billed in credits, and Codex is near its limit.
+
+    CodeBuddy has 64 calls with a long context, at 2 credits each, and Claude Code has 96.
+    """
+    product = Product(tmp_path_factory.mktemp("mixed"))
+    product.configure(MIXED_SETTINGS)
+    runs = clients.named(agent_runs["claude-code"], "2.1.358/gateway")
+    runs += [agent_runs[name][0] for name in ("codex", "gemini-cli", "qwen-code")]
+    clients.write_files(clients.home_files(runs), product.home)
+    own = {"model": "by-hand", "usage": {"prompt_cache_hit_tokens": 150_000, "credit": 2}}
+    lines = [samples.line(n, 200_000, 100, at=n * 1000, **own) for n in range(64)]
+    samples.write_transcript(product.home, lines)
+    start = datetime.fromtimestamp(samples.START / 1000, UTC)
+    calls = [((start + timedelta(seconds=n)).isoformat(), 190_000, 10, 5) for n in range(96)]
+    demo_clients.claude_code(product.home, "long-contexts", "/home/dev/shop", calls)
+    demo_clients.codex_windows(product.home, (300, 90, 120), (10_080, 12, 600))
+    product.run("scan")
+    with product.serving() as running:
+        running.product = product
+        yield running
+
+
+@pytest.fixture(scope="package")
+def team(browser, tmp_path_factory):
+    """A hub with TLS and tokens. Last month, ana and bo sent calls, four of bo's without credits.
+
+    cy has a token that never connected. `passwords` holds each reader's token.
+    """
+    product = Product(tmp_path_factory.mktemp("team"))
+    product.configure(TEAM_SETTINGS)
+    certificate = Certificate(product.root)
+    senders = {user: token_for(product, user) for user in ("ana", "bo", "cy")}
+    passwords = {user: token_for(product, user, "read-own") for user in ("ana", "cy")}
+    passwords["lead"] = token_for(product, "lead", "read")
+    last_month = (datetime.now(UTC).replace(day=1) - timedelta(1)).replace(day=10)
+    at = int(last_month.timestamp() * 1000) - samples.START
+    with product.serving(*certificate.flags, tls=certificate.trust) as running:
+        for user, credits in {"ana": [30.5, 10.0], "bo": [7.25, *[None] * 4]}.items():
+            spans = []
+            for n, amount in enumerate(credits):
+                values = {"model.id": "gpt-5", "codebuddy.session_id": user}
+                values |= {"wb.model.credit": amount} if amount else {}
+                spans.append(samples.stream_span((user, n), 900_000, 900, values=values, at=at + n))
+            assert running.post(samples.export(*spans), token=senders[user]).status == 200
+        product.run("scan")
+        running.product, running.passwords = product, passwords
         yield running
 
 

@@ -1,5 +1,7 @@
 """The overview's budgets."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -51,3 +53,23 @@ def test_a_misspelt_budget_warns(product, new_page, locale, warning):
         page = new_page(sidecar.url, locale=locale, viewport={"width": 360, "height": 720})
         expect(page.locator(".budgets .warning")).to_contain_text(warning)
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_a_budget_without_a_name_has_a_title_in_the_pages_language(mixed, new_page):
+    titles = {
+        "zh-CN": ["每周的平台积分", "每个项目每天的 Token · 产品：Codex"],
+        "en": ["Credits per week", "Tokens per project per day · Product: Codex"],
+    }
+    for language, expected in titles.items():
+        page = new_page(f"{mixed.url}/?lang={language}")
+        names = page.locator(".panel:not([data-panel]) .budgets li bdi:first-child")
+        expect(names).to_have_text(expected)
+
+
+def test_a_subscriptions_windows_say_whether_they_last(mixed, new_page):
+    page = new_page(mixed.url)
+    rows = page.locator("[data-panel=windows] li")
+    expect(rows.locator("bdi")).to_have_text(["Codex · 5 hours", "Codex · 7 days"])
+    expect(rows).to_contain_text([re.compile("runs out .*90.0%"), "Lasts at this pace12.0%"])
+    page.get_by_label("Product", exact=True).select_option("Claude Code")
+    expect(rows).to_have_count(0)

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from support.browser import drawn
-from support.page import tile
+from support.page import parameters, press, tile
 
 pytestmark = pytest.mark.slow
 
@@ -32,3 +32,7 @@ def test_conflicts_lead_to_their_calls(sidecar, new_page):
     expect(page.locator("tbody .badge")).to_have_text(["Compaction", "Conflict"])
     page.locator("tbody tr").click()
     expect(page.get_by_role("table", name="Conflict")).to_be_visible()
+    press(page, "Close")
+    page.get_by_role("link", name="Coverage").click()
+    expect(tile(page, "tokens")).to_contain_text("11,990 tokens")
+    assert parameters(page) == {"since": "all", "view": "coverage", "project": "demo-app"}

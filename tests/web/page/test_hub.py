@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from support.browser import visit
-from support.page import MARKUP, column, parameters, tile
+from support.page import MARKUP, column, downloaded, parameters, press, signed_in, tile
 
 pytestmark = pytest.mark.slow
 
@@ -60,3 +60,40 @@ def test_an_attribute_called_as_a_parameter_of_the_page_is_no_filter(hub, new_pa
     page.route("**/api/choices*", lambda route: route.fulfill(json=choices))
     page.reload()
     expect(page.locator("#filters label > span")).to_have_text(["squad"])
+
+
+def test_the_lead_signs_in_over_tls_and_saves_last_months_bill(team, new_page):
+    page = signed_in(new_page, team, "lead")
+    expect(page.locator("#reader")).to_have_text("Signed in as lead")
+    press(page, "Last month")
+    press(page, "Credits")
+    expect(page.locator("[data-breakdown=team] .amount")).to_have_text(["40.5¥2.03", "7.25*¥0.36"])
+    assert downloaded(page, "team")[1].decode("utf-8-sig").splitlines() == [
+        "team,calls,credits,bill,currency,calls_without_credits",
+        "payments,2,40.5,2.025,CNY,0",
+        "search,5,7.25,0.3625,CNY,4",
+    ]
+    assert contacts(page, "User", "Without credits") == [("cy", "0"), ("bo", "4"), ("ana", "0")]
+    assert contacts(page, "Last heard from")[0] == ("never",)
+
+
+def contacts(page, *titles):
+    table = page.get_by_role("table", name="Last contact")
+    table.wait_for()
+    heads = table.locator("th").all_text_contents()
+    cells = (table.locator(f"td:nth-child({heads.index(title) + 1})") for title in titles)
+    return list(zip(*(column.all_inner_texts() for column in cells), strict=True))
+
+
+def test_a_developer_sees_that_the_page_is_limited_to_them(team, new_page):
+    page = signed_in(new_page, team, "ana", "since=all")
+    expect(page.locator("#reader")).to_contain_text("ana. This page shows only your own calls.")
+    expect(tile(page, "credits").locator(".value")).to_have_text("40.5")
+    assert contacts(page, "User") == [("ana",)]
+
+
+def test_a_developer_without_calls_is_told_how_to_forward(team, new_page):
+    page = signed_in(new_page, team, "cy")
+    expect(page.locator(".set-up h2")).to_have_text("This hub has no calls of yours yet")
+    expect(page.locator(".commands code").first).to_contain_text(team.url)
+    assert contacts(page, "User", "Last heard from") == [("cy", "never")]

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from buddyledger.reports.why.findings import THRESHOLDS
 from support import clients
 from support.browser import drawn, visit
-from support.page import FORMULA, LONG_NAMES, downloaded, parameters, press, tile
+from support.page import FORMULA, LONG_NAMES, column, downloaded, parameters, press, tile
 
 pytestmark = pytest.mark.slow
 
@@ -129,3 +129,34 @@ def test_a_download_is_the_terminals_file_and_holds_no_formula(sidecar, new_page
     assert content.decode() == sidecar.product.run("report", *flags)
     assert f"\n'{FORMULA}," in content.decode()
     assert name == "buddyledger-project-2026-01-01-to-2026-09-30.csv"
+
+
+def test_clients_compare_by_hit_rate_and_the_cost_of_a_call(mixed, new_page):
+    page = new_page(f"{mixed.url}/?since=all")
+    products = page.locator("[data-breakdown=product]")
+    codebuddy = products.locator("li").filter(has_text="CodeBuddy").locator(".share")
+    # 50,000 uncached tokens at $2 a million, 150,000 cached at $0.50, and 100 of output at $8.
+    expect(codebuddy).to_contain_text(["75.0%", "¥1.23"])
+    expect(products.locator(".ranking-head")).to_contain_text("Cache hitList price a call")
+    press(page, "Credits")
+    expect(codebuddy).to_have_text(["100.0%", "75.0%", "2"])
+
+
+def test_the_bill_leads_and_the_list_price_is_never_taken_for_it(mixed, new_page):
+    page = new_page(f"{mixed.url}/?since=all&view=calls&unit=money&model=by-hand")
+    expect(page.locator(".tile dt")).to_contain_text(
+        ["CodeBuddy credits", "Bill", "Total tokens", "List price, not your bill"]
+    )
+    expect(tile(page, "bill").locator(".value")).to_have_text("¥6.40")
+    expect(page.locator("main")).not_to_contain_text(re.compile("Estimated cost|cache saved"))
+    assert column(page, "List price")[0] == "¥1.23"
+    page.locator("tbody a").first.click()
+    expect(page.locator(".card-total")).to_contain_text("List price, not your bill")
+    expect(page.get_by_role("dialog")).to_contain_text("Billed: 2 credits (¥0.10)")
+
+
+def test_a_finding_in_credits_counts_only_the_calls_that_took_them(mixed, new_page):
+    page = new_page(f"{mixed.url}/?since=all&unit=credits")
+    expect(page.locator(".findings")).to_contain_text(
+        "64 calls with a context of over 150,000 tokens took 128 credits (¥6.40)."
+    )

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from buddyledger.reports.query.selection import Preferences
 from support.browser import drawn, visit
-from support.page import parameters, press, tile
+from support.page import PHONE, parameters, press, tile
 from support.product import eventually
 
 pytestmark = pytest.mark.slow
@@ -109,3 +109,89 @@ def test_unknown_parameters_are_ignored_and_filters_and_errors_are_translated(si
     assert {n for n in Preferences().dimensions if f"dimension.{n}" not in words} == {"session"}
     visit(page, f"{sidecar.url}/?since=soon&lang=zh-CN")
     expect(page.get_by_role("alert")).to_have_text("“soon”不是有效的日期。重置")
+
+
+def test_a_click_that_ends_the_typing_of_a_date_still_works(sidecar, new_page):
+    page = new_page(f"{sidecar.url}/?since=2026-09-01&until=2026-09-10&model=by-hand")
+    type_date(page, "First day", "09292026")
+    # As slow as a hand, so that the new figures arrive while the button is down.
+    page.get_by_role("button", name="Points").click(delay=400)
+    expect(page.locator("#units [aria-pressed=true]")).to_have_text("Points")
+    expect_days(page, "2026-09-29", "2026-09-29")
+
+
+def test_a_day_that_does_not_exist_is_refused_and_leaves_no_step(sidecar, new_page):
+    page = new_page(f"{sidecar.url}/?since=2026-10-05&until=2026-12-31")
+    press(page, "Points")
+    page.get_by_role("link", name="Coverage").click()
+    type_date(page, "First day", "1131")
+    expect(page.get_by_role("status")).to_contain_text("first day that you typed does not exist")
+    assert parameters(page)["since"] == "2026-10-05"
+    page.locator("h1").click()
+    expect_days(page, "2026-10-05", "2026-12-31")
+    expect(page.get_by_role("status")).to_contain_text("does not exist")
+    page.go_back()
+    expect(page.locator(".tabs [aria-current]")).to_have_text("Overview")
+    expect(page.locator("#date-trouble")).to_be_empty()
+
+
+def test_a_typed_start_leaves_the_end_open(sidecar, new_page):
+    page = new_page(f"{sidecar.url}/?view=coverage")
+    type_date(page, "First day", [*"09292026", "Enter"])
+    assert parameters(page) == {"view": "coverage", "since": "2026-09-29"}
+
+
+def test_back_skips_a_repeated_click_and_a_closed_card(sidecar, new_page):
+    page = new_page(f"{sidecar.url}/?view=calls&model=by-hand&since=7d")
+    for _ in range(2):
+        press(page, "All time")
+    for close in (lambda: press(page, "Close"), lambda: page.keyboard.press("Escape")):
+        drawn(page).locator("tbody a").first.click()
+        press(page.get_by_role("dialog"), "Points")
+        close()
+        expect(page.get_by_role("dialog")).to_be_hidden()
+    assert parameters(page) == {
+        "view": "calls",
+        "model": "by-hand",
+        "since": "all",
+        "unit": "points",
+    }
+    expect(page.locator("#units [aria-pressed=true]")).to_have_text("Points")
+    drawn(page).locator("tbody a").first.click()
+    page.go_back()
+    expect(page.get_by_role("dialog")).to_be_hidden()
+    page.go_back()
+    expect(page.locator("#presets [aria-pressed=true]")).to_have_text("7 days")
+
+
+def test_typing_in_a_closed_filter_finds_the_name_in_one_step(sidecar, new_page):
+    page = new_page(f"{sidecar.url}/?since=14d&view=coverage")
+    model = page.get_by_label("Model", exact=True)
+    expect(model).to_contain_text("gemini-2.5-pro")
+    model.press_sequentially("gpt", delay=150)
+    assert parameters(page)["model"] == "gpt-5"
+    expect(page.get_by_label("Add another: Model")).to_be_visible()
+    expect(model).to_be_focused()
+    page.go_back()
+    expect(model).to_have_value("All")
+
+
+def test_a_filter_takes_several_values(sidecar, new_page):
+    page = new_page(f"{sidecar.url}/?since=all&model=by-hand")
+    page.get_by_label("Add another: Model").select_option("spanning")
+    expect(tile(page, "tokens")).to_contain_text("107,990 tokens")
+    expect(page.locator("[data-breakdown=model] li a")).to_have_text(["spanning", "by-hand"])
+    page.get_by_label("Model", exact=True).select_option("Remove")
+    expect(tile(page, "tokens")).to_contain_text("96,000 tokens")
+
+
+def test_the_calendar_stays_where_it_was_when_a_day_is_tapped(sidecar, new_page):
+    page = new_page(f"{sidecar.url}/?since=all&model=by-hand", viewport=PHONE)
+    earliest = page.locator(".calendar button").first.get_attribute("data-key")
+    day = page.locator(f".calendar [data-key='{earliest}']")
+    day.scroll_into_view_if_needed()
+    place = day.bounding_box()
+    day.tap()
+    expect(day).to_have_attribute("aria-current", "date")
+    expect(day).to_be_in_viewport()
+    assert day.bounding_box()["x"] == place["x"]

@@ -1,18 +1,21 @@
 """The lists of sessions and calls, and one session."""
 
-import csv
+from datetime import datetime
+from zoneinfo import ZoneInfo
 
 import pytest
 from playwright.sync_api import expect
 
-from support.browser import drawn
+from support.browser import drawn, visit
 from support.page import (
+    PHONE,
     SPANNING,
+    bar_at,
     card_figures,
     column,
-    downloaded,
     parameters,
     press,
+    saved_rows,
     tile,
 )
 
@@ -45,8 +48,7 @@ def test_sorting_finds_the_costliest_session_and_pages_share_a_scale(sidecar, ne
     assert float(width[:-1]) == pytest.approx(100 * rows[25]["credits"] / rows[0]["credits"], 1e-3)
     heading.get_by_role("link").click()
     assert column(page, "Credits")[0].strip() == "0.0004"
-    saved = csv.DictReader(downloaded(page, "sessions")[1].decode("utf-8-sig").splitlines())
-    credits = [row["credits"] for row in saved]
+    credits = [row["credits"] for row in saved_rows(page, "sessions")]
     assert (len(credits), credits[0]) == (len(rows), "0.0004")
 
 
@@ -92,3 +94,65 @@ def test_the_context_chart_marks_breaks_and_compactions_and_opens_a_call(sidecar
     expect(page.locator(".tip")).to_contain_text("after a pause: about 20,000 tokens")
     page.locator(".u-over").click()
     assert card_figures(page)["input"] == "30,000"
+
+
+def gateway(mixed, new_page, **options):
+    """The session in which Claude Code read two large files, and then changed its model."""
+    page = new_page(f"{mixed.url}/?since=all&view=sessions&model=glm-4.7", **options)
+    page.locator("tbody a").click()
+    page.get_by_role("link", name="Show the whole session").click()
+    return drawn(page)
+
+
+def test_the_chart_names_the_result_that_made_the_context_jump(mixed, new_page):
+    page = gateway(mixed, new_page)
+    plot, position = bar_at(page, 1, 5)
+    plot.hover(position=position)
+    expect(page.locator(".tip")).to_contain_text("Read’s result added about 35,000 tokens.")
+    why = mixed.product.json("why", "--session", parameters(page)["session"], "--unit", "money")
+    read = why["tools"][0]
+    cells = page.get_by_role("table", name="Tool results").locator("tbody tr").first.locator("td")
+    expect(cells).to_have_text(
+        ["Read", "2", "35,033", f"¥{read['amount']:.2f}", f"{read['share']:.1%}"]
+    )
+
+
+def test_a_tap_gives_a_cache_breaks_cause_and_cost(mixed, new_page):
+    page = gateway(mixed, new_page, viewport=PHONE)
+    why = mixed.product.json("why", "--session", parameters(page)["session"], "--unit", "money")
+    cost = f"¥{why['cache_breaks'][0]['amount']:.2f} at list prices"
+    marked = page.get_by_role("row").filter(has_text="after a change of model")
+    expect(marked).to_contain_text(f"Cache breakAbout {cost}")
+    plot, position = bar_at(page, 4, 5)
+    plot.tap(position=position)
+    expect(page.get_by_role("dialog")).to_contain_text(
+        "Cache break after a change of model: about 29,500 tokens were sent again, "
+        f"which took about {cost}."
+    )
+
+
+def test_a_card_leads_to_its_session_and_lists_name_the_client(mixed, new_page):
+    page = new_page(f"{mixed.url}/?since=all&view=calls&model=glm-4.7")
+    assert column(page, "Product") == ["Claude Code"]
+    page.locator("tbody a").click()
+    page.get_by_role("link", name="Open its session").click()
+    expect(page.get_by_role("dialog")).to_be_hidden()
+    expect(page.locator(".facts")).to_contain_text("ProductClaude Code")
+    visit(page, f"{mixed.url}/?since=all")
+    titles = set(page.locator("[data-breakdown=product] li a").all_inner_texts())
+    page.get_by_role("link", name="Sessions").click()
+    assert set(column(page, "Product")) == titles > {"Claude Code", "Gemini CLI"}
+
+
+def test_saved_sessions_have_the_starts_on_the_screen_with_their_zone(mixed, new_page):
+    page = new_page(f"{mixed.url}/?since=all&view=sessions&model=glm-4.7")
+    starts = "SELECT min(started_at) FROM calls WHERE starts_with(model, 'glm-4')"
+    ((first,),) = mixed.product.rows(starts)
+    start = datetime.fromisoformat(first).astimezone(ZoneInfo("Asia/Shanghai"))
+    assert column(page, "Started")[0].endswith(f"{start:%H:%M}")
+    for unit in ("Tokens", "Money"):
+        press(page, unit)
+        (row,) = saved_rows(page, "sessions")
+        assert row["started_at"] == f"{start:%Y-%m-%d %H:%M:%S}+08:00" != row["last_call_at"]
+    page.get_by_role("link", name="Calls", exact=True).first.click()
+    assert saved_rows(drawn(page), "calls")[0]["local_time"] == row["last_call_at"]

@@ -8,7 +8,7 @@ import { csvLink } from "../table.js";
 import { unitOf } from "../units.js";
 import { figure, known, link, named, panel, segmentedBar, tools } from "../widgets.js";
 import { trouble } from "./notices.js";
-import { rowTotal, starNote } from "./summary.js";
+import { headingOf, isUnbilled, rowTotal, starNote } from "./summary.js";
 
 const SHOWN_AT_FIRST = 8;
 
@@ -37,7 +37,7 @@ export function breakdown(dimension, { rows, groups }, response, state) {
     const details = [
       value != null && whole > 0 && format.percent(value / whole),
       known(row.cache_hit_rate, format.percent),
-      figure(costUnit.pick(perCall), costUnit),
+      !isUnbilled(row, costUnit) && figure(costUnit.pick(perCall), costUnit),
     ];
     const name = named(valueInWords(dimension, row[dimension]));
     return h(
@@ -54,7 +54,7 @@ export function breakdown(dimension, { rows, groups }, response, state) {
     tools(csvLink(dimension, groups)),
     h(
       "div.ranking-head",
-      [unit.heading, ...titles].map((title) => h("span", title)),
+      [headingOf(unit), ...titles].map((title) => h("span", title)),
     ),
     h("ol.ranking", rows.slice(0, SHOWN_AT_FIRST).map(item)),
     rest.length > 0 &&

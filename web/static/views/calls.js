@@ -21,7 +21,7 @@ import {
 import { barColumn, hitColumn, nameColumns, narrowNames, productName, timeIn } from "./columns.js";
 import { noSuchPage, nothingMatches } from "./notices.js";
 import { breakInWords } from "./steps.js";
-import { billBelow, headline, notes } from "./summary.js";
+import { billBelow, headingOf, headline, notes } from "./summary.js";
 
 export function calls(response, state) {
   if (!response.groups) return nothingMatches(state);
@@ -73,7 +73,7 @@ export function callList(response, state, { isOneSession }) {
     hitColumn(),
     barColumn(response, unit),
     {
-      title: unit.heading,
+      title: headingOf(unit),
       kind: "number",
       sort: "-amount",
       cell: (call) => [figure(unit.total(call), unit), billBelow(call, unit)],

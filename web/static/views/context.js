@@ -86,7 +86,9 @@ function tipFor(call, unit) {
 
 /** The session's tools, with the figures of `buddyledger why`. */
 function byTool(data) {
-  if (!data.tools.length) return null;
+  // The size of a result that no later call carried is not known.
+  const rows = data.tools.filter((row) => row.added_tokens > 0);
+  if (!rows.length) return null;
   const unit = unitOf(data.unit, data);
   const number = (title, cell, kind = "") => ({ title, kind: `number ${kind}`, cell });
   const columns = [
@@ -97,5 +99,5 @@ function byTool(data) {
     number(t("share"), (row) => known(row.share, format.percent), "roomy"),
   ];
   const title = t("tools");
-  return panel(title, null, table(title, columns, data.tools), h("p.hint", t("tools.hint")));
+  return panel(title, null, table(title, columns, rows), h("p.hint", t("tools.hint")));
 }

@@ -11,11 +11,13 @@ import { lastContacts } from "./contacts.js";
 import { findings } from "./findings.js";
 import { nothingMatches } from "./notices.js";
 import { headline, notes } from "./summary.js";
+import { windows } from "./windows.js";
 
 /** The findings, users and contacts have `feeds` of their own, which arrive after the rest. */
 export function overview(response, state, feeds) {
   const unit = unitOf(state.unit, response);
   const limits = [
+    windows(response),
     response.allowance && allowance(response.allowance),
     budgets(response.budgets, response.currency),
   ];

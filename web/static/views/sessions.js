@@ -11,7 +11,7 @@ import { callList } from "./calls.js";
 import { barColumn, hitColumn, nameColumns, productName, timeIn } from "./columns.js";
 import { sessionContext } from "./context.js";
 import { noSuchPage, noSuchSession, nothingMatches } from "./notices.js";
-import { headline, notes, rowTotal, starNote } from "./summary.js";
+import { headingOf, headline, notes, rowTotal, starNote } from "./summary.js";
 
 const usersOf = (row) => [named(row.first_user), row.first_user !== row.last_user && ", …"];
 const isCut = (row) => row.whole?.calls > row.calls;
@@ -57,7 +57,7 @@ export function sessions(response, state) {
     hitColumn(),
     barColumn(response, unit),
     {
-      title: unit.heading,
+      title: headingOf(unit),
       kind: "number starred",
       sort: "-amount",
       cell: (row) => rowTotal(row, unit),

@@ -131,8 +131,16 @@ function modelNames(models) {
   return [...names, ...(models.length > names.length ? ["…"] : [])].join(", ");
 }
 
+/** The heading of a column of amounts, with the same two lines as they have. */
+export const headingOf = (unit) => [unit.label, unit.hasBill && h("small.bill", t("bill"))];
+
+/** Credits are not unknown for calls that are paid for in another way. */
+export const isUnbilled = (row, unit) =>
+  unit.name === "credits" && row.credits == null && !row.omissions.credits;
+
 /** A row's total, starred if it leaves calls out. */
 export function rowTotal(row, unit) {
+  if (isUnbilled(row, unit)) return [h("span.unknown", { title: t("notBilled") }, "–"), h("span.star")];
   const text = isStarred(row, unit) ? omissions(row, unit.column).join("; ") : "";
   const label = text ? { title: text, role: "img", "aria-label": text } : {};
   return [figure(unit.total(row), unit), h("span.star", label, text && "*"), billBelow(row, unit)];
