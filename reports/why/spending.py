@@ -137,7 +137,7 @@ def _long_context(db: Connection) -> LongContext:
     above = findings.LONG_CONTEXT_TOKENS
     return fetch_one(
         db,
-        f"""SELECT {above} AS above_tokens, count(*) AS calls, sum(amount) AS amount
+        f"""SELECT {above} AS above_tokens, count(amount) AS calls, sum(amount) AS amount
         FROM spent WHERE selected AND grain = 'call' AND input_tokens > {above}""",
         LongContext,
     )

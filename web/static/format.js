@@ -80,5 +80,7 @@ const DATE_STYLES = {
 
 export function when(text, style) {
   const options = { ...DATE_STYLES[style], timeZone: "UTC" };
+  // 2026年12月31日 is too wide for a list on a phone.
+  if (options.year && options.hour && language === "zh-CN") options.month = "numeric";
   return cached(Intl.DateTimeFormat, options).format(instant(text));
 }

@@ -68,6 +68,7 @@ def test_the_lead_signs_in_over_tls_and_saves_last_months_bill(team, new_page):
     press(page, "Last month")
     press(page, "Credits")
     expect(page.locator("[data-breakdown=team] .amount")).to_have_text(["40.5¥2.03", "7.25*¥0.36"])
+    expect(page.locator(".findings")).to_contain_text("3 calls with a context of over")
     assert downloaded(page, "team")[1].decode("utf-8-sig").splitlines() == [
         "team,calls,credits,bill,currency,calls_without_credits",
         "payments,2,40.5,2.025,CNY,0",

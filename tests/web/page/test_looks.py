@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from support.browser import drawn, visit
-from support.page import LONG_NAMES, MARKUP, PHONE, card_figures, tile
+from support.page import LONG_NAMES, MARKUP, PHONE, card_figures, fits_its_width, signed_in, tile
 
 pytestmark = pytest.mark.slow
 
@@ -85,3 +85,15 @@ def test_long_names_are_told_apart_on_a_phone(sidecar, new_page):
         page.locator(f"[data-key={view}]").tap()
         for name in LONG_NAMES:
             assert drawn(page).locator("main").get_by_text(name).evaluate(is_whole)
+
+
+def test_every_screen_fits_a_phone_in_chinese(mixed, team, new_page):
+    pages = signed_in(new_page, team, "lead", viewport=PHONE), new_page(mixed.url, viewport=PHONE)
+    for server, page in zip((team, mixed), pages, strict=True):
+        visit(page, f"{server.url}/?since=all&lang=zh-CN&unit=credits")
+        page.locator("#findings .panel").wait_for()
+        for step in ("[data-key=calls]", "[data-key=sessions]", "tbody a", "tbody a[href*=call]"):
+            assert fits_its_width(drawn(page)), page.url
+            page.locator(step).first.click()
+        card_figures(page)
+        assert fits_its_width(page)

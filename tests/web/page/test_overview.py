@@ -107,8 +107,9 @@ def test_credits_are_at_least_with_the_estimate_apart_or_unknown(sidecar, hub, n
 
 
 def test_the_findings_are_those_of_why(sidecar, new_page):
-    found = sidecar.product.json("why", "--since", "30d")["findings"]
-    assert found
+    why = sidecar.product.json("why", "--since", "30d")
+    found = [*why["findings"], why["cheaper_model"]]
+    assert why["findings"]
     page = new_page(sidecar.url)
     expect(page.locator(".findings strong")).to_have_text([f"{f['share']:.1%}" for f in found])
     expect(page.locator(".findings")).not_to_contain_text("undefined")
@@ -160,3 +161,8 @@ def test_a_finding_in_credits_counts_only_the_calls_that_took_them(mixed, new_pa
     expect(page.locator(".findings")).to_contain_text(
         "64 calls with a context of over 150,000 tokens took 128 credits (¥6.40)."
     )
+    press(page, "Tokens")
+    expect(page.locator("#findings h3")).to_have_text(
+        ["Paid in credits", "Paid by subscription or key"]
+    )
+    expect(page.locator(".findings")).to_contain_text(["64 calls with", "at list prices"])
