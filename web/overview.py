@@ -25,6 +25,7 @@ from buddyledger.reports.windows import subscription_windows
 from buddyledger.web.bodies import Body, common_fields, in_local_time, starred, summary
 from buddyledger.web.parameters import Parameters, days_of
 
+_BREAKDOWNS = {"models": "model", "projects": "project", "products": "product", "tiers": "tier"}
 _LARGEST_GROUPS = Page(100)
 _BUDGETS_SHOWN = 10
 _CALENDAR_WEEKS = 52
@@ -34,16 +35,15 @@ def overview(db: Connection, asked: Parameters) -> Body:
     selection, largest = asked.selection, UNITS[asked.unit]
     first, last = days_of(asked)
     period = "hour" if first and (last - first).days < 2 else "day"
-    pages = {period: EVERYTHING} | dict.fromkeys(("model", "project", "product"), _LARGEST_GROUPS)
-    series, models, projects, products = breakdowns(db, selection, pages, largest).values()
+    pages = {period: EVERYTHING} | dict.fromkeys(_BREAKDOWNS.values(), _LARGEST_GROUPS)
+    found = breakdowns(db, selection, pages, largest)
+    series = found[period]
     skipped = skipped_records(db, selection.preferences)
     return summary(db, asked, series.total, skipped) | {
         "period": period,
         "series": list(map(starred, series.rows)),
         "calendar": _calendar(db, asked, series),
-        "models": _groups(models),
-        "projects": _groups(projects),
-        "products": _groups(products),
+        **{key: _groups(found[dimension]) for key, dimension in _BREAKDOWNS.items()},
         **_budgets(db, selection),
         "windows": _windows(db, selection),
         "skipped_records": skipped,

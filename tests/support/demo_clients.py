@@ -16,13 +16,15 @@ def steps(chance, at):
         cached, new = cached + new, chance.randint(1_200, 9_000)
 
 
-def claude_code(home, session, folder, calls):
+def claude_code(home, session, folder, calls, branch="main", model="claude-opus-4-5", **terms):
+    """`terms` add to each call's usage, as `speed="fast"` does."""
     lines = []
     for at, cached, new, output_tokens in calls:
         usage = {"input_tokens": 4, "output_tokens": output_tokens}
         usage |= {"cache_read_input_tokens": cached, "cache_creation_input_tokens": new}
-        message = {"id": f"msg_{samples.long_id(at)}", "model": "claude-opus-4-5", "usage": usage}
+        message = {"id": f"msg_{samples.long_id(at)}", "model": model, "usage": usage | terms}
         line = {"type": "assistant", "sessionId": session, "timestamp": at, "cwd": folder}
+        line["gitBranch"] = branch
         lines.append(line | {"message": message | {"stop_reason": "end_turn"}})
     samples.write_transcript(home, lines, session, ".claude")
 

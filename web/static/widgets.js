@@ -3,6 +3,7 @@
 import { addressWith, go, UNITS } from "./address.js";
 import { h } from "./dom.js";
 import { t, wordFor } from "./language.js";
+import { valueInWords } from "./names.js";
 
 /** A real link, so it can open in another tab. A plain click stays here, and calls `open`. */
 export function link(changes, { open = () => go(changes), ...attributes }, ...children) {
@@ -94,12 +95,17 @@ export function tile(key, label, value, details, warnings = []) {
   );
 }
 
+export const hasSpecialTier = ({ tier }) => tier != null && tier !== "standard";
+
 /** What sets a call apart from an ordinary one. */
 export function badges(call) {
   const marks = [call.purpose, call.status, call.grain, call.conflict ? "conflict" : null];
-  return [...marks, call.partial ? "partial" : null]
-    .filter((mark) => mark != null && !["main", "ok", "call"].includes(mark))
-    .map((mark) => badge(mark, wordFor("mark", mark)));
+  return [
+    [...marks, call.partial ? "partial" : null]
+      .filter((mark) => mark != null && !["main", "ok", "call"].includes(mark))
+      .map((mark) => badge(mark, wordFor("mark", mark))),
+    hasSpecialTier(call) && badge("tier", valueInWords("tier", call.tier), t("dimension.tier")),
+  ];
 }
 
 export const badge = (mark, text, title) => h("span.badge", { "data-mark": mark, title }, text);

@@ -45,6 +45,10 @@ budgets = [
   {{ tokens = 1e9, period = "day", each = "project", where = {{ product = "codex" }} }},
 ]
 {SETTINGS.replace("monthly_credits = 2000", "")}"""
+SPECIAL_TERMS = {
+    "claude-opus-4-6": {"speed": "fast", "server_tool_use": {"web_search_requests": 2}},
+    "claude-haiku-4-5": {"speed": "unheard-of"},
+}
 TEAM_SETTINGS = """
 currency = "CNY"
 currency_rate = 7.1
@@ -172,6 +176,10 @@ def mixed(browser, agent_runs, tmp_path_factory):
     start = datetime.fromtimestamp(samples.START / 1000, UTC)
     calls = [((start + timedelta(seconds=n)).isoformat(), 190_000, 10, 5) for n in range(96)]
     demo_clients.claude_code(product.home, "long-contexts", "/home/dev/shop", calls)
+    worktree = "/home/dev/shop/.claude/worktrees/fix-login"
+    for n, (model, terms) in enumerate(SPECIAL_TERMS.items(), 1):
+        call = (start + timedelta(hours=n)).isoformat(), 0, 1000, 100
+        demo_clients.claude_code(product.home, model, worktree, [call], "fix-login", model, **terms)
     demo_clients.codex_windows(product.home, (300, 90, 120), (10_080, 12, 600))
     product.run("scan")
     with product.serving() as running:

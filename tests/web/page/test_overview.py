@@ -166,3 +166,17 @@ def test_a_finding_in_credits_counts_only_the_calls_that_took_them(mixed, new_pa
         ["Paid in credits", "Paid by subscription or key"]
     )
     expect(page.locator(".findings")).to_contain_text(["64 calls with", "at list prices"])
+
+
+def test_a_tier_has_its_breakdown_its_mark_and_its_missing_price(mixed, new_page):
+    report = mixed.product.json("report", "--by", "tier", "--unit", "money")["rows"]
+    cost = next(row["cost"] for row in report if row["tier"] == "fast")
+    page = new_page(f"{mixed.url}/?since=all&unit=money")
+    expect(page.locator("main > .notes")).to_contain_text("claude-haiku-4-5 in the tier unheard-of")
+    fast = page.locator("[data-breakdown=tier] li").filter(has_text="Fast")
+    expect(fast.locator(".amount")).to_have_text(f"¥{cost:.2f}")
+    fast.get_by_role("link").click()
+    page.get_by_role("link", name="Calls", exact=True).click()
+    expect(page.locator("tbody .badge")).to_have_text(["Fast"])
+    page.locator("tbody a").click()
+    expect(page.locator(".measures")).to_contain_text("Web searches2Request and search fees¥0.14")

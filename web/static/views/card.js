@@ -9,6 +9,7 @@ import { table } from "../table.js";
 import { unitOf } from "../units.js";
 import {
   badges,
+  hasSpecialTier,
   known,
   link,
   named,
@@ -19,6 +20,7 @@ import {
   withCode,
 } from "../widgets.js";
 import { breakInWords, resultsInWords } from "./steps.js";
+import { unpricedInWords } from "./summary.js";
 
 export function cardFrame(title, ...children) {
   const close = { type: "button", "aria-label": t("close"), "data-key": "close" };
@@ -127,6 +129,7 @@ function measures(call, parts, unit) {
       : measure(t("cacheHitRate"), h("strong", known(call.cache_hit_rate, format.percent))),
     measure(t("firstToken"), time(call.first_token_ms)),
     measure(t("duration"), time(call.duration_ms)),
+    call.web_searches > 0 && measure(t("searches"), h("strong", format.exact(call.web_searches))),
     fee != null && measure(t("part.request"), amount("request", fee, unit)),
   );
 }
@@ -148,14 +151,20 @@ function remarks(response, unit) {
   const lacksRate = response.currency !== response.credits_currency;
   const counted = call.total_tokens != null;
   const hasAudio = call.input_audio_tokens > 0 || call.output_audio_tokens > 0;
-  const noPrice = hasAudio ? "card.noAudioPrice" : "card.noPrice";
+  const what = unpricedInWords({
+    model: call.model,
+    tier: hasSpecialTier(call) && call.tier,
+    region: call.inference_region,
+    web_searches: call.web_searches,
+    parts: hasAudio,
+  });
   const isUnsplit = parts.input.parts.some((part) => part.name === "unsplit");
   return [
     call.conflict && t(call.grain === "turn" ? "card.turnConflict" : "card.conflict"),
     call.grain === "turn" && t(call.match === "remainder" ? "card.remainder" : "card.turn"),
     !counted && t("card.noCounts"),
     call.partial && t(call.output_tokens == null ? "card.noOutput" : "card.noInput"),
-    unit.priced && counted && (source ? t("card.rates", { source }) : t(noPrice)),
+    unit.priced && counted && (source ? t("card.rates", { source }) : t("card.noPrice", { what })),
     unit.name === "money" && lacksRate && withCode(t("note.noRate")),
     unit.priced && source && isUnsplit && t("card.unsplit"),
     unit.name === "credits" && t(call.credits == null ? "card.noCredits" : "card.credits"),
@@ -164,6 +173,7 @@ function remarks(response, unit) {
 
 function identifiers(call) {
   const fields = ["call_id", "request_id", "session_id", "agent", "requested_model", "user_id"];
+  if (call.inference_region) fields.push("inference_region");
   const rows = fields.map((name) => [h("dt", t(`field.${name}`)), h("dd.id", named(call[name]))]);
   return h(
     "details",

@@ -123,11 +123,17 @@ export function notes({ caveats }) {
   );
 }
 
+/** A model, with what its calls have that needs a price of its own. */
+export function unpricedInWords({ model, tier, region, web_searches: searches, parts }) {
+  let words = model ?? t("unknown");
+  if (tier) words = t("inTier", { model: words, tier });
+  if (region) words = t("inRegion", { model: words, region });
+  if (searches) words = t("withSearches", { model: words });
+  return parts ? t("withAudio", { model: words }) : words;
+}
+
 function modelNames(models) {
-  const names = models.slice(0, MOST_MODELS_NAMED).map((row) => {
-    const model = row.model ?? t("unknown");
-    return row.parts ? t("withAudio", { model }) : model;
-  });
+  const names = models.slice(0, MOST_MODELS_NAMED).map(unpricedInWords);
   return [...names, ...(models.length > names.length ? ["…"] : [])].join(", ");
 }
 
