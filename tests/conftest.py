@@ -2,6 +2,7 @@ import pytest
 from hypothesis import settings
 
 from buddyledger.clients import CLIENTS
+from buddyledger.internal import i18n
 from support import recordings as recorded
 from support.local import LocalLedger
 from support.product import Product
@@ -38,6 +39,13 @@ def filled(tmp_path_factory, recordings):
     lines = b"\n".join(path.read_bytes().strip() for path in recorded.exports(recordings))
     product.run("import", write(product.root / "exports.jsonl", lines))
     return product
+
+
+@pytest.fixture
+def speak():
+    """Sets this process's language for one test."""
+    yield i18n.set_language
+    i18n.set_language(i18n.ENGLISH)
 
 
 @pytest.fixture

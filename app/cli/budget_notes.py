@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import click
 
 from buddyledger.app.cli import tables
+from buddyledger.app.cli.fitting import has_width, print_fitted
 from buddyledger.app.cli.tables import say
 from buddyledger.app.misses import describe_budget_misses
 from buddyledger.internal.i18n import N_, _, ngettext
@@ -68,8 +69,14 @@ def print_budget_table(states: Sequence[BudgetState], currency: str) -> None:
         ]
         period = _(_LENGTHS[state.period])
         rows.append([name_of(state), period, *figures, _share(state), _verdict(state)])
-    header = [_("Budget"), _("Period"), _("Used"), _("Limit"), _("Left"), _("Share"), _("State")]
-    tables.print_table(header, rows, names=2)
+    header = [N_("Budget"), N_("Period"), N_("Used"), N_("Limit"), N_("Left"), N_("Share")]
+    print_fitted(
+        [[*header, N_("State")], *rows],
+        names=2,
+        has_total=False,
+        spare=(),
+        elastic=["Budget"] * has_width(),
+    )
     if any(state.estimated for state in states):
         say(_("~ includes an estimate for the calls that reported no credits."), dim=True)
     if any(state.runs_out_on for state in states):

@@ -24,7 +24,7 @@ from buddyledger.reports.usage import Usage
 
 _WEEKDAYS = (N_("Mon"), N_("Tue"), N_("Wed"), N_("Thu"), N_("Fri"), N_("Sat"), N_("Sun"))
 _UNIT_TITLES = {"tokens": N_("by tokens"), "credits": N_("by credits"), "money": N_("by cost")}
-_FEWEST_DAYS, _TALL = 4, 32
+_FEWEST_DAYS, _WEEK, _TALL = 3, 7, 32
 _LONGEST_NAME, _SHORTEST_NAME = 24, 12
 _LONGEST_BAR, _SHORTEST_BAR = 40, 12
 _SHARE_WIDTH = len(" 100%")
@@ -41,7 +41,7 @@ class _Row(NamedTuple):
 
 
 def print_first_screen(found: Overview, preferences: Preferences, now: datetime) -> None:
-    """The days take the lines that the rest leaves, with two kept for the shell's prompts."""
+    """The days take the lines that the rest leaves, but for the shell's next prompt."""
     width, height = terminal_width(), shutil.get_terminal_size().lines
     paid, most = payment(found.footnotes, preferences), 3 if height < _TALL else 5
     totals = [_Row(_("All time"), found.everything, bold=True)]
@@ -60,7 +60,8 @@ def print_first_screen(found: Overview, preferences: Preferences, now: datetime)
         ),
         *(click.style(line, dim=True) for line in wrap(_more(), width)),
     ]
-    room = height - 2 - (1 + len(totals) + len(leaders) + len(ending))
+    room = height - 1 - (1 + len(totals) + len(leaders) + len(ending))
+    room -= room > _WEEK  # A prompt may have two lines.
     rows = [*_days(found, max(room, _FEWEST_DAYS)), *totals, *leaders]
     click.echo("\n".join([*_table(rows, found.unit, paid, preferences), *ending]))
 

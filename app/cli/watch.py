@@ -97,8 +97,14 @@ def _printed_by(show: Callable[[], None], is_terminal: bool) -> str:
 
 
 def _screen(frame: str, height: int) -> str:
-    """Writes over the last frame, since clearing flickers. A tall one loses its middle."""
+    """Writes over the last frame, since clearing flickers.
+
+    A tall table loses the notes below its total, and then rows from its middle.
+    """
     lines, room = frame.splitlines(), max(height - 1, 3)
+    match [number for number, line in enumerate(lines) if set(click.unstyle(line)) == {"-"}]:
+        case [1, above_total] if len(lines) > room:
+            del lines[max(above_total + 2, room) :]
     if (hidden := len(lines) - room + 1) > 1:
         gap = _("... {n:,} more lines. See --limit.").format(n=hidden)
         lines[room // 3 : room // 3 + hidden] = [click.style(gap, dim=True)]

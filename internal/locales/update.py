@@ -48,6 +48,7 @@ def help_of(command: click.Command) -> Iterator[Message]:
     if isinstance(command, click.Group):
         for name in command.list_commands(context):
             if (child := command.get_command(context, name)) and not child.hidden:
+                yield (child.get_short_help_str(limit=100),)
                 yield from help_of(child)
 
 

@@ -11,6 +11,7 @@ from click.testing import CliRunner
 
 from buddyledger.app.cli.group import cli
 from buddyledger.app.config.settings import load
+from buddyledger.internal.i18n import CHINESE, ENGLISH
 from buddyledger.internal.text import width_of
 from buddyledger.model.errors import UserError
 from support.samples import START, line, write_transcript
@@ -110,3 +111,42 @@ def test_config_creates_the_file_and_shows_where_each_value_comes_from(run, prod
     assert found["cycle_day"] == {"value": 5, "origin": "--cycle-day"}
     assert found["forward_token"]["origin"] == "BUDDYLEDGER_FORWARD_TOKEN"
     assert "hunter2" not in run(*flags) + run(*flags, "--json")
+
+
+def test_shortcuts_are_reports_and_take_a_range(run, product):
+    write_transcript(product.home, [line("a"), line("b", at=40 * 86_400_000)])
+    names = {"daily": "day", "weekly": "week", "monthly": "month", "sessions": "session"}
+    for name, by in (names | {"models": "model"}).items():
+        assert run(name, "--json") == run("--by", by, "--json")
+    found = json.loads(run("daily", "--by", "model", "2026-09", "--json"))
+    assert (found["by"], found["total"]["calls"]) == (["day", "model"], 1)
+    assert run("help", "service", "install") == run("service", "install", "--help")
+
+
+@pytest.mark.parametrize(("typed", "meant"), [("Modles", "models"), ("yesterdy", "yesterday")])
+def test_an_unknown_word_suggests_the_nearest(run, typed, meant):
+    assert f"Did you mean {meant}?" in CliRunner().invoke(cli, [typed]).output
+
+
+@pytest.mark.parametrize("language", [ENGLISH, CHINESE])
+def test_no_row_wraps_and_no_table_mixes_short_and_full_counts(run, product, speak, language):
+    usage = {"credit": 12_345.5, "prompt_cache_hit_tokens": 10**9}
+    lines = [
+        line(n, 2 * 10**9, 10**7, usage=usage, model=f"{LONG}{n}", cwd=f"/支付网关服务端{n}")
+        for n in range(3)
+    ]
+    write_transcript(product.home, lines)
+    product.configure("credit_price = 0.5")
+    speak(language)
+    for by in ("model", "product,model", "day,project,model"):
+        shown = run("--by", by).splitlines()
+        assert max(map(width_of, shown)) <= 80
+        assert set(shown[1]) == set(shown[5]) == {"-"}
+        assert "2.01B" in shown[2] and ",000" not in "".join(shown[:7])
+
+
+def test_a_pipe_keeps_every_column_and_name_on_one_line(run, product, monkeypatch):
+    monkeypatch.delenv("COLUMNS")
+    write_transcript(product.home, [line("a", 10**6, model=LONG)])
+    header, _, row, *_ = run("--by", "product,model").splitlines()
+    assert "Cache wr" in header and row.split()[:3] == ["codebuddy", LONG, "1"]
