@@ -18,7 +18,7 @@ class Evidence(msgspec.Struct, gc=False):
 
     call_id: str
     current: list[Observation]  # Each record's last version. Within a source, the best copy first.
-    superseded: list[Observation]  # Revised by a later version of the same record.
+    superseded: list[Observation]  # Earlier versions of those records, and other machines' copies.
     pairings: tuple[str, ...] = ()  # The rules by which records under other keys joined.
     tombstones: tuple[Tombstone, ...] = ()  # Those that it paired with: the call is forgotten.
 
@@ -66,14 +66,14 @@ def _by_product(named: list[Observation]) -> list[tuple[str, list[Observation]]]
 
 
 def _rank(call_id: str, named: list[Observation]) -> Evidence:
-    latest: dict[object, Observation] = {}
+    # Only one machine's files have an order in which a record revises an earlier one.
+    latest: dict[tuple[object, str | None, str | None], Observation] = {}
     superseded = []
-    for observation in sorted(named, key=position):
-        # Only a file has an order in which a record revises an earlier one.
-        record = observation.record if observation.file_key else observation.observation_id
-        if earlier := latest.get(record):
+    for o in sorted(named, key=position):
+        place = o.record if o.file_key else o.observation_id, o.machine, o.sender
+        if earlier := latest.get(place):
             superseded.append(earlier)
-        latest[record] = observation
+        latest[place] = o
     outdated = {observation.counts.totals for observation in superseded}
     reported = {o.session_id for o in named if o.source in TELEMETRY}
 
@@ -92,6 +92,12 @@ def _rank(call_id: str, named: list[Observation]) -> Evidence:
             o.project or "~",
             repr((o.counts, o.credits, o.model, o.host_app, o.machine)),
             o.observation_id,
+            o.sender or "",
         )
 
-    return Evidence(call_id, sorted(latest.values(), key=merit), superseded[::-1])
+    best: dict[object, Observation] = {}
+    copies = []
+    for place in sorted(latest, key=lambda place: merit(latest[place])):
+        if best.setdefault(place[0], latest[place]) is not latest[place]:
+            copies.append(latest[place])
+    return Evidence(call_id, list(best.values()), copies + superseded[::-1])

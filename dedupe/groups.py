@@ -36,7 +36,7 @@ class Group(msgspec.Struct, gc=False):
     end_ms: int
     timed: bool
     sessions: frozenset[int]  # A copied call has several, and a subagent's has its thread too.
-    machine: int | None
+    machines: frozenset[int]  # A copied record has several.
     forgotten: bool = False  # Whether a member is a tombstone.
     pairings: tuple[str, ...] = ()  # The names of the rules that joined its members.
 
@@ -50,13 +50,19 @@ def group_of(evidence: Evidence) -> Group:
     """The group of the observations that share one id."""
     key, members, current = evidence.call_id, (Member(evidence),), evidence.current
     if len(current) == 1:
-        return _of_record(key, members, current[0])
-    return reduce(join_by_id, [_of_record(key, members, o) for o in sorted(current, key=authority)])
+        group = _of_record(key, members, current[0])
+    else:
+        ranked = sorted(current, key=authority)
+        group = reduce(join_by_id, [_of_record(key, members, o) for o in ranked])
+    for other in evidence.superseded:
+        if (machine := number_of(other.known_machine)) and machine not in group.machines:
+            group.machines |= {machine}
+    return group
 
 
 def _of_record(key: str, members: tuple[Member, ...], o: Observation) -> Group:
     input_tokens, output_tokens, start = o.counts.input_tokens, o.counts.output_tokens, o.started_at
-    kind, sessions, machine = _traits(
+    kind, sessions, machines = _traits(
         o.client,
         o.format,
         o.id_kind,
@@ -75,7 +81,7 @@ def _of_record(key: str, members: tuple[Member, ...], o: Observation) -> Group:
     else:
         end, timed = o.ended_at or start, True
     return Group(
-        key, members, kind, input_tokens, output_tokens, start, end, timed, sessions, machine
+        key, members, kind, input_tokens, output_tokens, start, end, timed, sessions, machines
     )
 
 
@@ -92,11 +98,11 @@ def _traits(
     session_id: str | None,
     thread_id: str | None,
     machine: str | None,
-) -> tuple[Kind, frozenset[int], int | None]:
+) -> tuple[Kind, frozenset[int], frozenset[int]]:
     """The kind, sessions and machine of a record. Most records of a file share them."""
     slots = frozenset([format_slot(client, form), *([f"{id_kind} id"] if id_kind else [])])
     kind = Kind(client, product, slots, counts, failed, bool(session_id), repeats, time_guessed)
-    return _shared(kind), _hashes(session_id, session_id and thread_id), number_of(machine)
+    return _shared(kind), _hashes(session_id, session_id and thread_id), _hashes(machine)
 
 
 @lru_cache(maxsize=4096)
@@ -121,7 +127,7 @@ def group_of_tombstone(tombstone: Tombstone, kind: Kind, number: int = 0) -> Gro
         tombstone.end_ms,
         tombstone.timed,
         tombstone.sessions,
-        tombstone.machine,
+        tombstone.machines,
         forgotten=True,
     )
 
@@ -155,7 +161,7 @@ def join_by_id(a: Group, b: Group) -> Group:
         end_ms=last.end_ms,
         timed=last.timed,
         sessions=sessions,
-        machine=a.machine or b.machine,
+        machines=a.machines | b.machines,
     )
 
 
@@ -171,11 +177,16 @@ def join_by_rule(a: Group, b: Group, rule: str) -> Group:
         lead.start_ms,
         lead.end_ms,
         lead.timed,
-        (a.sessions & b.sessions) or a.sessions or b.sessions,
-        a.machine or b.machine,
+        _common(a.sessions, b.sessions),
+        _common(a.machines, b.machines),
         a.forgotten or b.forgotten,
         (*a.pairings, *b.pairings, rule),
     )
+
+
+def _common(a: frozenset[int], b: frozenset[int]) -> frozenset[int]:
+    """The sessions or machines that two partners share. An empty set stands for any."""
+    return a if a == b else (a & b) or a or b
 
 
 def fitness(group: Group) -> tuple[int, bool, bool, bool, str]:

@@ -79,7 +79,7 @@ class _Index:
         best = (self._rule.reach_ms + 1, "")
         # Never across two known sessions or machines.
         sessions = (None, *group.sessions) if group.sessions else (_ANY,)
-        machines = (None, group.machine) if group.machine else (_ANY,)
+        machines = (None, *group.machines) if group.machines else (_ANY,)
         for kind in self._partners[group.kind]:
             for name in ((kind, s, m) for s in sessions for m in machines):
                 if entries := self._lists.get(name):
@@ -107,7 +107,8 @@ class _Index:
 
 def _listed_under(group: Group) -> list[object]:
     sessions = (*(group.sessions or (None,)), _ANY)
-    return [(group.kind, s, m) for s in sessions for m in (group.machine, _ANY)]
+    machines = (*(group.machines or (None,)), _ANY)
+    return [(group.kind, s, m) for s in sessions for m in machines]
 
 
 def _later(entries: list[_Entry], start: int) -> Iterator[_Entry]:
@@ -127,7 +128,7 @@ def admits(rule: Rule, a: Group, b: Group, policy: Policy) -> bool:
     return (
         abs(a.end_ms - b.end_ms) <= rule.reach_ms
         and not (a.sessions and b.sessions and a.sessions.isdisjoint(b.sessions))
-        and (a.machine == b.machine or a.machine is None or b.machine is None)
+        and not (a.machines and b.machines and a.machines.isdisjoint(b.machines))
         and (a.forgotten == b.forgotten or _surely_one_call(rule, a, b))
         and (rule.times == "any" or _times_fit(rule, a, b, policy))
     )

@@ -141,7 +141,7 @@ def _candidate(sender: int, single: Group, lead: int, turn: str | None = None) -
         single.start_ms,
         single.end_ms,
         min(single.sessions) if len(single.sessions) == 1 else None,
-        single.machine,
+        min(single.machines) if len(single.machines) == 1 else None,
         lookup_of(family) if family else None,
         member.rule,
         member.distance_ms,

@@ -48,7 +48,8 @@ def revise(
     revised = _with_labels(stored, repeat)
 
     def is_last(version: Observation, among: Iterable[Observation]) -> bool:
-        same = (o for o in among if (o.record, o.sender) == (version.record, version.sender))
+        own = version.record, version.machine, version.sender
+        same = (o for o in among if (o.record, o.machine, o.sender) == own)
         return all(position(o) <= position(version) for o in same)
 
     # A file that is rewritten may go back to what it said before.

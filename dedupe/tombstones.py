@@ -1,6 +1,5 @@
 """From a call to its tombstones, and from those to what the call took from its turn's total."""
 
-from collections import defaultdict
 from collections.abc import Collection
 
 from msgspec.structs import replace
@@ -29,11 +28,13 @@ def tombstones_of(call: Call, evidence: Evidence, policy: Policy) -> list[Tombst
     Records with equal counts share one tombstone, so it takes no second partner of their formats.
     A record that only its time paired keeps its own, so that a partner by counts can displace it.
     """
-    by_key: dict[str, list[Observation]] = defaultdict(list)
+    by_key = {o.call_key: Evidence(o.call_key, [], []) for o in evidence.current}
     for observation in evidence.current:
-        by_key[observation.call_key].append(observation)
+        by_key[observation.call_key].current.append(observation)
+    for observation in evidence.superseded:
+        by_key[observation.call_key].superseded.append(observation)
     parts = [(t.lookup, group_of_tombstone(t, t.kind)) for t in evidence.tombstones if t.kind]
-    parts += [(lookup_of(key), group_of(Evidence(key, own, []))) for key, own in by_key.items()]
+    parts += [(lookup_of(key), group_of(own)) for key, own in by_key.items()]
     by_counts: dict[object, tuple[int, Group]] = {}
     for lookup, group in parts:
         same = (
@@ -62,11 +63,11 @@ def _share_of(call: Call, evidence: Evidence) -> tuple[int | None, Share | None]
     return turn_lookup_of(call.turn_id), share
 
 
-def completed(tombstone: Tombstone, late: list[Observation], policy: Policy) -> Tombstone:
+def completed(tombstone: Tombstone, late: Evidence, policy: Policy) -> Tombstone:
     """The tombstone with what records of its own id add, which came after it was forgotten."""
     if tombstone.kind is None:
         return tombstone
-    known, added = group_of_tombstone(tombstone, tombstone.kind), group_of(Evidence("", late, []))
+    known, added = group_of_tombstone(tombstone, tombstone.kind), group_of(late)
     group = join_by_id(*sorted((known, added), key=lambda group: fitness(group)[0]))
     group.members = known.members + added.members
     fuller = _redacted(tombstone.lookup, tombstone.sender, group, True, policy)
@@ -83,7 +84,7 @@ def _redacted(lookup: int, sender: int, group: Group, is_call: bool, policy: Pol
         group.start_ms,
         group.end_ms,
         group.timed,
-        group.machine,
+        group.machines,
         group.sessions,
         *names_of(group, policy),
     )

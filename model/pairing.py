@@ -171,7 +171,7 @@ class Candidate(msgspec.Struct, frozen=True, gc=False):
     start_ms: int
     end_ms: int
     session: int | None  # None if it has several.
-    machine: int | None
+    machine: int | None  # Likewise.
     family: int | None
     rule: int | None  # Where in RULES it was first paired.
     distance_ms: int | None  # From the end of that partner.

@@ -31,7 +31,7 @@ class Tombstone(msgspec.Struct, frozen=True, gc=False):
     start_ms: int
     end_ms: int
     timed: bool
-    machine: int | None
+    machines: frozenset[int]
     sessions: frozenset[int]
     models: frozenset[int]
     turns: frozenset[int]

@@ -127,7 +127,7 @@ def drop_barred(working: WorkingSet, batch: list[Observation], policy: Policy) -
     fuller = {}
     for known in tombstones.with_lookups(working.ledger, {lookup for lookup, _ in barred}):
         late = barred.get((known.lookup, known.sender))
-        if late and (now := completed(known, gather(late)[0].current, policy)) != known:
+        if late and (now := completed(known, gather(late)[0], policy)) != known:
             fuller[known] = now
     working.load({tombstone.lookup for tombstone in fuller})
     working.tombstones = {fuller.get(tombstone, tombstone) for tombstone in working.tombstones}

@@ -37,6 +37,8 @@ CHANGES = f"""
         for name, kind in columns.items()
     )
 }
+    ALTER TABLE tombstones ALTER machine TYPE VARCHAR USING coalesce(lower(hex(machine)), '');
+    ALTER TABLE tombstones RENAME machine TO machines;
     ALTER TABLE days RENAME stamp TO version;
     ALTER TABLE candidates RENAME standing TO pairing_class;
     ALTER TABLE standings RENAME standing TO definition;

@@ -97,7 +97,8 @@ class Candidates:
             self._db.execute(f"""
                 INSERT INTO candidates BY NAME
                 SELECT lookup, sender, lookup AS lead, pairing_class, input_tokens, output_tokens,
-                    start_ms, end_ms, TRY_CAST('0x' || sessions AS BIGINT) AS session, machine
+                    start_ms, end_ms, TRY_CAST('0x' || sessions AS BIGINT) AS session,
+                    TRY_CAST('0x' || machines AS BIGINT) AS machine
                 FROM tombstones JOIN (VALUES {numbers}) AS classes(kind, pairing_class) USING (kind)
             """)
 

@@ -16,7 +16,8 @@ from buddyledger.store import rows
 from buddyledger.store.ledger import Ledger
 from buddyledger.store.published.periods import Day
 
-_SETS = ("sessions", "models", "turns")  # Stored as hexadecimal numbers, with spaces between.
+# Stored as hexadecimal numbers, with spaces between.
+_SETS = ("machines", "sessions", "models", "turns")
 
 
 def exist(ledger: Ledger) -> bool:
