@@ -11,14 +11,14 @@ from buddyledger.dedupe.evidence import Evidence
 from buddyledger.dedupe.groups import group_of
 from buddyledger.dedupe.tombstones import is_turns_total
 from buddyledger.model.fields import DAY_MS
-from buddyledger.model.keys import key_of, lookup_of, number_of, sender_number, turn_key
+from buddyledger.model.keys import key_of, lookup_of, number_of, turn_key
 from buddyledger.model.records import Call
 from buddyledger.model.tombstones import BarredKey
 
 
 def keys_barred_by(call: Call, evidence: Evidence, shared: Collection[str]) -> set[BarredKey]:
     """`shared` are those of the call's keys that another product's call has too."""
-    sender, day = sender_number(call.sender), call.started_at // DAY_MS
+    sender, day = evidence.owner, call.started_at // DAY_MS
     claim = claim_of(call, evidence) if call.counted else None
     keys = {
         BarredKey(

@@ -21,6 +21,9 @@ class Evidence(msgspec.Struct, gc=False):
     superseded: list[Observation]  # Earlier versions of those records, and other machines' copies.
     pairings: tuple[str, ...] = ()  # The rules by which records under other keys joined.
     tombstones: tuple[Tombstone, ...] = ()  # Those that it paired with: the call is forgotten.
+    owner: int = 0  # A sender's number, or UNOWNED.
+    copy_keys: tuple[str, ...] = ()  # Those under which another owner sent the same call.
+    sent_by: tuple[int, ...] = ()  # Of unowned records: the owners who sent them too.
 
 
 def authority(observation: Observation) -> tuple[bool, int]:
@@ -28,18 +31,18 @@ def authority(observation: Observation) -> tuple[bool, int]:
     return observation.client is None, _RANKS[observation.source]
 
 
-def gather(observations: Iterable[Observation]) -> list[Evidence]:
-    """Joins the observations that have the same key."""
+def gather(observations: Iterable[Observation], owner: int = 0) -> list[Evidence]:
+    """Joins those of an owner's observations that have the same key."""
     by_key: dict[str, list[Observation]] = defaultdict(list)
     for observation in observations:
         by_key[observation.call_key].append(observation)
     found = []
     for key, named in by_key.items():
         if len(named) == 1:
-            found.append(Evidence(key, named, []))
+            found.append(Evidence(key, named, [], (), (), owner))
             continue
         for number, (product, own) in enumerate(_by_product(fold(named))):
-            found.append(_rank(key_of(key, product) if number else key, own))
+            found.append(_rank(key_of(key, product) if number else key, own, owner))
     return found
 
 
@@ -65,7 +68,7 @@ def _by_product(named: list[Observation]) -> list[tuple[str, list[Observation]]]
     return products
 
 
-def _rank(call_id: str, named: list[Observation]) -> Evidence:
+def _rank(call_id: str, named: list[Observation], owner: int) -> Evidence:
     # Only one machine's files have an order in which a record revises an earlier one.
     latest: dict[tuple[object, str | None, str | None], Observation] = {}
     superseded = []
@@ -97,7 +100,7 @@ def _rank(call_id: str, named: list[Observation]) -> Evidence:
 
     best: dict[object, Observation] = {}
     copies = []
-    for place in sorted(latest, key=lambda place: merit(latest[place])):
-        if best.setdefault(place[0], latest[place]) is not latest[place]:
-            copies.append(latest[place])
-    return Evidence(call_id, list(best.values()), copies + superseded[::-1])
+    for (record, _, _), o in sorted(latest.items(), key=lambda item: merit(item[1])):
+        if best.setdefault(record, o) is not o:
+            copies.append(o)
+    return Evidence(call_id, list(best.values()), copies + superseded[::-1], (), (), owner)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import msgspec
 
 from buddyledger.dedupe.evidence import Evidence, authority
-from buddyledger.model.keys import number_of
+from buddyledger.model.keys import UNOWNED, number_of
 from buddyledger.model.pairing import Completeness, Kind, PairingClass, completeness, format_slot
 from buddyledger.model.policy import Policy
 from buddyledger.model.records import Observation
@@ -37,8 +37,10 @@ class Group(msgspec.Struct, gc=False):
     timed: bool
     sessions: frozenset[int]  # A copied call has several, and a subagent's has its thread too.
     machines: frozenset[int]  # A copied record has several.
+    owner: int = 0
     forgotten: bool = False  # Whether a member is a tombstone.
     pairings: tuple[str, ...] = ()  # The names of the rules that joined its members.
+    sent_by: tuple[int, ...] = ()  # As its one member's evidence says.
 
 
 class Names(NamedTuple):
@@ -57,6 +59,7 @@ def group_of(evidence: Evidence) -> Group:
     for other in evidence.superseded:
         if (machine := number_of(other.known_machine)) and machine not in group.machines:
             group.machines |= {machine}
+    group.owner = evidence.owner
     return group
 
 
@@ -116,9 +119,12 @@ def _hashes(*names: str | None) -> frozenset[int]:
 
 
 def group_of_tombstone(tombstone: Tombstone, kind: Kind, number: int = 0) -> Group:
-    """`number` tells apart tombstones with one lookup. The key sorts as the forgotten one did."""
+    """`number` tells apart tombstones with one lookup.
+
+    The key sorts as the forgotten one did, but after that of a live call of which it was a copy.
+    """
     return Group(
-        f"{tombstone.lookup:015x} {number}",
+        f"{tombstone.lookup:015x}~{number}",
         (Member(tombstone),),
         _shared(kind),
         tombstone.input_tokens,
@@ -128,6 +134,7 @@ def group_of_tombstone(tombstone: Tombstone, kind: Kind, number: int = 0) -> Gro
         tombstone.timed,
         tombstone.sessions,
         tombstone.machines,
+        tombstone.sender,
         forgotten=True,
     )
 
@@ -179,6 +186,7 @@ def join_by_rule(a: Group, b: Group, rule: str) -> Group:
         lead.timed,
         _common(a.sessions, b.sessions),
         _common(a.machines, b.machines),
+        b.owner if a.owner == UNOWNED else a.owner,
         a.forgotten or b.forgotten,
         (*a.pairings, *b.pairings, rule),
     )

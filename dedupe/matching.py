@@ -9,12 +9,14 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from buddyledger.dedupe.groups import Group, names_of
-from buddyledger.model.pairing import SLACK_MS, Kind, Rule
+from buddyledger.model.keys import UNOWNED
+from buddyledger.model.pairing import COPY, SLACK_MS, Kind, Rule
 from buddyledger.model.policy import Policy
 
 # How long after its forgotten call a record may be dated, unless both name the same session.
 _LATE_MS = 600_000
-_FAILURE_MS = 250
+# How far apart two records of one client may put the end of one call.
+_SAME_END_MS = 250
 _ANY = object()
 _Entry = tuple[int, str]  # A group's end and key, which settles ties.
 
@@ -129,8 +131,29 @@ def admits(rule: Rule, a: Group, b: Group, policy: Policy) -> bool:
         abs(a.end_ms - b.end_ms) <= rule.reach_ms
         and not (a.sessions and b.sessions and a.sessions.isdisjoint(b.sessions))
         and not (a.machines and b.machines and a.machines.isdisjoint(b.machines))
+        and ((a.owner == b.owner != UNOWNED and rule is not COPY) or _owners_fit(rule, a, b))
         and (a.forgotten == b.forgotten or _surely_one_call(rule, a, b))
         and (rule.times == "any" or _times_fit(rule, a, b, policy))
+    )
+
+
+def _owners_fit(rule: Rule, a: Group, b: Group) -> bool:
+    """Whether a rule pairs two groups that are not known to be one user's."""
+    if rule is COPY:
+        both_live = not (a.forgotten or b.forgotten)
+        return both_live and a.owner != b.owner and UNOWNED not in (a.owner, b.owner)
+    if UNOWNED not in (a.owner, b.owner):
+        return False
+    for one, other in ((a, b), (b, a)):
+        if one.sent_by and (other.forgotten or other.owner in (*one.sent_by, UNOWNED)):
+            return False
+    if not (a.sessions.isdisjoint(b.sessions) and a.machines.isdisjoint(b.machines)):
+        return True
+    # Among a whole team's calls, equal counts within a week or overlapping times prove too little.
+    if rule.equal:
+        return _overlap(a, b)
+    return abs(a.end_ms - b.end_ms) <= (
+        SLACK_MS if a.kind.client != b.kind.client else _SAME_END_MS
     )
 
 
@@ -142,7 +165,7 @@ def _surely_one_call(rule: Rule, a: Group, b: Group) -> bool:
     if rule.times == "within" and a.kind.client == b.kind.client:
         # Time is all the evidence, and one client has one clock. A request that failed long before
         # the other's end is an attempt of its own.
-        ends_fit = not (a.kind.failed or b.kind.failed) or abs(a.end_ms - b.end_ms) <= _FAILURE_MS
+        ends_fit = not (a.kind.failed or b.kind.failed) or abs(a.end_ms - b.end_ms) <= _SAME_END_MS
         return ends_fit and (_lies_within(a, b, 0) or _lies_within(b, a, 0))
     one_session = not a.sessions.isdisjoint(b.sessions)
     if a.kind.time_guessed or b.kind.time_guessed:
@@ -154,8 +177,12 @@ def _surely_one_call(rule: Rule, a: Group, b: Group) -> bool:
 
 def _times_fit(rule: Rule, a: Group, b: Group, policy: Policy) -> bool:
     if rule.times == "overlap":
-        return a.start_ms <= b.end_ms + SLACK_MS and b.start_ms <= a.end_ms + SLACK_MS
+        return _overlap(a, b)
     return (_lies_within(a, b) or _lies_within(b, a)) and not _disagree(a, b, policy)
+
+
+def _overlap(a: Group, b: Group) -> bool:
+    return a.start_ms <= b.end_ms + SLACK_MS and b.start_ms <= a.end_ms + SLACK_MS
 
 
 def _lies_within(inner: Group, outer: Group, slack_ms: int = SLACK_MS) -> bool:

@@ -24,6 +24,8 @@ def origins(evidence: Evidence, policy: Policy) -> dict[str, Observation | None]
         stated_as = {"model": ("model", "requested_model"), "duration_ms": ("ended_at",)}
         fields = stated_as.get(name, (name,)) if _value(call, name) is not None else ()
         asked = orders[PRECEDENCE[name]]
+        if name == "user_id":
+            asked = sorted(asked, key=lambda o: o.unowned)
         return next((o for field in fields for o in asked if _value(o, field) is not None), None)
 
     return {name: origin(name) for name in PRECEDENCE}

@@ -5,11 +5,14 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import lru_cache
 from operator import attrgetter
 
+from msgspec.structs import replace
+
 from buddyledger.dedupe.evidence import Evidence, authority
 from buddyledger.dedupe.groups import Group, group_of, group_of_tombstone, join_by_rule
 from buddyledger.dedupe.matching import match
-from buddyledger.model.keys import key_of, lookup_of
-from buddyledger.model.pairing import RULES, Candidate, Kind, PairingClass, Rule
+from buddyledger.dedupe.senders import first_record
+from buddyledger.model.keys import UNOWNED, key_of, lookup_of
+from buddyledger.model.pairing import COPY, RULES, Candidate, Kind, PairingClass, Rule
 from buddyledger.model.policy import Policy
 from buddyledger.model.tombstones import Tombstone
 
@@ -18,32 +21,46 @@ _class_of = lru_cache(maxsize=4096)(PairingClass)
 
 
 def pair(
-    sender: int, found: list[Evidence], tombstones: Collection[Tombstone], policy: Policy
+    found: Mapping[int, list[Evidence]], tombstones: Collection[Tombstone], policy: Policy
 ) -> tuple[list[Evidence], list[Candidate]]:
-    """One sender's calls and turns, and a candidate for each id and each tombstone among them."""
-    singles: list[Group] = []
-    turns: dict[str, list[Group]] = defaultdict(list)
-    for evidence in found:
-        if evidence.current[0].grain == "call":
-            singles.append(group_of(evidence))
-        else:
-            turns[same_turn_key(group := group_of(evidence))].append(group)
+    """The calls and turns of each owner's evidence, and a candidate for each id and tombstone."""
+    singles: dict[int, list[Group]] = defaultdict(list)
+    turns: dict[tuple[int, str], list[Group]] = defaultdict(list)
+    for owner, own in found.items():
+        for evidence in own:
+            group = group_of(evidence)
+            if len(found) > 1:
+                # Of two owners' copies of a record, the one that counts takes an unowned partner.
+                group.key += f" {first_record(evidence).arrival:020} {owner}"
+                group.sent_by = evidence.sent_by
+            if evidence.current[0].grain == "call":
+                singles[owner].append(group)
+            else:
+                turns[owner, same_turn_key(group)].append(group)
     # The order settles ties among the tombstones of one lookup, so it must not be chance.
     for number, tombstone in enumerate(sorted(tombstones, key=_content)):
         if tombstone.kind:
-            singles.append(group_of_tombstone(tombstone, tombstone.kind, number))
-    alone = {id(group.members[0]): group for group in singles}
+            singles[tombstone.sender].append(group_of_tombstone(tombstone, tombstone.kind, number))
+    alone = {id(group.members[0]): group for own in singles.values() for group in own}
+    # Unless some record may be anyone's, each owner's are paired alone, which is faster.
+    pools = [list(alone.values())] if UNOWNED in singles else singles.values()
+    groups = [group for pool in pools for group in _paired(pool, policy)]
+    copies = _copies(groups, policy) if len(singles) > 1 else {}
     results, candidates = [], []
-    for group in _paired(singles, policy):
-        combined, lead = _combine([member.records for member in group.members], group.pairings)
-        if combined:
+    for group in groups:
+        combined, lead = _combine(group)
+        if copies and combined and (copy := copies.get(group.key)):
+            combined.copy_keys = _keys(copy)
+            lead = min(lead, _combine(copy)[1])  # So that the store loads both or neither.
+        if combined and not group.sent_by:
             results.append(combined)
         for member in group.members:
-            candidates.append(_candidate(sender, alone[id(member)], lead))
-    for key, copies in turns.items():
-        combined, lead = _combine([copy.members[0].records for copy in copies], ("same_turn",))
+            candidates.append(_candidate(alone[id(member)], lead))
+    for (_, key), same in turns.items():
+        members = tuple(turn.members[0] for turn in same)
+        combined, lead = _combine(replace(same[0], members=members, pairings=("same_turn",)))
         results += [combined] if combined else []
-        candidates += [_candidate(sender, copy, lead, turn=key) for copy in copies]
+        candidates += [_candidate(turn, lead, turn=key) for turn in same]
     return results, candidates
 
 
@@ -54,14 +71,12 @@ def same_turn_key(turn: Group) -> str:
 
 def _content(tombstone: Tombstone) -> tuple[int, ...]:
     counts = tombstone.input_tokens or 0, tombstone.output_tokens or 0
-    return tombstone.lookup, tombstone.end_ms, *counts
+    return tombstone.lookup, tombstone.end_ms, *counts, tombstone.sender
 
 
 def _paired(singles: list[Group], policy: Policy) -> Iterable[Group]:
     """The groups once every rule has had its turn. Members note how they were first paired."""
-    groups: _ByKind = defaultdict(dict)
-    for group in singles:
-        groups[group.kind][group.key] = group
+    groups = _by_kind(singles)
     for number, rule in enumerate(RULES):
         for a, b in list(_pairs(rule, groups, policy)):
             del groups[a.kind][a.key], groups[b.kind][b.key]
@@ -69,9 +84,29 @@ def _paired(singles: list[Group], policy: Policy) -> Iterable[Group]:
             groups[joined.kind][joined.key] = joined
             for side in (a, b):
                 if (member := side.members[0]).rule is None:
-                    member.pairing_class = _class_of(side.kind, joined.kind.slots)
+                    member.pairing_class = _class_of(
+                        side.kind, joined.kind.slots, side.owner == UNOWNED
+                    )
                     member.rule, member.distance_ms = number, abs(a.end_ms - b.end_ms)
     return [group for of_kind in groups.values() for group in of_kind.values()]
+
+
+def _by_kind(groups: list[Group]) -> _ByKind:
+    by_kind: _ByKind = defaultdict(dict)
+    for group in groups:
+        by_kind[group.kind][group.key] = group
+    return by_kind
+
+
+def _copies(groups: list[Group], policy: Policy) -> dict[str, Group]:
+    """By a group's key, another owner's group of the same call, which shares no id with it."""
+    pairs = _pairs(COPY, _by_kind(groups), policy)
+    return {one.key: other for a, b in pairs for one, other in ((a, b), (b, a))}
+
+
+def _keys(group: Group) -> tuple[str, ...]:
+    records = (member.records for member in group.members)
+    return tuple(r.current[0].call_key for r in records if isinstance(r, Evidence))
 
 
 def _pairs(rule: Rule, groups: _ByKind, policy: Policy) -> Iterator[tuple[Group, Group]]:
@@ -93,17 +128,17 @@ def _partners(rule: Rule, kinds: frozenset[Kind]) -> Mapping[Kind, list[Kind]]:
     return {a: others for a in kinds if (others := [b for b in kinds if rule.admits(a, b)])}
 
 
-def _combine(
-    records: list[Evidence | Tombstone], pairings: tuple[str, ...]
-) -> tuple[Evidence | None, int]:
+def _combine(group: Group) -> tuple[Evidence | None, int]:
     """The evidence of one call, unless all of it is forgotten, and the lookup that leads it."""
+    records = [member.records for member in group.members]
     if len(records) == 1 and isinstance(only := records[0], Evidence):
         return only, lookup_of(only.current[0].call_key)
     live = sorted([r for r in records if isinstance(r, Evidence)], key=_claim_to_the_id)
     tombstones = tuple([r for r in records if isinstance(r, Tombstone)])
     if not live:
         return None, min(tombstone.lookup for tombstone in tombstones)
-    combined = Evidence(live[0].call_id, [], [], tuple(sorted(set(pairings))), tombstones)
+    pairings = tuple(sorted(set(group.pairings)))
+    combined = Evidence(live[0].call_id, [], [], pairings, tombstones, group.owner)
     for evidence in live:
         combined.current += evidence.current
         combined.superseded += evidence.superseded
@@ -122,9 +157,9 @@ def _claim_to_the_id(evidence: Evidence) -> tuple[object, ...]:
     return min(claims), evidence.call_id
 
 
-def _candidate(sender: int, single: Group, lead: int, turn: str | None = None) -> Candidate:
+def _candidate(single: Group, lead: int, turn: str | None = None) -> Candidate:
     """`single` is a group of one member. Copies of a turn find each other as a family does."""
-    member, family = single.members[0], turn
+    member, kind, family = single.members[0], single.kind, turn
     if isinstance(records := member.records, Evidence):
         lookup = lookup_of(records.current[0].call_key)
         for observation in records.current:
@@ -133,9 +168,11 @@ def _candidate(sender: int, single: Group, lead: int, turn: str | None = None) -
         lookup = records.lookup
     return Candidate(
         lookup,
-        sender,
+        single.owner,
         lead,
-        None if turn else member.pairing_class or _class_of(single.kind, single.kind.slots),
+        None
+        if turn
+        else member.pairing_class or _class_of(kind, kind.slots, single.owner == UNOWNED),
         single.input_tokens,
         single.output_tokens,
         single.start_ms,

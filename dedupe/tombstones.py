@@ -16,7 +16,7 @@ from buddyledger.dedupe.groups import (
 )
 from buddyledger.dedupe.merge import merge
 from buddyledger.model.counts import Counts
-from buddyledger.model.keys import lookup_of, sender_number, turn_key, turn_lookup_of
+from buddyledger.model.keys import lookup_of, turn_key, turn_lookup_of
 from buddyledger.model.policy import Policy
 from buddyledger.model.records import Call, Observation
 from buddyledger.model.tombstones import Share, Tombstone
@@ -43,7 +43,7 @@ def tombstones_of(call: Call, evidence: Evidence, policy: Policy) -> list[Tombst
         if same in by_counts:
             lookup, group = by_counts[same][0], join_by_rule(by_counts[same][1], group, "counts")
         by_counts[same] = lookup, group
-    sender, is_call = sender_number(call.sender), call.grain == "call"
+    sender, is_call = evidence.owner, call.grain == "call"
     made = [_redacted(lookup, sender, g, is_call, policy) for lookup, g in by_counts.values()]
     shares = [(t.turn_lookup, t.share) for t in evidence.tombstones if t.share]
     for place, (turn, share) in enumerate(shares[: len(made)] or [_share_of(call, evidence)]):

@@ -5,6 +5,8 @@ from hashlib import blake2b
 
 # A shorter id may be a counter, so it identifies a call only within its session.
 GLOBAL_ID_LENGTH = 16
+# In the place of a sender's number, for records that may be any user's.
+UNOWNED = -1
 
 
 def digest(data: bytes) -> str:
@@ -48,6 +50,11 @@ def number_of(text: str | None) -> int | None:
 def sender_number(sender: str | None) -> int:
     """0 for a record that no token delivered."""
     return number_of(sender) or 0
+
+
+def one_owner(a: int, b: int) -> bool:
+    """Whether the records of two senders' numbers may be one user's."""
+    return a == b or UNOWNED in (a, b)
 
 
 @lru_cache(maxsize=1024)

@@ -147,6 +147,8 @@ RULES = (
     Rule("counts", _INPUT + _OUTPUT, 7 * DAY_MS, "any", _client_repeats_counts),
     Rule("time", (), _HOUR_MS, "overlap", _client_repeats),
 )
+# After those rules, two users' calls that this pairs stay apart, and the later one is a copy.
+COPY = Rule("copy", _INPUT + _OUTPUT, _WITHIN_CLIENT.reach_ms, "any", _one_session)
 
 
 class PairingClass(msgspec.Struct, frozen=True, array_like=True, cache_hash=True, gc=False):
@@ -154,6 +156,15 @@ class PairingClass(msgspec.Struct, frozen=True, array_like=True, cache_hash=True
 
     kind: Kind
     slots: frozenset[str]
+    unowned: bool = False
+
+
+def crosses_owners(rule: Rule, a: PairingClass, b: PairingClass) -> bool:
+    """Whether the search for a rule's partners must include other senders' records.
+
+    That for `_WITHIN_CLIENT` finds the copies too.
+    """
+    return a.unowned or b.unowned or (rule is _WITHIN_CLIENT and COPY.admits(a.kind, b.kind))
 
 
 class Candidate(msgspec.Struct, frozen=True, gc=False):
@@ -163,7 +174,7 @@ class Candidate(msgspec.Struct, frozen=True, gc=False):
     """
 
     lookup: int
-    sender: int
+    sender: int  # Or UNOWNED.
     lead: int  # Equal for the candidates of one call.
     pairing_class: PairingClass | None  # None for a turn's total, which pairs with nothing.
     input_tokens: int | None

@@ -86,6 +86,7 @@ class Observation(msgspec.Struct, gc=False, array_like=True, omit_defaults=True)
     searches: int | None = None  # The web searches that the provider made for it.
     repository: str | None = None  # The folder of the repository that holds `folder`.
     branch: str | None = None
+    unowned: bool = False  # A relay delivered it for no user whom the hub knew.
 
     @property
     def known_machine(self) -> str | None:

@@ -41,7 +41,7 @@ class Tombstone(msgspec.Struct, frozen=True, gc=False):
 
 
 class BarredKey(NamedTuple):
-    """No record of this sender is taken under this key again."""
+    """No record that may be this sender's is taken under this key again."""
 
     lookup: int
     sender: int

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 
 from buddyledger.dedupe import Joined, Result
-from buddyledger.model.keys import lookup_of
+from buddyledger.model.keys import UNOWNED, lookup_of
 from buddyledger.model.policy import Policy
 from buddyledger.model.records import Call, Observation
 from buddyledger.pipeline.reconciling import reconcile
@@ -65,14 +65,14 @@ def _forget(ledger: Ledger, policy: Policy, chosen: Sequence[Chosen]) -> list[Ob
 
 def _chosen_calls(ledger: Ledger, results: list[Result], chosen: Sequence[Chosen]) -> list[Result]:
     wanted = set(chosen)
-    # Another sender's call is never the chosen one, and a call that no token sent has any user.
+    # Another owner's call is never the chosen one. One without an owner may have had any user.
     named = {(c.lookup, sender) for c in chosen if c.product for sender in (c.user, None)}
     found, others = [], []
     for result in results:
         call = result[0]
         if any((lookup, call.user_id, call.product) in wanted for lookup, _ in _keys(call)):
             found.append(result)
-        elif named.intersection(_keys(call)):
+        elif named.intersection(_keys(call, unowned=result[1].owner == UNOWNED)):
             others.append(result)
     # A call with other labels under a chosen key is the chosen call, which has learnt them since,
     # unless that call is here too, or was forgotten before.
@@ -89,8 +89,9 @@ def _weight(call: Call) -> int:
     return call.counts.total_tokens or 0 if call.grain == "turn" else 0
 
 
-def _keys(call: Call) -> list[_Owned]:
-    return [(lookup_of(key), call.sender) for key in (call.call_key, *call.partners)]
+def _keys(call: Call, *, unowned: bool = False) -> list[_Owned]:
+    sender = None if unowned else call.sender
+    return [(lookup_of(key), sender) for key in (call.call_key, *call.partners)]
 
 
 def _identity(result: Result) -> tuple[str, str | None]:

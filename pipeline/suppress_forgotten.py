@@ -14,6 +14,7 @@ from buddyledger.dedupe.tombstones import completed, tombstones_of
 from buddyledger.model.keys import (
     lookup_of,
     number_of,
+    one_owner,
     sender_number,
     turn_lookup_of,
 )
@@ -53,7 +54,8 @@ def delete_calls(
 ) -> None:
     """Replace calls' observations by tombstones, and bar their keys. `results` has every call."""
     gone = {id(call) for call, _ in to_delete}
-    spared = owned_keys(o for call, e in results if id(call) not in gone for o in e.current)
+    staying = [o for call, e in results if id(call) not in gone for o in e.current]
+    spared = owned_keys(staying)
     barred, whole_keys, records = set(), set(), set()
     for call, evidence in to_delete:
         own = evidence.current + evidence.superseded
@@ -63,6 +65,9 @@ def delete_calls(
         records |= {(o.observation_id, o.sender) for o in own}
         working.tombstones.difference_update(evidence.tombstones)
         working.tombstones.update(tombstones_of(call, evidence, policy))
+    records -= {
+        (o.observation_id, o.sender) for o in staying
+    }  # An unowned one may be in two calls.
     if barred:
         tombstones.bar(working.ledger, barred)
     # By whole keys where possible, which takes the records of disabled sources too.
@@ -89,17 +94,16 @@ def _implied(
     emptied = {(t.turn_lookup, t.sender) for t in working.tombstones if t.share}
     if not (barred or emptied):
         return [], []
-    calls = (call for call, _ in results if call.grain == "call")
-    emptied -= {(turn_lookup_of(call.turn_id), sender_number(call.sender)) for call in calls}
+    emptied -= {(turn_lookup_of(c.turn_id), e.owner) for c, e in results if c.grain == "call"}
     found, countless_copies = [], []
     for (call, evidence), own, implied in zip(new, keys, implying, strict=True):
-        sender = sender_number(call.sender)
+        sender = evidence.owner
         claims = {k.claim for key in own for k in barred[key] if k.sender != sender} - {None}
         if claims and call.counts.totals == (None, None):
             countless_copies.append((call, evidence))
         elif (
             (claims and claim_of(call, evidence) in claims)
-            or any(key.sender == sender for lookup in implied for key in barred[lookup])
+            or any(one_owner(key.sender, sender) for lookup in implied for key in barred[lookup])
             or (_is_used_up_turn(call) and (own[0], sender) in emptied)
         ):
             found.append((call, evidence))
@@ -116,17 +120,17 @@ def drop_barred(working: WorkingSet, batch: list[Observation], policy: Policy) -
         return batch
     keys = tombstones.barred_among(working.ledger, {lookup_of(o.call_key) for o in batch})
     allowed: list[Observation] = []
-    barred: dict[tuple[int, int], list[Observation]] = defaultdict(list)
+    barred: dict[int, list[Observation]] = defaultdict(list)
     for o in batch:
         lookup = lookup_of(o.call_key)
         if lookup in keys and any(_bars(key, o) for key in keys[lookup]):
-            barred[lookup, sender_number(o.sender)].append(o)
+            barred[lookup].append(o)
         else:
             allowed.append(o)
     # A later record may pair with the counts or the times that only a barred one states.
     fuller = {}
-    for known in tombstones.with_lookups(working.ledger, {lookup for lookup, _ in barred}):
-        late = barred.get((known.lookup, known.sender))
+    for known in tombstones.with_lookups(working.ledger, barred.keys()):
+        late = [o for o in barred[known.lookup] if _may_own(known.sender, o)]
         if late and (now := completed(known, gather(late)[0], policy)) != known:
             fuller[known] = now
     working.load({tombstone.lookup for tombstone in fuller})
@@ -136,4 +140,8 @@ def drop_barred(working: WorkingSet, batch: list[Observation], policy: Policy) -
 
 def _bars(key: BarredKey, o: Observation) -> bool:
     products = (None, number_of(o.product)) if o.file_key else (None,)
-    return key.sender == sender_number(o.sender) and key.product in products
+    return _may_own(key.sender, o) and key.product in products
+
+
+def _may_own(owner: int, o: Observation) -> bool:
+    return o.unowned or one_owner(owner, sender_number(o.sender))

@@ -1,6 +1,6 @@
 """One export's bytes to a batch. HTTP, gRPC and `import` all come through here."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -22,10 +22,11 @@ _LOGS = {"json": otlp_json.decode_logs, "protobuf": otlp_protobuf.decode_logs}
 
 
 class Relay(NamedTuple):
-    """A sender that is trusted to name each resource's user."""
+    """A sender that is trusted to name each record's user."""
 
     user_attribute: str
     own_user: str | None = None  # This sidecar's, who is no other sender.
+    known_users: Collection[str] = ()  # Those who hold a token.
 
 
 class Origin(NamedTuple):
@@ -35,20 +36,42 @@ class Origin(NamedTuple):
     user: str | None = None
     sender: str | None = None
     relay: Relay | None = None
+    is_named: bool = False  # By the relay. Otherwise `user` is that of the relay's token.
 
-    def of(self, resource: Attributes, *more_names: str) -> "Origin":
-        """The origin of one resource's records. What names no user stays the relay's."""
-        if self.relay:
+    def named_in(self, attributes: Attributes, *more_names: str) -> "Origin":
+        """The origin with the user whom a relay names in these attributes, unless it has one."""
+        if self.relay and not self.is_named:
             for name in (self.relay.user_attribute, *more_names):
-                if user := (_as_label(resource.get(name)) or "").strip():
-                    return Origin(None, user, None if user == self.relay.own_user else user)
+                if user := (_as_label(attributes.get(name)) or "").strip():
+                    return self._named(user, self.relay)
         return self
+
+    def of_record(self, attributes: Attributes) -> "Origin":
+        """A record names its user where its resource does not, as clients do with `user.email`.
+
+        Not by `user.id`, which on Claude Code's records is a random id of the installation.
+        """
+        is_id = not self.relay or self.relay.user_attribute == wire.USER_ATTRIBUTE
+        return self if is_id else self.named_in(attributes)
+
+    def _named(self, user: str, relay: Relay) -> "Origin":
+        return Origin(None, user, None if user == relay.own_user else user, relay, is_named=True)
 
     def attribute(self, observation: Observation) -> Observation:
         """A token decides whose the observation is. Only through a relay may it say so itself."""
-        own = observation.user_id
-        observation.sender = self.sender
-        observation.user_id = (own or self.user) if self.relay else (self.user or own)
+        own, relay = observation.user_id, self.relay
+        if relay and not self.is_named and own and own in relay.known_users:
+            return self._named(own, relay).attribute(observation)
+        observation.sender, observation.user_id = self.sender, self.user or own
+        if not relay or self.sender is None:
+            observation.unowned = False
+        elif not self.is_named:
+            observation.user_id, observation.unowned = own or self.user, True
+        elif self.user in relay.known_users:
+            observation.unowned = False
+        else:
+            # A sidecar that names its user makes that user known. A hub says what it had found.
+            observation.unowned |= not observation.forwarded
         return observation
 
 
@@ -103,7 +126,9 @@ def _take_spans(
                 resource, was_own = span.resource, is_own
                 owner, stretch = _meet(export.contact, resource, origin, is_own)
         errors = []
-        for found in _observe_span(span, owner, readers) if isinstance(span, Span) else [span]:
+        if isinstance(span, Span):
+            results = _observe_span(span, _heard(export, owner, span.attributes), readers)
+        for found in results if isinstance(span, Span) else [span]:
             if isinstance(found, InvalidRecord):
                 errors.append(found)
                 continue
@@ -119,7 +144,7 @@ def _meet(
     contact: Contact, resource: Attributes, origin: Origin, is_sidecar: bool = False
 ) -> tuple[Origin, Stretch | None]:
     """Note that a resource was heard from. Returns whose it is, and the stretch that it covers."""
-    owner = origin.of(resource, wire.USER_ATTRIBUTE) if is_sidecar else origin.of(resource)
+    owner = origin.named_in(resource, *[wire.USER_ATTRIBUTE] * is_sidecar)
     user, stretch = owner.user, None
     if is_sidecar and (stretch := Stretch.from_attributes(resource)):
         user = user or _as_label(resource.get(wire.USER_ATTRIBUTE))
@@ -127,6 +152,14 @@ def _meet(
     if user:
         contact.users.add(user)
     return owner, stretch
+
+
+def _heard(export: Export, origin: Origin, attributes: Attributes) -> Origin:
+    """Whose one record is. A user whom only the record names was heard from too."""
+    own = origin.of_record(attributes)
+    if own is not origin and own.user:
+        export.contact.users.add(own.user)
+    return own
 
 
 def _observe_span(
@@ -162,7 +195,8 @@ def _take_logs(
             owner, _ = _meet(export.contact, resource, origin)
         errors = []
         try:
-            for found in _completed(logs.read(record), client, record.resource, owner, readers):
+            own = _heard(export, owner, record.attributes)
+            for found in _completed(logs.read(record), client, record.resource, own, readers):
                 if isinstance(found, InvalidRecord):
                     errors.append(found)
                 else:

@@ -63,7 +63,7 @@ class Gate:
         self._local_port = settings.local_port
         self._last_refusal = settings.folder / layout.LAST_REFUSAL
         self._own_user = settings.user
-        self._relay = Relay(settings.relay_user_attribute, settings.user)
+        self._relay_user_attribute = settings.relay_user_attribute
         self.machine: str | None = None
         if self._local_only:
             return
@@ -94,7 +94,9 @@ class Gate:
         if token is None:
             return Origin(machine=self.machine if is_loopback(peer.host) else None)
         if token.scope == "relay":
-            return Origin(None, token.user, token.user, self._relay)
+            known = {other.user for other in self._tokens.all() if other.scope != "relay"}
+            relay = Relay(self._relay_user_attribute, self._own_user, known)
+            return Origin(None, token.user, token.user, relay)
         # Behind a proxy everyone comes over loopback, so a token's holder is on no known machine.
         # The sidecar's own user gets no `sender`, so that their spans join the files read here.
         return Origin(None, token.user, None if token.user == self._own_user else token.user)

@@ -11,7 +11,7 @@ from buddyledger.store.migrations import format1, format2, format3
 MIGRATIONS: list[str | Callable[[Connection], None]] = [
     format1.TABLES,
     format2.migrate,
-    format3.CHANGES,
+    format3.migrate,
 ]
 
 

@@ -1,5 +1,13 @@
 """The migration from store format 2 to format 3. The calls are rebuilt after it."""
 
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from buddyledger.store import layout
+from buddyledger.store.engine import Connection, literals
+
 _DETAILS = {
     "time_guessed": "BOOLEAN DEFAULT false",
     **dict.fromkeys(("tier", "region"), "VARCHAR"),
@@ -7,7 +15,7 @@ _DETAILS = {
     **dict.fromkeys(("repository", "branch"), "VARCHAR"),
 }
 _NEW_COLUMNS = {
-    "observations": _DETAILS,
+    "observations": _DETAILS | {"unowned": "BOOLEAN DEFAULT false"},
     "calls": _DETAILS,
     "rates": {
         "search": "DOUBLE",
@@ -29,7 +37,7 @@ _GUESSED_TIMES = """
     UPDATE last_arrival SET number = number + (SELECT count(*) FROM guessed);
     DROP TABLE guessed;
 """
-CHANGES = f"""
+_CHANGES = f"""
     {
     "".join(
         f"ALTER TABLE {table} ADD COLUMN {name} {kind};"
@@ -49,3 +57,28 @@ CHANGES = f"""
     );
     {_GUESSED_TIMES}
 """
+
+
+class _Token(msgspec.Struct):
+    scope: str
+    user: str
+
+
+def migrate(db: Connection) -> None:
+    db.execute(_CHANGES)
+    _mark_unowned(db)
+
+
+def _mark_unowned(db: Connection) -> None:
+    """Format 2 did not note what a relay sent. But nothing else names a user without a token."""
+    query = "SELECT path FROM duckdb_databases() WHERE database_name = current_database()"
+    tokens: list[_Token] = []
+    with suppress(OSError, ValueError):
+        path = Path(db.execute(query).fetchall()[0][0]).with_name(layout.TOKENS)
+        tokens = msgspec.json.decode(path.read_bytes(), type=list[_Token])
+    if relays := [token.user for token in tokens if token.scope == "relay"]:
+        known = ["", *(token.user for token in tokens if token.scope != "relay")]
+        db.execute(f"""
+            UPDATE observations SET unowned = true WHERE sender NOT IN ({literals(known)})
+                AND (NOT forwarded OR sender IN ({literals(relays)}))
+        """)

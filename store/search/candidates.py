@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 from arro3.core import Table
 
+from buddyledger.model.keys import UNOWNED
 from buddyledger.model.pairing import Candidate, PairingClass
 from buddyledger.store import rows
 from buddyledger.store.engine import literal
@@ -88,18 +89,18 @@ class Candidates:
 
     def add_tombstones(self) -> None:
         """Fill the emptied table with the tombstones, unpaired. They pair when they are loaded."""
-        classes = {t: PairingClass(k, k.slots) for t, k in tombstones.kinds(self._ledger).items()}
-        if classes:
-            self._add_classes({class_number(one): one for one in classes.values()})
+        if classes := tombstones.classes(self._ledger):
+            self._add_classes({class_number(one): one for _, one in classes})
             numbers = ", ".join(
-                f"({literal(text)}, {class_number(c)})" for text, c in classes.items()
+                f"({literal(text)}, {c.unowned}, {class_number(c)})" for text, c in classes
             )
             self._db.execute(f"""
                 INSERT INTO candidates BY NAME
                 SELECT lookup, sender, lookup AS lead, pairing_class, input_tokens, output_tokens,
                     start_ms, end_ms, TRY_CAST('0x' || sessions AS BIGINT) AS session,
                     TRY_CAST('0x' || machines AS BIGINT) AS machine
-                FROM tombstones JOIN (VALUES {numbers}) AS classes(kind, pairing_class) USING (kind)
+                FROM tombstones JOIN (VALUES {numbers}) AS classes(stated, unowned, pairing_class)
+                    ON kind = stated AND unowned = (sender = {UNOWNED})
             """)
 
     def _add_classes(self, classes: Mapping[int, PairingClass]) -> None:

@@ -27,8 +27,8 @@ class Compaction:
         first: dict[PairingClass, int] = {}
         self._merged: dict[int, tuple[int, PairingClass]] = {}
         for number, own in sorted(classes.items()):
-            merged = PairingClass(
-                replace(own.kind, slots=own.kind.slots - hidden), own.slots - hidden
+            merged = replace(
+                own, kind=replace(own.kind, slots=own.kind.slots - hidden), slots=own.slots - hidden
             )
             self._merged[number] = first.setdefault(merged, number), merged
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from arro3.core import Table
 
-from buddyledger.model.pairing import RULES, SLACK_MS, Candidate, PairingClass, Rule
+from buddyledger.model.pairing import RULES, SLACK_MS, Candidate, PairingClass, Rule, crosses_owners
 from buddyledger.store import rows
 from buddyledger.store.arrow import concatenate, table_of, values_of
 from buddyledger.store.engine import Connection
@@ -34,6 +34,7 @@ class _Plan(NamedTuple):
     stored: int
     probe_closed: bool
     stored_closed: bool
+    any_sender: bool
 
 
 class Search:
@@ -78,7 +79,7 @@ class Search:
         span, margin_ms, compaction = (min(ends), max(ends)), self._margin_ms, self._compaction
         queries = (
             f"SELECT {result} {_pairs(rule, plans, rivals, span, margin_ms, compaction)} {ending}"
-            for rule, plans in searches.items()
+            for (rule, _), plans in searches.items()
         )
         with rows.as_table(self._db, batch) as names:
             typed = rows.selecting(names, (*Candidate.__struct_fields__, "part"), "BIGINT")
@@ -88,18 +89,19 @@ class Search:
             """).fetchall()
         return {lookup for (lookup,) in found}
 
-    def _searches(self, probes: Table) -> dict[Rule, list[_Plan]]:
+    def _searches(self, probes: Table) -> dict[tuple[Rule, bool], list[_Plan]]:
         """The plans by the search that they need, without those that every probe is closed to."""
         first_rules: dict[int, set[int | None]] = defaultdict(set)
         pairings = zip(values_of(probes, "pairing_class"), values_of(probes, "rule"), strict=True)
         for number, rule in set(pairings):
             if number:
                 first_rules[self._compaction.merged_number(number)].add(rule)
-        searches: dict[Rule, list[_Plan]] = defaultdict(list)
+        searches: dict[tuple[Rule, bool], list[_Plan]] = defaultdict(list)
         for same, plan in self._plans:
             may_change = any(rule is None or rule >= plan.rule for rule in first_rules[plan.probe])
             if may_change or self._margin_ms or not plan.probe_closed:
-                searches[same].append(plan)
+                # Without counts to join on, the other plans need the sender to stay fast.
+                searches[same, plan.any_sender and not same.equal].append(plan)
         return searches
 
 
@@ -114,7 +116,8 @@ def _plans(probes: _Classes, stored: _Classes) -> Sequence[tuple[Rule, _Plan]]:
             for other, b in stored:
                 if rule.admits(a.kind, b.kind):
                     closed = bool(a.slots & b.kind.slots), bool(b.slots & a.kind.slots)
-                    plans.append((same, _Plan(number, probe, other, *closed)))
+                    plan = _Plan(number, probe, other, *closed, crosses_owners(rule, a, b))
+                    plans.append((same, plan))
     return plans
 
 
@@ -130,6 +133,10 @@ def _pairs(
     reach = rule.reach_ms + margin_ms
     equal = "".join(f" AND s.{name} = p.{name}" for name in rule.equal)
     terms = [f"(s.{n} = p.{n}) IS NOT FALSE" for n in ("session", "machine") if not margin_ms]
+    if any(plan.any_sender for plan in plans):
+        terms.append("(any_sender OR s.sender = p.sender)")
+    else:
+        equal += " AND s.sender = p.sender"
     terms.append(f"abs(s.end_ms - p.end_ms) <= {reach}")
     if rule.times != "any":
         slack = SLACK_MS + margin_ms
@@ -151,9 +158,8 @@ def _pairs(
             SELECT *, end_ms // {reach} + unnest([-1, 0, 1]) AS period
             FROM {compaction.over("probes")}
             JOIN (VALUES {", ".join(str(tuple(plan)) for plan in plans)})
-                AS plans(plan_rule, probe, stored, probe_closed, stored_closed)
+                AS plans(plan_rule, probe, stored, probe_closed, stored_closed, any_sender)
                 ON pairing_class = probe
-        ) AS p ON s.pairing_class = p.stored AND s.sender = p.sender
-            AND s.end_ms // {reach} = p.period{equal}
+        ) AS p ON s.pairing_class = p.stored AND s.end_ms // {reach} = p.period{equal}
         WHERE ({" AND ".join(terms)}) IS TRUE
     """

@@ -10,7 +10,8 @@ from typing import Any
 
 import msgspec
 
-from buddyledger.model.pairing import Kind
+from buddyledger.model.keys import UNOWNED
+from buddyledger.model.pairing import Kind, PairingClass
 from buddyledger.model.tombstones import BarredKey, Share, Tombstone
 from buddyledger.store import rows
 from buddyledger.store.ledger import Ledger
@@ -75,10 +76,13 @@ def replace(ledger: Ledger, old: set[Tombstone], new: set[Tombstone]) -> None:
         rows.insert(ledger.db, "tombstones", columns)
 
 
-def kinds(ledger: Ledger) -> dict[str, Kind]:
-    """The kinds that tombstones have, by the text under which they are stored."""
-    found = ledger.db.execute("SELECT DISTINCT kind FROM tombstones WHERE kind != ''").fetchall()
-    return {text: _decode_kind(text) for (text,) in found}
+def classes(ledger: Ledger) -> list[tuple[str, PairingClass]]:
+    """The classes of unpaired tombstones, each with the text under which its kind is stored."""
+    query = f"SELECT DISTINCT kind, sender = {UNOWNED} FROM tombstones WHERE kind != ''"
+    return [
+        (text, PairingClass(kind := _decode_kind(text), kind.slots, unowned))
+        for text, unowned in ledger.db.execute(query).fetchall()
+    ]
 
 
 def _select(

@@ -43,11 +43,7 @@ def test_a_copy_of_any_of_the_records_on_another_machine_changes_no_call(evidenc
 def test_the_recordings_count_once_whatever_the_machines_ids(recordings, tmp_path):
     runs = [run for run in recordings if run.parent.name == "2.163.0-default"]
     recorded.copy_files(runs, tmp_path)
-    records = scanned(files_in(tmp_path)).observations
-    for path in recorded.exports(runs):
-        records += clients.read_export(
-            path.read_bytes(), "json", clients.Origin(), clients.READERS
-        ).batch.observations
+    records = scanned(files_in(tmp_path)).observations + clients.read_exports(runs).observations
     alone = figures(on("m", records))
     assert len(alone) == 30
     for seed in range(8):

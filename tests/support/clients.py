@@ -45,12 +45,13 @@ def write_files(files, home):
         (home / name).write_bytes(data)
 
 
-def read_exports(recordings, signals=("logs", "traces")):
-    batch = Batch()
+def read_exports(recordings, signals=("logs", "traces"), origin=None):
+    batch, origin = Batch(), origin or Origin()
     for path in (path for r in recordings for path in sorted(r.glob("otlp/*"))):
-        if (signal := path.name.split(".")[1]) in signals:
+        kind = path.name.split(".")[1]
+        if (signal := "traces" if kind == "json" else kind) in signals:
             encoding = "json" if path.suffix == ".json" else "protobuf"
-            batch.extend(read_export(path.read_bytes(), encoding, Origin(), READERS, signal).batch)
+            batch.extend(read_export(path.read_bytes(), encoding, origin, READERS, signal).batch)
     return batch
 
 

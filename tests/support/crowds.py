@@ -77,7 +77,7 @@ EVIDENCE = st.lists(observations(), min_size=4, max_size=16).map(distinct)
 
 
 def by_id(calls):
-    return sorted(calls, key=lambda call: call.call_id)
+    return sorted(calls, key=lambda call: (call.call_id, call.sender or ""))
 
 
 def crowd(seed, size):
@@ -91,8 +91,8 @@ def crowd(seed, size):
 def stored_calls(local):
     return local.rows("""
         SELECT call_id, input_tokens, output_tokens, credits::DOUBLE, sources, "match",
-            conflict, counted, paired_keys, session_id, turn_id
-        FROM calls ORDER BY call_id
+            conflict, counted, paired_keys, session_id, turn_id, user_id, sender
+        FROM calls ORDER BY call_id, sender NULLS FIRST
     """)
 
 
@@ -100,7 +100,7 @@ def as_stored(calls):
     return [
         (
             *(c.call_id, *c.counts.totals, c.credits, c.sources, c.match, c.conflict, c.counted),
-            *(c.paired_keys, c.session_id, c.turn_id),
+            *(c.paired_keys, c.session_id, c.turn_id, c.user_id, c.sender),
         )
         for c in by_id(calls)
     ]

@@ -15,7 +15,7 @@ from buddyledger.reports import calls
 from buddyledger.reports.query.rows import flatten
 from buddyledger.reports.query.selection import Selection
 from buddyledger.reports.usage import usage
-from support import samples
+from support import log_exports, samples
 from support.forwarding import hurried_store
 from support.local_hub import LocalHub
 from support.observations import observed
@@ -51,6 +51,31 @@ def test_only_a_relay_names_the_user(hub):
     send(hub, hub.token("bob"), *named)
     assert hub.calls_by_user() == {"ana": 1, "李雷": 1, "collector": 1, "bob": 3}
     assert hub.contacts().keys() == {"ana", "李雷", "collector", "bob"}
+
+
+def test_a_relay_finds_the_user_on_a_log_record_but_not_by_its_random_id(tmp_path):
+    record = log_exports.api_request("a", 100, 10)
+    record["attributes"] += samples.attributes({"user.email": "ana@example.com", "user.id": "f00"})
+    for name, user in (("user.email", "ana@example.com"), ("user.id", "collector")):
+        with closing(LocalHub(tmp_path / name, relay_user_attribute=name)) as hub:
+            body = json.dumps(log_exports.logs(record)).encode()
+            hub.export(body, hub.token("collector", "relay"), "json", "logs")
+            assert hub.calls_by_user() == {user: 1} and user in hub.contacts()
+
+
+@pytest.mark.parametrize("named", [{}, {"enduser.id": "Ana@example.com"}])
+def test_a_relays_span_joins_the_developers_line_on_this_hub_and_the_next(hub, store, named):
+    body = json.dumps(samples.export(samples.stream_span("a", 100, 10), resource=named)).encode()
+    hub.export(body, hub.token("collector", "relay"), "json")
+    store.take(observed("a", credits=2.5))
+    query = "SELECT user_id, credits::DOUBLE, sources FROM calls"
+    with listening() as door, closing(LocalHub(store.settings.folder.with_name("next"))) as second:
+        door.answer = hub.answering(hub.token("ana"))
+        store.forward(door)
+        assert hub.rows(query) == [("ana", 2.5, "span+transcript")]
+        door.answer = second.answering(second.token("east", "relay"))
+        hub.store.forward(door)
+        assert second.rows(query) == hub.rows(query)
 
 
 def test_a_hub_that_forwards_to_a_hub_keeps_its_users_apart(hub, store):

@@ -59,3 +59,16 @@ def test_a_migration_that_fails_leaves_format_2(old, monkeypatch):
         LocalLedger(old)
     assert as_released(old, "FROM schema_version") == [(2,)]
     assert as_released(old, CALLS) == calls
+
+
+def test_what_a_relay_sent_for_nobody_known_becomes_unowned(old):
+    Tokens(old / "data").create("relay", "office")
+    senders = [("dev-01", False), ("office", True), ("cy", True), ("ana@example.com", False)]
+    with duckdb.connect(old / "data" / "ledger.duckdb") as db:
+        for number, sent in enumerate(senders):
+            query = "UPDATE observations SET sender = ?, forwarded = ? WHERE rowid = ?"
+            db.execute(query, [*sent, number])
+    local = LocalLedger(old)
+    marked = local.rows("SELECT sender FROM observations WHERE unowned ORDER BY ALL")
+    local.close()
+    assert marked == [("ana@example.com",), ("office",)]
