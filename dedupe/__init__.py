@@ -11,6 +11,7 @@ from buddyledger.dedupe.families import learn_from_families
 from buddyledger.dedupe.merge import merge
 from buddyledger.dedupe.pairing import pair
 from buddyledger.dedupe.senders import adopt, gather_by_owner, settle_claims
+from buddyledger.dedupe.sessions import cover_sessions
 from buddyledger.dedupe.tombstones import stand_ins
 from buddyledger.dedupe.turns import cover_turns
 from buddyledger.model.keys import UNOWNED, one_owner
@@ -52,7 +53,7 @@ class Joined:
         return [(merge(evidence, self._policy), evidence) for evidence in self._forgotten]
 
     def calls(self) -> list[Result]:
-        """All other calls. A forgotten call is still taken from its turn's total."""
+        """All other calls. A forgotten call is still taken from the total that covers it."""
         results = [(merge(evidence, self._policy), evidence) for evidence in self._evidence]
         if UNOWNED in self._owners:
             adopt(results)
@@ -66,6 +67,7 @@ class Joined:
             tombstones = [t for t in self._tombstones if one_owner(t.sender, owner)]
             learn_from_families(merged)
             cover_turns([call for call, _ in merged] + stand_ins(tombstones, found))
+            cover_sessions(merged, tombstones)
         if len(owned) > 1:
             settle_claims(results)
         return results

@@ -52,7 +52,7 @@ def implied_keys(call: Call, evidence: Evidence) -> list[int]:
 
 def claim_of(call: Call, evidence: Evidence) -> int:
     """A hash of a call's totals. Another sender's record with its key and totals is a copy."""
-    totals = (evidence.current[0] if call.grain == "turn" else call).counts.totals
+    totals = (call if call.grain == "call" else evidence.current[0]).counts.totals
     return lookup_of(key_of(*totals))
 
 

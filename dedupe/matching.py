@@ -177,7 +177,9 @@ def _surely_one_call(rule: Rule, a: Group, b: Group) -> bool:
 
 def _times_fit(rule: Rule, a: Group, b: Group, policy: Policy) -> bool:
     if rule.times == "overlap":
-        return _overlap(a, b)
+        # A copied line has only the moment of its original, which says nothing of another call.
+        has_evidence = rule.equal or all(one.timed for one in (a, b) if one.kind.repeats)
+        return bool(has_evidence) and _overlap(a, b)
     return (_lies_within(a, b) or _lies_within(b, a)) and not _disagree(a, b, policy)
 
 

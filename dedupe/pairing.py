@@ -11,6 +11,7 @@ from buddyledger.dedupe.evidence import Evidence, authority
 from buddyledger.dedupe.groups import Group, group_of, group_of_tombstone, join_by_rule
 from buddyledger.dedupe.matching import match
 from buddyledger.dedupe.senders import first_record
+from buddyledger.dedupe.sessions import period_of, sessions_of
 from buddyledger.model.keys import UNOWNED, key_of, lookup_of
 from buddyledger.model.pairing import COPY, RULES, Candidate, Kind, PairingClass, Rule
 from buddyledger.model.policy import Policy
@@ -23,7 +24,9 @@ _class_of = lru_cache(maxsize=4096)(PairingClass)
 def pair(
     found: Mapping[int, list[Evidence]], tombstones: Collection[Tombstone], policy: Policy
 ) -> tuple[list[Evidence], list[Candidate]]:
-    """The calls and turns of each owner's evidence, and a candidate for each id and tombstone."""
+    """The calls and totals of each owner's evidence, and a candidate for each id and tombstone."""
+    results: list[Evidence] = []
+    candidates: list[Candidate] = []
     singles: dict[int, list[Group]] = defaultdict(list)
     turns: dict[tuple[int, str], list[Group]] = defaultdict(list)
     for owner, own in found.items():
@@ -33,10 +36,13 @@ def pair(
                 # Of two owners' copies of a record, the one that counts takes an unowned partner.
                 group.key += f" {first_record(evidence).arrival:020} {owner}"
                 group.sent_by = evidence.sent_by
-            if evidence.current[0].grain == "call":
+            if (grain := evidence.current[0].grain) == "call":
                 singles[owner].append(group)
-            else:
+            elif grain == "turn":
                 turns[owner, same_turn_key(group)].append(group)
+            else:
+                results.append(evidence)
+                candidates += _session_candidates(evidence, group)
     # The order settles ties among the tombstones of one lookup, so it must not be chance.
     for number, tombstone in enumerate(sorted(tombstones, key=_content)):
         if tombstone.kind:
@@ -46,7 +52,6 @@ def pair(
     pools = [list(alone.values())] if UNOWNED in singles else singles.values()
     groups = [group for pool in pools for group in _paired(pool, policy)]
     copies = _copies(groups, policy) if len(singles) > 1 else {}
-    results, candidates = [], []
     for group in groups:
         combined, lead = _combine(group)
         if copies and combined and (copy := copies.get(group.key)):
@@ -67,6 +72,13 @@ def pair(
 def same_turn_key(turn: Group) -> str:
     """A tool may copy a turn under a new id. It keeps the start, to the millisecond, and usage."""
     return key_of("turn", turn.start_ms, turn.input_tokens, turn.output_tokens)
+
+
+def _session_candidates(total: Evidence, group: Group) -> list[Candidate]:
+    """The store finds a session's total by its family, which is the session, and by its end."""
+    key, (_, end_ms) = total.current[0].call_key, period_of(total.current[0])
+    candidate = _candidate(group, lookup_of(key), turn=key)
+    return [replace(candidate, family=session, end_ms=end_ms) for session in sessions_of(total)]
 
 
 def _content(tombstone: Tombstone) -> tuple[int, ...]:

@@ -8,8 +8,10 @@ Only here does arrival matter: choosing by content would let a sender take anoth
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from buddyledger.dedupe.evidence import Evidence, gather
+from buddyledger.dedupe.sessions import covers
 from buddyledger.model.keys import UNOWNED, key_of, sender_number, turn_key
 from buddyledger.model.records import Call, Observation
 
@@ -62,6 +64,7 @@ def adopt(results: list[_Result]) -> None:
     """Give each call its owner's name, and an unowned call the owner of what it is a part of."""
     totals = {key for call, _ in results if call.grain != "call" for key in _keys(call)}
     owners: dict[str, _Result] = {}
+    session_totals: dict[str | None, list[_Result]] = defaultdict(list)
     unowned = []
     for call, evidence in sorted(results, key=_first_arrival):
         if evidence.owner == UNOWNED:
@@ -71,10 +74,14 @@ def adopt(results: list[_Result]) -> None:
         call.sender, call.user_id = own.sender, own.user_id or call.user_id
         for key in (*_totals_of(call, totals), *_families(evidence)):
             owners.setdefault(key, (call, evidence))
+        if call.grain == "session":
+            for session in {o.session_id for o in evidence.current}:
+                session_totals[session].append((call, evidence))
     for call, evidence in unowned:
         # As in `learn_from_families`, only a record without a partner asks its family.
         wholes = *_totals_of(call, totals), *(() if evidence.pairings else _families(evidence))
-        if whole := next(filter(None, map(owners.get, wholes)), None):
+        covering = (t for t in session_totals[call.session_id] if covers(t[1], call, evidence))
+        if whole := next(chain(filter(None, map(owners.get, wholes)), covering), None):
             call.sender, call.user_id = whole[0].sender, whole[0].user_id or call.user_id
             evidence.owner = whole[1].owner
 
@@ -95,8 +102,8 @@ def settle_claims(results: list[_Result]) -> None:
     copied_turns: set[tuple[str, int]] = set()
     for call, evidence in sorted(results, key=_first_arrival):
         owner = evidence.owner
-        # Not a turn's remainder, which depends on the calls that each sender knows.
-        totals = (evidence.current[0] if call.grain == "turn" else call).counts.totals
+        # Not a total's remainder, which depends on the calls that each sender knows.
+        totals = (call if call.grain == "call" else evidence.current[0]).counts.totals
         keys = [*_keys(call), *evidence.copy_keys]
         earlier = [other for key in keys for other, by in claims[key] if by != owner]
         if earlier:

@@ -28,6 +28,8 @@ def tombstones_of(call: Call, evidence: Evidence, policy: Policy) -> list[Tombst
     Records with equal counts share one tombstone, so it takes no second partner of their formats.
     A record that only its time paired keeps its own, so that a partner by counts can displace it.
     """
+    if call.grain == "session":
+        return [_of_remainder(call, evidence, policy)]
     by_key = {o.call_key: Evidence(o.call_key, [], []) for o in evidence.current}
     for observation in evidence.current:
         by_key[observation.call_key].current.append(observation)
@@ -51,15 +53,26 @@ def tombstones_of(call: Call, evidence: Evidence, policy: Policy) -> list[Tombst
     return made
 
 
+def _of_remainder(total: Call, evidence: Evidence, policy: Policy) -> Tombstone:
+    """A session's later totals hold this remainder too, so it must be taken from them."""
+    group, counts = group_of(evidence), total.counts
+    group.input_tokens, group.output_tokens = counts.totals
+    group.start_ms = group.end_ms = total.started_at
+    tombstone = _redacted(lookup_of(total.call_key), evidence.owner, group, False, policy)
+    return replace(tombstone, share=Share("session", False, _figures(counts), None))
+
+
+def _figures(counts: Counts) -> tuple[int | None, int | None, int | None, int | None]:
+    return *counts.totals, counts.cache_read_tokens, counts.cache_write_tokens
+
+
 def _share_of(call: Call, evidence: Evidence) -> tuple[int | None, Share | None]:
     """The turn whose total covers a call, and what the call takes from it."""
     if not call.turn_id or call.left_out not in (None, "copy") or is_turns_total(call):
         return None, None
     # A subagent's total stays whole, since the calls under it are taken from it again.
     whole = call if call.grain == "call" else evidence.current[0]
-    counts = whole.counts
-    figures = (*counts.totals, counts.cache_read_tokens, counts.cache_write_tokens)
-    share = Share(call.grain, call.purpose == "subagent", figures, whole.credits)
+    share = Share(call.grain, call.purpose == "subagent", _figures(whole.counts), whole.credits)
     return turn_lookup_of(call.turn_id), share
 
 

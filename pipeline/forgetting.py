@@ -86,7 +86,7 @@ def _weight(call: Call) -> int:
     """How much a call adds to the totals, as far as that can change: only a remainder can grow."""
     if not call.counted:
         return -1
-    return call.counts.total_tokens or 0 if call.grain == "turn" else 0
+    return 0 if call.grain == "call" else call.counts.total_tokens or 0
 
 
 def _keys(call: Call, *, unowned: bool = False) -> list[_Owned]:

@@ -25,9 +25,9 @@ class Part(NamedTuple):
 
 
 def prepare(policy: Policy, batch: Batch) -> Part | None:
-    """Move a batch's observations into a part, unless they are few or a total is among them."""
+    """Move a batch's observations into a part, unless they are few or a turn is among them."""
     admitted = list(filter(policy.admits, batch.observations))
-    if len(admitted) < FEWEST_RECORDS or {o.grain for o in admitted} != {"call"}:
+    if len(admitted) < FEWEST_RECORDS or "turn" in {o.grain for o in admitted}:
         return None
     batch.observations, observations = [], fold(admitted)
     joined = Joined(observations, policy)

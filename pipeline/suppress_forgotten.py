@@ -10,6 +10,7 @@ from collections.abc import Iterable, Sequence
 from buddyledger.dedupe import Result
 from buddyledger.dedupe.barred_keys import claim_of, implied_keys, keys_barred_by
 from buddyledger.dedupe.evidence import gather
+from buddyledger.dedupe.sessions import after_forgotten_calls
 from buddyledger.dedupe.tombstones import completed, tombstones_of
 from buddyledger.model.keys import (
     lookup_of,
@@ -85,14 +86,15 @@ def _implied(
 ) -> tuple[list[Result], list[Result]]:
     """The new calls that a forgotten one implies, and apart from them the copies without counts.
 
-    Implied are copies of a forgotten call, parts of a forgotten turn, and a turn's total of which
-    forgotten calls take everything.
+    Implied are copies of a forgotten call, parts of a forgotten turn, a turn's total of which
+    forgotten calls take everything, and a session's total that follows a forgotten call.
     """
     keys = [[lookup_of(key) for key in (call.call_key, *call.partners)] for call, _ in new]
     implying = [implied_keys(*result) for result in new]
     barred = tombstones.barred_among(working.ledger, set().union(*keys, *implying))
     emptied = {(t.turn_lookup, t.sender) for t in working.tombstones if t.share}
-    if not (barred or emptied):
+    late_totals = after_forgotten_calls(results, working.tombstones)
+    if not (barred or emptied or late_totals):
         return [], []
     emptied -= {(turn_lookup_of(c.turn_id), e.owner) for c, e in results if c.grain == "call"}
     found, countless_copies = [], []
@@ -105,6 +107,7 @@ def _implied(
             (claims and claim_of(call, evidence) in claims)
             or any(one_owner(key.sender, sender) for lookup in implied for key in barred[lookup])
             or (_is_used_up_turn(call) and (own[0], sender) in emptied)
+            or id(call) in late_totals
         ):
             found.append((call, evidence))
     return found, countless_copies

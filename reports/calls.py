@@ -173,6 +173,10 @@ def covered_by(
     """The calls that rule 6 took out of a turn. A turn that was copied has several ids."""
     if turn.match != "remainder":
         return []
+    if turn.grain == "session":
+        same = f"session_id = {literal(turn.session_id)} AND call_id != {literal(turn.call_id)}"
+        until = f"started_at <= TIMESTAMP {literal(turn.started_at)}"
+        return _calls(db, selection, f"{same} AND {until} ORDER BY started_at")
     plain_ids = literals(name.replace("-", "").lower() for name in turn_ids) or "NULL"
     in_turn = f"lower(replace(turn_id, '-', '')) IN ({plain_ids})"
     side = "IS NOT DISTINCT FROM" if turn.purpose == "subagent" else "IS DISTINCT FROM"

@@ -4,19 +4,16 @@ from typing import Any
 
 import msgspec
 
-from buddyledger.clients.claude_code import lines, transcripts
+from buddyledger.clients.claude_code import lines, paths, transcripts
 from buddyledger.clients.claude_code.counts import read_usage
 from buddyledger.clients.claude_code.names import (
     PRODUCT,
-    ROOT_KIND,
     Identity,
-    holds_calls,
     identify_request,
     read_query_source,
 )
 from buddyledger.sdk import (
     Format,
-    Names,
     Observation,
     Reading,
     decode,
@@ -122,20 +119,17 @@ class _Reader:
         lines.keep_call(call, split, self._reading)
 
 
-def _wants(names: Names) -> bool:
-    return names[-2:] == ("model-calls", "calls.jsonl.record")
-
-
 FORMAT = Format(
     name="compaction record",
     source="transcript",
     noun="compaction record",
-    kinds=(ROOT_KIND,),
+    kinds=(paths.ROOT.name,),
     folder="projects",
-    wants=_wants,
+    wants=paths.is_compaction_record,
     layout="lines",
     reader=_Reader,
     state=_State,
-    enters=holds_calls,
+    enters=paths.holds_calls,
+    session=paths.session_of,
     version=2,
 )

@@ -2,10 +2,9 @@
 
 from typing import NamedTuple
 
-from buddyledger.sdk import GLOBAL_ID_LENGTH, Names, Purpose, read_label, request_key
+from buddyledger.sdk import GLOBAL_ID_LENGTH, Purpose, read_label, request_key
 
 PRODUCT = "claude-code"
-ROOT_KIND = "claude_code"
 # The response's `request-id` header. It is not the response's id, which a gateway would state.
 REQUEST_IDS = "claude-code request"
 
@@ -33,8 +32,3 @@ def read_query_source(value: object) -> tuple[Purpose | None, str | None]:
     if source.startswith("agent:"):
         return "subagent", source.split(":", 2)[-1] or None
     return "compaction" if source == "compact" else "background", source
-
-
-def holds_calls(folder: Names) -> bool:
-    """Of a session's folder only `subagents` does. The rest is tools' output."""
-    return len(folder) <= 2 or folder[2] == "subagents"

@@ -40,6 +40,13 @@ class Reply(msgspec.Struct, gc=False, omit_defaults=True):
         return self.answered or self.stop_reason is not None
 
 
+def has_own_id(ids: Ids) -> bool:
+    """Whether `identify` gives a reply the same key in whatever file it stands."""
+    reference, request_id, message_id = ids
+    is_anthropics = message_id and _ANTHROPIC_ID.fullmatch(message_id)
+    return bool(identify_request(request_id) or reference or is_anthropics)
+
+
 def identify(line: Line, ids: Ids, asked_at: str | None, is_reused: bool) -> Identity:
     """Made only of what a fork's copy keeps. `asked_at` is the time of the last user's line."""
     reference, request_id, message_id = ids

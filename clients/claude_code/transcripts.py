@@ -3,16 +3,18 @@
 import os
 import re
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
-from buddyledger.clients.claude_code import lines
+from buddyledger.clients.claude_code import lines, paths
 from buddyledger.clients.claude_code.counts import read_usage
 from buddyledger.clients.claude_code.lines import Line, Message
-from buddyledger.clients.claude_code.names import PRODUCT, ROOT_KIND, holds_calls, identify_request
-from buddyledger.clients.claude_code.replies import Ids, Reply, identify
+from buddyledger.clients.claude_code.names import PRODUCT, identify_request
+from buddyledger.clients.claude_code.replies import Ids, Reply, has_own_id, identify
+from buddyledger.clients.claude_code.totals import Place, Totals
 from buddyledger.sdk import (
     MAX_RECORD_BYTES,
     MAX_TOOLS,
@@ -20,7 +22,6 @@ from buddyledger.sdk import (
     Counts,
     Format,
     InvalidRecord,
-    Names,
     Observation,
     Purpose,
     Reading,
@@ -40,6 +41,7 @@ _NOTICE = "<synthetic>"  # The model of the client's own messages.
 _REQUEST_COPY, _MARKS_OF_MESSAGES = b'"api-request-blob"', (b'"uuid"', b'"usage"')
 _WARM_UP = msgspec.Raw(b'"Warmup"')
 _AGENT_ID = re.compile(r"[\w-]{1,128}", re.ASCII)
+_SIDE_QUESTION = "agent-aside_question-"  # How the name of a `/btw`'s file begins.
 
 
 class _State(msgspec.Struct, omit_defaults=True):
@@ -49,7 +51,10 @@ class _State(msgspec.Struct, omit_defaults=True):
     asked_at: str | None = None
     compacted_at: str | None = None
     is_warm_up: bool = False
+    is_forked_agent: bool = False  # It opens with a copy of the reply that launched it.
     reply: Reply | None = None
+    branch: str | None = None
+    totals: Totals = msgspec.field(default_factory=Totals)
 
 
 class _AgentResult(msgspec.Struct, rename="camel"):
@@ -66,6 +71,7 @@ class _Reader:
         # What this pass has kept of the latest reply, and the usage that it was read from.
         self.kept: Observation | None = None
         self._usage = lines.ABSENT
+        self._is_side_question = os.path.basename(reading.path).startswith(_SIDE_QUESTION)
 
     def take(self, text: bytes) -> None:
         if is_only(text, _REQUEST_COPY, _MARKS_OF_MESSAGES):
@@ -81,12 +87,25 @@ class _Reader:
             self._take_user(line)
         elif line.subtype == "compact_boundary":
             state.compacted_at = read_label(line.timestamp)
+            state.totals.note_compaction(state.compacted_at)
+        elif line.type == "fork-context-ref":
+            state.is_forked_agent = True
+        elif line.type == "cost-state":
+            self._take_total(text)
+
+    def _take_total(self, text: bytes) -> None:
+        state = self._state
+        replied_at = state.reply.observed_at if state.reply else 0
+        place = Place(state.first_folder, state.branch, state.asked_at, replied_at)
+        state.totals.take(text, self._reading, place)
 
     def _take_user(self, line: Line) -> None:
         state = self._state
         if state.asked_at is None and line.is_sidechain and type(line.message) is Message:
             state.is_warm_up = line.message.content == _WARM_UP
         state.asked_at = read_label(line.timestamp)
+        if state.totals.open:
+            state.totals.note_prompt(line.timestamp, self._reading)
         if turn_id := read_label(line.prompt_id):
             if line.turn_prompt_id or turn_id != state.turn_id:
                 state.original_turn_id = read_label(line.turn_prompt_id)
@@ -114,7 +133,10 @@ class _Reader:
 
     def _take_usage(self, line: Line, message: Message, ids: Ids) -> None:
         usage = decode(lines.USAGE, message.usage)
-        if usage is None or self._is_zeroed_copy(line, usage):
+        if usage is None:
+            return
+        if self._is_zeroed_copy(line, usage):
+            self._state.totals.note_copy(line.timestamp, line.copied_from)
             return
         stop_reason = read_label(message.stop_reason)
         split = read_usage(usage, stop_reason)
@@ -124,12 +146,39 @@ class _Reader:
         reply.counts, reply.stop_reason, self._usage = counts, stop_reason, message.usage
         call = self._observe(line, reply, split.model or read_label(message.model))
         call.tier, call.region, call.searches = read_terms(usage)
+        if (shares_key := self._shares_key_with_original(call, ids)) is not None:
+            if shares_key:
+                return
+            call.doubt = "repeat"
         if earlier and not split.side_calls and _gist(earlier) == _gist(call):
             earlier.tools, earlier.doubt = call.tools, call.doubt
             earlier.tier, earlier.region, earlier.searches = call.tier, call.region, call.searches
         else:
             self.kept = call
             lines.keep_call(call, split, self._reading)
+
+    def _shares_key_with_original(self, call: Observation, ids: Ids) -> bool | None:
+        """None if the call is no copy of a reply of the session."""
+        if not self._is_side_question:
+            opens_fork = self._state.is_forked_agent and not self._state.asked_at
+            return has_own_id(ids) if opens_fork else None
+        stated = call.counts.input_tokens
+        originals = [
+            original.call_key
+            for original in self._session_calls.get(call.observed_at, ())
+            if None in (stated, original.counts.input_tokens)
+            or stated == original.counts.input_tokens
+        ]
+        return call.call_key in originals if originals else None
+
+    @cached_property
+    def _session_calls(self) -> dict[int, list[Observation]]:
+        """The calls of the session's own transcript, by their times."""
+        session = os.path.dirname(os.path.dirname(self._reading.path))
+        found: dict[int, list[Observation]] = {}
+        for call in _look_up(self._reading, f"{session}.jsonl").calls:
+            found.setdefault(call.observed_at, []).append(call)
+        return found
 
     def _is_zeroed_copy(self, line: Line, usage: dict[str, Any]) -> bool:
         """A fork repeats the last reply before a compaction after it, without its counts."""
@@ -144,6 +193,8 @@ class _Reader:
             if ids[0] or identify_request(ids[1]) or not reply.is_followed_by(counts, at):
                 return reply
             is_reused = True
+        state.totals.note_reply(at, line.copied_from)
+        state.branch = read_branch(line.git_branch)
         state.reply = Reply(ids, *identify(line, ids, state.asked_at, is_reused), at, guessed)
         return state.reply
 
@@ -176,7 +227,7 @@ class _Reader:
             project=project,
             folder=folder,
             tools=read_tools(reply.tools) if reply.tools else None,
-            branch=read_branch(line.git_branch),
+            branch=state.branch,
             id_kind=reply.id_kind,
             time_guessed=reply.time_guessed,
             doubt="provisional" if is_provisional else None,
@@ -195,7 +246,7 @@ class _Reader:
         if counts.output_tokens is None or not _AGENT_ID.fullmatch(result.agent_id):
             return
         call = _last_call(self._reading, result.agent_id, str(line.timestamp))
-        if call and _completes(counts, call):
+        if call and call.doubt != "repeat" and _completes(counts, call):
             self._reading.keep(replace(call, counts=counts, doubt=None, format="agent result"))
 
 
@@ -213,14 +264,15 @@ def _completes(counts: Counts, call: Observation) -> bool:
 
 
 class _Lookup:
-    """A `Reading` that keeps nothing: the file has its own pass."""
+    """A `Reading` of another file, which has its own pass too."""
 
     def __init__(self, parent: Reading, path: str) -> None:
         self.path, self.root, self.names, self.line = path, parent.root, parent.names, parent.line
         self.context = parent.context
+        self.calls: list[Observation] = []
 
     def keep(self, observation: Observation) -> None:
-        pass
+        self.calls.append(observation)
 
     def keep_window(self, reading: object) -> None:
         pass
@@ -233,38 +285,42 @@ class _LookupReader(_Reader):
     def _take_agent_result(self, line: Line) -> None:
         pass
 
+    def _take_total(self, text: bytes) -> None:
+        pass
+
+
+def _look_up(parent: Reading, path: str, until: str = "~") -> _Lookup:
+    """Read a transcript up to its first user's line that is later than `until`."""
+    lookup, state = _Lookup(parent, path), _State()
+    reader = _LookupReader(lookup, state)
+    if os.path.isfile(path):
+        with suppress(OSError), open(path, "rb") as stream:
+            while (state.asked_at or "") <= until and (text := stream.readline(MAX_RECORD_BYTES)):
+                with suppress(InvalidRecord):
+                    reader.take(text)
+    return lookup
+
 
 def _last_call(parent: Reading, agent_id: str, until: str) -> Observation | None:
     """A subagent that is resumed goes on in the same file, so later replies are left out."""
     beside = os.path.dirname(parent.path)
     for folder in (os.path.join(parent.path.removesuffix(".jsonl"), "subagents"), beside):
-        if os.path.isfile(path := os.path.join(folder, f"agent-{agent_id}.jsonl")):
-            state = _State()
-            reader = _LookupReader(_Lookup(parent, path), state)
-            with suppress(OSError), open(path, "rb") as stream:
-                while (state.asked_at or "") <= until and (
-                    text := stream.readline(MAX_RECORD_BYTES)
-                ):
-                    with suppress(InvalidRecord):
-                        reader.take(text)
-                return reader.kept
+        if calls := _look_up(parent, os.path.join(folder, f"agent-{agent_id}.jsonl"), until).calls:
+            return calls[-1]
     return None
-
-
-def _wants(names: Names) -> bool:
-    return names[-1].endswith(".jsonl") and (len(names) <= 2 or "subagents" in names)
 
 
 FORMAT = Format(
     name="transcript",
     source="transcript",
     noun="transcript",
-    kinds=(ROOT_KIND,),
+    kinds=(paths.ROOT.name,),
     folder="projects",
-    wants=_wants,
+    wants=paths.is_transcript,
     layout="lines",
     reader=_Reader,
     state=_State,
-    enters=holds_calls,
+    enters=paths.holds_calls,
+    session=paths.session_of,
     version=2,
 )

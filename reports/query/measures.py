@@ -56,8 +56,8 @@ KNOWN_TOKENS = "coalesce(total_tokens, input_tokens, output_tokens)"
 REQUESTED = "coalesce(requested_model, model)"
 IS_UNPRICED = f"{KNOWN_TOKENS} > 0 AND cost_points IS NULL"
 
-# A turn whose calls are all known has nothing left, and is not one more call.
-IS_CALL = "total_tokens IS DISTINCT FROM 0"
+# Neither a session's remainder nor a turn whose calls are all known is one more call.
+IS_CALL = "total_tokens IS DISTINCT FROM 0 AND grain != 'session'"
 CALLS = count_of(IS_CALL)
 TOKENS = sum_of(KNOWN_TOKENS)
 CREDITS = sum_of("credits")

@@ -3,13 +3,14 @@
 from collections.abc import Collection, Sequence
 from itertools import pairwise
 
-from buddyledger.model.keys import lookup_of, turn_lookup_of
+from buddyledger.model.keys import lookup_of, number_of, turn_lookup_of
 from buddyledger.model.pairing import Candidate
 from buddyledger.model.records import Call, Observation
 from buddyledger.model.tombstones import Tombstone
 from buddyledger.store import rows
 from buddyledger.store.ledger import Ledger
 from buddyledger.store.new_rows import call_table, observation_table
+from buddyledger.store.search import session_links
 from buddyledger.store.search.candidates import Candidates
 from buddyledger.store.tables import forget_queue, tombstones
 
@@ -19,7 +20,7 @@ _MAX_RANGES = 32
 
 
 class WorkingSet:
-    """Stored records in memory, as whole calls and turns. Changes stay there until `save`."""
+    """Stored records in memory, as whole calls and totals. Changes stay there until `save`."""
 
     def __init__(self, ledger: Ledger) -> None:
         self.ledger, self._db = ledger, ledger.db
@@ -31,16 +32,20 @@ class WorkingSet:
         self.stored_candidates: set[Candidate] = set()
         self._stored_tombstones: set[Tombstone] = set()
         self._turns: set[int] = set()
+        self._totals: dict[
+            int, list[tuple[int, int]]
+        ] = {}  # Each one's lookup and end, by session.
+        self._covered: dict[str, int] = {}  # The sessions that are loaded, and from what time on.
         self._added: list[Observation] = []
         self._removed: list[Observation] = []
         self.deleted: list[Observation] = []  # Stored observations that go for good.
 
     def load_linked_to(self, observations: list[Observation]) -> None:
-        """Load what shares a key with these observations, and their turns."""
+        """Load what shares a key with these observations, and the totals that cover them."""
         self.load(self._links(observations))
 
     def load(self, lookups: Collection[int]) -> None:
-        """Load these keys, their partners, their turns, and those turns' other calls."""
+        """Load these keys, their partners, the totals that cover them, and those totals' calls."""
         wanted = set(lookups) - self.lookups
         while wanted:
             # Keys that come in as partners are asked about in turn: on a hub, another sender's
@@ -99,7 +104,29 @@ class WorkingSet:
         if self.has_forgotten:
             keys |= tombstones.in_turns(self.ledger, turns)
         self._turns |= turns
-        return keys
+        return keys | self._sessions_totals(observations) | self._sessions_parts(observations)
+
+    def _sessions_totals(self, observations: list[Observation]) -> set[int]:
+        """Not those that ended earlier: a resumed session's new calls load none of its past."""
+        earliest: dict[int, int] = {}
+        for o in observations:
+            if session := number_of(o.session_id):
+                at = o.started_at or o.observed_at
+                earliest[session] = min(at, earliest.get(session, at))
+        unknown = earliest.keys() - self._totals.keys()
+        self._totals |= {session: [] for session in unknown}
+        for session, lookup, end_ms in session_links.totals_of(self._db, unknown):
+            self._totals[session].append((lookup, end_ms))
+        return {key for s, at in earliest.items() for key, end in self._totals[s] if at < end}
+
+    def _sessions_parts(self, observations: list[Observation]) -> set[int]:
+        covered = session_links.covered_by(observations).items()
+        since = {s: at for s, at in covered if at < self._covered.get(s, at + 1)}
+        self._covered |= since
+        found = session_links.records_in(self._db, since)
+        if self.has_forgotten:
+            found += session_links.tombstones_in(self._db, since)
+        return {lookup for _, lookup in found}
 
     def _fetch(self, arrivals: list[int]) -> list[Observation]:
         if not arrivals:

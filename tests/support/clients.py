@@ -76,7 +76,7 @@ def knowable(recordings, steps):
     return [call for call in billed if set(steps) & set(call["held"])]
 
 
-def calls(local, where="counted"):
+def calls(local, where="counted AND grain != 'session'"):
     """The ledger's rows as dictionaries, in order of time."""
     result = local.ledger.db.execute(
         f"SELECT * REPLACE (epoch_ms(started_at) AS started_at) FROM calls WHERE {where} "
@@ -90,7 +90,7 @@ def columns(local, *names):
     return [tuple(call[name] for name in names) for call in calls(local)]
 
 
-def _totals(call):
+def totals(call):
     return call["input_tokens"], call["output_tokens"]
 
 
@@ -98,11 +98,11 @@ def assert_counted_once(local, recordings, steps):
     """Every knowable call is one row with its model and counts, and no other row has an output."""
     due, rows = knowable(recordings, steps), calls(local)
     whole = [row for row in rows if row["output_tokens"] is not None and row["status"] == "ok"]
-    assert Counter(map(_totals, whole)) == Counter(map(_totals, due))
+    assert Counter(map(totals, whole)) == Counter(map(totals, due))
     assert len(rows) <= len(served(recordings))
     for row in whole:
         stated = ["model", "cache_read_tokens", *(n for n in _DETAILS if row[n] is not None)]
-        twins = [call for call in due if _totals(call) == _totals(row)]
+        twins = [call for call in due if totals(call) == totals(row)]
         assert any(all(call[n] in (None, row[n]) for n in stated) for call in twins), row
 
 

@@ -22,7 +22,7 @@ _JOINS = {
     "time": "Rule 5 paired a record that lacks counts with the one in whose time it lies.",
     "one_count": "Rule 5 paired two records of one session by their time and one count.",
     "same_turn": "Rule 5 joined copies of a turn by their start and usage.",
-    "remainder": "Rule 6 left of this turn what its known calls do not cover.",
+    "remainder": "Rule 6 left of this total what its known calls do not cover.",
 }
 _IDS = ("request_id", "session_id", "turn_id")
 _SIDE_BY_SIDE = 3
@@ -86,14 +86,14 @@ def _print(found: Explanation, preferences: Preferences, labels: Labels) -> None
         click.echo()
         _print_fields(found, start)
     if found.covered:
-        click.echo("\nThe turn's known calls:")
+        click.echo("\nThe known calls that it covers:")
         paid = payment_of(found.covered, preferences)
         report_tables.print_calls(found.covered, "tokens", paid, preferences, labels)
     if forgotten := found.forgotten_tokens:
         # The subagents of one turn share their known calls, so each may have lost more.
         bound = "at least " if call.purpose == "subagent" else ""
         click.echo()
-        say(f"Calls that were forgotten took {bound}{forgotten:,} tokens from the turn's total.")
+        say(f"Calls that were forgotten took {bound}{forgotten:,} tokens from the total.")
     click.echo()
     _print_cost(call, found.rate, preferences)
 

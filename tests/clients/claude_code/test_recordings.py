@@ -40,9 +40,9 @@ def column(rows, name):
 def test_files_and_then_events_give_every_billed_call_once(both, runs):
     clients.assert_counted_once(both, runs, ("files", "otlp"))
     assert both.diagnostics() == []
-    assert both.rows("SELECT DISTINCT product, conflict, counted FROM calls") == [
-        ("claude-code", False, True)
-    ]
+    assert both.rows(
+        "SELECT DISTINCT product, conflict, counted FROM calls WHERE grain = 'call'"
+    ) == [("claude-code", False, True)]
 
 
 def test_events_alone_and_then_everything_twice(local, both, runs):
@@ -57,7 +57,9 @@ def assert_files_suffice(local, runs):
     """Four more calls than the ledgers credit them with: a parent's tool result has those."""
     due = [(c["input_tokens"], c["output_tokens"]) for c in clients.knowable(runs, ("files",))]
     due += [(48095, 1903), (50096, 1769), (20231, 1878), (29922, 1298)]
-    assert [pair for pair in local.counts() if pair[1] is not None] == sorted(due)
+    assert sorted(
+        t for t in map(clients.totals, clients.calls(local)) if t[1] is not None
+    ) == sorted(due)
 
 
 def test_files_alone_also_when_they_are_read_in_pieces(local, runs):

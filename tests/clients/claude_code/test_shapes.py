@@ -98,7 +98,7 @@ def test_a_requests_copy_is_not_decoded_unless_a_call_is_joined_to_it(home):
 
 def test_the_variable_moves_the_root(tmp_path):
     roots = find_roots(CLIENTS, {"CLAUDE_CONFIG_DIR": str(tmp_path / "moved")}, tmp_path)
-    assert [r.path for r in roots if r.product == "claude-code"] == [str(tmp_path / "moved")]
+    assert [r.path for r in roots if r.kind == "claude_code"] == [str(tmp_path / "moved")]
 
 
 def test_only_transcripts_and_the_compaction_record_are_opened(home):
@@ -211,10 +211,10 @@ def test_a_result_without_its_call_adds_nothing(home, agent):
     assert home.totals() == [(100, 10), (None, None)]
 
 
-def test_notices_totals_and_requests_are_not_calls(home):
+def test_notices_and_requests_are_not_calls(home):
     notice = assistant(1, usage(0, 0), requestId=REQUEST)
     notice["message"]["model"] = "<synthetic>"
-    others = [assistant(2) | {"type": kind} for kind in ("cost-state", "api-request", "progress")]
+    others = [assistant(2) | {"type": kind} for kind in ("api-request", "progress")]
     home.append(notice, *others, user(3, toolUseResult="Error", message="text"))
     assert home.calls(events(usage(), name="subagent_completed")) == []
     assert home.batch.diagnostics == []

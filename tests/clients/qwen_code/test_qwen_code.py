@@ -211,3 +211,20 @@ def test_the_branch_is_the_lines(local, runs):
     on_branch = b'"gitBranch":"fix-login","cwd":'
     feed_changed(local, named(runs, "tools"), lambda data: data.replace(b'"cwd":', on_branch))
     assert {call["branch"] for call in calls(local)} == {"fix-login"}
+
+
+def test_a_chat_of_2025_counts_once_as_it_grows(local):
+    def message(name, kind, tokens=None):
+        stated = {"id": name * 32, "type": kind, "timestamp": "2025-11-12T09:00:05.000Z"}
+        return stated | {"content": clients.CANARY, "tokens": tokens, "model": "qwen3-coder-plus"}
+
+    usage = {"input": 12000, "output": 300, "cached": 8000, "thoughts": 100, "total": 12300}
+    messages = [message("a", "user"), message("b", "qwen", usage), message("c", "qwen")]
+    for more in ([], [message("d", "qwen", {"input": -1}), message("e", "qwen", usage)]):
+        chat = json.dumps({"sessionId": "s", "messages": messages + more}).encode()
+        write_files({Path(".qwen/tmp/4f15/chats/session-1.json"): chat}, local.home)
+        local.scan()
+    names = "product", "input_tokens", "output_tokens", "cache_read_tokens", "turn_id"
+    assert columns(local, *names) == [("qwen-code", 12000, 300, 8000, "a" * 32)] * 2
+    assert local.diagnostics() == [(None, "bad_number")]
+    assert clients.CANARY not in clients.stored_text(local)

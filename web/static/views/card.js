@@ -162,6 +162,7 @@ function remarks(response, unit) {
   return [
     call.conflict && t(call.grain === "turn" ? "card.turnConflict" : "card.conflict"),
     call.grain === "turn" && t(call.match === "remainder" ? "card.remainder" : "card.turn"),
+    call.grain === "session" && t("card.session"),
     !counted && t("card.noCounts"),
     call.partial && t(call.output_tokens == null ? "card.noOutput" : "card.noInput"),
     unit.priced && counted && (source ? t("card.rates", { source }) : t("card.noPrice", { what })),
