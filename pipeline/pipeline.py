@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
 
 from buddyledger.localsources.discovery import Listing, discover
+from buddyledger.localsources.repositories import locate
 from buddyledger.model.records import Batch
 from buddyledger.pipeline import forgetting, rebuilding
 from buddyledger.pipeline.bulk_load import bulk_load
@@ -20,7 +21,7 @@ from buddyledger.store.ledger import FORGETTING, REBUILDING, Ledger
 from buddyledger.store.machine import machine_id
 from buddyledger.store.published.publish import publish
 from buddyledger.store.staging import clear_staging
-from buddyledger.store.tables import changes, inbox, windows
+from buddyledger.store.tables import changes, inbox, repositories, windows
 from buddyledger.store.tables.forget_queue import enqueue_before
 
 
@@ -44,12 +45,13 @@ class Pipeline:
         self.unpublished = True
         self.ledger.save_progress(batch)
         windows.add(self.ledger, batch.windows)
-        policy = self.config.policy
+        policy, seen_through = self.config.policy, self.ledger.last_arrival()
         stored, left = bulk_load(self.ledger, parts, policy) if parts else (Counter(), [])
         admitted = list(filter(policy.admits, left + batch.observations))
         for start in range(0, len(admitted), BATCH_RECORDS):
             new = ingest(self.ledger, admitted[start : start + BATCH_RECORDS], policy)
             stored.update([observation.source for observation in new])
+        repositories.update(self.ledger, locate, seen_through)
         self.counts.update({("stored", source): count for source, count in stored.items()})
         return stored.total()
 
@@ -117,6 +119,8 @@ class Pipeline:
         self.ledger.allow_for_deletions(config.memory_mb)
         if self._look_for_work():
             return False
+        with self.ledger.transaction():
+            repositories.update(self.ledger, locate, self.ledger.last_arrival())
         take_handed_windows(self.ledger, config.folder, config.policy)
         pricing = config.pricing()
         publish(

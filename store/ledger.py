@@ -14,12 +14,13 @@ from buddyledger.model.records import Batch, Cursor, Diagnostic, FileState, Obse
 from buddyledger.store import layout, rows
 from buddyledger.store.arrow import table_of, values_of
 from buddyledger.store.engine import Connection, literal, literals
-from buddyledger.store.tables import sessions
+from buddyledger.store.tables import folders, sessions
 from buddyledger.usage.pricing.rates import Rate
 
 MAX_DIAGNOSTICS = 100_000
 # While one of these facts exists, the calls are half built: none is published or forwarded.
 REBUILDING, FORGETTING = "rebuilding", "forgetting"
+LOCATED = "located"  # Without this fact, every folder's repository is looked up again.
 _LARGE_LOG_BYTES = 2**20
 # What DuckDB or the system raises when the disk is full, read-only or failing, or memory is short.
 STORAGE_ERRORS = (OSError, duckdb.OperationalError, duckdb.FatalException)
@@ -118,11 +119,11 @@ class Ledger:
         self.note_places(sessions.as_observations(found))
 
     def note_places(self, observations: Sequence[Observation]) -> None:
-        sessions.note_folders(self.db, observations)
+        folders.note_folders(self.db, observations)
         self.touch_spans(set(sessions.note_sessions(self.db, observations)))
 
-    def drop_unused_folders(self, folders: Collection[str]) -> None:
-        sessions.drop_unused_folders(self.db, folders)
+    def drop_unused_folders(self, names: Collection[str]) -> None:
+        folders.drop_unused_folders(self.db, names)
 
     def touch_spans(self, spans: Collection[tuple[int, int]]) -> None:
         """Give a new version to the days from each first day to each last."""
@@ -155,9 +156,13 @@ class Ledger:
 
     def drop_calls(self) -> None:
         """Drop all that is derived from the observations."""
-        for table in ("calls", "candidates", "pairing_classes", "sessions", "folders"):
+        for table in ("calls", "candidates", "pairing_classes", "sessions"):
             # Deleting the rows would take memory for each of them.
             self.db.execute(f"CREATE OR REPLACE TABLE {table} AS FROM {table} LIMIT 0")
+        self.drop_fact(LOCATED)
+        self.touch_all()
+
+    def touch_all(self) -> None:
         self.db.execute(f"UPDATE days SET version = {literal(_new_version())}")
 
     def touch(self, added: dict[int, int]) -> None:

@@ -33,7 +33,7 @@ _DIMENSION_TITLES = (
     *(N_("Hour"), N_("Day"), N_("Week"), N_("Month"), N_("Cycle"), N_("Session"), N_("Turn")),
     *(N_("Project"), N_("Branch"), N_("Model"), N_("Tier"), N_("Product"), N_("Purpose")),
     *(N_("User"), N_("Machine"), N_("Team"), N_("Provider"), N_("Agent"), N_("Status")),
-    *(N_("Sources"), N_("Conflict"), N_("Tool")),
+    *(N_("Sources"), N_("Conflict"), N_("Tool"), N_("Folder")),
 )
 _MARKS = (
     *(N_("subagent"), N_("compaction"), N_("background"), N_("error"), N_("cancelled")),

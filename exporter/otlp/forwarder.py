@@ -36,7 +36,7 @@ from buddyledger.model.policy import Policy
 from buddyledger.model.records import Call
 from buddyledger.store.engine import first_line
 from buddyledger.store.ledger import FORGETTING, REBUILDING, Ledger
-from buddyledger.store.tables import outbox
+from buddyledger.store.tables import outbox, repositories
 
 log = logging.getLogger(__name__)
 
@@ -163,6 +163,8 @@ class Forwarder:
                 head = Head(ledger.last_arrival(), rules, policy)
                 self._bookmark = self._route.bookmark(facts)
                 delivery = self._queue.peek(ledger, head, self._bookmark, self._batch_records)
+                if delivery and delivery.records:
+                    repositories.name_projects(ledger, delivery.records)
         self.backlog = head.arrival - self._bookmark.arrival
         if delivery is None:
             self._behind_since = None

@@ -21,6 +21,7 @@ LABELS = {
     "session": "session_id",
     "turn": "turn_id",
     "project": "project",
+    "folder": "folder",
     "model": "model",
     "product": "product",
     "purpose": "purpose",

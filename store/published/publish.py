@@ -28,7 +28,7 @@ from buddyledger.store.published.manifest import FORGOTTEN, MANIFEST, Manifest, 
 from buddyledger.store.published.threads import THREAD_VIEWS
 from buddyledger.store.published.users import UserAttributes, with_user_attributes
 from buddyledger.store.published.views import TABLES, views_sql
-from buddyledger.store.tables import contacts, sessions, tombstones, windows
+from buddyledger.store.tables import contacts, folders, sessions, tombstones, windows
 from buddyledger.usage.pricing.rates import Pricing
 
 # Raise this when the published columns change, and every file is written again.
@@ -118,7 +118,7 @@ def _read_manifest(folder: Path) -> Manifest:
 
 
 def _parts(ledger: Ledger, basis: str, users: UserAttributes) -> dict[str, _Part]:
-    names = sessions.distinct_names(ledger.db)
+    names = folders.distinct_names(ledger.db)
     stamp = ledger.facts().get("diagnostics")
     parts = {"diagnostics": _Part("diagnostics", key_of(FORMAT, stamp), "FROM diagnostics")}
     heard = key_of(FORMAT, contacts.signature(ledger))
@@ -130,7 +130,7 @@ def _parts(ledger: Ledger, basis: str, users: UserAttributes) -> dict[str, _Part
         start, end = days[0][0] * DAY_MS, (days[-1][0] + 1) * DAY_MS - 1
         within = f"BETWEEN epoch_ms({start}) AND epoch_ms({end})"
         calls = f"started_at {within}"
-        placed = sessions.placed_calls(days[0][0], days[-1][0], names)
+        placed = sessions.placed_calls(days[0][0], days[-1][0], folders.projects_sql(names))
         priced = costs.priced_calls(with_user_attributes(placed, users))
         parts[f"calls-{period}"] = _Part("calls", key_of(FORMAT, basis, days, names), priced, calls)
         parts[f"observations-{period}"] = _Part(

@@ -16,7 +16,7 @@ from buddyledger.store import rows
 from buddyledger.store.engine import literal, literals
 from buddyledger.store.erasing import UNERASED
 from buddyledger.store.ledger import FORGETTING, Ledger
-from buddyledger.store.tables import sessions, windows
+from buddyledger.store.tables import folders, sessions, windows
 
 # What `enqueue_file` reads, as columns of the published calls.
 CHOSEN = "('0x' || call_key[:15])::BIGINT, user_id, product"
@@ -129,9 +129,8 @@ def emptied_users(ledger: Ledger) -> list[str]:
 
 
 def finish(ledger: Ledger) -> None:
+    folders.drop_all_unused(ledger.db)
     ledger.db.execute("""
-        DELETE FROM folders WHERE folder IN
-            (SELECT folder FROM folders EXCEPT SELECT DISTINCT folder FROM observations);
         DELETE FROM rates WHERE model IN
             (SELECT model FROM rates EXCEPT SELECT DISTINCT model FROM calls);
         DROP TABLE to_forget; DROP TABLE forgotten_paths; DROP TABLE forgotten_users

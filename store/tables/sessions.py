@@ -1,7 +1,7 @@
-"""Where each session began, and names that tell folders apart. Published calls take both."""
+"""Where each session began. Its calls are published in that folder's project."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -9,7 +9,7 @@ from buddyledger.model.fields import DAY_MS, LATEST_MS
 from buddyledger.model.keys import key_of, lookup_of
 from buddyledger.model.records import Observation
 from buddyledger.store import rows
-from buddyledger.store.engine import Connection, literal
+from buddyledger.store.engine import Connection
 
 
 @lru_cache(maxsize=4096)
@@ -46,8 +46,8 @@ def note_sessions(db: Connection, observations: Sequence[Observation]) -> list[t
     moved, outdated = [], []
     for lookup, first, last, *stored in found:
         new, place = seen[lookup], tuple(stored)
-        # A record that is read again may have learnt its folder.
-        best = min(new[2], place, key=lambda p: (not p[2], p))
+        # A record that is read again may have learnt its folder, and one sent again its project.
+        best = min(new[2], place, key=lambda p: (not p[2], p if p[2] else p[:1]))
         seen[lookup] = min(first, new[0]), max(last, new[1]), best
         if best[1:] != place[1:]:
             moved.append((first, last))
@@ -73,46 +73,12 @@ def _summary(own: list[Observation]) -> _Session:
     return min(times) // DAY_MS - 1, max(times) // DAY_MS + 1, (at, project, folder)
 
 
-def note_folders(db: Connection, observations: Sequence[Observation]) -> None:
-    if seen := {o.folder: o.project for o in observations if o.folder and o.project}:
-        with rows.as_table(db, {"folder": list(seen), "project": list(seen.values())}):
-            db.execute("INSERT INTO folders BY NAME FROM batch ANTI JOIN folders USING (folder)")
+def placed_calls(first_day: int, last_day: int, projects: str) -> str:
+    """The calls of these days. One below its session's folder, or without any, takes that one.
 
-
-def drop_unused_folders(db: Connection, folders: Collection[str]) -> None:
-    if folders:
-        with rows.as_table(db, {"folder": list(folders)}):
-            db.execute("""
-                DELETE FROM folders WHERE folder IN (
-                    WITH named AS MATERIALIZED (FROM batch)
-                    FROM named EXCEPT
-                    SELECT DISTINCT folder FROM observations SEMI JOIN named USING (folder)
-                )
-            """)
-
-
-def distinct_names(db: Connection) -> dict[str, str]:
-    """For folders that share their last name, the shortest ends of their paths that differ."""
-    query = (
-        "SELECT list(folder) FROM folders WHERE project != '~' GROUP BY project HAVING count(*) > 1"
-    )
-    names: dict[str, str] = {}
-    for (folders,) in db.execute(query).fetchall():
-        depth = 1
-        while folders:
-            depth += 1
-            by_end = defaultdict(list)
-            for folder in folders:
-                by_end["/".join(folder.split("/")[-depth:])].append(folder)
-            names |= {same[0]: end for end, same in by_end.items() if len(same) == 1}
-            folders = [folder for same in by_end.values() if len(same) > 1 for folder in same]
-    return dict(sorted(names.items()))
-
-
-def placed_calls(first_day: int, last_day: int, names: dict[str, str]) -> str:
-    """The calls of these days. One below its session's folder, or without any, takes that one."""
+    `projects` is a query for each folder's project.
+    """
     start, end = first_day * DAY_MS, (last_day + 1) * DAY_MS - 1
-    listed = ", ".join(f"({literal(f)}, {literal(name)})" for f, name in names.items())
     return f"""(
         SELECT c.* EXCLUDE (inherits) REPLACE (coalesce(named.project, c.project) AS project) FROM (
             SELECT c.* EXCLUDE (project, folder),
@@ -125,6 +91,5 @@ def placed_calls(first_day: int, last_day: int, names: dict[str, str]) -> str:
             ) AS s ON c.session_lookup = s.lookup
             WHERE started_at BETWEEN epoch_ms({start}) AND epoch_ms({end})
         ) AS c
-        LEFT JOIN (VALUES {listed or "(NULL::VARCHAR, NULL::VARCHAR)"}) AS named(folder, project)
-            ON c.folder = named.folder
+        LEFT JOIN ({projects}) AS named ON c.folder = named.folder
     )"""
