@@ -9,13 +9,17 @@ FROM python:3.13-slim
 # whoever owns the files it reads. Published files come out as 0640.
 RUN groupadd --gid 10001 buddyledger \
     && useradd --uid 10001 --gid 10001 --no-create-home buddyledger \
-    && install -d -o 10001 -g 10001 -m 0770 /data /data/published \
+    && install -d -o 10001 -g 10001 -m 0770 /data /data/published /mirror \
     && install -d -m 0755 /home/buddyledger
 COPY --from=build /opt/buddyledger /opt/buddyledger
 COPY --chmod=644 deploy/probe.py /opt/probe.py
 ENV PATH=/opt/buddyledger/bin:$PATH \
     HOME=/home/buddyledger \
     BUDDYLEDGER_DATA_DIR=/data
+# buddyledger downloads nothing as it runs, so a lake needs DuckDB's extensions in the image.
+ARG LAKE=false
+RUN if [ "$LAKE" = true ]; then \
+    python -c "import duckdb; duckdb.sql('INSTALL ducklake; INSTALL postgres; INSTALL httpfs')"; fi
 USER 10001:10001
 EXPOSE 4317 4318
 HEALTHCHECK --interval=10s --timeout=10s --start-period=2m \

@@ -48,10 +48,9 @@ services:
       GF_ANALYTICS_CHECK_FOR_PLUGIN_UPDATES: "false"
     ports:
       - 127.0.0.1:3000:3000
-    # For the data source's file of views, which a restart makes anew.
-    tmpfs: ["/buddyledger:mode=1777,size=32m"]
     volumes:
       - grafana:/var/lib/grafana
+      - ./grafana/views.duckdb:/buddyledger/views.duckdb:ro
       # The only folder that the data source may read.
       - published:/buddyledger/views.duckdb.tmp:ro,nocopy
       - ./grafana/provisioning/datasources:/etc/grafana/provisioning/datasources:ro

@@ -40,6 +40,7 @@ COMMANDS = {
     "forget": "forget",
     "retention": "retention",
     "backup": "backup",
+    "mirror": "mirror",
     "env": "env",
     "service": "service",
     "token": "token",

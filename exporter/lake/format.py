@@ -8,7 +8,7 @@ from buddyledger.internal.i18n import _
 from buddyledger.model.errors import UserError
 from buddyledger.store.engine import Connection
 
-FORMAT = "1.0"  # The plugin bundles DuckDB 1.5.4, which refuses every other.
+FORMAT = "1.0"  # DuckDB 1.5 refuses every other.
 _REMEDY = 'pip install "duckdb>=1.5.2,<1.6"'
 
 
@@ -46,9 +46,8 @@ def explain_refusal(db: Connection, stored: str) -> UserError | None:
         )
     return UserError(
         _(
-            "The lake is in DuckLake format {stored}, and Grafana's DuckDB reads only "
-            "{format}. Create an empty database and name it in `lake`. Each hub then writes "
-            "all that it holds."
+            "The lake is in DuckLake format {stored}, and buddyledger uses {format}. Create an "
+            "empty database and name it in `lake`. Each hub then writes all that it holds."
         ).format(stored=stored, format=FORMAT)
     )
 
@@ -56,7 +55,7 @@ def explain_refusal(db: Connection, stored: str) -> UserError | None:
 def _unfit_duckdb() -> UserError:
     return UserError(
         _(
-            "The lake is kept in DuckLake format {format}, which Grafana's DuckDB reads, and "
-            "DuckDB {version} lacks that format. In buddyledger's environment, run: {remedy}"
+            "The lake is kept in DuckLake format {format}, and DuckDB {version} lacks that "
+            "format. In buddyledger's environment, run: {remedy}"
         ).format(format=FORMAT, version=duckdb.__version__, remedy=_REMEDY)
     )

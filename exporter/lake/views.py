@@ -32,10 +32,7 @@ _CLAIMS = """
         AND (claim.merit, claim.identity) < (other.merit, other.identity)
 """
 # Every query reads these narrow columns of the whole lake, and the others only for its range.
-_RECONCILED = f"""
-    SELECT own.* EXCLUDE (fingerprint, merit, position, identity, generation, paired),
-        {_NO_LOCAL_VALUES}
-    FROM lake.main.hub_calls AS own ANTI JOIN (
+_BETTER_RIVAL = f"""(
         SELECT identity, merit, position FROM lake.main.hub_calls
         UNION ALL
         SELECT generation, 1::BIGINT << 62, 0
@@ -45,6 +42,12 @@ _RECONCILED = f"""
     ) AS rival ON own.identity = rival.identity
         AND (own.merit, own.position) < (rival.merit, rival.position)
 """
+# What a reader sees of a row of `hub_calls`.
+SHOWN = (
+    f"* EXCLUDE (fingerprint, merit, position, identity, generation, paired), {_NO_LOCAL_VALUES}"
+)
+_RECONCILED = f"SELECT {SHOWN} FROM lake.main.hub_calls AS own ANTI JOIN {_BETTER_RIVAL}"
+SUPERSEDED = f"SELECT position FROM lake.main.hub_calls AS own SEMI JOIN {_BETTER_RIVAL}"
 # Each of these views joins one query of every hub. `position` tells equal rows apart.
 _UNIONS = {
     "hub_calls": "SELECT *, rowid + ({number}::BIGINT << 44) AS position FROM {schema}.own_calls",

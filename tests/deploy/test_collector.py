@@ -25,7 +25,7 @@ from support.local import READERS
 from support.observations import observed
 from support.otlp_backend import listening
 from support.product import CANARY, Product, eventually, free_port
-from support.provider_shapes import ADVISED, message
+from support.provider_shapes import ADVISED, completion, message, openai_usage
 
 pytestmark = pytest.mark.collector
 
@@ -143,9 +143,11 @@ def test_so_do_the_shapes_that_no_recording_has(tmp_path):
         *(message(ADVISED, **content), named | content | {"model": "m", "usage": {}}),
         *({"llm_output": named | content} | content, {"id": CANARY}, [CANARY]),
         {"model": "a car", "usage": CANARY},
+        completion(openai_usage(100, 10), service_tier="flex", **content),
         content | {"object": "response", "model": "m", "usage": {}, "service_tier": "flex"},
     ]
     metadata = [{"anthropic": {"usage": ADVISED} | content} | content, content]
+    metadata.append({"openai": {"serviceTier": "flex"} | content})
     metadata.append({"openai": {"serviceTier": "flex"} | content})
     usage_names = sorted(CLIENT_SPAN_WITH_CACHE._keys)
     cases = [

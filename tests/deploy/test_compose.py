@@ -9,15 +9,16 @@ import subprocess
 import sys
 import tomllib
 from pathlib import Path
-from posixpath import dirname
 
 import pytest
 import trustme
 import yaml
 
 from buddyledger.app.config.locations import PREFIX
-from buddyledger.app.config.settings import load
+from buddyledger.app.config.settings import Settings, load
 from buddyledger.app.sidecar.gate import Gate
+from buddyledger.app.sidecar.lake import locate
+from buddyledger.exporter.lake.connection import EXTENSIONS
 from buddyledger.model.errors import UserError
 from buddyledger.receiver.service import Peer
 from support import samples
@@ -28,6 +29,9 @@ from support.product import eventually, free_port
 DEPLOY = FOLDER.parent
 DOCKERFILE = (DEPLOY / "Dockerfile").read_text()
 VARIABLES = {"GRAFANA_PASSWORD": "chosen", "LOCAL_UID": "1234", "TLS_CERT": "/c", "TLS_KEY": "/k"}
+VARIABLES |= {"LAKE": "postgresql://hub@db.example.com/usage", "LAKE_DATA": "s3://usage/lakes"}
+VARIABLES |= {"LAKE_S3_ENDPOINT": "https://s3.example.com", "LAKE_S3_KEY_ID": "SECRET-id"}
+VARIABLES |= {"LAKE_PASSWORD": "SECRET-password", "LAKE_S3_SECRET": "SECRET-key"}
 
 
 @pytest.fixture
@@ -105,14 +109,30 @@ def test_grafana_gets_the_pinned_plugin_and_only_the_published_files(services):
     its_own = {volume["source"] for volume in sidecar["volumes"]}
     (shared,) = (volume for volume in grafana["volumes"] if volume["source"] in its_own)
     assert shared["source"] == mounts(sidecar)["/data/published"]["source"] and shared["read_only"]
-    assert f"'{shared['target']}/manifest.json'" in datasource()["jsonData"]["initSql"]
     assert shared["target"] == f"{database_file()}.tmp"
-    assert [mount.partition(":")[0] for mount in grafana["tmpfs"]] == [dirname(database_file())]
+    views = mounts(grafana)[database_file()]
+    assert Path(views["source"]) == FOLDER / "views.duckdb" and views["read_only"]
     assert grafana["group_add"] == re.findall(r"^USER \d+:(\d+)$", DOCKERFILE, re.M)
 
     provisioned = Path(mounts(grafana)["/etc/grafana/provisioning/dashboards"]["source"])
     (provider,) = yaml.safe_load((provisioned / "buddyledger.yaml").read_text())["providers"]
     assert Path(mounts(grafana)[provider["options"]["path"]]["source"]) == FOLDER / "dashboards"
+
+
+def test_with_a_lake_grafana_gets_its_mirror_and_no_key(services):
+    found = services("lake")
+    hub, mirror, grafana = found["buddyledger"], found["mirror"], found["grafana"]
+    shared = mounts(grafana)[f"{database_file()}.tmp"]
+    assert (
+        shared["source"] == mounts(mirror)[mirror["command"][1]]["source"] and shared["read_only"]
+    )
+    assert re.search(rf"install -d -o 10001 .* {mirror['command'][1]}\b", DOCKERFILE)
+    assert "SECRET" not in str(grafana)
+    for service in (hub, mirror):
+        assert service["build"]["args"] == {"LAKE": "true"}
+        own = {n.removeprefix(PREFIX).lower(): v for n, v in service["environment"].items()}
+        assert locate(Settings(**{n: v for n, v in own.items() if n.startswith("lake")})).password
+    assert re.findall(r"INSTALL (\w+)", DOCKERFILE) == list(EXTENSIONS)
 
 
 def test_a_hub_needs_a_token_and_shares_only_its_published_files(services, product):

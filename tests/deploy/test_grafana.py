@@ -11,6 +11,7 @@ from datetime import UTC, datetime, timedelta, timezone
 
 import pytest
 
+from buddyledger.deploy.grafana.generator.datasource import definitions
 from support import samples
 from support.grafana import (
     DASHBOARDS,
@@ -41,7 +42,7 @@ USAGE_COLUMNS = {
 
 
 def over(product):
-    return Grafana.over(product.data / "published")
+    return Grafana(product.data / "published")
 
 
 def column(rows, key, value):
@@ -119,6 +120,7 @@ def test_the_generated_files_are_current(tmp_path):
         return {path.relative_to(folder): path.read_text() for path in paths}
 
     assert generated(FOLDER) == generated(tmp_path), "run `python -m deploy.grafana.generator`"
+    assert definitions(FOLDER / "views.duckdb") == definitions(tmp_path / "views.duckdb")
 
 
 @pytest.mark.parametrize("name", ["usage", "performance", "team", "reconciliation"])
@@ -269,12 +271,34 @@ def test_a_viewers_sql_reaches_the_views_and_no_other_file(filled, tmp_path, hea
             f"COPY (SELECT 1) TO '{tmp_path}/calls.csv'",
             f"SET temp_directory = '{tmp_path}'",
             "SET enable_external_access = true",
+            "SET default_null_order = 'nulls_first'",
+            "CREATE OR REPLACE VIEW calls AS SELECT 1",
+            "DROP MACRO latest",
         ):
-            with pytest.raises(QueryFailed, match=r"Permission Error|Cannot (enable|change)"):
+            with pytest.raises(QueryFailed, match=r"Permission Error|Cannot change|read-only mode"):
                 grafana.query(sql)
         (totals,) = grafana.show("usage")["Totals"]
     assert [(totals["Tokens"],)] == filled.rows("SELECT sum(total_tokens) FROM calls")
     assert not os.listdir(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "CREATE TEMP VIEW calls AS FROM views.main.calls LIMIT 1",
+        "SET VARIABLE files = latest(); CREATE TEMP TABLE calls AS FROM calls LIMIT 1",
+        "CREATE TEMP MACRO sum(x) AS max(x)",
+        "ATTACH ':memory:' AS other (READ_WRITE)",
+    ],
+)
+def test_what_one_viewer_leaves_behind_gives_the_others_no_false_figure(filled, sql):
+    with over(filled) as grafana:
+        before = grafana.show("team")
+        grafana.query(f"{sql}; SELECT 'done'")
+        with pytest.raises(QueryFailed, match="left its own objects"):
+            grafana.show("team")
+        grafana.check_health()
+        assert grafana.show("team")["Totals"][0]["Tokens"] == before["Totals"][0]["Tokens"]
 
 
 def test_dashboards_start_empty_and_follow_a_writing_sidecar(product):

@@ -1,6 +1,6 @@
 """Runs the dashboards' queries as Grafana and its DuckDB plugin (0.4.5) would.
 
-    with Grafana.over(published) as grafana:
+    with Grafana(published) as grafana:
         frames = grafana.show("usage", model=["hy3"])
         frames["Totals"][0]["Tokens"]
 
@@ -13,11 +13,11 @@ import os
 import pickle
 import queue
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from urllib.parse import parse_qsl
@@ -85,37 +85,24 @@ def expand(sql, variables, period=ALWAYS, interval=timedelta(days=1)):
 
 
 class Grafana:
-    """One data source. `python` and `env` say where its DuckDB runs, if not the usual place."""
+    """The provisioned data source, with a link in place of the mount of the published files."""
 
-    def __init__(self, init_sql, python=sys.executable, env=None, path=""):
-        if env is None:
-            env = os.environ | {"PYTHONPATH": os.environ.get("GRAFANA_DUCKDB", "")}
-        self._cleanup = ExitStack()
-        self._process = subprocess.Popen(
-            [python, "-P", __file__], env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE
-        )
-        self._ask((path, init_sql, datasource()["jsonData"]["maxOpenConns"]))
-
-    @classmethod
-    def over(cls, published, **options):
-        """The provisioned data source, with a link in place of the mount."""
-        folder, source = tempfile.TemporaryDirectory(), datasource()["jsonData"]
-        file = Path(folder.name, "views.duckdb").as_posix()
+    def __init__(self, published):
+        self._folder, source = tempfile.TemporaryDirectory(), datasource()["jsonData"]
+        file = shutil.copy(FOLDER / "views.duckdb", self._folder.name)
         Path(f"{file}.tmp").symlink_to(published)
-        pieces = source["initSql"].split("$$")
-        assert "$" not in "".join(pieces), "Grafana would put an environment variable there"
-        init_sql, path = (
-            text.replace(database_file(), file) for text in ("$".join(pieces), source["path"])
+        # Grafana 12.4 gives a plugin none of the host's variables.
+        env = {"PYTHONPATH": os.environ.get("GRAFANA_DUCKDB", "")}
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", __file__], env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE
         )
-        grafana = cls(init_sql, path=path, **options)
-        grafana._cleanup.enter_context(folder)
-        return grafana
+        self._ask((source["path"].replace(database_file(), file), source["maxOpenConns"]))
 
     def __enter__(self):
         return self
 
     def __exit__(self, *_):
-        with self._cleanup:
+        with self._folder:
             self._process.communicate(timeout=60)
 
     def check_health(self):
@@ -177,15 +164,17 @@ def _check_time_series(title, types, rows):
 
 
 class _Pool:
-    """The plugin's side. `initSql` runs once, on one connection, and panels load at once."""
+    """The plugin's side. Viewers share its connections, and panels load at once."""
 
-    def __init__(self, path, init_sql, size):
+    def __init__(self, path, size):
         self._path, self._size, self._threads = path, size, ThreadPoolExecutor(size)
-        self._open().execute(init_sql)
+        database = self._open()
+        for name in ("home", "extension", "secret"):  # As it does where GF_PATHS_DATA is set.
+            database.execute(f"SET {name}_directory = '{Path(path).parent / name}'")
 
     def _open(self):
         file, _, options = self._path.partition("?")
-        config = {"autoinstall_known_extensions": "false"} | dict(parse_qsl(options))
+        config = dict(parse_qsl(options))
         database, self._idle = duckdb.connect(file, config=config), queue.Queue()
         for connection in (*(database.cursor() for _ in range(self._size - 1)), database):
             self._idle.put(connection)

@@ -5,7 +5,7 @@ from pathlib import Path
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
 
 from .dashboards import dashboards
-from .datasource import provisioning
+from .datasource import VIEWS, provisioning, write_views
 
 
 def write_all(folder: Path) -> None:
@@ -16,6 +16,7 @@ def write_all(folder: Path) -> None:
     for name, text in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text, encoding="utf-8", newline="\n")
+    write_views(folder / VIEWS)
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from buddyledger.store.published.views import PIN
 
 from . import queries
 from .columns import Label, Measure
-from .datasource import PLUGIN, UID
+from .datasource import PLUGIN, REFUSE_STAND_INS, UID
 
 DATASOURCE = look.DataSourceRef(type_val=PLUGIN, uid=UID)
 FULL, HALF, THIRD = 24, 12, 8
@@ -49,7 +49,7 @@ class _Target(Dataquery, Builder[Dataquery]):
 
 def pinned(sql: str) -> str:
     """Each pooled connection has its own snapshot of files, so every query takes the newest."""
-    return f"{PIN}\n{sql}"
+    return f"{REFUSE_STAND_INS}\n{PIN}\n{sql}"
 
 
 def figures(title: str, *measures: Measure, width: int = FULL) -> stat.Panel:

@@ -7,7 +7,6 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
-import duckdb
 import msgspec
 import pytest
 
@@ -21,6 +20,7 @@ from buddyledger.store.machine import machine_id
 from support import lake as support
 from support import recordings as recorded
 from support import samples
+from support.grafana import DASHBOARDS, Grafana
 from support.lake import scanned
 from support.product import eventually, free_port
 
@@ -85,54 +85,17 @@ def test_reports_of_the_lake_equal_those_of_the_store(full_lake, filled):
     assert reader.sql(everything) == filled.sql(everything)
 
 
-def test_every_dashboard_shows_the_lake_as_it_shows_the_store(full_lake, filled, tmp_path):
-    import yaml
-
-    from support import grafana
-
-    settings = full_lake.settings("reader")
-    shutil.copytree(full_lake.servers.home, tmp_path / "grafana")
-    filled_in = {
-        "'postgres.example.com', PORT 5432": f"'127.0.0.1', PORT {full_lake.servers.postgres.port}",
-        "DATABASE 'buddyledger'": f"DATABASE '{full_lake.database}'",
-        "'s3.example.com', USE_SSL true": f"'{settings['lake_s3_endpoint'][7:]}', USE_SSL false",
-        "READER_PASSWORD": support.PASSWORD.replace("'", "''"),
-        "READER_KEY_ID": support.READER_KEY_ID,
-        "READER_SECRET_KEY": support.READER_SECRET_KEY,
-        "sslmode=verify-full": "sslmode=disable",
-        "/var/lib/grafana": str(tmp_path / "grafana"),
-        "INSTALL ": "LOAD ",  # They are there already, and a test must not download.
-    }
-    script = (support.DEPLOY / "secrets.sql").read_text()
-    for placeholder, value in filled_in.items():
-        assert placeholder in script
-        script = script.replace(placeholder, value)
-    with duckdb.connect() as db:
-        db.execute(script)
-
-    text = (support.DEPLOY / "provisioning" / "datasources" / "buddyledger.yaml").read_text()
-    text = text.replace("${BUDDYLEDGER_LAKE_DATA}", settings["lake_data"])
-    text = text.replace("/var/lib/grafana", str(tmp_path / "grafana"))
-    (source,) = yaml.safe_load(text)["datasources"]
-    init_sql = source["jsonData"].pop("initSql")
-    usual = grafana.datasource()
-    del usual["jsonData"]["initSql"]
-    path = usual["jsonData"]["path"] = source["jsonData"]["path"]
-    assert source == usual and "$" not in text
-
-    env = {}  # As Grafana 12.4 starts a plugin.
-    with (
-        grafana.Grafana(init_sql, env=env, path=path) as of_lake,
-        grafana.Grafana.over(filled.data / "published", env=env) as of_store,
-    ):
-        for dashboard in grafana.DASHBOARDS:
+def test_every_dashboard_shows_the_lakes_mirror_as_it_shows_the_store(full_lake, filled, tmp_path):
+    full_lake.product("mirror", "reader").run("mirror", tmp_path / "mirror")
+    with Grafana(tmp_path / "mirror") as of_lake, Grafana(filled.data / "published") as of_store:
+        of_lake.check_health()
+        for dashboard in DASHBOARDS:
             shown, expected = of_lake.show(dashboard), of_store.show(dashboard)
             assert any(shown.values())
             for title, rows in expected.items():
                 assert rounded(shown[title]) == rounded(rows), (dashboard, title)
-        assert "SECRET-" not in str(of_lake.query("SELECT s::VARCHAR FROM duckdb_secrets() s"))
-        with pytest.raises(grafana.QueryFailed, match="disabled"):
-            of_lake.query(f"SELECT size FROM read_blob('{filled.config}')")
+    files = b"".join(path.read_bytes() for path in (tmp_path / "mirror").iterdir())
+    assert not any(secret.encode() in files for secret in SECRETS)
 
 
 def rounded(rows):

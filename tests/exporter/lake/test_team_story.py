@@ -10,6 +10,7 @@ from buddyledger.exporter.lake.reader import open_lake
 from buddyledger.model.errors import UserError
 from buddyledger.store.published.reader import open_published
 from support import samples, today
+from support.collector import TEAM_TOKEN, Collector
 from support.hub import Certificate
 from support.product import Product, eventually, free_port
 from support.prometheus import scraping, summed
@@ -40,27 +41,28 @@ def new_token(hub, user, scope="send"):
 
 
 def test_a_team_is_billed_restored_watched_and_pruned(lake, tmp_path):
-    hub, relay, certificate = (
-        lake.product("hub"),
-        Product(tmp_path / "relay"),
-        Certificate(tmp_path),
-    )
+    hub, certificate = lake.product("hub"), Certificate(tmp_path)
     developers = {user: Product(tmp_path / user) for user in CREDITS}
     address = {"http_port": free_port(), "tls": certificate.trust}
-    to_hub = (
-        f"forward = 'https://127.0.0.1:{address['http_port']}'\nforward_ca = '{certificate.ca}'"
-    )
+    hub_url = f"https://127.0.0.1:{address['http_port']}"
+
+    def connect(user, url, token, more=""):
+        settings = f"forward = '{url}'\nforward_ca = '{certificate.ca}'\nforward_token = '{token}'"
+        developers[user].configure(f"{settings}\n{more}")
 
     def work(user, *numbers):
         for number in numbers:
             lines = [today.line(f"{user} {number}", CREDITS[user], session=user)]
             samples.write_transcript(developers[user].home, lines, name=f"{user}-{number}")
 
+    def on_hub(query):
+        with open_published(hub.data / "published", ["team"]) as db:
+            return dict(db.execute(query).fetchall())
+
     def calls_by(column):
         """What the hub's own store and the lake agree on."""
         query = f"SELECT {column}, count(*) FROM calls GROUP BY ALL"
-        with open_published(hub.data / "published", ["team"]) as db:
-            own = dict(db.execute(query).fetchall())
+        own = on_hub(query)
         # There is an error until the hub has created the lake.
         with suppress(UserError), open_lake(lake.location("reader"), ["team"]) as db:
             return own if own == dict(db.execute(query).fetchall()) else None
@@ -70,29 +72,40 @@ def test_a_team_is_billed_restored_watched_and_pruned(lake, tmp_path):
         eventually(lambda: calls_by(column) == expected, 120)
 
     with ExitStack() as running:
-        # Three sidecars send, one of them through a relay.
+        # Three sidecars send, one of them through the office's Collector.
         hub.configure(PRICES)
-        relay.configure(f"{to_hub}\nforward_token = '{new_token(hub, 'office', 'relay')}'")
+        relay_token, reading = new_token(hub, "office", "relay"), new_token(hub, "watch", "read")
+        collector = Collector.for_team(tmp_path, hub_url, relay_token, certificate)
         for user in ("ana", "bo"):
-            developers[user].configure(f"{to_hub}\nforward_token = '{new_token(hub, user)}'")
-        reading, at_relay = new_token(hub, "prometheus", "read"), new_token(relay, "cy")
+            connect(user, hub_url, new_token(hub, user))
+        connect("cy", collector.url, TEAM_TOKEN, "user = 'cy'")
         with hub.serving(*certificate.flags, **address):
-            to_relay = running.enter_context(relay.serving()).url
-            developers["cy"].configure(f"forward = '{to_relay}'\nforward_token = '{at_relay}'")
+            running.enter_context(collector.running())
             for user, developer in developers.items():
                 work(user, 1, 2)
                 running.enter_context(developer.serving())
+            # Their clients export there too, and name nobody.
+            for user in developers:
+                session = {"codebuddy.session_id": user}
+                span = samples.stream_span(
+                    f"{user} 1", 100, 10, values=session, at=today.MINUTE_AGO
+                )
+                assert collector.post(samples.export(span), token=TEAM_TOKEN).status == 200
+            settles("sources", **{"span+transcript": 3, "transcript": 3})
             settles("user_id", ana=2, bo=2, cy=2)
             hub.run("backup", tmp_path / "backup")
             for user in developers:
                 work(user, 3, 4)
             settles("user_id", ana=4, bo=4, cy=4)
 
-        # The disk is lost. Nobody has anything new, and nobody is asked to send again.
+        # The disk is lost. Nobody has anything new. Only behind the Collector must one send again.
         shutil.rmtree(hub.data)
         shutil.copytree(tmp_path / "backup", hub.data)
         assert hub.json("report", "--lake", "")["total"]["calls"] == 6
         server = running.enter_context(hub.serving(*certificate.flags, **address))
+        complete = "SELECT user_id, NOT incomplete FROM contacts WHERE user_id <> 'office'"
+        eventually(lambda: on_hub(complete) == {"ana": True, "bo": True, "cy": False})
+        developers["cy"].run("service", "resend")
         settles("user_id", ana=4, bo=4, cy=4)
 
         # Teams are assigned late, and hold for all history.

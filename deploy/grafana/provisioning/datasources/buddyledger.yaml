@@ -7,38 +7,7 @@ datasources:
     access: proxy
     editable: false
     jsonData:
-      # Any viewer can send SQL. With these options it reaches only this file and the folder
+      # Any viewer can send SQL. With these options it can read only this file and the folder
       # /buddyledger/views.duckdb.tmp, where the published files must be mounted read-only.
-      path: "/buddyledger/views.duckdb?enable_external_access=false&autoinstall_known_extensions=false"
+      path: "/buddyledger/views.duckdb?access_mode=read_only&enable_external_access=false&autoinstall_known_extensions=false&lock_configuration=true&allowed_configs=[home_directory,extension_directory,secret_directory]"
       maxOpenConns: 4
-      initSql: |
-        -- Run this in any DuckDB, as in `duckdb -init views.sql`.
-        -- Queries see one snapshot of files. For the newest: SET VARIABLE files = latest();
-        CREATE OR REPLACE MACRO latest() AS (
-          SELECT struct_pack(
-            calls := ['/buddyledger/views.duckdb.tmp/' || name FOR name IN json_extract_string(content, '$$.tables.calls[*]')],
-            observations := ['/buddyledger/views.duckdb.tmp/' || name FOR name IN json_extract_string(content, '$$.tables.observations[*]')],
-            diagnostics := ['/buddyledger/views.duckdb.tmp/' || name FOR name IN json_extract_string(content, '$$.tables.diagnostics[*]')],
-            rates := ['/buddyledger/views.duckdb.tmp/' || name FOR name IN json_extract_string(content, '$$.tables.rates[*]')],
-            contacts := ['/buddyledger/views.duckdb.tmp/' || name FOR name IN json_extract_string(content, '$$.tables.contacts[*]')],
-            subscription_windows := ['/buddyledger/views.duckdb.tmp/' || name FOR name IN json_extract_string(content, '$$.tables.subscription_windows[*]')]
-          ) FROM read_text('/buddyledger/views.duckdb.tmp/manifest.json')
-        );
-        SET VARIABLE files = latest();
-        CREATE OR REPLACE VIEW calls AS
-          SELECT * EXCLUDE (counted), cost_points::DOUBLE / 1e6 AS cost_usd,
-            CASE WHEN duration_ms > coalesce(first_token_ms, 0)
-              THEN output_tokens * 1e3 / (duration_ms - coalesce(first_token_ms, 0))
-            END AS output_tokens_per_second
-          FROM read_parquet(getvariable('files').calls, hive_partitioning = false) WHERE counted;
-        CREATE OR REPLACE VIEW uncounted AS
-          SELECT * EXCLUDE (counted), cost_points::DOUBLE / 1e6 AS cost_usd,
-            CASE WHEN duration_ms > coalesce(first_token_ms, 0)
-              THEN output_tokens * 1e3 / (duration_ms - coalesce(first_token_ms, 0))
-            END AS output_tokens_per_second
-          FROM read_parquet(getvariable('files').calls, hive_partitioning = false) WHERE NOT counted;
-        CREATE OR REPLACE VIEW observations AS FROM read_parquet(getvariable('files').observations, hive_partitioning = false);
-        CREATE OR REPLACE VIEW diagnostics AS FROM read_parquet(getvariable('files').diagnostics, hive_partitioning = false);
-        CREATE OR REPLACE VIEW rates AS FROM read_parquet(getvariable('files').rates, hive_partitioning = false);
-        CREATE OR REPLACE VIEW contacts AS FROM read_parquet(getvariable('files').contacts, hive_partitioning = false);
-        CREATE OR REPLACE VIEW subscription_windows AS FROM read_parquet(getvariable('files').subscription_windows, hive_partitioning = false);
