@@ -14,7 +14,7 @@ from buddyledger.reports.omissions import Gaps, gaps_by_user
 from buddyledger.reports.query import periods
 from buddyledger.reports.query.grouping import Totals
 from buddyledger.reports.query.paging import EVERYTHING, Page
-from buddyledger.reports.query.rows import flatten
+from buddyledger.reports.query.rows import fetch_count, flatten
 from buddyledger.reports.query.selection import Selection
 from buddyledger.reports.query.snapshot import only_user_of
 from buddyledger.reports.query.units import UNITS
@@ -47,6 +47,7 @@ def overview(db: Connection, asked: Parameters) -> Body:
         **_budgets(db, selection),
         "windows": _windows(db, selection),
         "skipped_records": skipped,
+        "reader_lacks_calls": _reader_lacks_calls(db, asked),
     }
 
 
@@ -93,6 +94,12 @@ def last_contacts(db: Connection, asked: Parameters) -> Body:
 
     rows = list(map(described, [*never, *heard]))
     return common_fields(db, asked) | {"rows": rows, "recent_days": RECENT_DAYS}
+
+
+def _reader_lacks_calls(db: Connection, asked: Parameters) -> bool:
+    reader = asked.circumstances.reader
+    own = Selection(asked.selection.preferences, filters={"user": [reader or ""]})
+    return reader is not None and not fetch_count(db, f"(FROM calls WHERE {own.where()} LIMIT 1)")
 
 
 def _budgets(db: Connection, selection: Selection) -> Body:

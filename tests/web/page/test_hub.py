@@ -65,6 +65,8 @@ def test_an_attribute_called_as_a_parameter_of_the_page_is_no_filter(hub, new_pa
 def test_the_lead_signs_in_over_tls_and_saves_last_months_bill(team, new_page):
     page = signed_in(new_page, team, "lead")
     expect(page.locator("#reader")).to_have_text("Signed in as lead")
+    page.get_by_text("How to forward them").click()
+    expect(page.locator(".commands code").first).to_be_visible()
     press(page, "Last month")
     press(page, "Credits")
     expect(page.locator("[data-breakdown=team] .amount")).to_have_text(["40.5¥2.03", "7.25*¥0.36"])
@@ -91,6 +93,7 @@ def test_a_developer_sees_that_the_page_is_limited_to_them(team, new_page):
     expect(page.locator("#reader")).to_contain_text("ana. This page shows only your own calls.")
     expect(tile(page, "credits").locator(".value")).to_have_text("40.5")
     assert contacts(page, "User") == [("ana",)]
+    expect(page.locator("main")).not_to_contain_text("How to forward")
 
 
 def test_a_developer_without_calls_is_told_how_to_forward(team, new_page):

@@ -409,6 +409,7 @@ export default {
   "setUp.check.how": "`buddyledger doctor` checks the set-up. If the files are elsewhere, name their folder in that product’s roots setting, such as `codebuddy_roots`.",
   "setUp.hub": "On a hub, calls arrive from sidecars that send to it with the `forward` setting and a token.",
   "forward.yours": "This hub has no calls of yours yet",
+  "forward.ask": "This hub has no calls of yours. How to forward them",
   "forward.lead": "Calls arrive from the sidecar on each developer’s machine. This page fills in by itself when the first one does.",
   "forward.token": "Get a sending token",
   "forward.token.how": "The hub’s owner makes it with `buddyledger token create --user NAME`. The token that you signed in with cannot send.",

@@ -409,6 +409,7 @@ export default {
   "setUp.check.how": "运行 `buddyledger doctor` 检查配置。如果文件在其他位置，请在该产品的 roots 设置（如 `codebuddy_roots`）中指定目录。",
   "setUp.hub": "如果这是 hub：各 sidecar 通过 `forward` 设置和令牌把调用转发到这里。",
   "forward.yours": "此 hub 还没有你的调用记录",
+  "forward.ask": "此 hub 没有你的调用记录，查看如何转发",
   "forward.lead": "调用记录由各开发者机器上的 sidecar 转发而来。收到第一条后，本页会自动更新。",
   "forward.token": "获取发送令牌",
   "forward.token.how": "由 hub 管理员运行 `buddyledger token create --user NAME` 生成。你登录所用的令牌不能用于发送。",

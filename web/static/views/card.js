@@ -1,6 +1,6 @@
 // One call's card. The unit switch changes every amount on it.
 
-import { closeCard, viewAnew } from "../address.js";
+import { closeCard, isSession, viewAnew } from "../address.js";
 import { h } from "../dom.js";
 import * as format from "../format.js";
 import { t, wordFor } from "../language.js";
@@ -40,13 +40,11 @@ export function callCard(response, state) {
   const unit = unitOf(state.unit, response);
   const names = [call.project, call.branch, valueInWords("product", call.product)];
   const place = names.filter(Boolean).map((name) => [" · ", named(name)]);
-  const toSession = { ...viewAnew("sessions"), session: call.session_id };
-  const session = call.session_id && link(toSession, { "data-key": "session" }, t("card.session"));
   const isBilled = call.credits != null;
   const title = unit.name === "money" && isBilled ? "listPrice.notTheBill" : `total.${unit.name}`;
   return cardFrame(
     [named(call.model), badges(call)],
-    h("p.card-place", format.when(call.local_time, "fullSecond"), place, " ", session),
+    h("p.card-place", format.when(call.local_time, "fullSecond"), place, " ", toSession(call, state)),
     h(
       "div.card-total",
       h("div", h("span", t(title)), amount("total", unit.total(call), unit)),
@@ -65,6 +63,13 @@ export function callCard(response, state) {
     ),
     identifiers(call),
   );
+}
+
+function toSession({ session_id: session }, state) {
+  if (!session) return null;
+  const isBehindTheCard = isSession(state) && state.session === session;
+  const attributes = { "data-key": "session", ...(isBehindTheCard && { open: closeCard }) };
+  return link({ ...viewAnew("sessions"), session }, attributes, t("card.session"));
 }
 
 /** What the user pays for the call, unless the total above says it all. */

@@ -10,6 +10,7 @@ import { chart } from "./chart.js";
 import { lastContacts } from "./contacts.js";
 import { findings } from "./findings.js";
 import { nothingMatches } from "./notices.js";
+import { howToForward } from "./setup.js";
 import { headline, notes } from "./summary.js";
 import { windows } from "./windows.js";
 
@@ -22,11 +23,13 @@ export function overview(response, state, feeds) {
     budgets(response.budgets, response.currency),
   ];
   const contacts = h("div.later", { id: "contacts" }, lastContacts(feeds.contacts));
+  const howTo = response.reader_lacks_calls && howToForward();
   if (!response.series.length) {
-    return [...limits, nothingMatches(state), calendar(response, unit), contacts];
+    return [howTo, ...limits, nothingMatches(state), calendar(response, unit), contacts];
   }
   const by = (dimension, groups) => breakdown(dimension, groups, response, state);
   return [
+    howTo,
     headline(response),
     ...limits,
     chart(response, unit),

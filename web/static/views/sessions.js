@@ -87,7 +87,7 @@ export function session(response, state, feeds) {
     h("h2.id", named(row?.session ?? (state.session || t("noSession")))),
     row && facts(response, row.whole),
   );
-  if (state.session && !row) return [heading, noSuchSession()];
+  if (state.session && !row && !response.groups) return [heading, noSuchSession()];
   const everything = { ...withoutFilters(state), since: "all", until: null };
   const rest =
     row &&

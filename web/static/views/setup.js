@@ -50,21 +50,35 @@ function ownMachine({ product_titles: titles }) {
 }
 
 function forwarding({ is_limited: isLimited }) {
+  return h(
+    "section.panel.set-up",
+    h("h2", t(isLimited ? "forward.yours" : "setUp")),
+    h("p.lead", t("forward.lead")),
+    stepsToForward(),
+  );
+}
+
+/** Folded away, for a reader who sees other users' calls and may have none to send. */
+export function howToForward() {
+  return h(
+    "details.how-to",
+    { "data-key": "forward" },
+    h("summary", { "data-key": "show forward" }, t("forward.ask")),
+    h("div.panel.set-up", stepsToForward()),
+  );
+}
+
+function stepsToForward() {
   const commands = (lines) =>
     h(
       "div.commands",
       lines.map((line) => h("code", line)),
     );
   return h(
-    "section.panel.set-up",
-    h("h2", t(isLimited ? "forward.yours" : "setUp")),
-    h("p.lead", t("forward.lead")),
-    h(
-      "ol",
-      step("forward.token"),
-      step("forward.connect", {}, commands(CONNECT)),
-      step("forward.start", {}, commands(START)),
-      step("forward.check"),
-    ),
+    "ol",
+    step("forward.token"),
+    step("forward.connect", {}, commands(CONNECT)),
+    step("forward.start", {}, commands(START)),
+    step("forward.check"),
   );
 }
