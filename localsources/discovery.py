@@ -8,10 +8,11 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from buddyledger.internal.files import printable, stamp_of
-from buddyledger.localsources.files import SourceFile, unreadable
+from buddyledger.localsources.files import SourceFile, client_fault, unreadable
 from buddyledger.model.keys import key_of
 from buddyledger.model.records import Diagnostic, Source
 from buddyledger.sdk.client import Client, Format, Names, Root
+from buddyledger.sdk.databases import database_stamp
 
 MAX_DEPTH = 32
 MAX_ENTRIES = 2_000_000
@@ -20,6 +21,7 @@ MAX_ENTRIES = 2_000_000
 class Listing(NamedTuple):
     files: list[SourceFile]
     problems: list[Diagnostic]
+    folders: list[str]  # Those that were entered or looked for.
 
 
 class Place(NamedTuple):
@@ -69,29 +71,40 @@ def discover(places: Iterable[Place]) -> Listing:
     walk = _Walk()
     # Where one root lies inside another, the inner one is listed first.
     for place in sorted(places, key=lambda place: len(place.path)):
-        if os.path.isdir(path := place.path):
-            real = os.path.realpath(path)
-            if real == path or place.may_follow(real):
-                walk.queue(_Folder(place, path, real, ()), os.path.islink(path))
+        walk.begin(place)
     walk.run()
     if walk.linked_files:
         claimed = {os.path.realpath(file.path) for file in walk.files}
         targets = {os.path.realpath(file.path): file for file in reversed(walk.linked_files)}
         walk.files += [file for target, file in targets.items() if target not in claimed]
-    return Listing(_in_context(walk.files), walk.problems)
+    return Listing(_in_context(walk.files, walk.problems), walk.problems, walk.folders)
 
 
-def _in_context(files: list[SourceFile]) -> list[SourceFile]:
+def _in_context(files: list[SourceFile], problems: list[Diagnostic]) -> list[SourceFile]:
     describers: dict[object, Callable[[str], str]] = {}
-    for number, file in enumerate(files):
+    described = []
+    for file in files:
         if make := file.format.context:
-            if make not in describers:
-                own = file.client, file.format.source
-                paths = [f.path for f in files if (f.client, f.format.source) == own]
-                describers[make] = make(paths)
-            context = describers[make](file.path)
-            files[number] = replace(file, context=context, stamp=f"{file.stamp} {key_of(context)}")
-    return files
+            try:
+                if make not in describers:
+                    own = file.client, file.format.source
+                    paths = [f.path for f in files if (f.client, f.format.source) == own]
+                    describers[make] = make(paths)
+                context = describers[make](file.path)
+            except Exception as error:
+                problems.append(client_fault(file.path, file.client, error))
+                continue
+            file = replace(file, context=context, stamp=f"{file.stamp} {key_of(context)}")
+        described.append(file)
+    return described
+
+
+def _found(path: str, place: Place, form: Format, names: Names) -> SourceFile:
+    # Not a folder entry's own figures, which Windows leaves stale while a file is open.
+    status = os.stat(path)
+    stamp = database_stamp(path) if form.layout == "database" else stamp_of(status)
+    figures = status.st_size, status.st_mtime_ns, stamp
+    return SourceFile(path, place.client, form, place.root, names, *figures)
 
 
 class _Walk:
@@ -99,8 +112,29 @@ class _Walk:
         self.files: list[SourceFile] = []
         self.linked_files: list[SourceFile] = []
         self.problems: list[Diagnostic] = []
+        self.folders: list[str] = []
         self._pending: deque[_Folder] = deque()
         self._entries: dict[Root, int] = {}
+
+    def begin(self, place: Place) -> None:
+        """Where a format's folder is the root, a database may be named as that root itself."""
+        path = place.path
+        self.folders.append(path)
+        if not os.path.exists(path):
+            return
+        try:
+            if (real := os.path.realpath(path)) != path and not place.may_follow(real):
+                return
+            if os.path.isdir(path):
+                self.queue(_Folder(place, path, real, ()), os.path.islink(path))
+            elif os.path.isfile(path):
+                forms = (f for f in place.formats if f.layout == "database" and not f.folder)
+                names = (os.path.basename(path),)
+                self.linked_files += [_found(path, place, form, names) for form in forms][:1]
+        except OSError as error:
+            self.problems.append(unreadable(path, error))
+        except Exception as error:
+            self.problems.append(client_fault(path, place.client, error))
 
     def queue(self, folder: _Folder, linked: bool) -> None:
         (self._pending.appendleft if linked else self._pending.append)(folder)
@@ -141,6 +175,8 @@ class _Walk:
                 except OSError as error:
                     if not entry.is_symlink():  # A link to itself hides nothing.
                         self.problems.append(unreadable(entry.path, error))
+                except Exception as error:
+                    self.problems.append(client_fault(entry.path, folder.place.client, error))
         self._entries[folder.place.root] = count
 
     def _take(self, folder: _Folder, entry: os.DirEntry[str]) -> None:
@@ -150,14 +186,12 @@ class _Walk:
             return
         for form in place.formats:
             if form.wants(names) and entry.is_file():
-                # Not the entry's own figures, which Windows leaves stale while a file is open.
-                status = os.stat(path)
-                found = status.st_size, status.st_mtime_ns, stamp_of(status)
-                file = SourceFile(path, place.client, form, place.root, names, *found)
+                file = _found(path, place, form, names)
                 (self.linked_files if linked else self.files).append(file)
                 return
         if place.enters(names) and entry.is_dir():
             real = os.path.realpath(path) if linked else os.path.join(folder.real, entry.name)
+            self.folders.append(path)
             self.queue(_Folder(place, path, real, names), linked)
 
     def _give_up(self, path: str, cause: str) -> None:

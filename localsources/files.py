@@ -5,7 +5,7 @@ from functools import cache
 import msgspec
 
 from buddyledger.internal.files import printable
-from buddyledger.model.errors import InvalidRecord
+from buddyledger.model.errors import ClientFault, InvalidRecord
 from buddyledger.model.keys import key_of
 from buddyledger.model.records import Batch, Cursor, Diagnostic, FileState, Observation
 from buddyledger.model.windows import WindowReading
@@ -29,6 +29,10 @@ class SourceFile(msgspec.Struct, frozen=True, gc=False):
     @property
     def state(self) -> FileState:
         return self.stamp, self.root.kind, self.format.version
+
+
+def client_fault(path: str, client: str | None, error: Exception) -> Diagnostic:
+    return Diagnostic.of(ClientFault(client, error), printable(path))
 
 
 def unreadable(path: str, error: OSError) -> Diagnostic:

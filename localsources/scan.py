@@ -13,7 +13,7 @@ import msgspec
 
 from buddyledger.internal.files import printable
 from buddyledger.localsources import tail
-from buddyledger.localsources.files import FilePass, SourceFile, unreadable
+from buddyledger.localsources.files import FilePass, SourceFile, client_fault, unreadable
 from buddyledger.model.errors import UserError
 from buddyledger.model.records import Batch, Cursor, FileState
 
@@ -158,6 +158,10 @@ def read_files(job: list[_Task], machine: str) -> Batch:
         except OSError as error:
             # The cursor stays, so the next scan tries again.
             batch.diagnostics.append(unreadable(file.path, error))
+            continue
+        except Exception as error:
+            # It stays here too, so that a mended reader finds the file still unread.
+            batch.diagnostics.append(client_fault(file.path, file.client, error))
             continue
         reading.batch.cursors.append(reading.cursor)
         batch.extend(reading.batch)

@@ -1,6 +1,6 @@
 """Reads a file from its cursor: as lines that are appended, or as a document that is rewritten.
 
-A file of lines whose name ends in `.zst` is unpacked as it is read.
+A file of lines whose name ends in `.zst` is unpacked as it is read. A database is passed on.
 """
 
 import io
@@ -23,6 +23,11 @@ _BUFFER_BYTES = 2**18
 
 
 def read(reading: FilePass) -> None:
+    if reading.cursor.memory:
+        _check_state(reading)
+    if reading.file.format.layout == "database":
+        _read_database(reading)
+        return
     with open(reading.path, "rb", buffering=0) as stream:
         if reading.file.format.layout == "document":
             _read_document(reading, stream)
@@ -30,6 +35,15 @@ def read(reading: FilePass) -> None:
             _read_compressed(reading, stream)
         else:
             _read_appended(reading, stream)
+
+
+def _check_state(reading: FilePass) -> None:
+    """A reader whose state has changed its shape starts anew, which adds nothing twice."""
+    try:
+        _load_state(reading)
+    except msgspec.DecodeError:
+        _start_anew(reading.cursor)
+        reading.cursor.fingerprint = ""
 
 
 def _load_state(reading: FilePass) -> msgspec.Struct:
@@ -43,6 +57,14 @@ def _save_state(reading: FilePass, state: msgspec.Struct) -> None:
 def _start_anew(cursor: Cursor) -> None:
     cursor.position, cursor.line, cursor.memory = 0, 0, ""
     cursor.revision += 1
+
+
+def _read_database(reading: FilePass) -> None:
+    from buddyledger.localsources.database import read_tables  # Most users need no SQLite.
+
+    state = _load_state(reading)
+    read_tables(reading, reading.file.format.reader(reading, state).take)
+    _save_state(reading, state)
 
 
 def _read_appended(reading: FilePass, stream: BinaryIO) -> None:

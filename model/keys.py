@@ -1,5 +1,6 @@
 """Keys: the hashes by which records of one call, or of one turn, find each other."""
 
+import re
 from functools import lru_cache
 from hashlib import blake2b
 
@@ -16,6 +17,10 @@ def digest(data: bytes) -> str:
 def key_of(*parts: object) -> str:
     """A key made of parts. Stored keys and call ids depend on this never changing."""
     return digest("\0".join(map(str, parts)).encode(errors="replace"))
+
+
+def is_key(text: str) -> bool:
+    return re.fullmatch("[0-9a-f]{24}", text) is not None
 
 
 def request_key(request_id: str, scope: str) -> str:

@@ -1,6 +1,5 @@
 """An observation as the attributes of a span, for one buddyledger to send to another."""
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,6 +8,7 @@ import msgspec
 from buddyledger.model.counts import Counts, check_counts, read_count, read_credits
 from buddyledger.model.errors import InvalidRecord
 from buddyledger.model.fields import MAX_LABEL, read_time
+from buddyledger.model.keys import is_key
 from buddyledger.model.records import LOCAL_FIELDS, Observation
 
 SPAN_NAME = "buddyledger.observation"
@@ -20,7 +20,6 @@ _LOCAL = ("counts", "sender", "arrival", "forwarded", *LOCAL_FIELDS)
 _FIELDS = [name for name in Observation.__struct_fields__ if name not in _LOCAL]
 _TIMES = ("observed_at", "started_at", "ended_at")
 _UPGRADE = "buddyledger 0.1.0 sent this record. Upgrade that sidecar, and it sends everything again"
-_KEY = re.compile("[0-9a-f]{24}")
 
 
 def to_attributes(observation: Observation) -> dict[str, str | int | float]:
@@ -59,9 +58,7 @@ def from_attributes(attributes: Mapping[str, object]) -> Observation:
         raise InvalidRecord("bad_shape", "not an observation that this version knows") from None
     if not observation.format:
         raise InvalidRecord("old_sender", _UPGRADE)
-    if not all(
-        map(_KEY.fullmatch, (observation.call_key, observation.family or observation.call_key))
-    ):
+    if not all(map(is_key, (observation.call_key, observation.family or observation.call_key))):
         raise InvalidRecord("bad_id", "the observation's keys are malformed")
     counts = stated(Counts.__struct_fields__)
     observation.counts = Counts(**{name: read_count(n, name) for name, n in counts.items()})

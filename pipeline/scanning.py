@@ -7,7 +7,7 @@ from functools import partial
 from buddyledger.internal.files import printable
 from buddyledger.localsources.discovery import Listing
 from buddyledger.localsources.scan import Scan
-from buddyledger.model.errors import BAD_DETAIL
+from buddyledger.model.errors import BAD_DETAIL, CLIENT_FAULT
 from buddyledger.model.records import Batch, FileState
 from buddyledger.pipeline.config import Config
 from buddyledger.pipeline.ingest import BATCH_RECORDS
@@ -20,7 +20,7 @@ from buddyledger.store.opening import ROW_GROUP
 # commits after this long all the same, and a small `memory_mb` allows fewer rows.
 COMMIT_SECONDS = 4.0
 _ROWS_A_MEGABYTE = 400
-_ACCESS_CODES = ("unreadable", "not_listed")
+_ACCESS_CODES = ("unreadable", "not_listed", CLIENT_FAULT)
 _SPARE_CURSORS = 1000
 
 

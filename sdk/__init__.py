@@ -2,7 +2,8 @@
 
 A client is a `Client`, which names its products, folders, file formats and telemetry readers. A
 reader turns the client's records into `Observation`s, and raises `InvalidRecord` for a record that
-cannot be trusted. CONTRIBUTING.md builds a client step by step.
+cannot be trusted. Another package declares its `Client` as an entry point of the group
+`buddyledger.clients`. CONTRIBUTING.md builds one step by step.
 """
 
 from buddyledger.internal.files import stamp_of
@@ -40,14 +41,20 @@ from buddyledger.sdk.client import (
     Names,
     NoState,
     Product,
+    Reader,
     Reading,
+    Root,
     RootKind,
     ShellTelemetry,
     SpanReader,
+    Table,
     Unread,
     Variables,
+    enters_nothing,
 )
+from buddyledger.sdk.databases import database_stamp, open_database
 from buddyledger.sdk.folders import read_first_folder, read_workplace
+from buddyledger.sdk.genai.spans import read_genai_span
 from buddyledger.sdk.jsontext import MAX_RECORD_BYTES, decode, is_only
 from buddyledger.sdk.otlp import (
     first_label,
@@ -61,6 +68,7 @@ from buddyledger.sdk.otlp import (
 )
 from buddyledger.sdk.setup import (
     STATUS_LINE,
+    Change,
     Declined,
     ExportsElsewhere,
     ManagedFile,
@@ -92,7 +100,6 @@ from buddyledger.usage.providers.anthropic import (
 )
 from buddyledger.usage.providers.openai import INPUT_DETAILS, OPENAI_CHAT, OUTPUT_DETAILS
 from buddyledger.usage.providers.spans import SPAN
-from buddyledger.usage.responses import terms_in_response
 from buddyledger.usage.terms import Terms, read_region, read_searches, read_terms, read_tier
 
 __all__ = [
@@ -122,6 +129,7 @@ __all__ = [
     "WRITE",
     "Attributes",
     "BadDetail",
+    "Change",
     "Client",
     "CountlessSpans",
     "Counts",
@@ -140,7 +148,9 @@ __all__ = [
     "Observation",
     "Product",
     "Purpose",
+    "Reader",
     "Reading",
+    "Root",
     "RootKind",
     "SettingsFile",
     "ShellTelemetry",
@@ -150,6 +160,7 @@ __all__ = [
     "SpanReader",
     "Split",
     "Status",
+    "Table",
     "Terms",
     "Unread",
     "Usage",
@@ -157,14 +168,17 @@ __all__ = [
     "Values",
     "Variables",
     "WindowReading",
+    "database_stamp",
     "decode",
     "digest",
+    "enters_nothing",
     "file_time",
     "first_label",
     "from_digits",
     "is_only",
     "key_of",
     "observe_side_calls",
+    "open_database",
     "read_branch",
     "read_count",
     "read_counts",
@@ -172,6 +186,7 @@ __all__ = [
     "read_duration",
     "read_event_time",
     "read_first_folder",
+    "read_genai_span",
     "read_interval",
     "read_iso_time",
     "read_label",
@@ -193,7 +208,6 @@ __all__ = [
     "stamp_of",
     "system_folder",
     "telemetry",
-    "terms_in_response",
     "turn_key",
     "unknown_if_zero",
 ]

@@ -76,7 +76,7 @@ class Reading(Protocol):
 
 class Reader(Protocol):
     def take(self, text: bytes) -> None:
-        """Read one line, or the whole document."""
+        """Read one line, the whole document, or one row of a database as a JSON object."""
 
 
 class NoState(msgspec.Struct):
@@ -85,6 +85,26 @@ class NoState(msgspec.Struct):
 
 def _anything(_: object) -> bool:
     return True
+
+
+def enters_nothing(names: Names) -> bool:
+    """A `Format.enters` for files that lie in the format's folder itself."""
+    return False
+
+
+class Table(NamedTuple):
+    """What to read of one table of an SQLite database. The texts are SQL expressions.
+
+    Rows are read once each, in the order in which they were inserted, so the table needs rowids.
+    Nothing is read but what the expressions name, and they may use subqueries.
+    """
+
+    name: str
+    columns: Mapping[str, str]  # By their keys in the reader's JSON. One that fails is null.
+    identity: str  # Tells a row from another that may get its rowid, as a unique id does.
+    where: str = "1"
+    unfinished: str = "0"  # True while the client may still update the row, which waits till then.
+    optional: bool = False  # Whether some versions lack the table. Otherwise that is a diagnostic.
 
 
 class Format(NamedTuple):
@@ -111,7 +131,7 @@ class Format(NamedTuple):
     kinds: tuple[str, ...]  # Of the roots that have it.
     folder: str  # Below the root.
     wants: Callable[[Names], bool]
-    layout: Literal["lines", "document"]  # Appended to, or rewritten whole.
+    layout: Literal["lines", "document", "database"]  # Appended to, rewritten whole, or SQLite.
     reader: Callable[[Reading, Any], Reader]
     state: type[msgspec.Struct] = NoState
     enters: Callable[[Names], bool] = _anything
@@ -120,6 +140,7 @@ class Format(NamedTuple):
     watched: bool = True  # Otherwise a change waits for the next scan, and starts none.
     session: Callable[[str, Names], str | None] | None = None  # Given a file's path and names.
     version: int = 1
+    tables: tuple[Table, ...] = ()  # Of a database. Each is read to its end before the next.
 
 
 class SpanReader(NamedTuple):
@@ -133,7 +154,7 @@ class ShellTelemetry(NamedTuple):
     """For a client that takes its telemetry settings only from its environment."""
 
     commands: tuple[str, ...]  # Every name that it is installed under.
-    switch: str  # The variable that is "1" where it exports.
+    switch: str  # The variable that makes it export, unless it is unset, empty or "0".
     variables: Callable[[str, bool], Variables]  # Given the endpoint and whether to send content.
 
 
@@ -166,3 +187,5 @@ class Client(NamedTuple):
     countless_spans: CountlessSpans | None = None
     # What it puts before the name of a model that the user provides. Responses lack it.
     own_model_prefixes: tuple[str, ...] = ()
+    # What switching its telemetry on puts at risk. `setup` then waits to be given its name.
+    caution: str = ""

@@ -24,7 +24,9 @@ SERVICE_OLD_LOG = "service.old.log"
 # Saved results. They hold names, so forgetting deletes them.
 LAST_REPORT = "last-report.json"
 LAST_STATUS = "last-status.json"
-RESULTS = (LAST_REPORT, LAST_STATUS, "last-sidecar-status.json")  # An older release left the third.
+PLUGIN_FOLDERS = "plugin-folders.json"
+# An older release left the last of them.
+RESULTS = (LAST_REPORT, LAST_STATUS, PLUGIN_FOLDERS, "last-sidecar-status.json")
 
 WRITER_LOCK = "writer.lock"
 SIDECAR_LOCK = "sidecar.lock"

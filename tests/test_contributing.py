@@ -1,43 +1,33 @@
-"""The walk through adding a client, followed in a copy of the source."""
+"""The walk through adding a client, followed to an installed package."""
 
 import re
 import shlex
-import shutil
-import tomllib
+import subprocess
+import sys
 from pathlib import Path
+
+import pytest
 
 from support.samples import write
 
-ROOT = Path(__file__).parent.parent
-GUIDE = (ROOT / "CONTRIBUTING.md").read_text(encoding="utf-8")
+GUIDE = (Path(__file__).parent.parent / "CONTRIBUTING.md").read_text(encoding="utf-8")
 
 
-def block(language):
-    (text,) = re.findall(rf"^```{language}\n(.*?)^```", GUIDE, re.S | re.M)
-    return text
+@pytest.mark.installs
+def test_the_example_plugin_installs_and_counts_each_call_once(product):
+    root, site = product.root, product.root / "site"
+    for name, text in re.findall(r"Save\s[^`]*`([^`]+)`[^`]*```\w+\n(.*?)^```", GUIDE, re.S | re.M):
+        write(root / "heron" / name, text.encode())
+    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", site]
+    subprocess.run([*pip, root / "heron"], check=True)
+    (root / "heron" / "buddyledger_heron.py").unlink()
+    home = str(root / "heron" / "samples")
+    product.env |= {"PYTHONPATH": str(site), "HOME": home, "USERPROFILE": home}
+    product.root = root / "heron"
 
-
-def copy_source(target):
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
-    for name in project["tool"]["setuptools"]["packages"]:
-        if name.count(".") == 1:
-            folder = name.removeprefix("buddyledger.")
-            shutil.copytree(ROOT / folder, target / folder)
-    shutil.copy(ROOT / "__init__.py", target)
-
-
-def test_the_example_client_counts_each_call_once(product):
-    source = product.root / "source" / "buddyledger"
-    copy_source(source)
-    write(source / "clients" / "heron" / "__init__.py", block("python").encode())
-    listed = source / "clients" / "__init__.py"
-    text = listed.read_text(encoding="utf-8").replace(" genai, ", " genai, heron, ")
-    write(listed, text.replace("genai.CLIENT,", "heron.CLIENT, genai.CLIENT,").encode())
-    write(product.home / ".heron" / "sessions" / "s1.jsonl", block("jsonl").encode())
-    write(product.root / "logs.json", block("json").encode())
-    product.env["PYTHONPATH"] = str(source.parent)
-
-    lines = block("console").splitlines()
+    lines = re.search(r"^```console\n(.*?)^```", GUIDE, re.S | re.M)[1].splitlines()
     outputs = [product.run(*shlex.split(line)[2:]) for line in lines if line.startswith("$ ")]
     shown = [line for line in lines if not line.startswith("$ ")]
     assert outputs[-1].removeprefix("\ufeff").splitlines() == shown
+    test = [sys.executable, "-m", "pytest", "test_heron.py"]
+    subprocess.run(test, cwd=product.root, env=product.env, check=True)

@@ -28,9 +28,9 @@ def anchors(page):
 
 
 def settings_examples(text):
-    """A block that opens with `[otel]` is of Codex's own file."""
+    """A block that opens with `[otel]` is of Codex's own file, and `[project]` a plugin's."""
     found = (body for language, body in FENCED.findall(text) if language == "toml")
-    return [body for body in found if not body.startswith("[otel]")]
+    return [body for body in found if not body.startswith(("[otel]", "[project]"))]
 
 
 @every_page

@@ -14,6 +14,7 @@ from urllib.request import Request, urlopen
 
 import pytest
 
+from buddyledger.app.config.settings import PRODUCTS
 from buddyledger.model.records import Batch
 from buddyledger.receiver.exports import Origin, read_export
 from support import clients, samples, systemd
@@ -23,7 +24,7 @@ from support.product import eventually, free_port
 
 ROOT = Path(__file__).parent.parent
 ENGLISH, CHINESE = ((ROOT / n).read_text("utf-8") for n in ("README.md", "README.zh-CN.md"))
-OTHER_CLIENTS = ["Claude Code", "Codex", "Gemini CLI", "Qwen Code"]
+OTHER_CLIENTS = ["Claude Code", "Codex", "Gemini CLI", "Qwen Code", "OpenCode", "Copilot CLI"]
 # What pip needs to reach its registry. None of them names a coding agent's folder.
 REGISTRY = re.compile(r"PIP_\w+|SSL_CERT_\w+|REQUESTS_CA_BUNDLE|(HTTPS?|NO)_PROXY", re.I)
 
@@ -68,7 +69,7 @@ def score(local, billed):
 @pytest.mark.slow
 @pytest.mark.parametrize("title", OTHER_CLIENTS)
 def test_the_accuracy_is_that_of_the_recordings(title, agent_runs, local):
-    runs = agent_runs[title.lower().replace(" ", "-")]
+    runs = next(agent_runs[name] for name, product in PRODUCTS.items() if product.title == title)
     billed = [c for c in clients.served(runs) if c["outcome"] == "ok" and c["purpose"] != "prewarm"]
     clients.feed(local, runs, "files")
     files_only = score(local, billed)

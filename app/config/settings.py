@@ -14,7 +14,8 @@ from msgspec import Meta
 from buddyledger.app.config import locations, settings_file
 from buddyledger.app.config.attributes import USERS_HINT, check_attributes
 from buddyledger.app.config.locations import PREFIX
-from buddyledger.clients import CLIENTS
+from buddyledger.app.plugins.loading import all_clients
+from buddyledger.app.plugins.outlines import all_outlines, installed
 from buddyledger.localsources.discovery import Place, find_places
 from buddyledger.localsources.roots import find_roots
 from buddyledger.model.errors import HARMLESS, UserError
@@ -26,7 +27,7 @@ from buddyledger.model.wire import USER_ATTRIBUTE
 from buddyledger.pipeline.config import Config
 from buddyledger.reports.budgets.setting import Budget, check_budgets
 from buddyledger.reports.query.selection import LABELS, Preferences
-from buddyledger.sdk.client import Root
+from buddyledger.sdk.client import Client, Root
 from buddyledger.store import layout
 from buddyledger.usage.pricing.book import PriceBook
 from buddyledger.usage.pricing.prices import Price
@@ -43,10 +44,11 @@ class About(NamedTuple):
     kind: Literal["plain", "path", "paths", "names", "toml", "secret"] = "plain"
 
 
-PRODUCTS = {product.name: product for client in CLIENTS for product in client.products}
-HARMLESS_CODES = (*(code for client in CLIENTS for code in client.harmless_codes), *HARMLESS)
-OWN_MODEL_PREFIXES = tuple(prefix for client in CLIENTS for prefix in client.own_model_prefixes)
-ROOT_KINDS = {kind.name: kind for client in CLIENTS for kind in client.roots}
+_OUTLINES = all_outlines()
+PRODUCTS = {product.name: product for client in _OUTLINES for product in client.products}
+HARMLESS_CODES = (*(code for client in _OUTLINES for code in client.harmless_codes), *HARMLESS)
+OWN_MODEL_PREFIXES = tuple(prefix for c in _OUTLINES for prefix in c.own_model_prefixes)
+ROOT_KINDS = {name: kind for client in _OUTLINES for name, kind in client.roots.items()}
 ROOT_SETTINGS = {
     f"{name}_roots": Annotated[tuple[str, ...], About(kind.help, "paths")]
     for name, kind in ROOT_KINDS.items()
@@ -195,13 +197,16 @@ class Settings(_Roots, frozen=True, forbid_unknown_fields=True, kw_only=True):
         """The currency that list prices are shown in, which is USD unless there is a rate."""
         return self.currency if self.currency_rate else "USD"
 
-    def roots(self) -> list[Root]:
-        chosen = [(kind, path) for kind in ROOT_KINDS for path in getattr(self, f"{kind}_roots")]
-        return self._enabled(find_roots(CLIENTS, os.environ, Path.home(), chosen))
+    def roots(self, clients: Sequence[Client] = ()) -> list[Root]:
+        """Those of the given clients, or else of all, which imports the plugins."""
+        clients = clients or all_clients()
+        kinds = (kind.name for client in clients for kind in client.roots)
+        chosen = [(kind, path) for kind in kinds for path in getattr(self, f"{kind}_roots", ())]
+        return self._enabled(find_roots(clients, os.environ, Path.home(), chosen))
 
-    def places(self, roots: Sequence[Root]) -> list[Place]:
+    def places(self, roots: Sequence[Root], clients: Sequence[Client] = ()) -> list[Place]:
         """The folders that the enabled sources have under these roots."""
-        return find_places(CLIENTS, self._enabled(roots), self.sources)
+        return find_places(clients or all_clients(), self._enabled(roots), self.sources)
 
     def _enabled(self, roots: Sequence[Root]) -> list[Root]:
         return [root for root in roots if root.product not in self.disabled_products]
@@ -308,6 +313,8 @@ def _from_text(name: str, text: str, origin: str) -> object:
 
 def _checked(given: dict[str, Any], origin: str, base: Path) -> dict[str, Any]:
     """The given values as their settings' types, with paths made absolute."""
+    if not installed().is_complete:  # The skipped plugin's setting must not stop the others.
+        given = {n: value for n, value in given.items() if n in ABOUT or not n.endswith("_roots")}
     for name in given.keys() - ABOUT.keys():
         from difflib import get_close_matches
 
@@ -362,7 +369,7 @@ def _check_together(settings: Settings) -> None:
         )
     for setting in ("disabled_products", "forward_products"):
         for name in getattr(settings, setting):
-            if name not in PRODUCTS:
+            if name not in PRODUCTS and installed().is_complete:
                 raise UserError(f"{setting}: {name!r} is none of {', '.join(PRODUCTS)}.")
     if settings.local_port in (settings.http_port, settings.grpc_port):
         raise UserError("local_port must differ from http_port and grpc_port.")

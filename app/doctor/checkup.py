@@ -12,7 +12,6 @@ from pathlib import Path
 from buddyledger.app.config.settings import (
     HARMLESS_CODES,
     PRODUCTS,
-    ROOT_KINDS,
     Settings,
     secrets_in_file,
 )
@@ -21,21 +20,22 @@ from buddyledger.app.doctor.findings import Finding
 from buddyledger.app.doctor.sidecar_checks import examine_sidecar
 from buddyledger.app.doctor.team_checks import examine_forwarding, examine_users
 from buddyledger.app.misses import describe_budget_misses
+from buddyledger.app.plugins.loading import all_clients, load
 from buddyledger.app.sidecar import forwarding
 from buddyledger.app.writer import access, requests, retention
 from buddyledger.app.writer.reading import read_local
-from buddyledger.clients import CLIENTS
 from buddyledger.internal.files import printable
+from buddyledger.internal.i18n import N_, _, from_english
 from buddyledger.internal.text import counted, listed
 from buddyledger.localsources.discovery import discover
-from buddyledger.model.errors import BAD_DETAIL, UserError
+from buddyledger.model.errors import BAD_DETAIL, CLIENT_FAULT, UserError
 from buddyledger.pipeline.progress import Progress
 from buddyledger.reports import Connection, health
 from buddyledger.reports.budgets.states import budget_states
 from buddyledger.reports.footnotes import UnpricedModel, footnotes
 from buddyledger.reports.query.selection import Selection
 from buddyledger.reports.usage import usage
-from buddyledger.sdk.client import Root
+from buddyledger.sdk.client import Root, RootKind
 
 _MAX_EXAMPLES = 5
 _REPORT = "If the client wrote it so, report its version and this message as an issue."
@@ -47,14 +47,21 @@ _REMEDIES = {
     "too_large": "Split the file, or make the sender use smaller batches.",
     "unfinished": "Nothing to do: a record counts once it is finished.",
     "interleaved": "Save each stream in a file of its own, and import those.",
+    "bad_database": N_(
+        "If the client can open it, report its version and this message as an issue."
+    ),
+    "bad_observation": N_("Report this message to the plugin's author."),
+    CLIENT_FAULT: N_(
+        "Report this message to the author of that reader. The file is tried again at every scan."
+    ),
     BAD_DETAIL: "Nothing to do: these calls count, without the detail that is named.",
-} | {code: remedy for client in CLIENTS for code, remedy in client.remedies.items()}
+}
 
 
 def examine(settings: Settings, show: Callable[[Progress], None]) -> list[Finding]:
     present = "" if os.path.exists(settings.config) else " (no such file: the defaults apply)"
     findings = [Finding("ok", f"Settings: {settings.config}{present}")]
-    findings += [*_exposed_secrets(settings), *_roots(settings)]
+    findings += [*_exposed_secrets(settings), *_plugins(), *_roots(settings)]
     route = None
     try:
         route = forwarding.route_of(settings)
@@ -108,21 +115,31 @@ def _retention(settings: Settings, reply: requests.Reply) -> Iterator[Finding]:
         yield Finding("problem", retention.not_in_force(settings), "Or remove the setting.")
 
 
+def _plugins() -> Iterator[Finding]:
+    plugins, failures = load()
+    for client, package, _sources in plugins:
+        message = _("The plugin {name} is loaded from {package}.")
+        yield Finding("ok", message.format(name=client.name, package=package))
+    for failure in failures:
+        yield Finding("problem", from_english(failure), _("Upgrade that package, or uninstall it."))
+
+
 def _roots(settings: Settings) -> Iterator[Finding]:
     roots = settings.roots()
     places = settings.places(roots)
+    kinds = {kind.name: kind for client in all_clients() for kind in client.roots}
     files = Counter((f.root, f.format.noun) for f in discover(places).files)
     for root in roots:
         found = [counted(n, noun) for (r, noun), n in files.items() if r == root]
         if any(place.root == root for place in places):
-            yield from _unread(root)
+            yield from _unread(root, kinds[root.kind])
         if found:
             yield Finding("ok", f"{root.kind}: {', '.join(found)} in {root.path}")
         elif root.chosen:
             state = "holds none of its files" if os.path.isdir(root.path) else "does not exist"
-            remedy = f"Set {root.kind}_roots to {ROOT_KINDS[root.kind].holds}, or remove the entry."
+            remedy = f"Set {root.kind}_roots to {kinds[root.kind].holds}, or remove the entry."
             yield Finding("problem", f"{root.kind}: {root.path} {state}.", remedy)
-    used = {root.product for root, _ in files}
+    used = {root.product for root, _noun in files}
     yield from _absent([root for root in roots if not root.chosen], used)
     for setting in ("disabled_sources", "disabled_products"):
         if off := getattr(settings, setting):
@@ -149,9 +166,13 @@ def _absent(usual: list[Root], used: set[str]) -> Iterator[Finding]:
             yield Finding("ok", f"{absent} The main folders are:", details=list(first.values()))
 
 
-def _unread(root: Root) -> Iterator[Finding]:
-    survey = ROOT_KINDS[root.kind].survey
-    if survey and (unread := list(survey(root.path))):
+def _unread(root: Root, kind: RootKind) -> Iterator[Finding]:
+    try:
+        unread = list(kind.survey(root.path)) if kind.survey else []
+    except UserError as error:
+        yield Finding("problem", str(error), _("Report this message to the plugin's author."))
+        return
+    if unread:
         yield Finding(
             "problem" if any(folder.holds_usage for folder in unread) else "note",
             f"{root.kind}: could not read {counted(len(unread), 'folder')} in an unknown layout:",
@@ -171,7 +192,7 @@ def _data(db: Connection, settings: Settings) -> Iterator[Finding]:
             "settings. On a hub, set `forward` on each developer's machine."
         )
         yield Finding("problem", f"The store in {settings.folder} holds no call.", remedy)
-    for declared in filter(None, (client.countless_spans for client in CLIENTS)):
+    for declared in filter(None, (client.countless_spans for client in all_clients())):
         spans = health.countless_spans(db, declared.kind)
         if spans.lost:
             yield Finding(
@@ -213,9 +234,10 @@ def _diagnostics(cause: health.Diagnostics) -> Finding:
         ":".join(str(part) for part in (e.path, e.line) if part) + f": {e.message}"
         for e in cause.examples
     ]
+    remedies = _REMEDIES | {code: r for c in all_clients() for code, r in c.remedies.items()}
     return Finding(
         "problem" if mendable else "note",
         f"{counted(cause.count, 'diagnostic')} of the kind {cause.code}, such as:",
-        _REMEDIES.get(cause.code, _REPORT),
+        _(remedies.get(cause.code, _REPORT)),
         examples,
     )

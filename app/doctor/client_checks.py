@@ -13,6 +13,7 @@ from buddyledger.app.setup.plans import Plan
 from buddyledger.app.setup.status_command import lost_program
 from buddyledger.app.sidecar import address
 from buddyledger.app.sidecar.tokens import last_local_refusal
+from buddyledger.internal.i18n import _
 from buddyledger.model.errors import UserError
 from buddyledger.reports import Connection, health
 from buddyledger.sdk.client import Client
@@ -35,7 +36,7 @@ def examine_clients(db: Connection, settings: Settings) -> Iterator[Finding]:
     latest = [health.latest_records(db, client.products[0].name) for client in clients]
     is_running = address.running_url(settings.folder) is not None
     refused = last_local_refusal(settings.folder) or 0
-    is_refusing = all(refused > (exported or 0) for exported, _ in latest)
+    is_refusing = all(refused > (exported or 0) for exported, _saved in latest)
     for client, (exported, saved) in zip(clients, latest, strict=True):
         try:
             yield from _examine_status_line(settings, client)
@@ -86,10 +87,9 @@ def _diagnose(settings: Settings, client: Client) -> _Diagnosis:
     run = f"Run `buddyledger setup {client.name}`"
     changes = client.settings_file.changes if client.settings_file else ()
     change = next((change for change in changes if change.name == TELEMETRY), None)
+    in_shell = f"{run}, and start it from a shell that has the line which that prints."
     if change is None:
-        return _Diagnosis(
-            f"{run}, and start it from a shell that has the line which that prints.", is_set_up=True
-        )
+        return _Diagnosis(in_shell, is_set_up=installed.takes_plain_env(client))
     running = address.running_url(settings.folder)
     plan = Plan(settings, client, installed.settings_path(client))
     # Without a sidecar of this folder, only the last `setup` knows where one is expected.
@@ -101,6 +101,9 @@ def _diagnose(settings: Settings, client: Client) -> _Diagnosis:
         if isinstance(reason, ManagedExport) and plan.former_urls:
             return _Diagnosis(advice, fault=f"{reason}.")
         return _Diagnosis(f"Its settings are left alone: {reason}. {advice}".strip())
+    if client.shell_telemetry:  # Its file does not say where it exports to.
+        remedy = f"{_(client.caution)} {in_shell}".lstrip() if plan.differences() else in_shell
+        return _Diagnosis(remedy, is_set_up=not plan.differences())
     if not plan.differences():
         is_own, is_named = url == running, url == plan.endpoint
         return _diagnose_destination(client, url, is_own=is_own, is_named=is_named)

@@ -6,10 +6,10 @@ from datetime import UTC, datetime
 
 from buddyledger.app.config.settings import Settings
 from buddyledger.app.doctor.findings import Finding
+from buddyledger.app.plugins.loading import all_clients
 from buddyledger.app.setup import journal
 from buddyledger.app.sidecar import address, ports
 from buddyledger.app.writer.requests import Reply
-from buddyledger.clients import CLIENTS
 
 
 def examine_sidecar(settings: Settings, reply: Reply) -> Iterator[Finding]:
@@ -31,7 +31,7 @@ def examine_sidecar(settings: Settings, reply: Reply) -> Iterator[Finding]:
 
 def _stopped(settings: Settings, heard: str, *, has_heard: bool) -> Finding:
     """A client that is set up in a file has a finding of its own. One set up in a shell has not."""
-    switches = (client.shell_telemetry.switch for client in CLIENTS if client.shell_telemetry)
+    switches = (client.shell_telemetry.switch for client in all_clients() if client.shell_telemetry)
     is_exporting = any(os.environ.get(name) == "1" for name in switches)
     url = address.usual_url(settings)
     if address.is_taken(url) and url not in journal.endpoints(settings.folder):

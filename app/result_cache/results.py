@@ -2,16 +2,20 @@
 
 import os
 from contextlib import suppress
+from functools import cached_property
 from math import inf
 
 import msgspec
 
 from buddyledger.app.config.settings import Settings
+from buddyledger.app.plugins.outlines import installed
 from buddyledger.app.result_cache import files
 from buddyledger.app.result_cache.files import Figures
+from buddyledger.app.result_cache.plugin_files import plugin_files_key
+from buddyledger.clients import CLIENTS
 from buddyledger.internal.files import stamp_of
 from buddyledger.internal.i18n import language
-from buddyledger.localsources.discovery import discover
+from buddyledger.localsources.discovery import Listing, discover
 from buddyledger.model.keys import key_of
 from buddyledger.store import layout
 from buddyledger.store.revision import handed_windows, store_revision
@@ -22,8 +26,8 @@ class Inputs:
 
     def __init__(self, settings: Settings, *, with_windows: bool = True) -> None:
         """`with_windows` adds the readings that status lines have left for the next publish."""
-        self._folder = settings.folder
-        self.listing = listing = discover(settings.places(settings.roots()))
+        self._settings, self._folder = settings, settings.folder
+        self._built_in = listing = discover(settings.places(settings.roots(CLIENTS), CLIENTS))
         self._settings_and_files = key_of(
             settings,
             language(),
@@ -33,7 +37,15 @@ class Inputs:
             with_windows and handed_windows(settings.folder),
             listing.problems,
             [(file.path, file.stamp, file.root.kind) for file in listing.files],
+            plugin_files_key(settings),
         )
+
+    @cached_property
+    def listing(self) -> Listing:
+        """Every client's files, for the scan. Only this imports the plugins."""
+        if not installed().outlines:
+            return self._built_in
+        return discover(self._settings.places(self._settings.roots()))
 
     def key(self, revision: str | None = None) -> str | None:
         """With the store at that revision, or as it is now. None if there is no store."""
@@ -53,7 +65,10 @@ class SavedResult:
         self._inputs = Inputs(settings, with_windows=name != layout.LAST_STATUS)
         self._path = settings.folder / name
         self._question = question if isinstance(question, str) else key_of(question)
-        self.listing = self._inputs.listing
+
+    @property
+    def listing(self) -> Listing:
+        return self._inputs.listing
 
     def recall(self) -> Figures | None:
         """The saved figures, if the settings, the clients' files and the store are unchanged."""

@@ -12,9 +12,7 @@ from buddyledger.app.sidecar import forwarding, lake, telemetry
 from buddyledger.app.sidecar.gate import Gate, tls_context
 from buddyledger.model.errors import UserError
 
-_CLIENT_FOLDERS = [
-    name for kind in ROOT_KINDS.values() for name in (kind.moved_by, *kind.variables) if name
-]
+_CLIENT_FOLDERS = [name for kind in ROOT_KINDS.values() for name in kind.variables]
 _NOT_TEXT = re.compile("[\0-\x1f\x7f\ud800-\udfff\ufffe\uffff]")
 
 

@@ -5,13 +5,13 @@ import shutil
 from pathlib import Path
 
 from buddyledger.app.config.settings import Settings
-from buddyledger.clients import CLIENTS
+from buddyledger.app.plugins.loading import all_clients
 from buddyledger.model.errors import UserError
 from buddyledger.sdk.client import Client
 
 
 def exporting_clients() -> list[Client]:
-    return [client for client in CLIENTS if client.settings_file or client.shell_telemetry]
+    return [client for client in all_clients() if client.settings_file or client.shell_telemetry]
 
 
 def find(settings: Settings) -> list[Client]:
@@ -41,6 +41,11 @@ def named(name: str) -> Client:
 def settings_path(client: Client) -> Path:
     assert client.settings_file
     return Path(os.path.abspath(client.settings_file.path(os.environ, Path.home()).expanduser()))
+
+
+def takes_plain_env(client: Client) -> bool:
+    """Whether `env` serves this client without being given its name, as profiles have it do."""
+    return client.name == "codebuddy"
 
 
 def title(client: Client) -> str:

@@ -96,6 +96,8 @@ class Plan:
         for change in self._file.changes:
             for url in address.known_urls(self._settings):
                 values = change.values(self._blank_situation(url))
+                if change.name == TELEMETRY and url not in repr(values):
+                    break  # A mere switch may as well be the user's.
                 if all(_is_setups(self.value(keys), value) for keys, value in values.items()):
                     self._record.edits += list(self._missing_edits(change, url, list(values)))
                     break

@@ -11,6 +11,7 @@ from pathlib import Path
 from aiohttp import web
 
 from buddyledger.app.config.settings import Settings
+from buddyledger.app.plugins.loading import all_clients
 from buddyledger.app.sidecar import forwarding, instruments, lake, ports, telemetry
 from buddyledger.app.sidecar.address import announcing, configured_url
 from buddyledger.app.sidecar.gate import Gate, only_user, signed_in_user, tls_context
@@ -19,7 +20,6 @@ from buddyledger.app.sidecar.shared_ledger import SharedLedger
 from buddyledger.app.sidecar.worker import Worker
 from buddyledger.app.writer.data_folder import prepare_folder
 from buddyledger.app.writer.requests import SidecarStatus
-from buddyledger.clients import CLIENTS
 from buddyledger.internal.addresses import host_and_port
 from buddyledger.internal.instruments import Gauge
 from buddyledger.internal.locks import Lock
@@ -63,7 +63,7 @@ class Sidecar:
             stack.callback(shared.close)
             self._intake = Intake(settings, shared)
             self._worker = Worker(settings, self._flags, shared, self._intake, self._status)
-            readers = Readers(CLIENTS, settings.keep_attributes)
+            readers = Readers(all_clients(), settings.keep_attributes)
             service = Service(
                 gate.admit,
                 self._intake.consume,

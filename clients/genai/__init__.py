@@ -1,6 +1,5 @@
 """Any other instrumented program. Its calls count under its `service.name`."""
 
-from buddyledger.clients.genai import spans
-from buddyledger.sdk import Client, SpanReader
+from buddyledger.sdk import Client, SpanReader, read_genai_span
 
-CLIENT = Client(None, spans=SpanReader(lambda span: True, spans.read))
+CLIENT = Client(None, spans=SpanReader(lambda span: True, read_genai_span))

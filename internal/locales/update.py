@@ -56,7 +56,7 @@ def declared_texts() -> Iterator[str | None]:
     """The comments of a new settings file, and what clients declare for `doctor` and `setup`."""
     yield from (ABOUT[name].help for name in EVERYDAY)
     for client in CLIENTS:
-        yield client.needs_telemetry
+        yield from (client.needs_telemetry, client.caution)
         yield from client.remedies.values()
         yield from (root.holds for root in client.roots)
         yield from (form.noun for form in client.formats)

@@ -10,6 +10,7 @@ from support.local import files_in, reconcile, scanned
 from support.samples import START
 
 RUNS = {
+    "copilot": ("tools", ".copilot/**/*.jsonl"),
     "claude-code": ("2.1.150/tools", ".claude/projects/**/*.jsonl"),
     "codex": ("0.177.4/tools", ".codex/**/*.jsonl"),
     "gemini-cli": ("tools", ".gemini/**/*.jsonl"),

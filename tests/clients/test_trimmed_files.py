@@ -13,7 +13,7 @@ def totals(observations):
 
 
 @pytest.mark.parametrize(
-    "product", ["codebuddy", "claude-code", "codex", "gemini-cli", "qwen-code"]
+    "product", ["codebuddy", "claude-code", "codex", "gemini-cli", "qwen-code", "copilot"]
 )
 def test_no_cut_adds_a_call(tmp_path, recordings, agent_runs, product):
     changed = {}

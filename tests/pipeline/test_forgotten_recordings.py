@@ -31,6 +31,9 @@ def sources(tmp_path_factory, recordings, agent_runs):
     """Every recording's records in batches: by format of file, and by the exports' order."""
     runs = [*recordings, *recorded.unpack(tmp_path_factory.mktemp("latest"), "recordings-2.191.1")]
     runs += [run for own in agent_runs.values() for run in own]
+    # Its title has a reply's counts and lies within that reply's time. Until the reply's own span
+    # comes the two are one call, and forgetting that call cannot stand for both.
+    runs.remove(*clients.named(agent_runs["opencode"], "twins"))
     home = tmp_path_factory.mktemp("home")
     clients.write_files(clients.home_files(runs), home)
     read = scanned(files_in(home)).observations

@@ -239,7 +239,7 @@ def test_a_corrected_reader_reads_its_files_again_and_adds_nothing_twice(local, 
     monkeypatch.setattr(FilePass, "keep", corrected)
     assert local.scan().files == 0
     formats = tuple(form._replace(version=form.version + 1) for form in codebuddy.CLIENT.formats)
-    monkeypatch.setattr(config, "CLIENTS", [codebuddy.CLIENT._replace(formats=formats)])
+    monkeypatch.setattr(config, "all_clients", lambda: [codebuddy.CLIENT._replace(formats=formats)])
     assert [local.scan().files, local.scan().files] == [1, 0]
     assert local.counts() == [(100, 10), (150, 10)]
     assert local.rows("SELECT DISTINCT tier FROM calls") == [("priority",)]

@@ -6,6 +6,7 @@ import json
 import pytest
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 
+from buddyledger.clients import CLIENTS
 from buddyledger.model.errors import InvalidRecord
 from buddyledger.pipeline.importing import Importer
 from buddyledger.receiver import limits, otlp_json, otlp_protobuf
@@ -28,7 +29,7 @@ def read(request):
 
 
 def test_both_encodings_give_the_same_observations(agent_runs):
-    for runs in agent_runs.values():
+    for runs in (agent_runs[client.name] for client in CLIENTS if client.logs):
         bodies = [path.read_bytes() for run in runs[:3] for path in run.glob("otlp/*.logs.json")]
         binary = [as_message(json.loads(body)).SerializeToString() for body in bodies]
         found = [read_export(body, "json", Origin(), READERS, "logs") for body in bodies]

@@ -5,7 +5,9 @@
 """
 
 import json
+import sqlite3
 from collections import Counter
+from contextlib import closing
 
 from buddyledger.model.records import Batch
 from buddyledger.receiver.exports import Origin, read_export
@@ -30,13 +32,31 @@ def named(recordings, *names):
 
 
 def home_files(recordings):
-    """By path below the home. Files of lines at one path are joined, as one machine would have."""
+    """By path below the home. Lines and rows at one path are joined, as on one machine."""
     files = {}
     for recording in recordings:
         for source in sorted(path for path in recording.glob("home/**/*") if path.is_file()):
             name = source.relative_to(recording / "home")
-            files[name] = files.get(name, b"") * (name.suffix == ".jsonl") + source.read_bytes()
+            data = source.read_bytes()
+            if name in files and name.suffix == ".db":
+                data = _joined(files[name], source)
+            files[name] = files.get(name, b"") * (name.suffix == ".jsonl") + data
     return files
+
+
+def _joined(first, other):
+    """Rows that the client numbers get the next numbers."""
+    with closing(sqlite3.connect(":memory:", isolation_level=None, uri=True)) as db:
+        db.deserialize(first[:18] + b"\1\1" + first[20:])  # A database in memory has no log.
+        db.execute("ATTACH ? AS other", [f"{other.as_uri()}?immutable=1"])
+        listed = "SELECT name FROM pragma_table_list WHERE type = 'table' GROUP BY 1"
+        for (table,) in db.execute(f"{listed} HAVING count(*) = 2").fetchall():
+            columns = db.execute(f'PRAGMA other.table_info("{table}")').fetchall()
+            names = ", ".join(f'"{c[1]}"' for c in columns if c[1:3] != ("id", "INTEGER"))
+            if not table.startswith("sqlite_"):
+                rows = f'SELECT {names} FROM other."{table}"'
+                db.execute(f'INSERT OR IGNORE INTO main."{table}" ({names}) {rows}')
+        return db.serialize()
 
 
 def write_files(files, home):

@@ -4,16 +4,19 @@ import click
 
 from buddyledger.app.cli import options
 from buddyledger.app.config.settings import Settings
+from buddyledger.app.setup import installed
 from buddyledger.app.setup.shells import SHELLS, current_shell
-from buddyledger.clients import CLIENTS
 from buddyledger.internal.addresses import is_loopback
+from buddyledger.internal.i18n import _
 from buddyledger.model.errors import UserError
+from buddyledger.sdk.client import Client, ShellTelemetry
 
 _AGENTLENS_SENDS = "the first 64 characters of every prompt and reply"
 
 
 @click.command("env")
 @options.with_settings("http_port")
+@click.argument("names", metavar="[CLIENT]...", nargs=-1)
 @click.option(
     "--shell", type=click.Choice(list(SHELLS)), help="Write for this shell, not the current one."
 )
@@ -28,11 +31,17 @@ _AGENTLENS_SENDS = "the first 64 characters of every prompt and reply"
     f"also sends {_AGENTLENS_SENDS} to the endpoint, and to the vendor where its tracing is on.",
 )
 def command(
-    settings: Settings, shell: str | None, endpoint: str | None, plain: bool, agentlens: bool
+    settings: Settings,
+    names: tuple[str, ...],
+    shell: str | None,
+    endpoint: str | None,
+    plain: bool,
+    agentlens: bool,
 ) -> None:
-    """Print shell code that points CodeBuddy at the sidecar.
+    """Print shell code that points a client at the sidecar.
 
-    Put the line for your shell in its profile:
+    It is for CodeBuddy, unless you name copilot or opencode. Put the line for your shell in its
+    profile:
 
     \b
     bash, zsh:   eval "$(buddyledger env)"
@@ -43,7 +52,9 @@ def command(
     if agentlens:
         _warn_of_content(endpoint)
     syntax = SHELLS[shell or current_shell()]
-    for telemetry in (client.shell_telemetry for client in CLIENTS if client.shell_telemetry):
+    usual = filter(installed.takes_plain_env, installed.exporting_clients())
+    clients = list(map(installed.named, names)) or usual
+    for telemetry in [_telemetry_of(client, endpoint) for client in clients]:
         variables = telemetry.variables(endpoint, agentlens)
         if not plain:
             click.echo("\n".join(syntax.wrap(telemetry.commands, variables)))
@@ -51,6 +62,19 @@ def command(
         # Removals come first, because in fish that of an absent variable fails the whole script.
         for name, value in sorted(variables.items(), key=lambda item: item[1] is not None):
             click.echo(syntax.unset.format(name) if value is None else syntax.assign(name, value))
+
+
+def _telemetry_of(client: Client, endpoint: str) -> ShellTelemetry:
+    if not client.shell_telemetry:
+        message = _("{title} needs no variables. Run `buddyledger setup {name}`.")
+    elif client.caution and not is_loopback(urlsplit(endpoint).hostname or ""):
+        message = _(
+            "The exports of {title} hold content, so they stay on this machine. Run a sidecar "
+            "here, and let it forward to the hub."
+        )
+    else:
+        return client.shell_telemetry
+    raise UserError(message.format(title=installed.title(client), name=client.name))
 
 
 def _warn_of_content(endpoint: str) -> None:

@@ -8,9 +8,9 @@ import click
 
 from buddyledger.app.cli import options
 from buddyledger.app.config.settings import Settings
+from buddyledger.app.plugins.loading import all_clients
 from buddyledger.app.writer import requests
 from buddyledger.app.writer.access import Unwritable, Writer
-from buddyledger.clients import CLIENTS
 from buddyledger.internal.files import printable
 from buddyledger.internal.text import counted, text
 from buddyledger.model.errors import UserError
@@ -66,7 +66,7 @@ def _import(
     with open(sys.stdin.fileno() if file == "-" else file, "rb", closefd=file != "-") as stream:
         status = os.fstat(stream.fileno())
         written = status.st_mtime if stat.S_ISREG(status.st_mode) else time.time()
-        readers = Readers(CLIENTS, settings.keep_attributes)
+        readers = Readers(all_clients(), settings.keep_attributes)
         importer = Importer(name, int(written * 1000), product, readers, model)
         read = new = 0
         for batch in importer.batches(stream):

@@ -21,6 +21,7 @@ from buddyledger.app.setup.shells import current_shell, profile_of
 from buddyledger.app.setup.status_command import WITHOUT_PATH
 from buddyledger.app.sidecar import address
 from buddyledger.internal.addresses import is_loopback
+from buddyledger.internal.i18n import _
 from buddyledger.internal.text import text
 from buddyledger.model.errors import UserError
 from buddyledger.sdk.client import Client
@@ -52,6 +53,7 @@ def command(
     It offers to install the service, checks that the sidecar answers, and then offers each client's
     telemetry, with prompt logging off, and the status line. It shows each change and asks first. It
     never replaces your status line, or an exporter that you or an administrator have set.
+    OpenCode's telemetry always holds prompts, so it is set up only if you name it.
 
     \b
     Example: buddyledger setup
@@ -86,6 +88,13 @@ def command(
         )
     click.echo()
     for client in clients:
+        if client.caution and not named:
+            _print_heading(client, None)
+            say(_("Left alone. {caution}").format(caution=_(client.caution)), _INDENT)
+            accept = _("Its files are read in any case. To accept that, run `{command}`.")
+            say(accept.format(command=f"buddyledger setup {client.name}"), _INDENT)
+            click.echo()
+            continue
         try:
             is_complete = _set_up(settings, client, url, endpoint, consent)
         except (UserError, OSError) as error:
@@ -154,6 +163,8 @@ def _set_up(
     """Offer each of a client's changes. Returns whether none had to be left out."""
     path = installed.settings_path(client) if client.settings_file else None
     _print_heading(client, path)
+    if client.caution:
+        say(_(client.caution), _INDENT)
     is_complete = url is not None
     if client.shell_telemetry and url:
         try:
@@ -163,6 +174,8 @@ def _set_up(
             is_complete = False
     for change in client.settings_file.changes if client.settings_file else ():
         assert path
+        if change.name == TELEMETRY and url and not is_complete:
+            continue  # The variables were declined, and the setting needs them.
         plan = Plan(settings, client, path)
         if change.name == TELEMETRY and not url:
             say("Its telemetry is left as it is.", _INDENT)
@@ -197,12 +210,12 @@ def _offer(plan: Plan, change: Change, endpoint: str | None, consent: Consent) -
 
 def _offer_profile_line(settings: Settings, client: Client, url: str, endpoint: str | None) -> None:
     assert client.shell_telemetry
-    if os.environ.get(client.shell_telemetry.switch) == "1":
+    if os.environ.get(client.shell_telemetry.switch, "") not in ("", "0"):
         situation = Situation({}, os.environ, url, settings.grpc_port)
         for name in client.shell_telemetry.variables(url, False):
             if name.endswith("_ENDPOINT"):
                 situation.refuse_elsewhere(f"the variable {name}", os.environ.get(name))
-    _print_profile_line("For its telemetry, add this line to", endpoint)
+    _print_profile_line(client, "For its telemetry, add this line to", endpoint)
 
 
 def _undo(settings: Settings, named: list[Client], consent: Consent) -> bool:
@@ -237,15 +250,16 @@ def undo_files(
     for client in clients:
         if client.shell_telemetry:
             _print_heading(client, None)
-            _print_profile_line("If you added it, remove this line from", None)
+            _print_profile_line(client, "If you added it, remove this line from", None)
     return succeeded
 
 
-def _print_profile_line(instruction: str, endpoint: str | None) -> None:
+def _print_profile_line(client: Client, instruction: str, endpoint: str | None) -> None:
     # An activated environment is on PATH in this shell only.
     on_path = shutil.which("buddyledger") and "VIRTUAL_ENV" not in os.environ
     program = ["buddyledger"] if on_path else WITHOUT_PATH
-    env = [*program, "env", *(["--endpoint", endpoint] if endpoint else [])]
+    name = [] if installed.takes_plain_env(client) else [str(client.name)]
+    env = [*program, "env", *name, *(["--endpoint", endpoint] if endpoint else [])]
     profile, line = profile_of(current_shell(), env)
     say(f"{instruction} {profile}:", _INDENT)
     click.echo(f"{_INDENT * 2}{line}")

@@ -3,16 +3,25 @@
 import hashlib
 import os
 from collections.abc import Callable, Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
-from urllib.parse import quote
 
 import msgspec
 
 from buddyledger.clients.codebuddy.ide import layout
 from buddyledger.clients.codebuddy.ide.counts import UNKNOWN_LAYOUT
-from buddyledger.sdk import Format, InvalidRecord, Names, NoState, Reading, decode, stamp_of
+from buddyledger.sdk import (
+    Format,
+    InvalidRecord,
+    Names,
+    NoState,
+    Reading,
+    database_stamp,
+    decode,
+    enters_nothing,
+    open_database,
+)
 
 _NAME = "codebuddy-sessions.vscdb"
 _QUERY = """
@@ -35,7 +44,7 @@ def find_folders(paths: Sequence[str]) -> Callable[[str], str | None]:
     known: dict[str, str] = {}
     for path in sorted(path for path in paths if path.endswith(_NAME)):
         with suppress(InvalidRecord, OSError):  # The database's own reader reports it.
-            known |= _read_changed(path, _stamps(path))
+            known |= _read_changed(path, database_stamp(path))
 
     def folder_of(conversation: str) -> str | None:
         workspace, name = os.path.split(conversation)
@@ -44,12 +53,8 @@ def find_folders(paths: Sequence[str]) -> Callable[[str], str | None]:
     return folder_of
 
 
-def _stamps(path: str) -> tuple[str, ...]:
-    return tuple(stamp_of(os.stat(p)) for p in (path, f"{path}-wal") if os.path.exists(p))
-
-
 @lru_cache(maxsize=4)
-def _read_changed(path: str, stamps: tuple[str, ...]) -> dict[str, str]:
+def _read_changed(path: str, stamp: str) -> dict[str, str]:
     """By conversation. Also by the folder's MD5, which names the folder of its older ones."""
     rows, folders = _select(path), {}
     for conversation, value in rows:
@@ -65,16 +70,13 @@ def _read_changed(path: str, stamps: tuple[str, ...]) -> dict[str, str]:
 
 
 def _select(path: str) -> list[tuple[bytes, bytes]]:
-    """Never writes, waits or makes the IDE wait."""
     import sqlite3
 
-    # `immutable` takes no lock and makes no file, but does not see a write-ahead log.
-    ways = ["mode=ro&readonly_shm=1"] if os.path.exists(f"{path}-wal") else []
-    for way in (*ways, "immutable=1"):
-        uri = f"file:{quote(os.fsencode(path), safe='')}?{way}"
-        with suppress(sqlite3.Error), closing(sqlite3.connect(uri, 0, uri=True)) as db:
+    try:
+        with open_database(path) as db:
             return db.execute(_QUERY).fetchall()
-    raise InvalidRecord(UNKNOWN_LAYOUT, "not an SQLite database with an ItemTable")
+    except sqlite3.Error:
+        raise InvalidRecord(UNKNOWN_LAYOUT, "not an SQLite database with an ItemTable") from None
 
 
 class _Reader:
@@ -84,15 +86,11 @@ class _Reader:
         self._path = reading.path
 
     def take(self, text: bytes) -> None:
-        _read_changed(self._path, _stamps(self._path))
+        _read_changed(self._path, database_stamp(self._path))
 
 
 def _wants(names: Names) -> bool:
     return names == (_NAME,)
-
-
-def _enters(names: Names) -> bool:
-    return False
 
 
 FORMATS = tuple(
@@ -105,7 +103,7 @@ FORMATS = tuple(
         wants=_wants,
         layout="document",
         reader=_Reader,
-        enters=_enters,
+        enters=enters_nothing,
         may_follow=layout.may_follow,
         watched=False,
     )

@@ -42,5 +42,5 @@ def test_absent_products_take_one_line_and_their_folders_show_only_if_none_is_fo
     assert str(product.home / ".codex") in shown and "AppData" not in shown
     write_transcript(product.home, [line(1, 100)])
     shown = product.attempt("doctor").stdout
-    assert "No files of WorkBuddy, Claude Code, Codex, Gemini CLI or Qwen Code." in shown
+    assert "No files of WorkBuddy, Claude Code, Codex, Gemini CLI, Qwen Code," in shown
     assert ".codex" not in shown and "editor" not in shown

@@ -310,7 +310,7 @@ def test_each_kind_of_change_is_asked_for_by_itself(machine, monkeypatch):
     client = installed.named("claude-code")
     other = Change("theme", "Go dark?", lambda situation: {("ui", "theme"): "dark"})
     file = client.settings_file._replace(changes=(*client.settings_file.changes, other))
-    monkeypatch.setattr(installed, "CLIENTS", [client._replace(settings_file=file)])
+    monkeypatch.setattr(installed, "all_clients", lambda: [client._replace(settings_file=file)])
     machine.file("claude-code", "{}")
     machine.setup(answers="n\nn\ny\n")
     assert machine.values("claude-code") == {"ui": {"theme": "dark"}}

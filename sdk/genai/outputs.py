@@ -6,17 +6,12 @@ from typing import Any
 
 import msgspec
 
-from buddyledger.sdk import (
-    Attributes,
-    InvalidRecord,
-    Split,
-    Terms,
-    decode,
-    read_terms,
-    read_tier,
-    split_iterations,
-    terms_in_response,
-)
+from buddyledger.model.errors import InvalidRecord
+from buddyledger.model.signals import Attributes
+from buddyledger.sdk.jsontext import decode
+from buddyledger.usage.providers.anthropic import Split, split_iterations
+from buddyledger.usage.responses import terms_in_response
+from buddyledger.usage.terms import Terms, read_terms, read_tier
 
 _RESPONSE_ID = re.compile(r"[\w-]{1,128}", re.ASCII)
 

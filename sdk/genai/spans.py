@@ -6,33 +6,22 @@ from typing import NamedTuple
 
 import msgspec
 
-from buddyledger.clients.genai.outputs import id_in_output, iterations_in_output, terms_in_output
-from buddyledger.sdk import (
-    FORWARDED_CALL,
-    GLOBAL_ID_LENGTH,
-    MAX_LABEL,
-    RESPONSE_IDS,
-    Attributes,
-    BadDetail,
-    InvalidRecord,
-    Observation,
-    Span,
-    Split,
-    Terms,
+from buddyledger.model.errors import BadDetail, InvalidRecord
+from buddyledger.model.fields import MAX_LABEL
+from buddyledger.model.keys import GLOBAL_ID_LENGTH, key_of, request_key, span_ids
+from buddyledger.model.records import FORWARDED_CALL, RESPONSE_IDS, Observation
+from buddyledger.model.signals import Attributes, Span
+from buddyledger.sdk.genai.outputs import id_in_output, iterations_in_output, terms_in_output
+from buddyledger.sdk.otlp import (
     first_label,
-    key_of,
-    observe_side_calls,
     read_duration,
     read_interval,
     read_nanos,
-    read_region,
-    read_searches,
-    read_tier,
     read_usage,
-    request_key,
     required_place,
-    span_ids,
 )
+from buddyledger.usage.providers.anthropic import Split, observe_side_calls
+from buddyledger.usage.terms import Terms, read_region, read_searches, read_tier
 
 _INFERENCE = ("chat", "text_completion", "completion", "generate_content", "responses", "llm")
 _EMBEDDING = ("embeddings", "embedding")
@@ -118,7 +107,7 @@ def _terms(attributes: Attributes) -> Terms:
     return requested.updated(terms_in_output(attributes)).updated(stated)
 
 
-def read(span: Span) -> Iterator[Observation | InvalidRecord]:
+def read_genai_span(span: Span) -> Iterator[Observation | InvalidRecord]:
     """Nothing for agent, workflow, chain and tool spans, which repeat their children's totals."""
     attributes = span.attributes
     operation = _operation(attributes)

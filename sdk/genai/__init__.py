@@ -1,0 +1,1 @@
+"""Reads the inference spans of any instrumented program. A client may refine what it finds."""

@@ -1,0 +1,62 @@
+"""`check_client` passes our own clients, and finds the mistakes that it promises to find."""
+
+import pytest
+
+from buddyledger.clients import CLIENTS
+from buddyledger.testing import check_client
+from support import clients
+from support.plugins import OTTER, changed, client_of, line, write_diary
+from support.product import CANARY
+
+KEY, KEEP = 'sdk.request_key(line.id, "")', "        self.file.keep(found)"
+
+
+@pytest.fixture
+def home(tmp_path):
+    for name in "12":
+        write_diary(tmp_path, name, *(line(f"{name}{n}", n, 100 * n) for n in range(1, 5)))
+    return tmp_path
+
+
+def test_a_sound_client_gives_its_calls(home):
+    calls = check_client(client_of(OTTER), home, secret=CANARY)
+    assert [call.counts.totals for call in calls] == [(100, 5)] * 8
+    with pytest.raises(AssertionError, match="the secret is in no sample"):
+        check_client(client_of(OTTER), home, secret="misspelt")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "failure"),
+    [
+        (KEY, "sdk.key_of(self.file.path, line.id)", "the calls change"),
+        (KEY, "sdk.key_of(self.file.line, line.id)", "a copy is read too"),
+        ("= file, totals", "= file, Totals()", "while they are being written"),
+        (KEEP, f"        found.agent = line.said\n{KEEP}", "secret is in an observation"),
+        (
+            KEEP,
+            f"        self.totals.read = [self.totals.read, line.said][line.at % 10 == 4]\n{KEEP}",
+            "secret is in a reader's state",
+        ),
+        (KEEP, f"        self.file.skip(sdk.BadDetail(line.said))\n{KEEP}", "in a diagnostic"),
+        (
+            "sdk.decode(msgspec.json.Decoder(Line), text)",
+            "msgspec.json.decode(text, type=Line)",
+            "failed with DecodeError",
+        ),
+        ("written: int", "written: str", "1.diary:1: a value of the wrong type"),
+        ('".diary"', '".log"', "no call"),
+    ],
+)
+def test_a_mistake_is_found(home, old, new, failure):
+    with pytest.raises(AssertionError, match=failure):
+        check_client(client_of(changed(old, new)), home, secret=CANARY)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("client", CLIENTS[:-1], ids=lambda client: client.name)
+def test_our_own_clients_pass(client, agent_runs, recordings, tmp_path):
+    runs = agent_runs.get(client.name, recordings)
+    clients.write_files(clients.home_files(runs), tmp_path)
+    exports = [path for run in runs for path in sorted(run.glob("otlp/*"))]
+    calls = check_client(client, tmp_path, exports, secret=CANARY)
+    assert len(calls) >= len(runs)
