@@ -26,6 +26,7 @@ COMMANDS = {
     "why": "why",
     "limits": "limits",
     "budget": "budget",
+    "bill": "bill",
     "serve": "serve",
     "setup": "setup",
     "config": "config",

@@ -1,6 +1,8 @@
 """Options that several commands share."""
 
 import functools
+import glob
+import os
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -179,6 +181,16 @@ def filtering(function: F) -> F:
     for option in reversed(options):
         option(run)
     return run  # type: ignore[return-value]
+
+
+def expand_paths(names: Sequence[str]) -> list[str]:
+    """Windows' shells leave ~, * and ? to the program. Brackets are part of a name there."""
+    paths = []
+    for name in names:
+        pattern = os.path.expanduser(name).replace("[", "[[]")
+        found = [] if os.path.lexists(name) else glob.glob(pattern, recursive=True)
+        paths += sorted(found) or [name]
+    return paths
 
 
 def print_misses(misses: Sequence[Miss]) -> None:

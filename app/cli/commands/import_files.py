@@ -1,4 +1,3 @@
-import glob
 import os
 import stat
 import sys
@@ -38,7 +37,7 @@ def command(
         raise UserError("Name the files to import, or pipe one in.")
     refused = False
     with Writer(settings) as writer:
-        for file in [path for name in files or ("-",) for path in _expand(name)]:
+        for file in options.expand_paths(files or ("-",)):
             try:
                 _import(writer, settings, file, read_label(product), read_label(model))
             except Unwritable:
@@ -49,14 +48,6 @@ def command(
                 refused = True
         writer.ask(requests.Publish())
     sys.exit(refused)
-
-
-def _expand(name: str) -> list[str]:
-    """Windows' shells leave ~, * and ? to the program. Brackets are part of a name there."""
-    if os.path.lexists(name):
-        return [name]
-    pattern = os.path.expanduser(name).replace("[", "[[]")
-    return sorted(glob.glob(pattern, recursive=True)) or [name]
 
 
 def _import(

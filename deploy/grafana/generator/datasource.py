@@ -76,7 +76,7 @@ def write_views(path: Path) -> None:
         # temporary folder is the only one that stays readable.
         sql = views_sql(PurePosixPath("@"))
         sql = sql.replace("'@/", "current_setting('temp_directory') || '/")
-        layout = {"default_block_size": 16384, "storage_compatibility_version": "v1.4.0"}
+        layout = {"default_block_size": "16384", "storage_compatibility_version": "v1.4.0"}
         with duckdb.connect(draft, config={**layout}) as db:
             db.execute(sql)
         if not path.exists() or definitions(path) != definitions(draft):
