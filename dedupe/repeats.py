@@ -9,7 +9,7 @@ from buddyledger.model.records import Observation
 # These are no part of an observation's id, so a repeat may fill them in.
 _LABELS = (
     *("session_id", "thread_id", "turn_id", "agent", "host_app", "provider", "project"),
-    *("user_id", "attributes", "tier", "region", "searches", "repository", "branch"),
+    *("user_id", "attributes", "tier", "region", "searches", "branch"),
 )
 
 

@@ -48,10 +48,6 @@ def percent(value: float | None) -> str:
     return UNKNOWN if value is None else f"{value:.0%}"
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def listed(names: Iterable[str], conjunction: Literal["and", "or"]) -> str:
     """The names as a phrase, such as "a, b or c"."""
     *first, last = list(names) or [""]

@@ -12,6 +12,7 @@ from typing import Generic, TypeVar
 import msgspec
 
 from buddyledger.internal.files import printable
+from buddyledger.internal.i18n import N_
 from buddyledger.localsources import tail
 from buddyledger.localsources.files import FilePass, SourceFile, client_fault, unreadable
 from buddyledger.model.errors import UserError
@@ -97,7 +98,7 @@ class Scan(Generic[T]):
                     encoded, prepared = future.result()
                     yield self._finish(job, _BATCH.decode(encoded)), prepared
         except BrokenProcessPool:
-            raise UserError("A reading process was killed. Scan again to go on.") from None
+            raise UserError(N_("A reading process was killed. Scan again to go on.")) from None
         finally:
             sys.setswitchinterval(usual_interval)
             pool.shutdown(cancel_futures=True)

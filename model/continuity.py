@@ -30,9 +30,13 @@ class Stretch(msgspec.Struct, frozen=True):
     through: _Number
     repeat: bool = False  # The hub has acknowledged these before.
     relayed: bool = False  # The resource's user is not the sender's own, as where a hub sends.
+    version: Annotated[str, Meta(pattern=r"^[\w.+!-]{1,64}\Z")] | None = None  # The sender's.
+    # The coding agents that the sender forwards, with commas between.
+    products: Annotated[str, Meta(pattern=r"^[\w.,-]{0,4096}\Z")] | None = None
 
     def to_attributes(self) -> dict[str, str | int]:
-        return {_PREFIX + name: value for name, value in msgspec.structs.asdict(self).items()}
+        stated = msgspec.structs.asdict(self).items()
+        return {_PREFIX + name: value for name, value in stated if value is not None}
 
     @classmethod
     def from_attributes(cls, resource: Mapping[str, object]) -> "Stretch | None":

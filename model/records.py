@@ -28,7 +28,7 @@ RESPONSE_IDS = "response"
 # The format of a call that a buddyledger sent on as a GenAI span.
 FORWARDED_CALL = "forwarded call"
 # These never leave the machine.
-LOCAL_FIELDS = ("path", "folder", "tools", "repository", "branch")
+LOCAL_FIELDS = ("path", "folder", "tools")
 
 
 class Observation(msgspec.Struct, gc=False, array_like=True, omit_defaults=True):
@@ -84,8 +84,7 @@ class Observation(msgspec.Struct, gc=False, array_like=True, omit_defaults=True)
     tier: str | None = None  # The service tier that it was billed in, such as `priority`.
     region: str | None = None  # Where it ran, if that changes its price.
     searches: int | None = None  # The web searches that the provider made for it.
-    repository: str | None = None  # The folder of the repository that holds `folder`.
-    branch: str | None = None
+    branch: str | None = None  # It leaves the machine only if a setting says so.
     unowned: bool = False  # A relay delivered it for no user whom the hub knew.
 
     @property
@@ -189,7 +188,6 @@ class Call(msgspec.Struct, gc=False):
     purpose: Purpose | None
     project: str | None
     folder: str | None
-    repository: str | None
     branch: str | None
     tools: str | None
     user_id: str | None

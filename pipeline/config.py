@@ -1,11 +1,12 @@
 """What the pipeline needs to know of the settings."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from buddyledger.localsources.discovery import Place
 from buddyledger.model.policy import Policy
+from buddyledger.model.users import UserAttributes
 from buddyledger.sdk.client import Root
 from buddyledger.usage.pricing.rates import Pricing
 
@@ -18,4 +19,4 @@ class Config(NamedTuple):
     pricing: Callable[[], Pricing]
     retention_cutoff_ms: Callable[[], int | None]  # Calls that started before it are forgotten.
     attributes: Sequence[str]  # Those that become columns.
-    user_attributes: Mapping[str, Mapping[str, str]]
+    user_attributes: UserAttributes

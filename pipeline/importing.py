@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import msgspec
 
+from buddyledger.internal.i18n import N_, _
 from buddyledger.localsources import saved
 from buddyledger.localsources.files import MAX_DIAGNOSTICS
 from buddyledger.model.errors import BAD_DETAIL, InvalidRecord, UserError
@@ -19,12 +20,7 @@ from buddyledger.usage.providers import PROVIDERS, is_stream_event, read_chunk
 from buddyledger.usage.providers.anthropic import observe_side_calls
 from buddyledger.usage.streams import Found, Streams
 
-KINDS = (
-    "OTLP traces and logs (a JSON document, JSON lines, or length-prefixed protobuf) and "
-    f"responses of {PROVIDERS} (JSON, JSON lines, or server-sent events), "
-    "in UTF-8, plain or gzipped"
-)
-_INTERLEAVED = "the streams are interleaved, and their last events do not say whose they are"
+_INTERLEAVED = N_("the streams are interleaved, and their last events do not say whose they are")
 # A file that shows nothing known in this many records is not read to its end.
 _PATIENCE = 1000
 _KEYS = msgspec.json.Decoder(dict[str, msgspec.Raw])
@@ -54,11 +50,12 @@ class Importer:
         readers: Readers,
         model: str | None = None,
     ) -> None:
-        self._name, self._product, self._readers, self._model = name, product, readers, model
+        self.name, self._product, self._readers, self._model = name, product, readers, model
         self._fallback_ms = min(max(fallback_ms, EARLIEST_MS), LATEST_MS - 1)
         self._batch = Batch(reread={name: 0})
         self._streams = Streams()
         self._known = False
+        self.read = 0  # How many observations the batches so far hold.
         self.skipped, self.bad_details = Tally(), Tally()
 
     def batches(self, file: io.BufferedReader) -> Iterator[Batch]:
@@ -67,27 +64,41 @@ class Importer:
             try:
                 self._take(record)
             except InvalidRecord as error:
-                self._note(Diagnostic.of(error, self._name, record.number or None))
+                self._note(Diagnostic.of(error, self.name, record.number or None))
             if not self._known and count >= _PATIENCE:
                 break
             for found in self._streams.pop(keep=BATCH_RECORDS):
                 self._observe(found)
             if len(self._batch) >= BATCH_RECORDS:
-                yield self._batch
-                self._batch = Batch()
+                yield self._hand_over()
         if count and not self._known:
             cause = f" ({self.skipped.first.message})" if self.skipped.first else ""
-            raise UserError(f"{self._name} is of no known kind{cause}. Accepted are {KINDS}.")
+            message = _(
+                "{file} is of no known kind{cause}. Accepted are OTLP traces and logs (a JSON "
+                "document, JSON lines, or length-prefixed protobuf) and responses of {providers} "
+                "(JSON, JSON lines, or server-sent events), in UTF-8, plain or gzipped."
+            )
+            raise UserError(message.format(file=self.name, cause=cause, providers=_(PROVIDERS)))
         for found in self._streams.pop():
             self._observe(found)
         for line in (tangled := sorted(self._streams.tangled)):
-            self._note(Diagnostic("interleaved", _INTERLEAVED, self._name, line))
-        yield self._batch
+            self._note(Diagnostic("interleaved", _INTERLEAVED, self.name, line))
+        yield self._hand_over()
         if tangled:
-            raise UserError(
-                f"{self._name}: {len(tangled):,} responses, from line {tangled[0]}, were left out: "
-                f"{_INTERLEAVED}. Save each in a file of its own. The rest was imported."
+            message = _(
+                "{file}: {n:,} responses, from line {line}, were left out: {cause}. "
+                "Save each in a file of its own. The rest was imported."
             )
+            raise UserError(
+                message.format(
+                    file=self.name, n=len(tangled), line=tangled[0], cause=_(_INTERLEAVED)
+                )
+            )
+
+    def _hand_over(self) -> Batch:
+        batch, self._batch = self._batch, Batch()
+        self.read += len(batch.observations)
+        return batch
 
     def _take(self, record: saved.Record) -> None:
         data = record.data
@@ -111,13 +122,13 @@ class Importer:
         export = read_export(data, encoding, Origin(), self._readers, signal)
         self._known = True
         for observation in export.batch.observations:
-            observation.path = self._name
+            observation.path = self.name
             if observation.file_key is None:  # A forwarded record has its own.
                 observation.line = line
         self._batch.observations += export.batch.observations
         for found in export.batch.diagnostics:
             message = f"{found.path}: {found.message}"
-            self._note(Diagnostic(found.code, message, self._name, line))
+            self._note(Diagnostic(found.code, message, self.name, line))
 
     def _take_chunk(self, line: int, data: bytes) -> None:
         value = decode(otlp_json.ANY, data)
@@ -146,14 +157,14 @@ class Importer:
             status=response.status,
             time_guessed=not response.created_ms,
             line=found.line,
-            path=self._name,
+            path=self.name,
             format="response",
             id_kind=RESPONSE_IDS if found.has_long_id else None,
         )
         side_calls = observe_side_calls(reply, response.side_calls)
         self._batch.observations += [observation.seal() for observation in (reply, *side_calls)]
         if response.bad_detail:
-            self._note(Diagnostic(BAD_DETAIL, response.bad_detail, self._name, found.line))
+            self._note(Diagnostic(BAD_DETAIL, response.bad_detail, self.name, found.line))
 
     def _note(self, diagnostic: Diagnostic) -> None:
         tally = self.bad_details if diagnostic.code == BAD_DETAIL else self.skipped

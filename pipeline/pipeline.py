@@ -39,21 +39,28 @@ class Pipeline:
     def take(self, batch: Batch, parts: Sequence[Part] = ()) -> int:
         """Store a batch, wholly or not at all. Returns the number of new observations."""
         with self.ledger.transaction():
-            return self._take(batch, parts)
+            return self._take(batch, parts).total()
 
-    def _take(self, batch: Batch, parts: Sequence[Part] = ()) -> int:
+    def take_imported(self, batch: Batch) -> Counter[str]:
+        """As `take`, but the number is by the path of each observation's file."""
+        with self.ledger.transaction():
+            return self._take(batch)
+
+    def _take(self, batch: Batch, parts: Sequence[Part] = ()) -> Counter[str]:
         self.unpublished = True
         self.ledger.save_progress(batch)
         windows.add(self.ledger, batch.windows)
         policy, seen_through = self.config.policy, self.ledger.last_arrival()
         stored, left = bulk_load(self.ledger, parts, policy) if parts else (Counter(), [])
         admitted = list(filter(policy.admits, left + batch.observations))
+        by_path = Counter({"": stored.total()})  # The parts are stored in bulk, as columns.
         for start in range(0, len(admitted), BATCH_RECORDS):
             new = ingest(self.ledger, admitted[start : start + BATCH_RECORDS], policy)
             stored.update([observation.source for observation in new])
+            by_path.update([observation.path or "" for observation in new])
         repositories.update(self.ledger, locate, seen_through)
         self.counts.update({("stored", source): count for source, count in stored.items()})
-        return stored.total()
+        return by_path
 
     def take_inbox(self) -> None:
         """Reconcile the exports that wait, by the settings as they are now."""

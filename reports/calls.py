@@ -68,6 +68,8 @@ class Call(msgspec.Struct, gc=False):
     tier: str | None
     inference_region: str | None
     web_searches: int | None
+    repository: str | None
+    branch: str | None
     cost_points: float | None
     uncached_points: float | None
     cache_read_points: float | None

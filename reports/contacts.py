@@ -14,6 +14,14 @@ SILENT_DAYS = 4
 RECENT_DAYS = 7
 
 
+class Sidecar(msgspec.Struct):
+    """What a user's sidecar said of itself. Those before 0.3.0 said neither of the two."""
+
+    machine: str | None
+    version: str | None
+    products: list[str] | None  # The coding agents that it forwards.
+
+
 class Contact(msgspec.Struct):
     """A user who has sent here. The counts are of recent calls that only telemetry reported."""
 
@@ -23,6 +31,7 @@ class Contact(msgspec.Struct):
     incomplete: bool  # The hub lacks records which the user's sidecar has sent.
     calls_without_counts: int
     calls_without_credits: int
+    sidecars: list[Sidecar] = []
 
 
 def is_shared(db: Connection) -> bool:
@@ -40,7 +49,7 @@ def contacts(db: Connection, preferences: Preferences, now: datetime) -> list[Co
     )
     return fetch(
         db,
-        f"""SELECT user_id AS "user", heard_at, heard_at < {quiet} AS silent, incomplete,
+        f"""SELECT user_id AS "user", heard_at, heard_at < {quiet} AS silent, incomplete, sidecars,
             coalesce(without_counts, 0) AS calls_without_counts,
             coalesce(without_credits, 0) AS calls_without_credits
         FROM contacts LEFT JOIN (

@@ -104,6 +104,10 @@ class Ledger:
         query = f"SELECT lookup FROM observations WHERE {within}"
         return {lookup for (lookup,) in self.db.execute(query).fetchall()}
 
+    def stored_among(self, lookups: Collection[int]) -> set[int]:
+        query = "SELECT lookup FROM observations SEMI JOIN batch ON lookup = wanted"
+        return rows.select_numbers(self.db, query, lookups)
+
     def add_observations(self, observations: Table, *, numbered: bool = True) -> None:
         """Store observations, under the next arrival numbers unless they are `numbered` already."""
         computed = {}
@@ -124,6 +128,12 @@ class Ledger:
 
     def drop_unused_folders(self, names: Collection[str]) -> None:
         folders.drop_unused_folders(self.db, names)
+
+    def drop_all_unused_folders(self) -> None:
+        folders.drop_all_unused(self.db)
+
+    def copy_folders(self, other: "Ledger", names: Collection[str]) -> None:
+        folders.copy_known(other.db, self.db, names)
 
     def touch_spans(self, spans: Collection[tuple[int, int]]) -> None:
         """Give a new version to the days from each first day to each last."""

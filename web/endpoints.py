@@ -34,7 +34,7 @@ Endpoint = Callable[[Connection, Parameters], Body]
 SESSIONS_A_PAGE = 25
 CALLS_A_PAGE = 100
 _CLAIMS_SHOWN = 20
-_FILTERS = ("product", "model", "project", "purpose", "tier", "user", "machine")
+_FILTERS = ("product", "model", "project", "branch", "purpose", "tier", "user", "machine")
 
 
 class NotFound(Exception):

@@ -25,7 +25,13 @@ from buddyledger.reports.windows import subscription_windows
 from buddyledger.web.bodies import Body, common_fields, in_local_time, starred, summary
 from buddyledger.web.parameters import Parameters, days_of
 
-_BREAKDOWNS = {"models": "model", "projects": "project", "products": "product", "tiers": "tier"}
+_BREAKDOWNS = {
+    "models": "model",
+    "projects": "project",
+    "products": "product",
+    "tiers": "tier",
+    "branches": "branch",
+}
 _LARGEST_GROUPS = Page(100)
 _BUDGETS_SHOWN = 10
 _CALENDAR_WEEKS = 52

@@ -4,6 +4,7 @@ Keep imports few: `statusline` loads this after every message.
 """
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 
 import platformdirs
@@ -21,3 +22,9 @@ def default_data_dir() -> str:
 
 def absolute(text: str, base: Path = Path()) -> str:
     return os.path.abspath(base / os.path.expanduser(text))
+
+
+def chosen_config(flags: Mapping[str, str]) -> Path:
+    """The settings file, without reading it."""
+    chosen = flags.get("config") or os.environ.get(f"{PREFIX}CONFIG")
+    return Path(absolute(chosen)) if chosen else default_config()

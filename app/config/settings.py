@@ -12,10 +12,12 @@ import msgspec
 from msgspec import Meta
 
 from buddyledger.app.config import locations, settings_file
-from buddyledger.app.config.attributes import USERS_HINT, check_attributes
+from buddyledger.app.config.attributes import check_attributes
 from buddyledger.app.config.locations import PREFIX
+from buddyledger.app.config.users import USERS_HINT, Entries, attribute_names, read_assignments
 from buddyledger.app.plugins.loading import all_clients
 from buddyledger.app.plugins.outlines import all_outlines, installed
+from buddyledger.internal.i18n import _
 from buddyledger.localsources.discovery import Place, find_places
 from buddyledger.localsources.roots import find_roots
 from buddyledger.model.errors import HARMLESS, UserError
@@ -23,12 +25,14 @@ from buddyledger.model.fields import MAX_LABEL
 from buddyledger.model.keys import key_of
 from buddyledger.model.policy import Policy
 from buddyledger.model.records import SOURCES, Source
+from buddyledger.model.users import UserAttributes
 from buddyledger.model.wire import USER_ATTRIBUTE
 from buddyledger.pipeline.config import Config
 from buddyledger.reports.budgets.setting import Budget, check_budgets
 from buddyledger.reports.query.selection import LABELS, Preferences
 from buddyledger.sdk.client import Client, Root
 from buddyledger.store import layout
+from buddyledger.store.withheld import Withheld, folder_names
 from buddyledger.usage.pricing.book import PriceBook
 from buddyledger.usage.pricing.prices import Price
 
@@ -115,8 +119,7 @@ class Settings(_Roots, frozen=True, forbid_unknown_fields=True, kw_only=True):
         tuple[str, ...], About("Resource attributes that become columns.", "names")
     ] = ("team",)
     users: Annotated[
-        dict[str, dict[str, str | int]],
-        About("Each user's team and other attributes, for all history.", "toml"),
+        dict[str, Entries], About("Each user's team and other attributes, with dates.", "toml")
     ] = msgspec.field(default_factory=dict)
     relay_user_attribute: Annotated[
         str, Meta(min_length=1), About("The resource attribute in which a relay names the user.")
@@ -135,6 +138,10 @@ class Settings(_Roots, frozen=True, forbid_unknown_fields=True, kw_only=True):
     forward_products: Annotated[
         tuple[str, ...], About("Coding agents to forward beside CodeBuddy and WorkBuddy.", "names")
     ] = ()
+    forward_exclude: Annotated[
+        tuple[str, ...], About("Folders whose calls never leave this machine.", "paths")
+    ] = ()
+    forward_branches: Annotated[bool, About("Whether Git branches leave this machine.")] = False
     forward_token: Annotated[str | None, About("The token to forward with.", "secret")] = None
     forward_ca: Annotated[
         str | None, About("PEM certificates to trust when forwarding.", "path")
@@ -177,10 +184,16 @@ class Settings(_Roots, frozen=True, forbid_unknown_fields=True, kw_only=True):
         return Policy(self.sources, frozenset(self.disabled_products), OWN_MODEL_PREFIXES)
 
     @property
-    def withheld_products(self) -> tuple[str, ...]:
-        """The products whose calls stay on this machine."""
+    def forwarded_products(self) -> tuple[str, ...]:
         named = self.forward_products
-        return tuple(n for n, product in PRODUCTS.items() if not (product.forwarded or n in named))
+        chosen = (n for n, product in PRODUCTS.items() if product.forwarded or n in named)
+        return tuple(name for name in chosen if name not in self.disabled_products)
+
+    @property
+    def withheld(self) -> Withheld:
+        products = tuple(name for name in PRODUCTS if name not in self.forwarded_products)
+        folders = folder_names(self.forward_exclude)
+        return Withheld(products, folders, tuple(PRODUCTS), not self.forward_branches)
 
     def retention_cutoff_ms(self) -> int | None:
         """The start of the time that `retention_days` keeps. It moves once an hour."""
@@ -189,8 +202,9 @@ class Settings(_Roots, frozen=True, forbid_unknown_fields=True, kw_only=True):
         return (int(time.time()) // 3600 - 24 * self.retention_days) * 3_600_000
 
     @property
-    def user_attributes(self) -> dict[str, dict[str, str]]:
-        return {u: {n: str(v) for n, v in own.items()} for u, own in sorted(self.users.items())}
+    def user_attributes(self) -> UserAttributes:
+        zone = self.preferences().zone
+        return {user: read_assignments(user, self.users[user], zone) for user in sorted(self.users)}
 
     @property
     def cost_currency(self) -> str:
@@ -265,10 +279,13 @@ def flag_of(name: str) -> str:
 
 def check_user_name(name: str) -> None:
     if not name.strip() or len(name) > MAX_LABEL or not name.isprintable():
-        raise UserError(f"A user's name is 1 to {MAX_LABEL} printable characters.")
+        raise UserError(
+            _("A user's name is 1 to {max_label} printable characters.").format(max_label=MAX_LABEL)
+        )
 
 
-def load(flags: Mapping[str, str]) -> Settings:
+def load(flags: Mapping[str, str], edited: Mapping[str, Any] | None = None) -> Settings:
+    """`edited` stands in for what the settings file holds, to check it before it is saved."""
     texts = {n: (PREFIX + n.upper(), t) for n in ABOUT if (t := os.environ.get(PREFIX + n.upper()))}
     texts |= {name: (flag_of(name), text) for name, text in flags.items()}
     values: dict[str, Any] = {}
@@ -276,17 +293,17 @@ def load(flags: Mapping[str, str]) -> Settings:
         values |= _checked({name: _from_text(name, text, origin)}, origin, Path())
     path = Path(values.get("config") or locations.default_config())
     settings_file.refuse_misnamed(path)
-    if "config" in values or path.exists():
-        in_file = settings_file.read_file(path)
+    if edited is not None or "config" in values or path.exists():
+        in_file = settings_file.read_file(path) if edited is None else dict(edited)
         settings_file.refuse_misplaced(path, in_file, ABOUT)
         values = _checked(in_file, str(path), path.parent) | values
     values["config"] = str(path)
     values.setdefault("data_dir", locations.default_data_dir())
     settings = Settings(**values)
     # What the map of users assigns is a column without being named twice.
-    assigned = (name for own in settings.users.values() for name in own)
+    assigned = attribute_names(settings.users)
     columns = tuple(dict.fromkeys((*settings.keep_attributes, *assigned)))
-    check_attributes(columns, settings.users)
+    check_attributes(columns, assigned)
     settings = msgspec.structs.replace(settings, keep_attributes=columns)
     _check_together(settings)
     return settings
@@ -296,6 +313,13 @@ def secrets_in_file(path: Path) -> list[str]:
     """The names of the secrets in a settings file, even those that a variable overrides."""
     values = settings_file.read_file(path)
     return [name for name, about in ABOUT.items() if about.kind == "secret" and values.get(name)]
+
+
+def value_for_file(name: str, text: str) -> object:
+    """A typed value as the settings file holds it: numbers as numbers, and paths from anywhere."""
+    given = _from_text(name, text, name) if name in ABOUT else text
+    typed = _checked({name: given}, name, Path()).get(name)
+    return given if ABOUT[name].kind == "toml" else msgspec.json.decode(msgspec.json.encode(typed))
 
 
 def _from_text(name: str, text: str, origin: str) -> object:
@@ -308,7 +332,9 @@ def _from_text(name: str, text: str, origin: str) -> object:
     try:
         return tomllib.loads(f"value = {text}")["value"]
     except (tomllib.TOMLDecodeError, RecursionError):
-        raise UserError(f"{origin} must be an inline TOML value, such as {{a = 'b'}}.") from None
+        raise UserError(
+            _("{origin} must be an inline TOML value, such as {{a = 'b'}}.").format(origin=origin)
+        ) from None
 
 
 def _checked(given: dict[str, Any], origin: str, base: Path) -> dict[str, Any]:
@@ -318,8 +344,15 @@ def _checked(given: dict[str, Any], origin: str, base: Path) -> dict[str, Any]:
     for name in given.keys() - ABOUT.keys():
         from difflib import get_close_matches
 
-        hint = "".join(f" Did you mean {n}?" for n in get_close_matches(name, ABOUT, 1))
-        raise UserError(f"{origin}: there is no setting {name!r}.{hint}")
+        hint = "".join(
+            " " + _("Did you mean {name}?").format(name=n)
+            for n in get_close_matches(name, ABOUT, 1)
+        )
+        raise UserError(
+            _("{origin}: there is no setting {name!r}.{hint}").format(
+                origin=origin, name=name, hint=hint
+            )
+        )
     try:
         typed = msgspec.convert(given, Settings, strict=False)
     except (msgspec.ValidationError, UnicodeError) as error:
@@ -341,7 +374,11 @@ def _checked(given: dict[str, Any], origin: str, base: Path) -> dict[str, Any]:
 
 def _currency(text: str, origin: str) -> str:
     if not re.fullmatch("[A-Za-z]{3}", text):
-        raise UserError(f"{origin}: currency is a code of three letters such as CNY, not {text!r}.")
+        raise UserError(
+            _("{origin}: currency is a code of three letters such as CNY, not {text!r}.").format(
+                origin=origin, text=text
+            )
+        )
     return text.upper()
 
 
@@ -349,31 +386,42 @@ def _path(text: str, origin: str, base: Path) -> str:
     # In double quotes TOML reads "D:\new\tools" as a line break and a tab.
     if not text or re.search("[\0-\x1f]", text):
         raise UserError(
-            f"{origin}: {text!r} is not a path. Write a Windows path in single quotes: 'D:\\new'."
+            _(
+                "{origin}: {text!r} is not a path. Write a Windows path in single quotes: "
+                "'D:\\new'."
+            ).format(origin=origin, text=text)
         )
     return locations.absolute(text, base)
 
 
 def _check_together(settings: Settings) -> None:
     if settings.currency == "USD" and settings.currency_rate not in (None, 1):
-        raise UserError("currency_rate needs a currency other than USD, such as CNY.")
+        raise UserError(_("currency_rate needs a currency other than USD, such as CNY."))
     for price in settings.prices:
         if price.currency not in ("USD", settings.cost_currency):
             raise UserError(
-                f"The price of {price.model} is in {price.currency}. Set currency and "
-                "currency_rate to that currency, or give the price in USD."
+                _(
+                    "The price of {model} is in {currency}. Set currency and currency_rate "
+                    "to that currency, or give the price in USD."
+                ).format(model=price.model, currency=price.currency)
             )
     if settings.cost_currency != settings.currency and any(b.money for b in settings.budgets):
         raise UserError(
-            f"A budget in money needs currency_rate: the number of {settings.currency} for one USD."
+            _(
+                "A budget in money needs currency_rate: the number of {currency} for one USD."
+            ).format(currency=settings.currency)
         )
     for setting in ("disabled_products", "forward_products"):
         for name in getattr(settings, setting):
             if name not in PRODUCTS and installed().is_complete:
-                raise UserError(f"{setting}: {name!r} is none of {', '.join(PRODUCTS)}.")
+                raise UserError(
+                    _("{setting}: {name!r} is none of {names}.").format(
+                        setting=setting, name=name, names=", ".join(PRODUCTS)
+                    )
+                )
     if settings.local_port in (settings.http_port, settings.grpc_port):
-        raise UserError("local_port must differ from http_port and grpc_port.")
+        raise UserError(_("local_port must differ from http_port and grpc_port."))
     if bool(settings.tls_cert) != bool(settings.tls_key):
-        raise UserError("TLS needs both tls_cert and tls_key.")
+        raise UserError(_("TLS needs both tls_cert and tls_key."))
     check_budgets(settings.budgets, [*LABELS, *settings.keep_attributes])
-    settings.preferences().zone  # noqa: B018
+    settings.user_attributes  # noqa: B018  This checks the map of users and the time zone.

@@ -13,7 +13,8 @@ from buddyledger.app.setup.plans import Plan
 from buddyledger.app.setup.status_command import lost_program
 from buddyledger.app.sidecar import address
 from buddyledger.app.sidecar.tokens import last_local_refusal
-from buddyledger.internal.i18n import _
+from buddyledger.internal.i18n import _, from_english
+from buddyledger.internal.text import joined
 from buddyledger.model.errors import UserError
 from buddyledger.reports import Connection, health
 from buddyledger.sdk.client import Client
@@ -42,7 +43,12 @@ def examine_clients(db: Connection, settings: Settings) -> Iterator[Finding]:
             yield from _examine_status_line(settings, client)
             diagnosis = _diagnose(settings, client)
         except UserError as error:
-            diagnosis = _Diagnosis(f"{error} Then run `buddyledger setup {client.name}`.")
+            diagnosis = _Diagnosis(
+                joined(
+                    from_english(str(error)),
+                    _("Then run `buddyledger setup {name}`.").format(name=client.name),
+                )
+            )
         # A refused export is not read, so it may have been any client's. Once another's has
         # arrived, only a client whose files are ahead of its exports is still suspected.
         is_behind = (saved or 0) > (exported or 0) + _SLACK_SECONDS
@@ -57,10 +63,14 @@ def _refusal(client: Client, refused: float, *, is_set_up: bool) -> Finding:
     """A client that is not set up may have stopped exporting, and then nothing would clear this."""
     return Finding(
         "problem" if is_set_up else "note",
-        f"{installed.title(client)}: no telemetry has arrived since {_clock(refused)}, when the "
-        "sidecar refused an export from this machine for lack of a valid token.",
-        "Give the client's exporter a sending token, or see docs/tokens.md for when none is "
-        "needed. This clears when the client's next call arrives.",
+        _(
+            "{title}: no telemetry has arrived since {time}, when the sidecar refused an "
+            "export from this machine for lack of a valid token."
+        ).format(title=installed.title(client), time=_clock(refused)),
+        _(
+            "Give the client's exporter a sending token, or see docs/tokens.md for when "
+            "none is needed. This clears when the client's next call arrives."
+        ),
     )
 
 
@@ -74,20 +84,34 @@ def _finding(
 ) -> Finding:
     title = installed.title(client)
     if diagnosis.fault:
-        return Finding("problem", f"{title}: {diagnosis.fault}", diagnosis.remedy)
+        return Finding(
+            "problem",
+            _("{title}: {fault}").format(title=title, fault=diagnosis.fault),
+            diagnosis.remedy,
+        )
     if exported and not is_behind and is_running:
-        message = f"{title}: its telemetry arrives. The last call was at {_clock(exported)}."
+        message = _("{title}: its telemetry arrives. The last call was at {time}.").format(
+            title=title, time=_clock(exported)
+        )
         return Finding("ok", message)
-    state = "no telemetry has arrived" + (f" since {_clock(exported)}." if exported else ".")
-    missed = client.needs_telemetry and f" Without it, these are missed: {client.needs_telemetry}."
-    return Finding("note", f"{title}: {state}{missed}", diagnosis.remedy)
+    state = _("{title}: no telemetry has arrived.").format(title=title)
+    if exported:
+        state = _("{title}: no telemetry has arrived since {time}.").format(
+            title=title, time=_clock(exported)
+        )
+    lacking = _(client.needs_telemetry)
+    missed = lacking and _("Without it, these are missed: {lacking}.").format(lacking=lacking)
+    return Finding("note", joined(state, missed), diagnosis.remedy)
 
 
 def _diagnose(settings: Settings, client: Client) -> _Diagnosis:
-    run = f"Run `buddyledger setup {client.name}`"
+    run = _("Run `buddyledger setup {name}`.").format(name=client.name)
     changes = client.settings_file.changes if client.settings_file else ()
     change = next((change for change in changes if change.name == TELEMETRY), None)
-    in_shell = f"{run}, and start it from a shell that has the line which that prints."
+    in_shell = _(
+        "Run `buddyledger setup {name}`, and start it from a shell that has the line which "
+        "that prints."
+    ).format(name=client.name)
     if change is None:
         return _Diagnosis(in_shell, is_set_up=installed.takes_plain_env(client))
     running = address.running_url(settings.folder)
@@ -97,21 +121,25 @@ def _diagnose(settings: Settings, client: Client) -> _Diagnosis:
     try:
         plan.make(change, url)
     except Declined as reason:
-        advice = advice_on(reason, client, plan)
+        advice, cause = advice_on(reason, client, plan), from_english(str(reason))
         if isinstance(reason, ManagedExport) and plan.former_urls:
-            return _Diagnosis(advice, fault=f"{reason}.")
-        return _Diagnosis(f"Its settings are left alone: {reason}. {advice}".strip())
+            return _Diagnosis(advice, fault=_("{cause}.").format(cause=cause))
+        return _Diagnosis(
+            joined(_("Its settings are left alone: {cause}.").format(cause=cause), advice)
+        )
     if client.shell_telemetry:  # Its file does not say where it exports to.
-        remedy = f"{_(client.caution)} {in_shell}".lstrip() if plan.differences() else in_shell
+        remedy = joined(_(client.caution), in_shell) if plan.differences() else in_shell
         return _Diagnosis(remedy, is_set_up=not plan.differences())
     if not plan.differences():
         is_own, is_named = url == running, url == plan.endpoint
         return _diagnose_destination(client, url, is_own=is_own, is_named=is_named)
     for left in {*plan.former_urls} - {url}:
         if any(str(difference.old).startswith(left) for difference in plan.differences()):
-            fault = f"it exports to {left}, but the sidecar is at {url}."
-            return _Diagnosis(f"{run}.", fault=fault)
-    return _Diagnosis(f"{run}.")
+            fault = _("it exports to {left}, but the sidecar is at {url}.").format(
+                left=left, url=url
+            )
+            return _Diagnosis(run, fault=fault)
+    return _Diagnosis(run)
 
 
 def _diagnose_destination(client: Client, url: str, *, is_own: bool, is_named: bool) -> _Diagnosis:
@@ -119,24 +147,33 @@ def _diagnose_destination(client: Client, url: str, *, is_own: bool, is_named: b
     setup = f"buddyledger setup {client.name}"
     if not (is_own or address.is_taken(url)):
         return _Diagnosis(
-            f"Run `buddyledger setup` to start the sidecar, or `{setup} --undo`.",
-            fault=f"it exports to {url}, where nothing listens.",
+            _("Run `buddyledger setup` to start the sidecar, or `{setup} --undo`.").format(
+                setup=setup
+            ),
+            fault=_("it exports to {url}, where nothing listens.").format(url=url),
         )
     if not (is_own or is_named):
         return _Diagnosis(
-            "Stop that program, or run `buddyledger setup --http-port PORT` with a free port. If "
-            f"it is your Collector or your sidecar in a container, run `{setup} --endpoint {url}`.",
-            fault=f"it exports to {url}, where another program listens.",
+            _(
+                "Stop that program, or run `buddyledger setup --http-port PORT` with a free "
+                "port. If it is your Collector or your sidecar in a container, run "
+                "`{setup} --endpoint {url}`."
+            ).format(setup=setup, url=url),
+            fault=_("it exports to {url}, where another program listens.").format(url=url),
         )
-    return _Diagnosis("It is set up. Start a new session.", is_set_up=True)
+    return _Diagnosis(_("It is set up. Start a new session."), is_set_up=True)
 
 
 def _examine_status_line(settings: Settings, client: Client) -> Iterator[Finding]:
     if client.settings_file:
         plan = Plan(settings, client, installed.settings_path(client))
         if program := lost_program(plan.value(STATUS_COMMAND)):
-            message = f"{installed.title(client)}: its status line runs {program}, which is gone."
-            yield Finding("problem", message, f"Run `buddyledger setup {client.name}`.")
+            message = _("{title}: its status line runs {program}, which is gone.").format(
+                title=installed.title(client), program=program
+            )
+            yield Finding(
+                "problem", message, _("Run `buddyledger setup {name}`.").format(name=client.name)
+            )
 
 
 def _clock(seconds: float) -> str:

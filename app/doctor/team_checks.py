@@ -1,10 +1,12 @@
 """What `doctor` says about forwarding, and on a hub about its users."""
 
 from collections.abc import Iterator
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from buddyledger.app.config.settings import Settings
 from buddyledger.app.doctor.findings import Finding
+from buddyledger.app.forwarding_words import describe_outgoing, describe_sidecar
+from buddyledger.app.sidecar.forwarding import fixed_at_start
 from buddyledger.app.sidecar.tokens import Token, Tokens
 from buddyledger.app.writer.requests import Reply
 from buddyledger.internal.i18n import _, ngettext
@@ -12,8 +14,15 @@ from buddyledger.internal.text import joined
 from buddyledger.reports import Connection
 from buddyledger.reports.contacts import RECENT_DAYS, SILENT_DAYS, Contact, contacts
 
+_EXPIRY_NOTICE_DAYS = 14
 
-def examine_forwarding(reply: Reply, url: str) -> Iterator[Finding]:
+
+def examine_outgoing(db: Connection, settings: Settings) -> Iterator[Finding]:
+    if settings.forward:
+        yield Finding("ok", _("What leaves this machine:"), details=describe_outgoing(db, settings))
+
+
+def examine_forwarding(reply: Reply, url: str, settings: Settings) -> Iterator[Finding]:
     number = reply.waiting_calls or 0
     waiting = ngettext(
         "{n:,} call waits to go to {url}.", "{n:,} calls wait to go to {url}.", number
@@ -21,13 +30,16 @@ def examine_forwarding(reply: Reply, url: str) -> Iterator[Finding]:
     if reply.sidecar is None:
         remedy = _("Run `buddyledger service install`, or `buddyledger serve`.")
         yield Finding("problem", joined(_("Only a running sidecar forwards."), waiting), remedy)
-    elif reply.sidecar.forwarding_to != url:
+    elif changed := dict(fixed_at_start(settings).items() - reply.sidecar.forwarding.items()):
         remedy = _("Restart it, as `buddyledger service install` does.")
-        yield Finding(
-            "problem", joined(_("The sidecar started with other settings."), waiting), remedy
-        )
+        message = _("The sidecar started with other settings: {names}.")
+        named = message.format(names=", ".join(sorted(changed)))
+        yield Finding("problem", joined(named, waiting), remedy)
     elif reply.sidecar.forwarding_fails:
-        remedy = _("Mend the cause above. After a change of forward_token, restart the sidecar.")
+        remedy = _(
+            "Mend the cause above. A private authority needs forward_ca. After a change of that "
+            "or of forward_token, restart the sidecar."
+        )
         yield Finding("problem", waiting, remedy)
     else:
         yield Finding(
@@ -44,12 +56,19 @@ def findings_about(
     heard: list[Contact], tokens: list[Token], settings: Settings
 ) -> Iterator[Finding]:
     senders = [token for token in tokens if token.action == "send"]
-    live = {token.user for token in senders if not token.revoked}
+    live = {token.user for token in senders if token.is_valid}
     revoked = {token.user for token in senders} - live
 
     def last_contact(row: Contact) -> str:
         when = row.heard_at.replace(tzinfo=UTC).astimezone(settings.preferences().zone)
-        return f"{row.user}: {when:%Y-%m-%d %H:%M}" + _(" (revoked)") * (row.user in revoked)
+        line = f"{row.user}: {when:%Y-%m-%d %H:%M}" + _(" (revoked)") * (row.user in revoked)
+        return "; ".join([line, *map(describe_sidecar, row.sidecars)])
+
+    soon = f"{datetime.now(UTC) + timedelta(_EXPIRY_NOTICE_DAYS):%Y-%m-%d}"
+    ending = (t for t in tokens if t.is_valid and t.expires and t.expires < soon)
+    if lines := [f"{token.user} ({token.id}): {token.expires}" for token in ending]:
+        remedy = _("Make new ones with `buddyledger token create`.")
+        yield Finding("note", _("These tokens expire soon:"), remedy, lines)
 
     if lines := [last_contact(row) for row in heard if not row.silent]:
         yield Finding(

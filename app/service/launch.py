@@ -10,6 +10,7 @@ from buddyledger.app.config.settings import ABOUT, ROOT_KINDS, Settings, load
 from buddyledger.app.service.files import Launch
 from buddyledger.app.sidecar import forwarding, lake, telemetry
 from buddyledger.app.sidecar.gate import Gate, tls_context
+from buddyledger.internal.i18n import _
 from buddyledger.model.errors import UserError
 
 _CLIENT_FOLDERS = [name for kind in ROOT_KINDS.values() for name in kind.variables]
@@ -33,9 +34,13 @@ def plan_launch(settings: Settings, flags: Mapping[str, str]) -> Launch:
     for name in _CLIENT_FOLDERS:
         if folder := os.environ.get(name):
             variables[name] = os.path.abspath(os.path.expanduser(folder))
-    for name, text in {"The path of Python": sys.executable, **variables}.items():
+    for name, text in {_("The path of Python"): sys.executable, **variables}.items():
         if _NOT_TEXT.search(text):
-            raise UserError(f"{name} holds a line break or another character that is not text.")
+            raise UserError(
+                _("{name} holds a line break or another character that is not text.").format(
+                    name=name
+                )
+            )
     return Launch(sys.executable, variables)
 
 
@@ -58,6 +63,8 @@ def _refuse_secrets_outside_the_file(settings: Settings, flags: Mapping[str, str
     for name in secrets:
         if getattr(as_the_service_sees_them, name) != getattr(settings, name):
             raise UserError(
-                f"{PREFIX}{name.upper()} is a secret, which a service's description must not "
-                f"hold. Put {name} in {settings.config}, readable by you alone."
+                _(
+                    "{variable} is a secret, which a service's description must not hold. "
+                    "Put {name} in {config}, readable by you alone."
+                ).format(variable=PREFIX + name.upper(), name=name, config=settings.config)
             )

@@ -92,8 +92,11 @@ class Document:
             _("{key} cannot be edited safely in {path}.").format(key=".".join(keys), path=self.path)
         )
 
-    def save(self) -> None:
-        """Write the text. A symbolic link stays, and the file behind it is written."""
+    def save(self, *, private: bool = False) -> None:
+        """Write the text. A symbolic link stays, and the file behind it is written.
+
+        With `private`, only its owner may read the file afterwards.
+        """
         self._check_unchanged()
         target = Path(os.path.realpath(self.path))
         data = (self._bom + self.text.replace("\n", self._newline)).encode()
@@ -101,6 +104,8 @@ class Document:
             target.parent.mkdir(parents=True, exist_ok=True)
             replace_file(target, data, suffix=_DRAFT_SUFFIX)
             return
+        if private:
+            target.chmod(target.stat().st_mode & stat.S_IRWXU)
         old = target.stat()
         if not (old.st_mode & stat.S_IWUSR and os.access(target, os.W_OK)):
             raise UserError(_("{path} is read-only.").format(path=self.path))

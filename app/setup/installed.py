@@ -6,6 +6,7 @@ from pathlib import Path
 
 from buddyledger.app.config.settings import Settings
 from buddyledger.app.plugins.loading import all_clients
+from buddyledger.internal.i18n import _
 from buddyledger.model.errors import UserError
 from buddyledger.sdk.client import Client
 
@@ -35,7 +36,9 @@ def named(name: str) -> Client:
         if name.lower() in (client.name, *_commands(client)):
             return client
     names = ", ".join(str(client.name) for client in exporting_clients())
-    raise UserError(f"There is no client {name!r}. Choose from {names}.")
+    raise UserError(
+        _("There is no client {name!r}. Choose from {names}.").format(name=name, names=names)
+    )
 
 
 def settings_path(client: Client) -> Path:

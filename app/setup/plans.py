@@ -14,6 +14,7 @@ from buddyledger.app.setup.documents import ABSENT, Document
 from buddyledger.app.setup.journal import Edit, Record, Splice
 from buddyledger.app.setup.status_command import is_status_command, status_command
 from buddyledger.app.sidecar import address
+from buddyledger.internal.i18n import _
 from buddyledger.model.errors import UserError
 from buddyledger.sdk.client import Client
 from buddyledger.sdk.setup import STATUS_COMMAND, TELEMETRY, Change, Keys, Situation, value_at
@@ -83,7 +84,11 @@ class Plan:
                 yield parent, {}
             elif not isinstance(found, dict):
                 where = f"{'.'.join(parent)} in {self._document.path}"
-                raise UserError(f"{where} should hold settings by name, but is a single value.")
+                raise UserError(
+                    _("{where} should hold settings by name, but is a single value.").format(
+                        where=where
+                    )
+                )
         if not _same(self._document.get(keys), value):
             yield keys, value
 

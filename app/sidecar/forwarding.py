@@ -1,5 +1,6 @@
 """From the settings to a forwarder."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -13,7 +14,7 @@ from buddyledger.exporter.otlp.queues import Route
 from buddyledger.internal.i18n import _
 from buddyledger.internal.text import joined
 from buddyledger.model.errors import UserError
-from buddyledger.model.keys import lookup_of
+from buddyledger.model.keys import key_of, lookup_of
 from buddyledger.model.policy import Policy
 from buddyledger.model.records import Call
 from buddyledger.model.wire import MAX_ATTRIBUTES_TEXT
@@ -28,7 +29,9 @@ if TYPE_CHECKING:
 _MAX_ADDED_TEXT = MAX_ATTRIBUTES_TEXT // 2
 
 
-def create(settings: Settings, shared: SharedLedger) -> "Forwarder | None":
+def create(current: Callable[[], Settings], shared: SharedLedger) -> "Forwarder | None":
+    """What is withheld follows the `current` settings. The rest is fixed at the start."""
+    settings = current()
     destination = destination_of(settings)
     if destination is None:
         return None
@@ -38,8 +41,14 @@ def create(settings: Settings, shared: SharedLedger) -> "Forwarder | None":
     labels = OutgoingLabels(settings.user or None, settings.attributes, settings.user_attributes)
     route, machine = Route(settings.forward_mode, destination.url), machine_id(settings.folder)
     return Forwarder(
-        destination, route, machine, labels, shared.use, settings.withheld_products, restrict
+        destination, route, machine, labels, shared.use, lambda: current().withheld, restrict
     )
+
+
+def fixed_at_start(settings: Settings) -> dict[str, str]:
+    """A hash of each setting that a running forwarder does not follow."""
+    names = ("forward", "forward_protocol", "forward_mode", "forward_token", "forward_ca")
+    return {name: key_of(getattr(settings, name)) for name in (*names, "user", "attributes")}
 
 
 def route_of(settings: Settings) -> Route | None:

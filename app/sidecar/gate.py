@@ -11,6 +11,7 @@ from buddyledger.app.config.settings import Settings
 from buddyledger.app.sidecar.accounts import is_other_account, is_own_account
 from buddyledger.app.sidecar.tokens import Action, Token, Tokens, is_local_only, trusts_own_account
 from buddyledger.internal.addresses import is_loopback
+from buddyledger.internal.i18n import _
 from buddyledger.model.errors import UserError
 from buddyledger.receiver.exports import Origin, Relay
 from buddyledger.receiver.http import peer_of
@@ -68,16 +69,22 @@ class Gate:
         if self._local_only:
             return
         faults = []
-        if all(token.revoked for token in self._tokens.all()):
-            where = "behind a proxy" if settings.behind_tls_proxy else f"on {settings.host}"
+        if not any(token.is_valid for token in self._tokens.all()):
+            where = _("on {host}").format(host=settings.host)
+            where = _("behind a proxy") if settings.behind_tls_proxy else where
             faults.append(
-                f"Listening {where} would let anyone in. Make a token first: "
-                "`buddyledger token create --user NAME`."
+                _(
+                    "Listening {where} would let anyone in. Make a token first: "
+                    "`buddyledger token create --user NAME`."
+                ).format(where=where)
             )
         if not (settings.tls_cert or settings.behind_tls_proxy):
             faults.append(
-                f"Tokens would reach {settings.host} in clear text. Set tls_cert and tls_key, or "
-                "behind_tls_proxy = true if only a proxy that ends TLS can reach these ports."
+                _(
+                    "Tokens would reach {host} in clear text. Set tls_cert and tls_key, or "
+                    "behind_tls_proxy = true if only a proxy that ends TLS can reach these "
+                    "ports."
+                ).format(host=settings.host)
             )
         if faults:
             raise UserError("\n".join(faults))
@@ -103,7 +110,7 @@ class Gate:
 
     def senders(self) -> tuple[str, ...]:
         """The users who hold a valid token to send."""
-        valid = (token for token in self._tokens.all() if not token.revoked)
+        valid = (token for token in self._tokens.all() if token.is_valid)
         return tuple(sorted({token.user for token in valid if token.action == "send"}))
 
     def obstacle(self) -> str | None:
@@ -189,8 +196,10 @@ def tls_context(settings: Settings) -> ssl.SSLContext | None:
         context.load_cert_chain(settings.tls_cert, settings.tls_key, password="")
     except OSError:
         raise UserError(
-            f"{settings.tls_cert} and {settings.tls_key} are not a readable PEM certificate and "
-            "its unencrypted key."
+            _(
+                "{tls_cert} and {tls_key} are not a readable PEM certificate and its "
+                "unencrypted key."
+            ).format(tls_cert=settings.tls_cert, tls_key=settings.tls_key)
         ) from None
     return context
 

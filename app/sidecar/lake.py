@@ -28,7 +28,7 @@ def create(settings: Settings, shared: SharedLedger) -> Job | None:
         str(settings.published),
         hub,
         settings.keep_attributes,
-        withheld_products=settings.withheld_products,
+        withheld=settings.withheld,
     )
     return Publisher(request, settings.lake_interval)
 

@@ -21,6 +21,7 @@ from buddyledger.app.sidecar.worker import Worker
 from buddyledger.app.writer.data_folder import prepare_folder
 from buddyledger.app.writer.requests import SidecarStatus
 from buddyledger.internal.addresses import host_and_port
+from buddyledger.internal.i18n import N_
 from buddyledger.internal.instruments import Gauge
 from buddyledger.internal.locks import Lock
 from buddyledger.model.errors import UserError
@@ -70,7 +71,7 @@ class Sidecar:
                 readers,
                 policy=lambda: self._worker.settings.policy,
             )
-            self._forwarder = forwarder = forwarding.create(settings, shared)
+            self._forwarder = forwarder = forwarding.create(lambda: self._worker.settings, shared)
             self._instruments = instruments.create(service, self._intake, self._worker, forwarder)
             metrics = telemetry.create(settings, self._instruments, self._intake)
             self._jobs = [job for job in (metrics, forwarder, lake.create(settings, shared)) if job]
@@ -104,7 +105,7 @@ class Sidecar:
         folder = self._settings.folder
         only, writer = Lock(folder / layout.SIDECAR_LOCK), Lock(folder / layout.WRITER_LOCK)
         if not only.acquire():
-            raise UserError(f"A sidecar is already running on {folder}.")
+            raise UserError(N_("A sidecar is already running on {folder}.").format(folder=folder))
         stack.callback(only.release)
         while not writer.acquire(0.2):  # A command is writing, and will soon be done.
             await asyncio.sleep(0.01)
@@ -166,12 +167,14 @@ class Sidecar:
             if shared.has_lost_folder:
                 stopped.cancel()
                 raise UserError(
-                    f"The data folder {self._settings.folder} was deleted or moved, so the sidecar "
-                    "has stopped. Start it again to use what is there now, or a new store."
+                    N_(
+                        "The data folder {folder} was deleted or moved, so the sidecar has "
+                        "stopped. Start it again to use what is there now, or a new store."
+                    ).format(folder=self._settings.folder)
                 )
             if not self._worker.is_alive():
                 stopped.cancel()
-                raise UserError("The sidecar's writer failed. Nothing acknowledged is lost.")
+                raise UserError(N_("The sidecar's writer failed. Nothing acknowledged is lost."))
         log.info("Stopping.")
 
     def _open_reader(self) -> Connection:
@@ -200,7 +203,7 @@ class Sidecar:
             self.url,
             self._worker.settings.counting(),
             list(filter(None, troubles)),
-            forwarder.url if forwarder else None,
+            forwarding.fixed_at_start(self._settings),
             bool(forwarder and forwarder.is_failing),
             worker.settings.retention_days,
         )

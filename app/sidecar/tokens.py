@@ -78,6 +78,11 @@ class Token(msgspec.Struct):
     created: str
     sha256: str  # The secret is random and long, so a slow hash would add nothing.
     revoked: str | None = None
+    expires: str | None = None
+
+    @property
+    def is_valid(self) -> bool:
+        return not self.revoked and not (self.expires and self.expires <= _now())
 
     @property
     def action(self) -> Action:
@@ -103,7 +108,7 @@ class Tokens:
         elif scheme.lower() != "bearer":
             return None
         token = self._by_hash().get(_hash(secret.strip()))
-        return token if token and not token.revoked else None
+        return token if token and token.is_valid else None
 
     def are_needed_to(self, action: Action) -> bool:
         """Whether this machine's other accounts need a token. Revoked tokens count too.
@@ -113,20 +118,27 @@ class Tokens:
         """
         return any(action == "read" or token.action == "send" for token in self.all())
 
-    def create(self, scope: Scope, user: str) -> tuple[Token, str]:
+    def create(self, scope: Scope, user: str, expires: datetime | None = None) -> tuple[Token, str]:
         secret = f"bl_{secrets.token_urlsafe(32)}"
         token = Token(secrets.token_hex(4), scope, user, _now(), _hash(secret))
+        token.expires = _as_text(expires) if expires else None
         self._change(lambda tokens: tokens.append(token))
         return token, secret
 
-    def revoke(self, token_id: str) -> None:
+    def revoke(self, name: str, *, is_user: bool = False) -> list[Token]:
+        """Revoke the token with this id, or else all those of the user with this name."""
+        chosen: list[Token] = []
+
         def mark(tokens: list[Token]) -> None:
-            token = next((token for token in tokens if token.id == token_id), None)
-            if token is None:
-                raise UserError(_("No token has that id. `buddyledger token list` shows the ids."))
-            token.revoked = token.revoked or _now()
+            by_id = [token for token in tokens if token.id == name and not is_user]
+            chosen.extend(by_id or [token for token in tokens if token.user == name])
+            if not chosen:
+                raise UserError(_("No token has that id or user. See `buddyledger token list`."))
+            for token in chosen:
+                token.revoked = token.revoked or _now()
 
         self._change(mark)
+        return chosen
 
     def _change(self, edit: Callable[[list[Token]], None]) -> None:
         prepare_folder(self._folder)
@@ -156,4 +168,9 @@ def _hash(secret: str) -> str:
 
 
 def _now() -> str:
-    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return _as_text(datetime.now(UTC))
+
+
+def _as_text(moment: datetime) -> str:
+    """In UTC, so that texts compare as their times do."""
+    return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

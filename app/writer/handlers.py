@@ -7,16 +7,17 @@ import duckdb
 
 from buddyledger.app.writer import requests
 from buddyledger.app.writer.requests import CHOSEN_FILE, Reply, Request
-from buddyledger.exporter.otlp.backlog import waiting_calls
 from buddyledger.internal.i18n import N_
 from buddyledger.localsources.discovery import Listing
 from buddyledger.pipeline import rebuilding
+from buddyledger.pipeline.merging import merge_store
 from buddyledger.pipeline.pipeline import Pipeline
 from buddyledger.store import erasing, retention
 from buddyledger.store.backup import export_tables
 from buddyledger.store.engine import first_line
 from buddyledger.store.staging import staged
 from buddyledger.store.tables import forget_queue, outbox
+from buddyledger.store.tables.backlog import count_waiting
 
 
 def erase_now(pipeline: Pipeline) -> bool:
@@ -57,14 +58,19 @@ def carry_out(
             for reply.progress in pipeline.scan(roots, listing):
                 yield reply
         case requests.Take(batch):
-            reply.progress.observations = pipeline.take(batch)
+            reply.new_by_path = pipeline.take_imported(batch)
         case requests.Rebuild():
             reply.changes = pipeline.changes
         case requests.Resend():
             with ledger.transaction():
                 ledger.set_fact(outbox.RESEND, "asked")
         case requests.CountWaiting(route, withheld):
-            reply.waiting_calls = waiting_calls(ledger, route, config.policy.excluding(withheld))
+            reply.waiting_calls = count_waiting(ledger, route.unsent_sql(ledger.facts()), withheld)
+        case requests.Merge(name):
+            for new in merge_store(pipeline, staged(config.folder, name)):
+                reply.progress.observations += new
+                reply.steps += 1
+                yield reply
         case requests.ConfirmRetention(days):
             retention.confirm(ledger, config.folder, days)
             erasing.hurry(ledger)

@@ -11,6 +11,7 @@ from buddyledger.model.records import Batch
 from buddyledger.pipeline.progress import Progress
 from buddyledger.sdk.client import Root
 from buddyledger.store.tables.changes import Changes
+from buddyledger.store.withheld import Withheld
 
 CHOSEN_FILE = "chosen.jsonl"
 
@@ -47,7 +48,13 @@ class CountWaiting(_Tagged):
     """Count the calls that have not been forwarded over a route."""
 
     route: Route
-    withheld_products: tuple[str, ...]
+    withheld: Withheld
+
+
+class Merge(_Tagged):
+    """Store another ledger's records."""
+
+    staged: str  # The staging folder that holds that ledger, in the current format.
 
 
 class Forget(_Tagged):
@@ -73,6 +80,7 @@ Request = (
     | Rebuild
     | Resend
     | CountWaiting
+    | Merge
     | Forget
     | ForgetAll
     | ConfirmRetention
@@ -84,7 +92,7 @@ class SidecarStatus(msgspec.Struct):
     url: str
     counting: str  # Its `Settings.counting()`.
     trouble: list[str] = []
-    forwarding_to: str | None = None
+    forwarding: dict[str, str] = {}  # Hashes of the settings that its forwarder started with.
     forwarding_fails: bool = False
     retention_days: int | None = None  # Its setting.
 
@@ -98,6 +106,7 @@ class Reply(msgspec.Struct):
     error: str | None = None
     queued: bool = False  # The ledger has the calls to forget, so they go whatever happens next.
     changes: Changes | None = None  # Of a `Rebuild`.
+    new_by_path: dict[str, int] = {}  # Of a `Take`: how many observations were new.
     waiting_calls: int | None = None  # Of a `CountWaiting`.
     confirmed_days: int | None = None  # The retention that is confirmed for the store.
     last_export_ms: int | None = None

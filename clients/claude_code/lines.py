@@ -33,6 +33,7 @@ class Line(msgspec.Struct, rename="camel", gc=False):
     type: Any = None
     subtype: Any = None
     uuid: Any = None
+    parent_uuid: Any = None
     timestamp: Any = None
     cwd: Any = None
     git_branch: Any = None

@@ -50,6 +50,8 @@ class _State(msgspec.Struct, omit_defaults=True):
     original_turn_id: str | None = None  # A fork gives the lines that it copies a new one.
     asked_at: str | None = None
     compacted_at: str | None = None
+    # A file that has lost its first lines may be a fork's, whose totals hold its parent's.
+    is_whole: bool | None = None
     is_warm_up: bool = False
     is_forked_agent: bool = False  # It opens with a copy of the reply that launched it.
     reply: Reply | None = None
@@ -79,6 +81,8 @@ class _Reader:
         line, state = decode(lines.LINE, text), self._state
         if state.first_folder is None and line.cwd:
             state.first_folder = read_first_folder(line.cwd, self._reading, "subagents")
+        if state.is_whole is None and (line.uuid or line.message):
+            state.is_whole = not line.parent_uuid
         if line.type == "assistant":
             message = line.message
             if type(message) is Message and message.usage and message.model != _NOTICE:
@@ -90,7 +94,7 @@ class _Reader:
             state.totals.note_compaction(state.compacted_at)
         elif line.type == "fork-context-ref":
             state.is_forked_agent = True
-        elif line.type == "cost-state":
+        elif line.type == "cost-state" and state.is_whole:
             self._take_total(text)
 
     def _take_total(self, text: bytes) -> None:

@@ -9,11 +9,12 @@ import duckdb
 
 from buddyledger.exporter.lake import views
 from buddyledger.exporter.lake.connection import EMPTY, Location, attached
+from buddyledger.internal.i18n import N_, _
 from buddyledger.model.errors import UserError
 from buddyledger.store.engine import Connection, first_line, literal
 from buddyledger.store.published.views import call_views
 
-_OUTDATED = (
+_OUTDATED = N_(
     "The lake is that of an older buddyledger, and lacks a column that this needs. "
     "Upgrade a hub, and try again once it has written to the lake."
 )
@@ -58,7 +59,7 @@ def _advising_upgrade(is_outdated: bool) -> Iterator[None]:
     except duckdb.BinderException as error:
         if not is_outdated:
             raise
-        raise UserError(f"{_OUTDATED} ({first_line(error)})") from None
+        raise UserError(f"{_(_OUTDATED)} ({first_line(error)})") from None
 
 
 class _Guarded:
@@ -83,5 +84,5 @@ def _check_node(node: dict[str, Any]) -> dict[str, Any]:
     if node.get("type") == "TABLE_FUNCTION":
         name = node["function"].get("function_name", "")
         if name.lower() not in _HARMLESS:
-            raise UserError(f"A query on the lake cannot call {name}().")
+            raise UserError(_("A query on the lake cannot call {name}().").format(name=name))
     return node

@@ -16,6 +16,7 @@ from buddyledger.exporter.lake.connection import Location, attached
 from buddyledger.exporter.lake.sync import sync
 from buddyledger.model.errors import UserError
 from buddyledger.store.engine import literal
+from buddyledger.store.withheld import Withheld
 
 MEMORY_MB = 768
 
@@ -26,7 +27,7 @@ class RoundRequest(msgspec.Struct, frozen=True):
     hub: str
     attributes: tuple[str, ...]
     upkeep: bool = True
-    withheld_products: tuple[str, ...] = ()
+    withheld: Withheld = Withheld()
 
 
 class Outcome(msgspec.Struct, frozen=True):
@@ -39,9 +40,7 @@ def run(request: RoundRequest) -> Outcome:
     try:
         with attached(request.location, writing=True, memory_mb=MEMORY_MB) as db:
             db.execute(f"SET temp_directory = {literal(published.with_name('lake-spill'))}")
-            complete = sync(
-                db, published, request.hub, request.attributes, request.withheld_products
-            )
+            complete = sync(db, published, request.hub, request.attributes, request.withheld)
             if request.upkeep:
                 upkeep.tidy_if_due(db, request.hub)
     except (UserError, OSError) as error:

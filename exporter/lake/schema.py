@@ -5,6 +5,7 @@ for a conflict.
 """
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from buddyledger.exporter.lake import views
 from buddyledger.exporter.model_names import without_folders
@@ -44,10 +45,21 @@ def models_named_by_path(db: Connection, file: str) -> dict[str, str | None]:
     return {name: short for (name,) in names if (short := without_folders(name)) != name}
 
 
-def fingerprinted(file: str, renamed_models: Mapping[str, str | None] = {}) -> str:
+class Shared(NamedTuple):
+    """SQL conditions over the published calls."""
+
+    goes: str
+    hides_branch: str
+
+
+def fingerprinted(
+    file: str, renamed_models: Mapping[str, str | None] = {}, shared: Shared | None = None
+) -> str:
     """A published file's calls, each with a number that changes whenever any column does."""
     # Projects of one name are published with their parent folders, which stay on the machine.
     replaced = ["split_part(project, '/', -1) AS project"]
+    if shared:
+        replaced.append(f"if({shared.hides_branch}, NULL, branch) AS branch")
     if cases := " ".join(
         f"WHEN {literal(name)} THEN nullif({literal(short or '')}, '')"
         for name, short in renamed_models.items()
@@ -59,6 +71,7 @@ def fingerprinted(file: str, renamed_models: Mapping[str, str | None] = {}) -> s
         SELECT COLUMNS(lambda name: name NOT IN ({literals(views.LOCAL_COLUMNS)})) FROM (
             SELECT * REPLACE ({", ".join(replaced)})
             FROM read_parquet({literal(file)}, hive_partitioning = false)
+            WHERE {shared.goes if shared else "true"}
         )
     )"""
     return f"SELECT *, (hash(*COLUMNS(*)) >> 1)::BIGINT AS fingerprint FROM {calls}"

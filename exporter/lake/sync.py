@@ -14,6 +14,7 @@ from buddyledger.model.keys import key_of
 from buddyledger.store.engine import Connection, literal, literals
 from buddyledger.store.published import periods
 from buddyledger.store.published.manifest import FORGOTTEN, Manifest
+from buddyledger.store.withheld import Withheld
 
 # A round starts no part after this long, so that filling in the past does not hold up today.
 ROUND_SECONDS = 120
@@ -36,16 +37,14 @@ def sync(
     published: Path,
     hub: str,
     attributes: tuple[str, ...],
-    withheld: tuple[str, ...] = (),
+    withheld: Withheld,
 ) -> bool:
     """Returns whether the lake now holds all that was published when it began.
 
-    Calls of the `withheld` products stay behind if they were made on the hub's own machine.
+    What is `withheld` stays behind only if it is from the hub's own machine.
     """
-    shared = "true"
-    if withheld:
-        own = f"machine IS NOT DISTINCT FROM {literal(hub)}"
-        shared = f"NOT ({own} AND product IN ({literals(withheld)}))"
+    own = f"machine IS NOT DISTINCT FROM {literal(hub)}"
+    shared = schema.Shared(f"NOT ({own} AND {withheld.stays()})", f"{own} AND {withheld.branches}")
     deadline = time.monotonic() + ROUND_SECONDS
     manifest = Manifest.read(published)
     schema.prepare(db, hub, _pattern(published, manifest.tables["calls"][0]), attributes)
@@ -94,14 +93,14 @@ def _sync_calls(
     hub: str,
     period: str,
     file: str,
-    shared: str,
+    shared: schema.Shared,
     observations: list[str],
     forgotten: list[str],
 ) -> None:
     start, end = periods.bounds(period)
     within = f"started_at >= '{start}' AND started_at < '{end}'"
     renamed_models = schema.models_named_by_path(db, file)
-    calls = f"FROM ({schema.fingerprinted(file, renamed_models)}) WHERE {shared}"
+    calls = schema.fingerprinted(file, renamed_models, shared)
     db.execute(f"""
         CREATE OR REPLACE TEMP TABLE differences AS
         SELECT fingerprint, coalesce(published.started_at, held.started_at) AS started_at,

@@ -12,7 +12,7 @@ from buddyledger.store.published import publish
 from buddyledger.store.published.views import call_views
 
 # These columns of the published calls stay on the machine. In the lake's views they are NULL.
-LOCAL_COLUMNS = {"folder": "VARCHAR", "tools": "VARCHAR"}
+LOCAL_COLUMNS = dict.fromkeys(("folder", "repository", "tools"), "VARCHAR")
 # The views' version, which rises with the published format. Raise the 1 when the SQL here changes.
 VERSION = 1 + publish.FORMAT
 

@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 
 import duckdb
@@ -25,6 +25,7 @@ from buddyledger.exporter.otlp.queues import (
 )
 from buddyledger.exporter.otlp.result import ExportResult
 from buddyledger.exporter.otlp.spans import (
+    VERSION,
     OutgoingLabels,
     call_span,
     heartbeat_span,
@@ -37,6 +38,7 @@ from buddyledger.model.records import Call
 from buddyledger.store.engine import first_line
 from buddyledger.store.ledger import FORGETTING, REBUILDING, Ledger
 from buddyledger.store.tables import outbox, repositories
+from buddyledger.store.withheld import Withheld
 
 log = logging.getLogger(__name__)
 
@@ -56,11 +58,11 @@ class Forwarder:
         machine: str,
         labels: OutgoingLabels,
         use_ledger: Callable[[], AbstractContextManager[Ledger]],
-        withheld_products: Collection[str],
+        withheld: Callable[[], Withheld],
         restrict: Restrict,
     ) -> None:
         self.url, self._mode, self._labels = route.url, route.mode, labels
-        self._use_ledger, self._withheld_products = use_ledger, withheld_products
+        self._use_ledger, self._withheld = use_ledger, withheld
         self._route, self._machine = route, machine
         self._queue: Queue = (
             CallQueue(route.number, restrict) if route.mode == "calls" else ObservationQueue()
@@ -151,20 +153,24 @@ class Forwarder:
 
     def _step(self) -> ExportResult | None:
         """Send one delivery, or a heartbeat. Returns None if there was nothing to send."""
+        withheld = self._withheld()
+        needs_calls = self._mode == "calls" or withheld.folders
         with self._use_ledger() as ledger:
             self._obey_resend(ledger)
             # One snapshot, so that a rebuild cannot begin between the facts and the calls.
             with ledger.transaction():
                 facts = ledger.facts()
-                if FORGETTING in facts or (REBUILDING in facts and self._mode == "calls"):
+                if FORGETTING in facts or (REBUILDING in facts and needs_calls):
                     return None
                 rules, *words = facts["policy"].split()
-                policy = Policy.from_words(words).excluding(self._withheld_products)
-                head = Head(ledger.last_arrival(), rules, policy)
+                policy = Policy.from_words(words).excluding(withheld.products)
+                head = Head(ledger.last_arrival(), rules, policy, withheld)
                 self._bookmark = self._route.bookmark(facts)
                 delivery = self._queue.peek(ledger, head, self._bookmark, self._batch_records)
                 if delivery and delivery.records:
                     repositories.name_projects(ledger, delivery.records)
+                    for record in delivery.records if withheld.branches else ():
+                        record.branch = None
         self.backlog = head.arrival - self._bookmark.arrival
         if delivery is None:
             self._behind_since = None
@@ -205,10 +211,10 @@ class Forwarder:
         return result
 
     def _stretch(self, through: int) -> Stretch:
-        done = self._bookmark
-        return Stretch(
-            done.stream, self._machine, done.told, through, through <= done.repeat_through
-        )
+        done, withheld = self._bookmark, self._withheld()
+        products = ",".join(name for name in withheld.agents if name not in withheld.products)
+        covered = done.told, through, through <= done.repeat_through
+        return Stretch(done.stream, self._machine, *covered, version=VERSION, products=products)
 
     def _send(self, delivery: Delivery) -> ExportResult:
         labels, stretch = self._labels, self._stretch(delivery.bookmark.arrival)

@@ -14,7 +14,9 @@ from buddyledger.model.policy import Policy
 from buddyledger.model.records import Call, Observation
 from buddyledger.store.ledger import Ledger
 from buddyledger.store.tables import outbox
+from buddyledger.store.tables.backlog import kept_among
 from buddyledger.store.tables.outbox import Horizon
+from buddyledger.store.withheld import BRANCHES, Withheld
 
 # A permission prompt can hold back a call's transcript line for about this long.
 SETTLE_MS = 600_000
@@ -62,6 +64,12 @@ class Route(NamedTuple):
     def bookmark(self, facts: dict[str, str]) -> Bookmark:
         return msgspec.json.decode(facts.get(self.fact, "{}"), type=Bookmark)
 
+    def unsent_sql(self, facts: dict[str, str]) -> str:
+        """The condition for a call that is new or changed since it last went."""
+        if self.mode == "calls":
+            return outbox.unsent_sql(self.number)
+        return outbox.changed_sql(self.bookmark(facts).arrival)
+
     def keep(self, ledger: Ledger, bookmark: Bookmark) -> None:
         """Call this within a transaction."""
         ledger.set_fact(self.fact, msgspec.json.encode(bookmark).decode())
@@ -73,6 +81,7 @@ class Head(NamedTuple):
     arrival: int
     rules: str  # The version of the rules of reconciliation.
     policy: Policy  # What may go. It changes without a restart.
+    withheld: Withheld = Withheld()  # Its products are left out of `policy` too.
 
 
 class Delivery(msgspec.Struct):
@@ -95,35 +104,61 @@ class Queue(Protocol):
         """Forget what is held in memory, and go on from the bookmark."""
 
 
+class _Settling:
+    """Says which records have been in the store, and which calls over, for long enough."""
+
+    def __init__(self, clock: Callable[[], float]) -> None:
+        self._clock = clock
+        self._arrivals: deque[tuple[float, int]] = deque()  # When each was first seen as the last.
+        self._quiet_arrival = 0
+
+    def horizon(self, last: int) -> Horizon:
+        now, seen = self._clock(), self._arrivals
+        if last != (seen[-1][1] if seen else self._quiet_arrival):
+            seen.append((now, last))
+        # A clock that was set back must not hold everything up.
+        while seen and abs(now - seen[0][0]) >= QUIET_SECONDS:
+            self._quiet_arrival = seen.popleft()[1]
+        return Horizon(self._quiet_arrival, int(now * 1000) - SETTLE_MS)
+
+
 class ObservationQueue:
     """A new or changed observation gets the next number, and a hub ignores a repeat."""
 
+    def __init__(self, clock: Callable[[], float] = time.time) -> None:
+        self._settling = _Settling(clock)
+
     def peek(self, ledger: Ledger, head: Head, bookmark: Bookmark, count: int) -> Delivery | None:
-        policy = head.policy
-        if bookmark.passed_over - policy.obstacles():
+        policy, withheld, settled = head.policy, head.withheld, self._settling.horizon(head.arrival)
+        if bookmark.passed_over - policy.obstacles() - withheld.obstacles():
             return Delivery([], Bookmark())
         if not bookmark.stream:
-            # 0.1.0's bookmark has none. Whether the hub holds what lies before it will show.
+            # Whether the hub holds what lies before a bookmark without a stream will show.
             stream = secrets.token_hex(8)
             return Delivery([], replace(bookmark, stream=stream, told=bookmark.arrival))
         if head.arrival <= bookmark.arrival:
             return None
         if bookmark.arrival < bookmark.repeat_through:
             count = min(count, bookmark.repeat_through - bookmark.arrival)
-        found = ledger.observations_after(
-            bookmark.arrival, min(count, head.arrival - bookmark.arrival)
-        )
-        passed_over = bookmark.passed_over | {
-            policy.obstacle(o) for o in found if not policy.admits(o)
-        }
-        return Delivery(
-            [o for o in found if policy.admits(o)],
-            replace(
-                bookmark,
-                arrival=min(bookmark.arrival + count, head.arrival),
-                passed_over=passed_over,
-            ),
-        )
+        through = min(bookmark.arrival + count, head.arrival)
+        found = ledger.observations_after(bookmark.arrival, through - bookmark.arrival)
+        kept = kept_among(ledger, [lookup_of(o.call_key) for o in found], withheld)
+        due, obstacles = [], set(bookmark.passed_over)
+        for o in found:
+            lookup = lookup_of(o.call_key)
+            if not policy.admits(o):
+                obstacles.add(policy.obstacle(o))
+            elif lookup in kept.unplaced and _may_learn_folder(o, settled):
+                through = o.arrival - 1
+                break
+            elif lookup in kept.unplaced or lookup in kept.excluded:
+                obstacles |= withheld.folder_obstacles()
+            else:
+                due.append(o)
+        if withheld.branches and any(o.branch for o in due):
+            obstacles.add(BRANCHES)
+        reached = replace(bookmark, arrival=through, passed_over=frozenset(obstacles))
+        return Delivery(due, reached) if through > bookmark.arrival else None
 
     def remove(self, ledger: Ledger, delivery: Delivery) -> None:
         pass
@@ -132,15 +167,19 @@ class ObservationQueue:
         pass
 
 
+def _may_learn_folder(o: Observation, settled: Horizon) -> bool:
+    """Telemetry often comes before the file that names its folder."""
+    is_recent = 0 < o.observed_at - settled.ended_ms < 2 * SETTLE_MS
+    return is_recent or o.arrival > settled.arrival
+
+
 class CallQueue:
     """Each round sends the calls that have settled since the last round and were not sent yet."""
 
     def __init__(
         self, route: int, restrict: Restrict, clock: Callable[[], float] = time.time
     ) -> None:
-        self._route, self._restrict, self._clock = route, restrict, clock
-        self._arrivals: deque[tuple[float, int]] = deque()  # When each was first seen as the last.
-        self._quiet_arrival = 0
+        self._route, self._restrict, self._settling = route, restrict, _Settling(clock)
         self.restart()
 
     def restart(self) -> None:
@@ -149,19 +188,23 @@ class CallQueue:
         self._after: Call | None = None
 
     def peek(self, ledger: Ledger, head: Head, bookmark: Bookmark, count: int) -> Delivery | None:
-        policy = " ".join((head.rules, *head.policy.words()))
+        policy = " ".join((head.rules, *head.policy.words(), *sorted(head.withheld.obstacles())))
         if policy != bookmark.policy:
             # Other rules make other calls without any new arrival.
             self.restart()
             return Delivery([], replace(bookmark, arrival=0, ended_ms=0, policy=policy))
-        done, settled = Horizon(bookmark.arrival, bookmark.ended_ms), self._settled(head.arrival)
+        done = Horizon(bookmark.arrival, bookmark.ended_ms)
+        settled = self._settling.horizon(head.arrival)
         if self._goal is None:
             if settled.arrival < done.arrival or not self._is_worth_a_round(settled):
                 return None
             self._goal = settled
         goal = self._goal
         if calls := outbox.calls_between(ledger, done, goal, self._after, count):
-            due = self._restrict(ledger, calls, head.policy)
+            kept = kept_among(ledger, [lookup_of(c.call_key) for c in calls], head.withheld)
+            staying = kept.excluded | kept.unplaced
+            free = [call for call in calls if lookup_of(call.call_key) not in staying]
+            due = self._restrict(ledger, free, head.policy)
             return Delivery(outbox.unsent(ledger, self._route, due), bookmark, due, calls[-1])
         changed = self._after is not None or goal.arrival != done.arrival
         self._checked, self._goal, self._after = goal, None, None
@@ -178,12 +221,3 @@ class CallQueue:
         if last is None or last.arrival != settled.arrival:
             return True
         return abs(settled.ended_ms - last.ended_ms) >= _RECHECK_MS
-
-    def _settled(self, last: int) -> Horizon:
-        now, seen = self._clock(), self._arrivals
-        if last != (seen[-1][1] if seen else self._quiet_arrival):
-            seen.append((now, last))
-        # A clock that was set back must not hold everything up.
-        while seen and abs(now - seen[0][0]) >= QUIET_SECONDS:
-            self._quiet_arrival = seen.popleft()[1]
-        return Horizon(self._quiet_arrival, int(now * 1000) - SETTLE_MS)

@@ -18,13 +18,15 @@ from buddyledger.model import wire
 from buddyledger.model.continuity import HEARTBEAT_SPAN, Stretch
 from buddyledger.model.keys import span_ids
 from buddyledger.model.records import Call, Observation
+from buddyledger.model.users import UserAttributes, assigned_at
 
 R = TypeVar("R", Observation, Call)
 _NS_PER_MS = 1_000_000
-_SCOPE = InstrumentationScope("buddyledger", version("buddyledger"))
+VERSION = version("buddyledger")
+_SCOPE = InstrumentationScope("buddyledger", VERSION)
 _OWN_LABELS = (
     *("call_id", "grain", "status", "sources", "credits", "tier", "region", "searches"),
-    *("host_app", "project", "turn_id", "purpose", "machine"),
+    *("host_app", "project", "branch", "turn_id", "purpose", "machine"),
 )
 # The conventions require a provider, which they define as the API that the client speaks. A call
 # that states none gets its product's, or else the product's own name.
@@ -46,11 +48,12 @@ class OutgoingLabels(NamedTuple):
 
     user: str | None
     attributes: Mapping[str, str]
-    users: Mapping[str, Mapping[str, str]] = {}
+    users: UserAttributes
 
     def apply(self, record: R) -> R:
         attributes = {**self.attributes, **msgspec.json.decode(record.attributes or "{}")}
-        attributes |= self.users.get(record.user_id or self.user or "", {})
+        at_ms = record.started_at if isinstance(record, Call) else record.observed_at
+        attributes |= assigned_at(self.users.get(record.user_id or self.user or "", ()), at_ms)
         return msgspec.structs.replace(
             record,
             user_id=record.user_id or self.user,

@@ -9,7 +9,8 @@ from buddyledger.internal.i18n import _
 from buddyledger.model.errors import UserError
 from buddyledger.model.fields import EARLIEST_MS
 
-_RELATIVE = re.compile(r"(\d{1,5}) ?(h|d|w|小时|天|周)")
+_HOURS = {"h": 1, "d": 24, "w": 168, "小时": 1, "天": 24, "周": 168}
+_RELATIVE = re.compile(rf"(\d{{1,5}}) ?({'|'.join(_HOURS)})")
 _NAMED = re.compile(r"(?:(this|last)[ _-]?)?(week|month|cycle)")
 RANGE_NAMES = (
     *("today", "yesterday", "week", "month", "cycle"),
@@ -64,6 +65,12 @@ def _system_zone(moment: datetime) -> timezone | None:
     return timezone(nearest.utcoffset() or timedelta())
 
 
+def read_length(text: str) -> timedelta | None:
+    """A length such as `12h`, `7d` or `2w`."""
+    match = _RELATIVE.fullmatch(text)
+    return timedelta(hours=int(match[1]) * _HOURS[match[2]]) if match else None
+
+
 def read_bound(
     text: str, zone: tzinfo | None, now: datetime, *, end: bool, cycle_day: int = 1
 ) -> datetime:
@@ -72,11 +79,9 @@ def read_bound(
     try:
         if days_of_it := named_range(text, today, cycle_day):
             return midnight(days_of_it[end], zone)
-        if match := _RELATIVE.fullmatch(text):
-            if match[2] in ("h", "小时"):
-                return now - timedelta(hours=int(match[1]))
-            days = int(match[1]) * (7 if match[2] in ("w", "周") else 1)
-            return midnight(today - timedelta(days - 1), zone)
+        if (length := read_length(text)) is not None:
+            in_hours = text.endswith(("h", "小时"))
+            return now - length if in_hours else midnight(today - length + timedelta(1), zone)
         if re.fullmatch(r"\d{4}-\d\d", text):
             first = date.fromisoformat(f"{text}-01")
             return midnight(_month_day(first, end, 1), zone)

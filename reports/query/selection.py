@@ -5,6 +5,7 @@ from datetime import UTC, datetime, tzinfo
 
 import msgspec
 
+from buddyledger.internal.i18n import _
 from buddyledger.model.errors import HARMLESS, UserError
 from buddyledger.reports.budgets.setting import Budget
 from buddyledger.reports.query import periods, tool_shares
@@ -22,6 +23,7 @@ LABELS = {
     "turn": "turn_id",
     "project": "project",
     "folder": "folder",
+    "branch": "branch",
     "model": "model",
     "product": "product",
     "purpose": "purpose",
@@ -91,7 +93,9 @@ class Selection(msgspec.Struct, frozen=True):
         start = periods.read_bound(since, zone, now, end=False, cycle_day=day) if since else None
         end = periods.read_bound(until, zone, now, end=True, cycle_day=day) if until else None
         if start and end and start >= end:
-            raise UserError(f"The range from {since} to {until} is empty.")
+            raise UserError(
+                _("The range from {since} to {until} is empty.").format(since=since, until=until)
+            )
         horizon = periods.read_bound("today", zone, now, end=True)
         selection = cls(
             preferences,
@@ -106,7 +110,11 @@ class Selection(msgspec.Struct, frozen=True):
     def check(self, dimensions: Sequence[str]) -> None:
         known = self.preferences.dimensions
         if unknown := [name for name in dimensions if name not in known]:
-            raise UserError(f"Calls have no {unknown[0]!r}. Choose from: {', '.join(known)}.")
+            raise UserError(
+                _("Calls have no {name!r}. Choose from: {names}.").format(
+                    name=unknown[0], names=", ".join(known)
+                )
+            )
 
     def where(self) -> str:
         terms = ["true"]

@@ -12,7 +12,7 @@ _DETAILS = {
     "time_guessed": "BOOLEAN DEFAULT false",
     **dict.fromkeys(("tier", "region"), "VARCHAR"),
     "searches": "BIGINT",
-    **dict.fromkeys(("repository", "branch"), "VARCHAR"),
+    "branch": "VARCHAR",
 }
 _NEW_COLUMNS = {
     "observations": _DETAILS | {"unowned": "BOOLEAN DEFAULT false"},

@@ -18,7 +18,7 @@ _KEPT = """
     reasoning_tokens, output_audio_tokens, accepted_prediction_tokens, rejected_prediction_tokens,
     credits, grain, sources, "match", conflict, claimed_tokens, call_key, generation_key, counted,
     thread_id, folder, tools, paired_keys, left_out,
-    c.tier, c.region AS inference_region, searches AS web_searches
+    c.tier, c.region AS inference_region, searches AS web_searches, repository, branch
 """
 # Tokens times USD per million tokens is points. `usage.pricing.costs` has the same in Python.
 # A rate may lack a price for audio or searches. A call with those joins no rate, and is unpriced.

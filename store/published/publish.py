@@ -18,15 +18,17 @@ import duckdb
 import msgspec
 
 from buddyledger.internal.files import make_durable, replace_file
+from buddyledger.internal.i18n import N_
 from buddyledger.model.errors import UserError
 from buddyledger.model.fields import DAY_MS
 from buddyledger.model.keys import key_of
+from buddyledger.model.users import UserAttributes
 from buddyledger.store.engine import first_line, literal
 from buddyledger.store.ledger import Ledger
 from buddyledger.store.published import costs, periods
 from buddyledger.store.published.manifest import FORGOTTEN, MANIFEST, Manifest, PublishedFile
 from buddyledger.store.published.threads import THREAD_VIEWS
-from buddyledger.store.published.users import UserAttributes, with_user_attributes
+from buddyledger.store.published.users import with_user_attributes
 from buddyledger.store.published.views import TABLES, views_sql
 from buddyledger.store.tables import contacts, folders, sessions, tombstones, windows
 from buddyledger.usage.pricing.rates import Pricing
@@ -65,9 +67,8 @@ def publish(
     try:
         _publish(ledger, folder, pricing, attributes, users or {}, anew)
     except (OSError, duckdb.OperationalError) as error:
-        raise NotPublished(
-            f"The files in {folder} cannot be written: {first_line(error)}"
-        ) from None
+        message = N_("The files in {folder} cannot be written: {cause}")
+        raise NotPublished(message.format(folder=folder, cause=first_line(error))) from None
 
 
 def _publish(
@@ -130,7 +131,7 @@ def _parts(ledger: Ledger, basis: str, users: UserAttributes) -> dict[str, _Part
         start, end = days[0][0] * DAY_MS, (days[-1][0] + 1) * DAY_MS - 1
         within = f"BETWEEN epoch_ms({start}) AND epoch_ms({end})"
         calls = f"started_at {within}"
-        placed = sessions.placed_calls(days[0][0], days[-1][0], folders.projects_sql(names))
+        placed = sessions.placed_calls(folders.projects_sql(names), days[0][0], days[-1][0])
         priced = costs.priced_calls(with_user_attributes(placed, users))
         parts[f"calls-{period}"] = _Part("calls", key_of(FORMAT, basis, days, names), priced, calls)
         parts[f"observations-{period}"] = _Part(

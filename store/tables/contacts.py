@@ -20,13 +20,16 @@ _Held = list[tuple[int, int]]
 WRITING = threading.Lock()
 # A machine's latest stream stands for it: a resend begins a new one.
 PUBLISHED = """
-    SELECT user_id, epoch_ms(heard_ms) AS heard_at, EXISTS (
+    SELECT user_id, epoch_ms(heard_ms) AS heard_at, incomplete IS TRUE AS incomplete,
+        coalesce(sidecars, []) AS sidecars
+    FROM contacts LEFT JOIN (
+        SELECT user_id, bool_or(json_array_length(held) > 1) AS incomplete,
+            list(struct_pack(machine, version, products := regexp_extract_all(products, '[^,]+'))
+                ORDER BY machine) AS sidecars
         FROM (
-            SELECT user_id, arg_max(json_array_length(held), number) AS stretches
-            FROM streams GROUP BY user_id, machine
-        ) AS latest WHERE latest.user_id = contacts.user_id AND stretches > 1
-    ) AS incomplete
-    FROM contacts ORDER BY user_id
+            FROM streams QUALIFY number = max(number) OVER (PARTITION BY user_id, machine)
+        ) GROUP BY user_id
+    ) USING (user_id) ORDER BY user_id
 """
 
 
@@ -66,10 +69,12 @@ def _note_users(ledger: Ledger, users: set[str], now_ms: int) -> None:
 
 def _note_stretch(ledger: Ledger, stretch: Stretch, user: str | None, now_ms: int) -> Gap | None:
     lookup = lookup_of(stretch.id)  # Not by token, so that a new one makes nothing go again.
-    query = f"SELECT held, user_id, heard_ms FROM streams WHERE lookup = {lookup}"
+    query = (
+        f"SELECT held, user_id, heard_ms, version, products FROM streams WHERE lookup = {lookup}"
+    )
     found = ledger.db.execute(query).fetchall()
-    text, known_user, heard_ms = found[0] if found else ("[[0,0]]", None, 0)
-    user = user or known_user
+    text, known_user, heard_ms, *known = found[0] if found else ("[[0,0]]", None, 0)
+    user, about = user or known_user, [stretch.version, stretch.products]
     before = msgspec.json.decode(text, type=_Held)
     held = _joined([*before, (stretch.after, stretch.through)])
     if not found:
@@ -78,11 +83,14 @@ def _note_stretch(ledger: Ledger, stretch: Stretch, user: str | None, now_ms: in
             INSERT INTO streams (lookup, number)
             SELECT {lookup}, coalesce(max(number), 0) + 1 FROM streams
         """)
-    if (held, user) != (before, known_user) or abs(now_ms - heard_ms) > DAY_MS:
+    if (held, user, about) != (before, known_user, known) or abs(now_ms - heard_ms) > DAY_MS:
+        name, version, products = (
+            "NULL" if one is None else literal(one) for one in (user, *about)
+        )
         ledger.db.execute(f"""
             UPDATE streams SET held = '{msgspec.json.encode(held).decode()}', heard_ms = {now_ms},
-                user_id = {"NULL" if user is None else literal(user)},
-                machine = {literal(stretch.machine)}
+                user_id = {name}, machine = {literal(stretch.machine)}, version = {version},
+                products = {products}
             WHERE lookup = {lookup}
         """)
     whole = held[0][1]

@@ -15,7 +15,8 @@ from buddyledger.store.engine import Connection, literal
 
 # A folder's `repository` is empty if it has none, and NULL until that has been looked for.
 _PROJECTS = f"""
-    SELECT folder, coalesce(nullif(repository, ''), folder) AS top,
+    SELECT folder, nullif(repository, '') AS repository,
+        coalesce(nullif(repository, ''), folder) AS top,
         if(repository != '', left(split_part(repository, '/', -1), {MAX_LABEL}), project) AS project
     FROM folders
 """
@@ -24,6 +25,15 @@ _PROJECTS = f"""
 def note_folders(db: Connection, observations: Sequence[Observation]) -> None:
     if seen := {o.folder: o.project for o in observations if o.folder and o.project}:
         with rows.as_table(db, {"folder": list(seen), "project": list(seen.values())}):
+            db.execute("INSERT INTO folders BY NAME FROM batch ANTI JOIN folders USING (folder)")
+
+
+def copy_known(source: Connection, db: Connection, folders: Collection[str]) -> None:
+    """Take these folders' repositories from another store, since they may not be on this disk."""
+    names = ("folder", "project", "repository")
+    known = source.execute(f"SELECT {', '.join(names)} FROM folders WHERE repository != ''")
+    if found := [row for row in known.fetchall() if row[0] in folders]:
+        with rows.as_table(db, rows.transposed(names, found)):
             db.execute("INSERT INTO folders BY NAME FROM batch ANTI JOIN folders USING (folder)")
 
 
@@ -71,6 +81,6 @@ def distinct_names(db: Connection) -> dict[str, str]:
 def projects_sql(names: dict[str, str]) -> str:
     """Each `folder` with its `project` as it is published, given the `distinct_names`."""
     listed = ", ".join(f"({literal(top)}, {literal(name)})" for top, name in names.items())
-    return f"""SELECT folder, coalesce(name, project) AS project FROM ({_PROJECTS})
+    return f"""SELECT folder, repository, coalesce(name, project) AS project FROM ({_PROJECTS})
         LEFT JOIN (VALUES {listed or "(NULL::VARCHAR, NULL::VARCHAR)"}) AS named(top, name)
         USING (top)"""

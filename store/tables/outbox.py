@@ -1,12 +1,12 @@
 """Which calls have gone to a back end that would count a repeat twice."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from buddyledger.model.keys import lookup_of
 from buddyledger.model.records import Call
 from buddyledger.store import rows
-from buddyledger.store.engine import literal, literals
+from buddyledger.store.engine import literal
 from buddyledger.store.ledger import Ledger
 
 # The fact that asks the forwarder to send everything again. It removes the fact when it begins.
@@ -49,22 +49,15 @@ def unsent(ledger: Ledger, route: int, calls: Sequence[Call]) -> list[Call]:
     ]
 
 
-def count_unsent(ledger: Ledger, route: int, withheld_products: Collection[str]) -> int:
+def unsent_sql(route: int) -> str:
+    """The condition for a call that has not gone over a route."""
     sent = f"SELECT lookup FROM forwarded WHERE route = {route}"
-    return _count_calls(
-        ledger, f"('0x' || call_id[:15])::BIGINT NOT IN ({sent})", withheld_products
-    )
+    return f"('0x' || call_id[:15])::BIGINT NOT IN ({sent})"
 
 
-def count_changed_after(ledger: Ledger, arrival: int, withheld_products: Collection[str]) -> int:
-    later = f"SELECT lookup FROM observations WHERE arrival > {arrival}"
-    return _count_calls(ledger, f"lookup IN ({later})", withheld_products)
-
-
-def _count_calls(ledger: Ledger, condition: str, withheld_products: Collection[str]) -> int:
-    withheld = f"list_contains([{literals(withheld_products)}]::VARCHAR[], product)"
-    query = f"SELECT count(*) FROM calls WHERE counted AND NOT {withheld} AND {condition}"
-    return int(ledger.db.execute(query).fetchall()[0][0])
+def changed_sql(arrival: int) -> str:
+    """The condition for a call that has a record after this arrival."""
+    return f"lookup IN (SELECT lookup FROM observations WHERE arrival > {arrival})"
 
 
 def mark_sent(ledger: Ledger, route: int, calls: Sequence[Call]) -> None:
@@ -99,6 +92,15 @@ def mark_lost(ledger: Ledger, route: int, keys: Sequence[str]) -> None:
                 ANTI JOIN observations ON observations.lookup = wanted
                 ANTI JOIN (FROM forwarded WHERE route = {route}) AS gone ON gone.lookup = wanted
             """)
+
+
+def copy_marks(source: Ledger, ledger: Ledger) -> None:
+    """A call that another store has sent is not sent again once it is imported."""
+    source.db.execute("SELECT route, lookup, alone FROM forwarded")
+    while found := source.db.fetchmany(100_000):
+        with rows.as_table(ledger.db, rows.transposed(("route", "lookup", "alone"), found)):
+            new = "FROM batch ANTI JOIN forwarded USING (route, lookup)"
+            ledger.db.execute(f"INSERT INTO forwarded BY NAME {new}")
 
 
 def start_again(ledger: Ledger, route: int) -> None:

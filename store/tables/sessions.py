@@ -73,14 +73,16 @@ def _summary(own: list[Observation]) -> _Session:
     return min(times) // DAY_MS - 1, max(times) // DAY_MS + 1, (at, project, folder)
 
 
-def placed_calls(first_day: int, last_day: int, projects: str) -> str:
+def placed_calls(projects: str, first_day: int = 0, last_day: int = LATEST_MS // DAY_MS) -> str:
     """The calls of these days. One below its session's folder, or without any, takes that one.
 
-    `projects` is a query for each folder's project.
+    `projects` is a query for each folder's project and repository.
     """
     start, end = first_day * DAY_MS, (last_day + 1) * DAY_MS - 1
     return f"""(
-        SELECT c.* EXCLUDE (inherits) REPLACE (coalesce(named.project, c.project) AS project) FROM (
+        SELECT c.* EXCLUDE (inherits) REPLACE (coalesce(named.project, c.project) AS project),
+            repository
+        FROM (
             SELECT c.* EXCLUDE (project, folder),
                 s.project != '' AND (c.project IS NULL
                     OR s.folder != '' AND starts_with(c.folder, s.folder || '/')) AS inherits,

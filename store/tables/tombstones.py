@@ -4,7 +4,7 @@ Every query joins a batch to these tables and scans them, so its memory depends 
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -48,6 +48,15 @@ def barred_among(ledger: Ledger, lookups: Collection[int]) -> dict[int, list[Bar
     for row in _select(ledger, "forgotten_keys", "lookup", lookups):
         found[row[0]].append(BarredKey(*row))
     return found
+
+
+def all_barred(ledger: Ledger, count: int) -> Iterator[list[BarredKey]]:
+    """About `count` keys at a time. Those of one lookup come together."""
+    ((stored,),) = ledger.db.execute("SELECT count(*) FROM forgotten_keys").fetchall()
+    parts = -(-stored // count)
+    for part in range(parts):
+        found = ledger.db.execute(f"FROM forgotten_keys WHERE lookup % {parts} = {part}")
+        yield [BarredKey(*row) for row in found.fetchall()]
 
 
 def with_lookups(ledger: Ledger, lookups: Collection[int]) -> list[Tombstone]:

@@ -93,7 +93,7 @@ def test_calls_on_the_users_own_key_use_no_credits_and_lack_none(local):
     assert (state.used, state.estimated, state.left, state.unreported_calls) == (50, None, 1950, 0)
     assert usage(db, Selection(plan)).total.calls_without_credits == 0
     assert footnotes(db, Selection(plan)).calls_not_billed_in_credits == 400
-    assert status(db, plan, NOW)["limits"][0]["accuracy"] == "exact"
+    assert status(db, plan, NOW)["products"][""]["limits"][0]["accuracy"] == "exact"
 
 
 def test_credits_that_no_call_reported_are_unknown(local, capsys):

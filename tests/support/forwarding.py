@@ -38,7 +38,9 @@ class Store:
     @contextmanager
     def forwarding(self, backend, **settings):
         settings = {"forward": backend.url, "forward_protocol": backend.protocol} | settings
-        job = forwarding.create(msgspec.structs.replace(self.settings, **settings), self.shared)
+        job = forwarding.create(
+            lambda: msgspec.structs.replace(self.settings, **settings), self.shared
+        )
         job.start()
         try:
             yield job

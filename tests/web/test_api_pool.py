@@ -28,7 +28,8 @@ class Endless:
         db = duckdb.connect(config={"threads": 1})
         db.execute("""SET VARIABLE files = 'none'; CREATE VIEW calls AS
             SELECT 'x' AS product, 'x' AS model, 'x' AS project, 'x' AS purpose, 'x' AS user_id,
-            'x' AS machine FROM range(1e15::BIGINT) AS r(n) WHERE hash(n) = 0""")
+            'x' AS machine, 'x' AS tier, 'x' AS branch
+            FROM range(1e15::BIGINT) AS r(n) WHERE hash(n) = 0""")
         self.threads.add(threading.current_thread())
         self.opened.append(db)
         return db

@@ -6,11 +6,12 @@ provider's. docs/sources.md says how each table of counts is known.
 
 from collections.abc import Callable, Mapping
 
+from buddyledger.internal.i18n import N_
 from buddyledger.usage.chunks import Chunk, Json, as_object
 from buddyledger.usage.providers import anthropic, bedrock, cohere, gemini, ollama, openai
 from buddyledger.usage.terms import Terms
 
-PROVIDERS = "OpenAI and those compatible with it, Anthropic, Gemini, Bedrock, Ollama or Cohere"
+PROVIDERS = N_("OpenAI and those compatible with it, Anthropic, Gemini, Bedrock, Ollama or Cohere")
 # Where batch results, Cloudflare, Code Assist and the SDKs' events hold a response.
 _ENVELOPES = (("response", "body"), ("result", "message"), ("result",), ("response",), ("data",))
 # The first reader that knows an object reads it.

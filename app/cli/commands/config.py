@@ -6,6 +6,7 @@ import click
 import msgspec
 
 from buddyledger.app.cli import options, output
+from buddyledger.app.cli.commands import config_set
 from buddyledger.app.cli.tables import say
 from buddyledger.app.config import locations, settings_file
 from buddyledger.app.config import settings as configuration
@@ -32,7 +33,7 @@ _TABLES = N_(
 )
 
 
-@click.command("config", params=[*options.setting_options(())])
+@click.group("config", params=[*options.setting_options(())], invoke_without_command=True)
 @click.option("--edit", "-e", is_flag=True, help="Open the file in an editor, creating it first.")
 @options.table_or_json
 def command(edit: bool, form: str, **values: Any) -> None:
@@ -42,9 +43,10 @@ def command(edit: bool, form: str, **values: Any) -> None:
     Example: buddyledger config --edit
     """
     flags = options.take_settings(values)
+    if click.get_current_context().invoked_subcommand:
+        return
     if edit:  # Before anything is loaded, so that a broken file can be mended.
-        chosen = flags.get("config") or os.environ.get(f"{locations.PREFIX}CONFIG")
-        _edit(Path(locations.absolute(chosen)) if chosen else locations.default_config())
+        _edit(locations.chosen_config(flags))
     settings = configuration.load(flags)
     path = Path(settings.config)
     in_file = settings_file.read_file(path) if path.exists() else {}
@@ -57,6 +59,10 @@ def command(edit: bool, form: str, **values: Any) -> None:
         output.print_json({"version": 1, "file": path, "exists": path.exists(), "settings": found})
     else:
         _print(path, found, only_set=edit)
+
+
+command.add_command(config_set.set_values)
+command.add_command(config_set.unset_values)
 
 
 def _edit(path: Path) -> None:

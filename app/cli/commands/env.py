@@ -7,11 +7,11 @@ from buddyledger.app.config.settings import Settings
 from buddyledger.app.setup import installed
 from buddyledger.app.setup.shells import SHELLS, current_shell
 from buddyledger.internal.addresses import is_loopback
-from buddyledger.internal.i18n import _
+from buddyledger.internal.i18n import N_, _
 from buddyledger.model.errors import UserError
 from buddyledger.sdk.client import Client, ShellTelemetry
 
-_AGENTLENS_SENDS = "the first 64 characters of every prompt and reply"
+_AGENTLENS_SENDS = N_("the first 64 characters of every prompt and reply")
 
 
 @click.command("env")
@@ -78,11 +78,15 @@ def _telemetry_of(client: Client, endpoint: str) -> ShellTelemetry:
 
 
 def _warn_of_content(endpoint: str) -> None:
-    url = urlsplit(endpoint)
+    url, content = urlsplit(endpoint), _(_AGENTLENS_SENDS)
     if url.scheme != "https" and not is_loopback(url.hostname or ""):
-        raise UserError(f"--agentlens would send {_AGENTLENS_SENDS} in clear text. Use https.")
+        raise UserError(
+            _("--agentlens would send {content} in clear text. Use https.").format(content=content)
+        )
     click.echo(
-        f"With --agentlens, CodeBuddy sends {_AGENTLENS_SENDS} to {endpoint}, and to the vendor "
-        "where its tracing is on.",
+        _(
+            "With --agentlens, CodeBuddy sends {content} to {endpoint}, and to the vendor "
+            "where its tracing is on."
+        ).format(content=content, endpoint=endpoint),
         err=True,
     )

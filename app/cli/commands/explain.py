@@ -4,8 +4,8 @@ from buddyledger.app.cli import options, output, reading, report_tables, tables
 from buddyledger.app.cli.tables import say
 from buddyledger.app.config.settings import Settings
 from buddyledger.app.writer.reading import read_local
-from buddyledger.internal.i18n import ngettext
-from buddyledger.internal.text import amount, count, text, width_of
+from buddyledger.internal.i18n import N_, _, ngettext
+from buddyledger.internal.text import amount, count, joined, text, width_of
 from buddyledger.pipeline.explain import COUNTS, Explanation, explain_id
 from buddyledger.reports import Connection
 from buddyledger.reports.calls import Call, Rate
@@ -16,13 +16,13 @@ from buddyledger.reports.query.selection import Preferences
 from buddyledger.reports.query.units import money
 
 _JOINS = {
-    "single": "One record saw it.",
-    "id": "Rule 2 joined the records that have the same id.",
-    "counts": "Rule 5 paired records that share no id by their counts and time.",
-    "time": "Rule 5 paired a record that lacks counts with the one in whose time it lies.",
-    "one_count": "Rule 5 paired two records of one session by their time and one count.",
-    "same_turn": "Rule 5 joined copies of a turn by their start and usage.",
-    "remainder": "Rule 6 left of this total what its known calls do not cover.",
+    "single": N_("One record saw it."),
+    "id": N_("Rule 2 joined the records that have the same id."),
+    "counts": N_("Rule 5 paired records that share no id by their counts and time."),
+    "time": N_("Rule 5 paired a record that lacks counts with the one in whose time it lies."),
+    "one_count": N_("Rule 5 paired two records of one session by their time and one count."),
+    "same_turn": N_("Rule 5 joined copies of a turn by their start and usage."),
+    "remainder": N_("Rule 6 left of this total what its known calls do not cover."),
 }
 _IDS = ("request_id", "session_id", "turn_id")
 _SIDE_BY_SIDE = 3
@@ -56,7 +56,7 @@ def command(settings: Settings, name: str, form: str) -> None:
         report_tables.print_calls(
             found, "tokens", payment_of(found, preferences), preferences, labels
         )
-        say("For the evidence: buddyledger explain CALL", dim=True)
+        say(_("For the evidence: buddyledger explain CALL"), dim=True)
     else:
         _print(found, preferences, labels)
 
@@ -67,33 +67,37 @@ def _as_json(found: Explanation) -> dict[str, object]:
 
 def _print(found: Explanation, preferences: Preferences, labels: Labels) -> None:
     call, observations = found.call, found.observations
-    click.secho(f"Call {call.call_id} at {call.local_time}", bold=True)
+    click.secho(_("Call {id} at {time}").format(id=call.call_id, time=call.local_time), bold=True)
     for label in _IDS:
         if value := getattr(call, label):
             click.echo(f"{label:<11} {text(value)}")
-    say(" ".join(_JOINS[join] for join in call.match.split("+")))
+    say(joined(*(_(_JOINS[join]) for join in call.match.split("+"))))
     if call.conflict:
-        say("The counts conflict. The most trusted record stands whole (rule 4).")
+        say(_("The counts conflict. The most trusted record stands whole (rule 4)."))
     click.echo()
     for number, record in enumerate(observations, 1):
         observation = record.observation
         line = f":{observation.line}" if observation.line else ""
         places = [observation.path and observation.path + line, observation.span]
-        where = ", ".join(filter(None, places)) or f"forwarded by {observation.machine}"
-        note = " (revised later in its file)" if record.superseded else ""
+        where = ", ".join(filter(None, places)) or _("forwarded by {machine}").format(
+            machine=observation.machine
+        )
+        note = " " + _("(revised later in its file)") if record.superseded else ""
         click.echo(f"#{number} {observation.source}{note}\n   {text(where)}")
     for start in range(0, len(observations), _SIDE_BY_SIDE):
         click.echo()
         _print_fields(found, start)
     if found.covered:
-        click.echo("\nThe known calls that it covers:")
+        click.echo("\n" + _("The known calls that it covers:"))
         paid = payment_of(found.covered, preferences)
         report_tables.print_calls(found.covered, "tokens", paid, preferences, labels)
     if forgotten := found.forgotten_tokens:
         # The subagents of one turn share their known calls, so each may have lost more.
-        bound = "at least " if call.purpose == "subagent" else ""
+        taken = _("Calls that were forgotten took {n:,} tokens from the total.")
+        if call.purpose == "subagent":
+            taken = _("Calls that were forgotten took at least {n:,} tokens from the total.")
         click.echo()
-        say(f"Calls that were forgotten took {bound}{forgotten:,} tokens from the total.")
+        say(taken.format(n=forgotten))
     click.echo()
     _print_cost(call, found.rate, preferences)
 
@@ -116,19 +120,23 @@ def _print_fields(found: Explanation, start: int) -> None:
         and (any(record[name] is not None for record in shown) or name in COUNTS[:2])
     ]
     titles = [cell(f"#{n} {o['source']}") for n, o in enumerate(shown, start + 1)]
-    tables.print_table(["Field", "From", "Call", *titles], rows, names=2)
+    tables.print_table([_("Field"), _("From"), _("Call"), *titles], rows, names=2)
 
 
 def _print_cost(call: Call, rate: Rate | None, preferences: Preferences) -> None:
     paid = payment_of([call], preferences)
-    estimate = report_tables.AMOUNT_TITLES[paid.estimate]
+    estimate = _(report_tables.AMOUNT_TITLES[paid.estimate])
     if "credits" in paid.amounts:
         bill = report_tables.as_amount(call, "bill", preferences).full
-        priced_at = f", which is {bill}" if "bill" in paid.amounts else ""
-        say(f"Billed: {amount(call.credits).full} credits{priced_at}.")
+        billed = _("Billed: {credits} credits.")
+        if "bill" in paid.amounts:
+            billed = _("Billed: {credits} credits, which is {bill}.")
+        say(billed.format(credits=amount(call.credits).full, bill=bill))
     if rate is None:
-        lacks = "counts" if call.total_tokens is None else "price: see `buddyledger doctor`"
-        say(f"No {estimate.lower()}, because it has no {lacks}.")
+        lacks = _("No {amount}, because it has no price: see `buddyledger doctor`.")
+        if call.total_tokens is None:
+            lacks = _("No {amount}, because it has no counts.")
+        say(lacks.format(amount=estimate.lower()))
         return
 
     def priced(points: float | None) -> list[tables.Cell]:
@@ -148,11 +156,13 @@ def _print_cost(call: Call, rate: Rate | None, preferences: Preferences) -> None
     rows = [[part, count(n), f"{price:g}", *priced(points)] for part, n, price, points in parts]
     if call.web_searches:
         rows.append(["web_search", "", "", *priced(call.search_points)])
-    total: list[tables.Cell] = ["Total", count(call.total_tokens), ""]
-    header = ["Part", "Tokens", "USD/million", "Points", estimate]
+    total: list[tables.Cell] = [_("Total"), count(call.total_tokens), ""]
+    header = [_("Part"), _("Tokens"), _("USD/million"), _("Points"), estimate]
     tables.print_table(header, rows, total=total + priced(call.cost_points))
-    tier = f", for input above {rate.above_input:,}" if rate.above_input > 0 else ""
-    say(f"Rates: {rate.source}{tier}.")
+    rates = _("Rates: {source}.")
+    if rate.above_input > 0:
+        rates = _("Rates: {source}, for input above {n:,}.")
+    say(rates.format(source=rate.source, n=rate.above_input))
     if call.web_searches:
         say(
             ngettext(
@@ -162,11 +172,15 @@ def _print_cost(call: Call, rate: Rate | None, preferences: Preferences) -> None
             ).format(n=call.web_searches, price=(rate.search or 0) / 1000)
         )
     if call.partial:
-        say("It is a partial call: the total has only the side that was reported.")
+        say(_("It is a partial call: the total has only the side that was reported."))
     for part, tokens, price in (
         ("cache_write_1h", call.cache_write_1h_tokens, rate.cache_write_1h),
         ("input_audio", call.input_audio_tokens, rate.input_audio),
         ("output_audio", call.output_audio_tokens, rate.output_audio),
     ):
         if tokens and price is not None:
-            say(f"Of these, {tokens:,} are {part}, at {price:g}.")
+            say(
+                _("Of these, {n:,} are {part}, at {price:g}.").format(
+                    n=tokens, part=part, price=price
+                )
+            )

@@ -24,7 +24,7 @@ def command(settings: Settings, folder: Path, follow: bool) -> None:
     Grafana then needs no key to the lake. The files get the folder's read permissions.
 
     \b
-    Example: buddyledger mirror /srv/buddyledger --follow
+    Example: buddyledger mirror /srv/lake-mirror --follow
     """
     from buddyledger.exporter.lake.mirror import mirror
 

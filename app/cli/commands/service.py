@@ -51,6 +51,10 @@ def install(settings: Settings, manager_name: str, only_print: bool) -> None:
         click.echo(_("This would be {path}:").format(path=manager.path), err=True)
         click.echo(description, nl=False)
         return
+    if settings.forward:
+        from buddyledger.app.cli.commands.config_set import announce_forwarding
+
+        announce_forwarding(settings)
     url = installing.install(settings, flags, manager)
     click.echo(
         _("Installed {path}, and the sidecar answers at {url}.").format(path=manager.path, url=url)

@@ -21,8 +21,8 @@ from buddyledger.app.setup.shells import current_shell, profile_of
 from buddyledger.app.setup.status_command import WITHOUT_PATH
 from buddyledger.app.sidecar import address
 from buddyledger.internal.addresses import is_loopback
-from buddyledger.internal.i18n import _
-from buddyledger.internal.text import text
+from buddyledger.internal.i18n import _, from_english
+from buddyledger.internal.text import joined, text
 from buddyledger.model.errors import UserError
 from buddyledger.sdk.client import Client
 from buddyledger.sdk.setup import TELEMETRY, Change, Declined, HasOwn, Situation
@@ -70,20 +70,26 @@ def command(
     clients = named or installed.find(settings)
     if not clients:
         known = ", ".join(str(client.name) for client in installed.exporting_clients())
-        say(f"No coding agent was found. To set one up anyway, name it: {known}.")
+        say(
+            _("No coding agent was found. To set one up anyway, name it: {known}.").format(
+                known=known
+            )
+        )
         return
-    click.secho("The sidecar", bold=True)
+    click.secho(_("The sidecar"), bold=True)
     url, succeeded = None, True
     try:
         url = _provide_sidecar(settings, endpoint, consent, only_print=only_print)
     except (UserError, OSError) as error:
-        say(str(error), _INDENT)
+        say(from_english(str(error)), _INDENT)
         succeeded = False
     if not url:
         say(
-            "No telemetry is switched on, because some clients run slower while nothing takes it. "
-            "Their files are read in any case. Run this again once a sidecar answers, such as one "
-            "that `buddyledger serve` starts.",
+            _(
+                "No telemetry is switched on, because some clients run slower while nothing "
+                "takes it. Their files are read in any case. Run this again once a sidecar "
+                "answers, such as one that `buddyledger serve` starts."
+            ),
             _INDENT,
         )
     click.echo()
@@ -104,7 +110,12 @@ def command(
             # A client that was only found, and not asked for, may be left alone.
             succeeded &= is_complete or not named
     if url and not only_print:
-        say("After a client's next call, `buddyledger doctor` says whether its telemetry arrives.")
+        say(
+            _(
+                "After a client's next call, `buddyledger doctor` says whether its telemetry "
+                "arrives."
+            )
+        )
     sys.exit(not succeeded)
 
 
@@ -112,8 +123,10 @@ def _local_endpoint(settings: Settings, endpoint: str) -> str:
     url = options.export_url(settings, endpoint)
     if not is_loopback(urlsplit(url).hostname or ""):
         raise UserError(
-            "The clients' exports hold command lines and tool arguments, so they stay on this "
-            "machine. Run a sidecar here, and let it forward to the hub."
+            _(
+                "The clients' exports hold command lines and tool arguments, so they stay "
+                "on this machine. Run a sidecar here, and let it forward to the hub."
+            )
         )
     return url
 
@@ -127,31 +140,37 @@ def _provide_sidecar(
     if endpoint:
         if not only_print:
             check_takes_exports(endpoint, "logs")  # A Collector may have no other pipeline.
-        say(f"The clients are to export to {endpoint}.", _INDENT)
+        say(_("The clients are to export to {endpoint}.").format(endpoint=endpoint), _INDENT)
         return endpoint
     manager = MANAGERS[NATIVE](settings.folder)
     flags = click.get_current_context().meta["flags"]
     url, configured = address.running_url(settings.folder), address.configured_url(settings)
     if url and url != configured and flags.keys() & {"host", "http_port"}:
-        raise UserError(f"It runs at {url}. To move it, use `buddyledger service install`.")
+        raise UserError(
+            _("It runs at {url}. To move it, use `buddyledger service install`.").format(url=url)
+        )
     if not url:
         installing.refuse_obstacles(settings, manager)
-        effect = "writes" if manager.state() == "absent" else "replaces the service in"
-        say(
-            f"None is running. A service of your own user can keep it running at {configured}, "
-            f"now and after every login. That {effect} {manager.path}.",
-            _INDENT,
-        )
-        if not consent("Install the service?"):
+        offer = _(
+            "None is running. A service of your own user can keep it running at "
+            "{configured}, now and after every login."
+        ).format(configured=configured)
+        is_new = manager.state() == "absent"
+        effect = _("That writes {path}.") if is_new else _("That replaces the service in {path}.")
+        say(joined(offer, effect.format(path=manager.path)), _INDENT)
+        if not consent(_("Install the service?")):
             return configured if only_print else None
         url = installing.install(settings, flags, manager)
     # The sidecar drops metrics, so this check does not count as a client's export.
     check_takes_exports(url, "metrics")
-    say(f"It answers at {url}, which is also its page.", _INDENT)
+    say(_("It answers at {url}, which is also its page.").format(url=url), _INDENT)
     if manager.state() != "running":
         say(
-            "It is not run by the service. Some clients take seconds longer while it is stopped, "
-            "so keep it running, or stop it and run `buddyledger service install`.",
+            _(
+                "It is not run by the service. Some clients take seconds longer while it is "
+                "stopped, so keep it running, or stop it and run `buddyledger service "
+                "install`."
+            ),
             _INDENT,
         )
     return url
@@ -170,7 +189,7 @@ def _set_up(
         try:
             _offer_profile_line(settings, client, url, endpoint)
         except Declined as reason:
-            say(f"Left alone: {reason}. {advice_on(reason, client)}", _INDENT)
+            say(joined(_left_alone(reason), advice_on(reason, client)), _INDENT)
             is_complete = False
     for change in client.settings_file.changes if client.settings_file else ():
         assert path
@@ -178,15 +197,20 @@ def _set_up(
             continue  # The variables were declined, and the setting needs them.
         plan = Plan(settings, client, path)
         if change.name == TELEMETRY and not url:
-            say("Its telemetry is left as it is.", _INDENT)
+            say(_("Its telemetry is left as it is."), _INDENT)
             for former in plan.former_urls[-1:]:
                 undo = f"`buddyledger setup {client.name} --undo`"
-                say(f"It was pointed at {former} earlier. To end that, run {undo}.", _INDENT)
+                say(
+                    _("It was pointed at {former} earlier. To end that, run {undo}.").format(
+                        former=former, undo=undo
+                    ),
+                    _INDENT,
+                )
             continue
         try:
             plan.make(change, url or "")
         except Declined as reason:
-            say(f"Left alone: {reason}. {advice_on(reason, client, plan)}", _INDENT)
+            say(joined(_left_alone(reason), advice_on(reason, client, plan)), _INDENT)
             is_complete &= isinstance(reason, HasOwn)
         else:
             _offer(plan, change, endpoint, consent)
@@ -194,17 +218,21 @@ def _set_up(
     return is_complete
 
 
+def _left_alone(reason: Declined) -> str:
+    return _("Left alone: {reason}.").format(reason=from_english(str(reason)))
+
+
 def _offer(plan: Plan, change: Change, endpoint: str | None, consent: Consent) -> None:
     is_new_endpoint = change.name == TELEMETRY and endpoint != plan.endpoint
     if is_new_endpoint:
         plan.endpoint = endpoint
     if _show(plan):
-        if consent(change.question):
+        if consent(_(change.question)):
             plan.write()
-            say("Written. It applies to sessions that start from now on.", _INDENT)
+            say(_("Written. It applies to sessions that start from now on."), _INDENT)
         return
-    say(f"Its {change.name} is set up already.", _INDENT)
-    if is_new_endpoint and consent("Have `doctor` expect it at this address?"):
+    say(_("Its {change} is set up already.").format(change=_(change.name)), _INDENT)
+    if is_new_endpoint and consent(_("Have `doctor` expect it at this address?")):
         plan.write()
 
 
@@ -215,13 +243,13 @@ def _offer_profile_line(settings: Settings, client: Client, url: str, endpoint: 
         for name in client.shell_telemetry.variables(url, False):
             if name.endswith("_ENDPOINT"):
                 situation.refuse_elsewhere(f"the variable {name}", os.environ.get(name))
-    _print_profile_line(client, "For its telemetry, add this line to", endpoint)
+    _print_profile_line(client, _("For its telemetry, add this line to {profile}:"), endpoint)
 
 
 def _undo(settings: Settings, named: list[Client], consent: Consent) -> bool:
     files = files_to_undo(settings, named or installed.exporting_clients())
     if not files:
-        say("The clients' settings hold nothing that `setup` wrote.")
+        say(_("The clients' settings hold nothing that `setup` wrote."))
     return undo_files(settings, files, named or installed.find(settings), consent)
 
 
@@ -235,14 +263,14 @@ def undo_files(
         try:
             plan = Plan(settings, client, path)
             if plan.adopt_unrecorded():
-                say("This is what `setup` writes, though it has no record of it.", _INDENT)
-            for keys in plan.unmake():
-                say(f"{'.'.join(keys)} stays, because it was changed since.", _INDENT)
+                say(_("This is what `setup` writes, though it has no record of it."), _INDENT)
+            for key in map(".".join, plan.unmake()):
+                say(_("{key} stays, because it was changed since.").format(key=key), _INDENT)
             if not _show(plan):
-                say("Nothing is left to take back.", _INDENT)
-            if consent("Take this back?"):
+                say(_("Nothing is left to take back."), _INDENT)
+            if consent(_("Take this back?")):
                 plan.write_undone()
-                say("Undone.", _INDENT)
+                say(_("Undone."), _INDENT)
             click.echo()
         except (UserError, OSError) as error:
             _print_failure(error)
@@ -250,7 +278,9 @@ def undo_files(
     for client in clients:
         if client.shell_telemetry:
             _print_heading(client, None)
-            _print_profile_line(client, "If you added it, remove this line from", None)
+            _print_profile_line(
+                client, _("If you added it, remove this line from {profile}:"), None
+            )
     return succeeded
 
 
@@ -261,7 +291,7 @@ def _print_profile_line(client: Client, instruction: str, endpoint: str | None) 
     name = [] if installed.takes_plain_env(client) else [str(client.name)]
     env = [*program, "env", *name, *(["--endpoint", endpoint] if endpoint else [])]
     profile, line = profile_of(current_shell(), env)
-    say(f"{instruction} {profile}:", _INDENT)
+    say(instruction.format(profile=profile), _INDENT)
     click.echo(f"{_INDENT * 2}{line}")
 
 
@@ -286,9 +316,10 @@ def _ask(question: str) -> bool:
         return click.confirm(_INDENT + question)
     except click.Abort:
         if not sys.stdin.isatty():
-            click.echo("\nNo answer was given. In a script, use --yes.", err=True)
+            click.echo("\n" + _("No answer was given. In a script, use --yes."), err=True)
         raise
 
 
 def _print_failure(error: Exception) -> None:
-    click.echo(f"{_INDENT}Left alone: {text(error)}\n", err=True)
+    cause = _("Left alone: {cause}").format(cause=from_english(text(error)))
+    click.echo(f"{_INDENT}{cause}\n", err=True)

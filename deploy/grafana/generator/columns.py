@@ -36,11 +36,11 @@ class Measure(NamedTuple):
     unit: str = "locale"
 
 
-PRODUCT, MODEL, PROJECT, USER, MACHINE, PURPOSE, SESSION, SOURCES = (
+PRODUCT, MODEL, PROJECT, USER, MACHINE, PURPOSE, SESSION, SOURCES, TIER, BRANCH = (
     Label(name.capitalize(), LABELS[name])
     for name in (
         *("product", "model", "project", "user", "machine"),
-        *("purpose", "session", "sources"),
+        *("purpose", "session", "sources", "tier", "branch"),
     )
 )
 # Not the column `team`, which exists only where the views were made with that attribute.

@@ -44,4 +44,4 @@ def test_the_empty_report_names_the_products_that_are_read(product):
 def test_doctor_says_what_is_switched_off_and_what_is_not_forwarded(mixed):
     flags = ("--forward", f"http://127.0.0.1:{free_port()}", "--disabled-products", "qwen-code")
     said = " ".join(mixed.attempt("doctor", *flags, "--forward-products", "codex").stdout.split())
-    assert "Switched off: qwen-code." in said and "lacks them: claude-code." in said
+    assert "Switched off: qwen-code." in said and "lacks them: Claude Code (3)." in said

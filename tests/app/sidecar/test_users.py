@@ -3,13 +3,16 @@
 import json
 import time
 from contextlib import closing
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 
 import pytest
 
 from buddyledger.app.config.attributes import check_attributes
-from buddyledger.app.doctor.team_checks import findings_about
+from buddyledger.app.config.settings import Settings
+from buddyledger.app.doctor.team_checks import examine_forwarding, findings_about
+from buddyledger.app.sidecar.forwarding import fixed_at_start
 from buddyledger.app.sidecar.tokens import Tokens
+from buddyledger.app.writer.requests import Reply, SidecarStatus
 from buddyledger.model.errors import UserError
 from buddyledger.reports import calls
 from buddyledger.reports.query.rows import flatten
@@ -98,7 +101,9 @@ def test_the_map_of_users_applies_to_history_and_beats_the_sender(hub):
 
     def teams(users):
         pipeline = hub.store.pipeline
-        pipeline.config = pipeline.config._replace(user_attributes=users)
+        pipeline.config = pipeline.config._replace(
+            user_attributes=Settings(users=users).user_attributes
+        )
         with hub.published() as db:
             query = "SELECT team, attributes->>'cost_center' FROM calls ORDER BY user_id"
             return db.execute(query).fetchall()
@@ -140,3 +145,44 @@ def test_doctor_names_the_silent_and_those_without_counts_or_credits(hub):
         "bob: 0 calls without counts, 1 without credits",
     ]
     assert details(10) == [silent + heard]
+
+
+def test_a_user_who_changes_team_leaves_past_bills_as_they_were(hub):
+    # The samples' START is 16:00 in Shanghai, so the next day begins eight hours later.
+    hours = (7, 8)
+    hub.store.take(*(observed(h, h, at=h * 3_600_000, user_id="ana") for h in hours))
+    moved = [{"team": "old", "site": "x"}, {"since": date(2026, 9, 30), "team": "new"}]
+    users = Settings(users={"ana": moved}, timezone="Asia/Shanghai").user_attributes
+    hub.store.pipeline.config = hub.store.pipeline.config._replace(user_attributes=users)
+    with hub.published() as db:
+        query = "SELECT team, attributes->>'site' FROM calls ORDER BY started_at"
+        assert db.execute(query).fetchall() == [("old", "x"), ("new", "x")]
+
+
+@pytest.mark.parametrize(
+    ("entries", "cause"),
+    [([{"team": "a"}, {"team": "b"}], "of its own"), ({"since": "10/1"}, "must be a date")],
+)
+def test_a_mistake_in_a_users_dates_is_named(entries, cause):
+    with pytest.raises(UserError, match=cause):
+        Settings(users={"ana": entries}).user_attributes  # noqa: B018
+
+
+def test_tokens_end_by_their_user_or_their_date(product):
+    tokens = Tokens(product.data)
+    lasting = product.run("token", "create", "--user", "bo", "--expires", "90d").strip()
+    ended = tokens.create("send", "cy", datetime.now(UTC))[1]
+    own = [tokens.create(scope, "ana")[1] for scope in ("send", "read-own")]
+    assert product.run("token", "revoke", "--user", "ana").count("is revoked") == 2
+    valid = [bool(tokens.find(f"Bearer {secret}")) for secret in (lasting, ended, *own)]
+    assert valid == [True, False, False, False]
+    assert "already over" in product.refusal(
+        "token", "create", "--user", "x", "--expires", "2020-01"
+    )
+
+
+def test_doctor_names_a_forwarding_setting_that_needs_a_restart():
+    started = Settings(forward="https://hub.example.com")
+    reply = Reply(sidecar=SidecarStatus("", "", [], fixed_at_start(started)))
+    (finding,) = examine_forwarding(reply, "", Settings(forward=started.forward, forward_ca="ca"))
+    assert "other settings: forward_ca." in finding.message

@@ -23,8 +23,8 @@ def test_only_the_hubs_own_use_stays_behind(lake):
     hub.close()
 
     def published(*named):
-        withheld = Settings(forward_products=named).withheld_products
-        request = msgspec.structs.replace(lake.round_request(product), withheld_products=withheld)
+        withheld = Settings(forward_products=named).withheld
+        request = msgspec.structs.replace(lake.round_request(product), withheld=withheld)
         assert run(request) == Outcome(complete=True)
         return lake.rows("SELECT list(input_tokens ORDER BY input_tokens) FROM calls")[0][0]
 

@@ -6,6 +6,7 @@ import threading
 import msgspec
 import pytest
 
+from buddyledger.app.sidecar.shared_ledger import Displaced
 from buddyledger.exporter.backoff import Backoff
 from buddyledger.exporter.otlp import forwarder
 from buddyledger.model import wire
@@ -161,9 +162,13 @@ def test_a_partial_success_is_reported_and_not_repeated(store, backend):
 
 def test_forwarding_outlasts_a_store_that_is_reopened(store, http):
     store.take(*numbered(2))
-    store.shared.close()
+    ledger = store.settings.folder / "ledger.duckdb"
+    away = ledger.rename(ledger.with_name("away"))
+    with pytest.raises(Displaced):
+        store.shared.reopen()
     with store.forwarding(http) as job:
         assert "the store is closed" in eventually(lambda: job.trouble)
+        away.rename(ledger)
         store.shared.reopen()
         eventually(lambda: job.trouble is None)
     assert inputs(http.spans) == [1, 2]

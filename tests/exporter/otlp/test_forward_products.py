@@ -3,11 +3,11 @@
 import pytest
 
 from buddyledger.app.config import settings
-from buddyledger.model import format1
 from buddyledger.model.counts import Counts
 from buddyledger.model.errors import UserError
 from buddyledger.model.keys import key_of
 from buddyledger.model.records import RESPONSE_IDS, Observation
+from buddyledger.store.migrations import format2
 from support.forwarding import hurried_store
 from support.observations import observed
 from support.otlp_backend import listening
@@ -82,7 +82,7 @@ def test_a_gateways_report_of_such_a_call_goes_as_it_came(store, backend, forwar
 def test_their_spans_that_the_first_release_stored_stay_behind_too(store, forward):
     span = Observation("span", key_of("old"), START, Counts(7, 3), product="claude-code")
     span.span = f"{'a' * 32}/{'b' * 16} inference"
-    store.take(format1.upgrade(span))
+    store.take(format2.upgrade(span))
     assert forward() == []
     assert forward("claude-code") == [7]
 

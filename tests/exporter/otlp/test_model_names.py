@@ -7,7 +7,7 @@ from support.observations import observed
 def sent(model):
     observation = observed("a")
     observation.model = observation.requested_model = model
-    outgoing = OutgoingLabels(None, {}).apply(observation)
+    outgoing = OutgoingLabels(None, {}, {}).apply(observation)
     assert outgoing.model == outgoing.requested_model
     return outgoing.model
 

@@ -10,6 +10,7 @@ from buddyledger.app.cli import budget_notes
 from buddyledger.app.config import settings
 from buddyledger.app.doctor import checkup
 from buddyledger.app.misses import describe_miss
+from buddyledger.app.statusline.given import Given
 from buddyledger.app.statusline.text import status_line
 from buddyledger.model.counts import Counts
 from buddyledger.model.errors import UserError
@@ -132,7 +133,7 @@ def test_every_place_that_shows_a_misspelt_budget_warns(folder, capsys):
     own = preferences(typo)
     with open_published(folder, ["team"]) as db:
         warning = click.style("mini $5.00 left (no match: gpt-4o-mni)", fg="yellow")
-        assert status_line(status(db, own, NOW), None).endswith(warning)
+        assert status_line(status(db, own, NOW), Given(), None).endswith(warning)
         assert b'unmatched_names{budget="mini"} 1.0' in exposition.of_ledger(db, own, NOW)
         (finding,) = checkup._budgets(db, settings.Settings(budgets=own.budgets))
     assert finding.level == "note" and finding.message.startswith(sentence)
@@ -191,7 +192,7 @@ def test_a_report_names_every_budget_before_a_second_user(folder, capsys):
 def test_the_status_line_leaves_out_other_users_budgets(folder):
     own = preferences(MIXED[0], MIXED[3], monthly_credits=500, user="cy")
     with open_published(folder, ["team"]) as db:
-        line = click.unstyle(status_line(status(db, own, NOW), None))
+        line = click.unstyle(status_line(status(db, own, NOW), Given(), None))
     assert line.endswith("| 374.00 cr left | each 18.00 cr left")
 
 
@@ -255,7 +256,7 @@ def test_the_status_line_says_at_least_only_where_usage_is_missing(local, model,
     whole = call("09-23T12", None, None, 1_299_700, model)
     with published(local, [whole, call("09-23T13", None, None, model=model) | other]) as db:
         figures = status(db, preferences(), NOW)
-    assert status_line(figures, None) == f"today {shown}"
+    assert status_line(figures, Given(), None) == f"today {shown}"
 
 
 def test_a_kept_attribute_may_be_called_number(local):

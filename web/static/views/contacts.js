@@ -3,6 +3,7 @@
 import { h } from "../dom.js";
 import * as format from "../format.js";
 import { t } from "../language.js";
+import { valueInWords } from "../names.js";
 import { table } from "../table.js";
 import { badge, link, named, panel, withCode } from "../widgets.js";
 import { timeIn } from "./columns.js";
@@ -57,6 +58,11 @@ function listing(rows, response) {
       row.contact ? timeIn(response, row.contact.heard_at) : mark("never"),
       marksOf(row).map(mark),
     );
+  const described = ({ version, products }) =>
+    version
+      ? `${version}: ${products.map((name) => valueInWords("product", name)).join(", ")}`
+      : t("contacts.older");
+  const sidecars = ({ contact }) => contact?.sidecars.map((one) => h("div", described(one)));
   const count = (name) => ({
     title: t(`contacts.${name}`),
     kind: "number wraps",
@@ -65,6 +71,7 @@ function listing(rows, response) {
   const columns = [
     { title: t("contacts.user"), kind: "name", cell: who },
     { title: t("contacts.heard"), kind: "prose", cell: heard },
+    { title: t("contacts.sidecars"), kind: "prose", cell: sidecars },
     count("counts"),
     count("credits"),
   ];

@@ -36,7 +36,11 @@ export function overview(response, state, feeds) {
     h("div.later", { id: "findings" }, findings(feeds.findings)),
     response.products.groups > 1 && by("product", response.products),
     h("div.pair", by("model", response.models), by("project", response.projects)),
-    h("div.pair", response.tiers.groups > 1 && by("tier", response.tiers)),
+    h(
+      "div.pair",
+      response.branches.rows.some((row) => row.branch) && by("branch", response.branches),
+      response.tiers.groups > 1 && by("tier", response.tiers),
+    ),
     calendar(response, unit),
     // Below the other panels, so that none moves when it arrives.
     h("div.later.pair", { id: "users" }, byUser(feeds.users, state, response)),
