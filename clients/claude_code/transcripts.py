@@ -41,7 +41,16 @@ _NOTICE = "<synthetic>"  # The model of the client's own messages.
 _REQUEST_COPY, _MARKS_OF_MESSAGES = b'"api-request-blob"', (b'"uuid"', b'"usage"')
 _WARM_UP = msgspec.Raw(b'"Warmup"')
 _AGENT_ID = re.compile(r"[\w-]{1,128}", re.ASCII)
+_MAX_EARLY = 4  # Each costs a look into a subagent's file whenever the session's has grown.
 _SIDE_QUESTION = "agent-aside_question-"  # How the name of a `/btw`'s file begins.
+
+
+class _LastCounts(msgspec.Struct, array_like=True):
+    """What a subagent's result says of its last call."""
+
+    agent_id: str
+    timestamp: str
+    counts: Counts
 
 
 class _State(msgspec.Struct, omit_defaults=True):
@@ -57,6 +66,8 @@ class _State(msgspec.Struct, omit_defaults=True):
     reply: Reply | None = None
     branch: str | None = None
     totals: Totals = msgspec.field(default_factory=Totals)
+    # Results whose call was not yet in the subagent's file, as while a home is being synced.
+    early: list[_LastCounts] = []
 
 
 class _AgentResult(msgspec.Struct, rename="camel"):
@@ -74,6 +85,9 @@ class _Reader:
         self.kept: Observation | None = None
         self._usage = lines.ABSENT
         self._is_side_question = os.path.basename(reading.path).startswith(_SIDE_QUESTION)
+        early, state.early = state.early, []
+        for last in early:
+            self._complete(last)
 
     def take(self, text: bytes) -> None:
         if is_only(text, _REQUEST_COPY, _MARKS_OF_MESSAGES):
@@ -247,11 +261,15 @@ class _Reader:
             counts = read_usage(result.usage).reply.counts
         except InvalidRecord:
             return  # Another tool's result.
-        if counts.output_tokens is None or not _AGENT_ID.fullmatch(result.agent_id):
-            return
-        call = _last_call(self._reading, result.agent_id, str(line.timestamp))
-        if call and call.doubt != "repeat" and _completes(counts, call):
-            self._reading.keep(replace(call, counts=counts, doubt=None, format="agent result"))
+        if counts.output_tokens is not None and _AGENT_ID.fullmatch(result.agent_id):
+            self._complete(_LastCounts(result.agent_id, read_label(line.timestamp) or "~", counts))
+
+    def _complete(self, last: _LastCounts) -> None:
+        call = _last_call(self._reading, last.agent_id, last.timestamp)
+        if call and call.doubt != "repeat" and _completes(last.counts, call):
+            self._reading.keep(replace(call, counts=last.counts, doubt=None, format="agent result"))
+        elif call is None or call.counts.input_tokens != last.counts.input_tokens:
+            self._state.early = [*self._state.early, last][-_MAX_EARLY:]
 
 
 def _gist(call: Observation) -> tuple[object, ...]:

@@ -181,7 +181,7 @@ class _Pool:
         return database
 
     def reconnect(self):
-        while not self._idle.empty():
+        for _ in range(self._size):  # After a failed panel, others may still be running.
             self._idle.get().close()
         self._open()
 

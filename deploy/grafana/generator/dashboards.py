@@ -63,7 +63,7 @@ def _usage() -> _Panels:
         table_by(c.PURPOSE, *_SPENDING, width=HALF),
         table_by(c.TIER, *_SPENDING, width=HALF),
         rows(
-            "By branch", queries.breakdown([c.PROJECT, c.BRANCH], _SPENDING), *_SPENDING
+            "By branch", queries.breakdown([c.PROJECT, c.BRANCH], _SPENDING), *_SPENDING, width=HALF
         ).description("A hub has branches only from sidecars that set forward_branches."),
         rows("Top sessions", queries.top_sessions(_SPENDING), *_SPENDING),
     ]

@@ -117,11 +117,12 @@ def test_a_terminal_gets_summaries_and_a_pipe_every_row(product):
 @pytest.mark.slow
 @pytest.mark.parametrize("args", [(), ("models",), ("coverage",), ("why", "all")])
 def test_watching_redraws_when_a_call_arrives_and_ends_quietly(product, args):
+    first, second = ("in 1 call", "in 2 calls") if "why" in args else ("1,001", "3,003")
     write_transcript(product.home, [line("a", 1000, 1)])
     with on_a_terminal(product, *args, "--watch") as terminal:
-        eventually(lambda: "1,001" in terminal.read())
+        eventually(lambda: first in terminal.read())
         write_transcript(product.home, [line("b", 2000, 2)], "another")
-        eventually(lambda: "3,003" in terminal.read())
+        eventually(lambda: second in terminal.read())
         terminal.process.send_signal(signal.SIGINT)
         assert terminal.process.wait(60) == 0
         assert "Abort" not in terminal.read()

@@ -32,7 +32,7 @@ def test_it_is_scanned_received_set_up_examined_and_shown(product):
         product.run("setup", "otter", "--yes")
         assert sidecar.post(export(call("a", 0, 100), call("title", 20_000, 40))).status == 200
         findings = " ".join(product.attempt("doctor").stdout.split())
-        eventually(lambda: b'"Otter"' in sidecar.request("GET", "/api/context").body)
+        eventually(lambda: b'"Otter"' in sidecar.request("GET", "/api/overview").body)
     assert json.loads((product.home / ".otter/settings.json").read_text()) == {
         "export": sidecar.url
     }
@@ -72,7 +72,7 @@ def test_a_repeated_report_and_status_line_import_no_plugin_yet_miss_no_change(p
     write_diary(product.home, "later/2", line("b", 0, 20), line("c", 9, 23))
     assert inputs(product) == 123
     write(module, source.replace('"Otter"', '"Sea otter"').encode())
-    assert "Sea otter" in " ".join(product.run("--help").split())
+    assert "Sea otter" in " ".join(product.attempt("doctor").stdout.split())
 
 
 def test_one_that_fails_to_load_is_named_and_its_settings_stop_nothing(product):

@@ -45,7 +45,7 @@ def test_it_follows_rivals_and_forgetting_and_rewrites_only_their_periods(
     folder = tmp_path / "mirror"
     monkeypatch.setattr(periods, "MOST_OBSERVATIONS", dict.fromkeys(periods.MOST_OBSERVATIONS, 0))
     monkeypatch.setattr(published, "GRACE_SECONDS", -1)
-    old = samples.line("old", 5, at=-90 * DAY, session="old")
+    old = samples.line("old", 5, at=-90 * DAY, sessionId="old")
     first = scanned(lake.product("first"), old, samples.line("a", 100, at=-DAY))
     lake.publish(first)
     before = refresh()
@@ -71,7 +71,7 @@ def test_following_waits_for_the_lake_and_outlasts_its_outage(lake, tmp_path):
     try:
         eventually(lambda: "No hub has published" in log.read_text())
         lake.publish(scanned(hub, samples.line("a", 1)))
-        eventually(lambda: "is up to date." in log.read_text())
+        eventually(lambda: "is up to date." in log.read_text() and rows(folder) == [(1,)])
         assert "Another" in reader.refusal("mirror", folder)
         with lake.servers.postgres.down():
             eventually(lambda: "cannot be read" in log.read_text())

@@ -1,6 +1,7 @@
 """Languages, themes, phones, and names that are not to be trusted."""
 
 import re
+from collections import Counter
 
 import pytest
 from playwright.sync_api import expect
@@ -25,6 +26,13 @@ def test_chinese_follows_the_browser_and_names_points_and_credits_apart(sidecar,
     page.get_by_label("语言").select_option("en")
     expect(tile(page, "tokens")).to_contain_text("Total tokens")
     expect(tile(visit(page, f"{sidecar.url}/?since=all"), "tokens")).to_contain_text("Total tokens")
+
+
+@pytest.mark.parametrize("language", ["en", "zh-CN"])
+def test_no_message_has_the_key_of_another(sidecar, language):
+    source = sidecar.request("GET", f"/static/locales/{language}.js").body.decode()
+    keys = re.findall(r'^  "?([\w.-]+)"?:', source, re.M)
+    assert len(keys) > 300 and [key for key, n in Counter(keys).items() if n > 1] == []
 
 
 def test_hostile_names_show_as_text_everywhere(sidecar, new_page):

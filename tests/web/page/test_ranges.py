@@ -125,11 +125,11 @@ def test_a_day_that_does_not_exist_is_refused_and_leaves_no_step(sidecar, new_pa
     press(page, "Points")
     page.get_by_role("link", name="Coverage").click()
     type_date(page, "First day", "1131")
-    expect(page.get_by_role("status")).to_contain_text("first day that you typed does not exist")
+    expect(page.locator("#date-trouble")).to_contain_text("first day that you typed does not exist")
     assert parameters(page)["since"] == "2026-10-05"
     page.locator("h1").click()
     expect_days(page, "2026-10-05", "2026-12-31")
-    expect(page.get_by_role("status")).to_contain_text("does not exist")
+    expect(page.locator("#date-trouble")).to_contain_text("does not exist")
     page.go_back()
     expect(page.locator(".tabs [aria-current]")).to_have_text("Overview")
     expect(page.locator("#date-trouble")).to_be_empty()

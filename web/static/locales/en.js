@@ -357,7 +357,7 @@ export default {
   "field.user_id": "User",
   "field.inference_region": "Region",
   "card.conflict": "The sources’ counts differ. The most trusted record stands whole.",
-  "card.session": "Open its session",
+  "card.toSession": "Open its session",
   "card.billed": "Billed: {amount}",
   "card.turnConflict": "The turn’s total disagrees with other records of it.",
   "card.turn": "The IDE reports a whole turn, which may be several calls.",

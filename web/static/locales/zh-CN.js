@@ -357,7 +357,7 @@ export default {
   "field.user_id": "用户",
   "field.inference_region": "区域",
   "card.conflict": "各来源的用量不一致，已完整采用最可信的一条记录。",
-  "card.session": "查看所在会话",
+  "card.toSession": "查看所在会话",
   "card.billed": "计费：{amount}",
   "card.turnConflict": "该轮合计与其他相关记录不一致。",
   "card.turn": "IDE 只上报整轮合计，其中可能包含多次调用。",

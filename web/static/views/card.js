@@ -69,7 +69,7 @@ function toSession({ session_id: session }, state) {
   if (!session) return null;
   const isBehindTheCard = isSession(state) && state.session === session;
   const attributes = { "data-key": "session", ...(isBehindTheCard && { open: closeCard }) };
-  return link({ ...viewAnew("sessions"), session }, attributes, t("card.session"));
+  return link({ ...viewAnew("sessions"), session }, attributes, t("card.toSession"));
 }
 
 /** What the user pays for the call, unless the total above says it all. */

@@ -62,7 +62,8 @@ function listing(rows, response) {
     version
       ? `${version}: ${products.map((name) => valueInWords("product", name)).join(", ")}`
       : t("contacts.older");
-  const sidecars = ({ contact }) => contact?.sidecars.map((one) => h("div", described(one)));
+  const sidecars = ({ contact }) =>
+    contact?.sidecars.map((one) => h("div.hint", { title: t("contacts.sidecars") }, described(one)));
   const count = (name) => ({
     title: t(`contacts.${name}`),
     kind: "number wraps",
@@ -70,8 +71,7 @@ function listing(rows, response) {
   });
   const columns = [
     { title: t("contacts.user"), kind: "name", cell: who },
-    { title: t("contacts.heard"), kind: "prose", cell: heard },
-    { title: t("contacts.sidecars"), kind: "prose", cell: sidecars },
+    { title: t("contacts.heard"), kind: "prose", cell: (row) => [heard(row), sidecars(row)] },
     count("counts"),
     count("credits"),
   ];
