@@ -3,24 +3,28 @@
 import copy
 import io
 import json
-from contextlib import suppress
+import random
+import sqlite3
+from contextlib import closing, suppress
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
+from buddyledger.clients import CLIENTS
 from buddyledger.model import wire
-from buddyledger.model.errors import InvalidRecord, UserError
+from buddyledger.model.errors import CLIENT_FAULT, InvalidRecord, UserError
 from buddyledger.model.records import Batch
 from buddyledger.pipeline.importing import Importer
 from buddyledger.receiver.exports import Origin, read_export
 from buddyledger.receiver.otlp_protobuf import signal_of
 from buddyledger.store.tables import inbox
+from support import clients, samples
 from support import provider_mock as mock
-from support import samples
 from support.local import READERS, files_in, scanned
 from support.log_exports import api_request, logs
+from support.product import CANARY
 from support.samples import START, export, json_lines, stream_span
 
 ODD = [None, True, 0, -1, 0.5, 1e308, 2**63, 10**40, float("nan"), "", "x" * 300, "\0'", "\ud83d"]
@@ -201,3 +205,56 @@ def test_saved_files(found, text):
         list(imported(text))
     (batch,) = imported(b"\n\n\n\n\n" + text + b"\n" + json_lines([export(GOOD)]))
     survives(found, batch)
+
+
+def _spoilt(text, chance):
+    """A JSON text with a few odd values, or any other with a few bytes cut out."""
+    with suppress(ValueError):
+        if spots := places(record := json.loads(text)):
+            for holder, key in chance.choices(spots, k=1 + len(spots) // 20):
+                holder[key] = copy.deepcopy(chance.choice(ODD))
+            return json.dumps(record).encode()
+    cut = chance.randrange(len(text) + 1)
+    return text[:cut] + text[cut + 3 :]
+
+
+def _spoil_cells(path, chance):
+    with closing(sqlite3.connect(path)) as db, db:
+        tables = db.execute("SELECT name FROM pragma_table_list WHERE type = 'table' AND NOT wr")
+        for (table,) in [row for row in tables.fetchall() if not row[0].startswith("sqlite")]:
+            found = db.execute(f'SELECT rowid, * FROM "{table}"')
+            names = [column[0] for column in found.description]
+            for row in found.fetchall():
+                index = chance.randrange(1, len(row))
+                value = chance.choice([None, -1, 0.5, 2**62, "", "x" * 300, b"\xff"])
+                if str(row[index]).startswith("{"):
+                    value = _spoilt(row[index].encode(), chance).decode(errors="replace")
+                with suppress(sqlite3.Error):  # A constraint of the client's.
+                    change = f'UPDATE "{table}" SET "{names[index]}" = ? WHERE rowid = ?'
+                    db.execute(change, (value, row[0]))
+
+
+@pytest.mark.parametrize("name", [client.name for client in CLIENTS[1:-1]])
+@pytest.mark.parametrize("seed", range(2))
+def test_every_clients_recordings(local, found, agent_runs, name, seed):
+    """Odd values make no reader fail, and lead no content into a record."""
+    chance, runs = random.Random(seed), agent_runs[name]
+    clients.write_files(clients.home_files(runs), local.home)
+    for path in sorted(path for path in local.home.rglob("*") if path.is_file()):
+        if path.suffix == ".db":
+            _spoil_cells(path, chance)
+        elif path.suffix == ".json":
+            path.write_bytes(_spoilt(path.read_bytes(), chance))
+        elif path.suffix == ".jsonl":
+            rows = path.read_bytes().splitlines()
+            path.write_bytes(b"".join(_spoilt(row, chance) + b"\n" for row in rows))
+    batch = scanned_home(local.home)
+    assert batch.observations
+    for path in (path for run in runs for path in sorted(run.glob("otlp/*.json"))):
+        signal = "logs" if ".logs." in path.name else "traces"
+        with suppress(InvalidRecord):
+            body = _spoilt(path.read_bytes(), chance)
+            batch.extend(read_export(body, "json", Origin(), READERS, signal).batch)
+    assert [d.message for d in batch.diagnostics if d.code == CLIENT_FAULT] == []
+    assert CANARY not in repr(batch)
+    found.observations += batch.observations

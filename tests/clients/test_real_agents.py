@@ -19,6 +19,23 @@ COUNTS = ("model", "input_tokens", "output_tokens", "cache_read_tokens")
     ],
 )
 def test_the_ledger_has_what_was_billed(product, name, title, only_exported, transport):
+    sources = checked_sources(product, name, title, transport)
+    assert sources == ["log"] * only_exported + ["log+transcript"] * (len(sources) - only_exported)
+
+
+@pytest.mark.parametrize(
+    ("name", "title", "expected"),
+    [
+        ("opencode", "OpenCode", ["span"] + ["span+transcript"] * 6),  # The first is a title's.
+        ("copilot", "Copilot CLI", ["span+transcript"] * 6),
+    ],
+)
+def test_so_it_has_for_the_clients_that_keep_a_database(product, name, title, expected):
+    assert checked_sources(product, name, title, "http") == expected
+
+
+def checked_sources(product, name, title, transport):
+    """Each call's sources, once the calls have been compared with the bill."""
     result = run_isolated("support.agents.driver", product.root, name, transport)
 
     calls = product.sql("FROM calls ORDER BY input_tokens")
@@ -27,14 +44,12 @@ def test_the_ledger_has_what_was_billed(product, name, title, only_exported, tra
         [call[n] for n in COUNTS] for call in billed
     ]
     assert {call["product"] for call in calls} == {name}
-    assert sorted(call["sources"] for call in calls) == (
-        ["log"] * only_exported + ["log+transcript"] * (len(billed) - only_exported)
-    )
     assert not product.sql("FROM diagnostics")
     assert not product.leaks()
     assert any(
         f["message"].startswith(f"{title}: its telemetry arrives") for f in result["findings"]
     )
+    return sorted(call["sources"] for call in calls)
 
 
 def test_gemini_cli_is_never_left_exporting_to_nothing(product):

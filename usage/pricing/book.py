@@ -59,13 +59,18 @@ class PriceBook:
 
     def cost(
         self,
-        response: Response,
+        response: Response | Counts,
         *,
         model: str | None = None,
         at: datetime | None = None,
         tier: str | None = None,
     ) -> Cost:
-        """A response's cost, with its side calls'. `model`, `at` and `tier` replace its own."""
+        """A response's cost, with its side calls'. `model`, `at` and `tier` replace its own.
+
+        Bare counts are priced as a response of `model`.
+        """
+        if isinstance(response, Counts):
+            response = Response(counts=response)
         at_ms = int(at.timestamp() * 1000 if at else response.created_ms or time.time() * 1000)
         tier, region = read_tier(tier or response.tier), response.region
 

@@ -1,1 +1,1 @@
-"""The real Claude Code, Codex, Gemini CLI and Qwen Code, each with a scripted server of its API."""
+"""The real coding agents other than CodeBuddy, each with a scripted server of its API."""

@@ -9,7 +9,7 @@ import os
 import signal
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
 
@@ -24,6 +24,7 @@ class Session:
 
     def __init__(self, product, server):
         self.server, self.home, self.project = server, product.home, product.root / "demo-app"
+        self._product = product
         self.notes, scratch = self.project / "notes.txt", product.root / "tmp"
         self.project.mkdir()
         scratch.mkdir()
@@ -35,12 +36,24 @@ class Session:
         self.env |= {"HTTPS_PROXY": server.url, "NO_PROXY": "127.0.0.1,localhost"}
 
     def write(self, name, text):
-        (self.home / name).parent.mkdir(exist_ok=True)
+        (self.home / name).parent.mkdir(parents=True, exist_ok=True)
         (self.home / name).write_text(text)
 
-    def run(self, *command, **scripts):
-        """One process, and whatever it starts. Returns its output and its standard error."""
-        self.server.scripts.update(scripts)
+    def take_variables(self, name):
+        """Start the client as the shell's function of its name, which `env` defines, would."""
+        shell = f"{self._product.run('env', name, '--shell', 'bash')}\n{name}"
+        stand_in = self._product.root / "bin" / name  # There `doctor` finds it too.
+        stand_in.write_text("#!/bin/sh\nexec /usr/bin/env\n")
+        stand_in.chmod(0o755)
+        printed = subprocess.check_output(
+            ["/bin/bash", "-c", shell], env={"PATH": f"{stand_in.parent}:/usr/bin"}, text=True
+        )
+        variables = (row.split("=", 1) for row in printed.splitlines())
+        self.env |= {name: value for name, value in variables if name.startswith("OTEL_")}
+
+    @contextmanager
+    def start(self, *command, stderr=subprocess.PIPE):
+        """One process. It and whatever it starts are killed after the block."""
         process = subprocess.Popen(
             command,
             env=self.env,
@@ -48,14 +61,20 @@ class Session:
             text=True,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
+            stderr=stderr,
             start_new_session=True,
         )
         try:
-            output, errors = process.communicate(timeout=240)
+            yield process
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
+
+    def run(self, *command, **scripts):
+        """Returns the process's output and its standard error."""
+        self.server.scripts.update(scripts)
+        with self.start(*command) as process:
+            output, errors = process.communicate(timeout=240)
         assert process.returncode == 0, output + errors
         assert not any(self.server.scripts.values()), "the client ended before its script"
         return output, errors

@@ -1,15 +1,19 @@
 import json
 
 from support.agents.gemini_cli import commented
-from support.agents.model import PROMPT, Api
+from support.agents.model import PROMPT, SUBTASK, Api
 from support.product import CANARY
 
 
 class Model(Api):
     routes = ("/chat/completions",)
 
+    def purpose_of(self, request):
+        first = next(message for message in request["messages"] if message["role"] == "user")
+        return "subagent" if SUBTASK in json.dumps(first) else "main"
+
     def complete(self, request):
-        call, tool = self.server.bill(request["model"], "main")
+        call, tool = self.server.bill(request["model"], self.purpose_of(request))
         message = {"role": "assistant", "content": CANARY}
         if tool:
             function = {"name": tool[0], "arguments": json.dumps(tool[1])}
