@@ -42,10 +42,8 @@ def implied_keys(call: Call, evidence: Evidence) -> list[int]:
     """The keys that, if they are barred, make a new call a part of something forgotten."""
     if call.grain == "turn":
         return [_copied_turn(evidence)]
-    found = []
-    if call.turn_id:
-        found.append(_covered(turn_key(call.turn_id), call.purpose == "subagent"))
-    if _only_repeats(evidence):
+    found = [_covered(turn_key(call.turn_id), call.purpose == "subagent")] if call.turn_id else []
+    if evidence.current[0].doubt and _only_repeats(evidence):
         found += [_repeated(o.family) for o in evidence.current if o.family]
     return found
 

@@ -55,7 +55,7 @@ from buddyledger.sdk.client import (
 from buddyledger.sdk.databases import database_stamp, open_database
 from buddyledger.sdk.folders import read_first_folder, read_workplace
 from buddyledger.sdk.genai.spans import read_genai_span
-from buddyledger.sdk.jsontext import MAX_RECORD_BYTES, decode, is_only
+from buddyledger.sdk.jsontext import MAX_RECORD_BYTES, decode
 from buddyledger.sdk.otlp import (
     first_label,
     read_counts,
@@ -175,7 +175,6 @@ __all__ = [
     "file_time",
     "first_label",
     "from_digits",
-    "is_only",
     "key_of",
     "observe_side_calls",
     "open_database",

@@ -1,11 +1,10 @@
-"""Decodes the clients' JSON, with errors that quote nothing, and skips lines without usage."""
+"""Decodes the clients' JSON, with errors that quote nothing."""
 
 import codecs
 import re
 from typing import TypeVar
 
 import msgspec
-from stringzilla import contains  # Several times as fast as `in` on long lines.
 
 from buddyledger.model.errors import InvalidRecord
 
@@ -19,21 +18,6 @@ TOO_LARGE = f"larger than {MAX_RECORD_BYTES // 2**20} MiB"
 _LONE_SURROGATE = re.compile(
     rb"\\u(?:d[89ab][0-9a-f]{2}(?!\\ud[c-f])|(?<!\\ud[89ab]..\\u)d[c-f][0-9a-f]{2})", re.IGNORECASE
 )
-
-
-def is_only(line: bytes, kind: bytes, marks: tuple[bytes, ...]) -> bool:
-    """Whether a line is of this kind and has none of the marks, so that it need not be decoded.
-
-    Give both with their closing quotes, which text within a JSON string cannot have. The kind must
-    come before any inner object. So a line that was cut short fails, as do two that were joined.
-    """
-    if line.find(kind, 0, line.find(b"{", 1)) < 0 or not line.endswith((b"}\n", b"}\r\n")):
-        return False
-    # A loop takes half the time of `any`, on most of the lines that are read.
-    for mark in marks:  # noqa: SIM110
-        if contains(line, mark):
-            return False
-    return True
 
 
 def decode(decoder: "msgspec.json.Decoder[T]", data: bytes | msgspec.Raw) -> T:

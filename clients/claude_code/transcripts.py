@@ -26,7 +26,6 @@ from buddyledger.sdk import (
     Purpose,
     Reading,
     decode,
-    is_only,
     read_branch,
     read_first_folder,
     read_label,
@@ -37,8 +36,6 @@ from buddyledger.sdk import (
 )
 
 _NOTICE = "<synthetic>"  # The model of the client's own messages.
-# Newer versions write every tool's result once more, as a part of the next request.
-_REQUEST_COPY, _MARKS_OF_MESSAGES = b'"api-request-blob"', (b'"uuid"', b'"usage"')
 _WARM_UP = msgspec.Raw(b'"Warmup"')
 _AGENT_ID = re.compile(r"[\w-]{1,128}", re.ASCII)
 _MAX_EARLY = 4  # Each costs a look into a subagent's file whenever the session's has grown.
@@ -90,8 +87,6 @@ class _Reader:
             self._complete(last)
 
     def take(self, text: bytes) -> None:
-        if is_only(text, _REQUEST_COPY, _MARKS_OF_MESSAGES):
-            return
         line, state = decode(lines.LINE, text), self._state
         if state.first_folder is None and line.cwd:
             state.first_folder = read_first_folder(line.cwd, self._reading, "subagents")

@@ -22,7 +22,6 @@ from buddyledger.sdk import (
     Purpose,
     Reading,
     decode,
-    is_only,
     key_of,
     read_credits,
     read_first_folder,
@@ -36,9 +35,6 @@ from buddyledger.sdk import (
 
 _ABSENT = msgspec.Raw()
 _BILLED_TYPES = ("function_call", "message", "model-usage")
-# Tools' results are most of a transcript's bytes.
-_TOOL_RESULT = b'"function_call_result"'
-_MARKS_OF_CALLS = (b'sage"', b'_call"')  # As in "message", "rawUsage" and "function_call".
 _SUBAGENT_STAGE = "team:"
 _TAIL_BYTES = 2**20
 _SESSION_ID = re.compile("[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -115,9 +111,6 @@ class _Reader:
 
     def take(self, text: bytes) -> None:
         state = self._state
-        is_result = state.first_folder and is_only(text, _TOOL_RESULT, _MARKS_OF_CALLS)
-        if is_result and not media.may_charge(text):
-            return
         line = decode(_LINE, text)
         data = line.provider_data or _NO_DATA
         if state.first_folder is None:
