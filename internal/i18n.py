@@ -12,16 +12,18 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 
 ENGLISH, CHINESE = "en", "zh_CN"
 _LOCALES = os.path.join(os.path.dirname(__file__), "locales")
 _PLACEHOLDER = re.compile(r"\{(\w+)[^{}]*\}")
 _language = ENGLISH
+_in_this_thread: ContextVar[str | None] = ContextVar("language", default=None)
 
 
 def language() -> str:
-    return _language
+    return _in_this_thread.get() or _language
 
 
 def set_language(name: str) -> None:
@@ -46,6 +48,16 @@ def in_english() -> Iterator[None]:
         _language = before
 
 
+@contextmanager
+def speaking(name: str) -> Iterator[None]:
+    """Word messages in this language meanwhile, in this thread only."""
+    token = _in_this_thread.set(name)
+    try:
+        yield
+    finally:
+        _in_this_thread.reset(token)
+
+
 def _(message: str) -> str:
     """The message in the current language. Fill its named placeholders with `format` afterwards."""
     return next((catalog[message] for catalog in _catalogs() if message in catalog), message)
@@ -68,9 +80,9 @@ def from_english(text: str) -> str:
 
 
 def _reworded(line: str) -> str:
-    if _language == ENGLISH or " " not in line:
+    if language() == ENGLISH or " " not in line:
         return line
-    for parts, translation in _templates(_language):
+    for parts, translation in _templates(language()):
         words, names = parts[::2], parts[1::2]
         if all(word in line for word in words) and (
             match := re.fullmatch("(.*?)".join(map(re.escape, words)), line)
@@ -102,7 +114,7 @@ def _templates(language: str) -> list[tuple[list[str], str]]:
 
 def _catalogs() -> Iterator[dict[str | tuple[str, int], str]]:
     """Each area's catalog, loaded when those before it lack a message."""
-    return map(_load, _paths(_language))
+    return map(_load, _paths(language()))
 
 
 @cache

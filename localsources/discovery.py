@@ -23,6 +23,11 @@ class Listing(NamedTuple):
     problems: list[Diagnostic]
     folders: list[str]  # Those that were entered or looked for.
 
+    def key(self) -> str:
+        """Equal for two listings if they have the same files, unchanged."""
+        files = [f"{f.path}\0{f.stamp} {f.root.kind} {f.format.version}" for f in self.files]
+        return key_of(self.problems, "\0".join(files))
+
 
 class Place(NamedTuple):
     """A folder below a root, with the formats that lie in it."""

@@ -34,11 +34,12 @@ class Scanner:
         # Not the whole cursors, whose readers' state an idle sidecar has no use for.
         self._files: dict[str, FileState] | None = None
         self._inaccessible: set[str] = set()
+        self.listed: str | None = None  # The key of a listing whose files are all stored.
         self.read_at: float | None = None  # What the files held at this time is stored.
 
     def reload_cursors(self) -> None:
         """Make the next scan load the files' states again, as it must after cursors are gone."""
-        self._files = None
+        self._files = self.listed = None
 
     def scan(
         self, config: Config, listing: Listing, progress: Progress
@@ -68,7 +69,7 @@ class Scanner:
             with self._ledger.transaction():
                 self._ledger.drop_diagnostics(list(recovered), *_ACCESS_CODES)
             progress.recovered = len(recovered)
-        self._inaccessible = failing
+        self._inaccessible, self.listed = failing, None if failing else listing.key()
         if progress.files or self.read_at is None:
             self.read_at = listed_at
         if len(files) > 2 * len(listing.files) + _SPARE_CURSORS:

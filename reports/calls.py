@@ -1,20 +1,24 @@
 """Single calls."""
 
-from collections.abc import Collection
-from datetime import datetime
+from collections.abc import Collection, Iterator
+from datetime import UTC, datetime
+from itertools import pairwise
 
 import msgspec
+from msgspec.structs import replace
 
 from buddyledger.model.fields import DAY_MS
 from buddyledger.reports.query.ids import SHORTEST_TAKEN
 from buddyledger.reports.query.measures import CACHE_HIT_RATE, KNOWN_TOKENS, TOKENS
+from buddyledger.reports.query.narrowing import narrowed
 from buddyledger.reports.query.paging import EVERYTHING, Page, sort_term
-from buddyledger.reports.query.rows import fetch, fetch_count, fetch_one
+from buddyledger.reports.query.rows import fetch, fetch_batches, fetch_count, fetch_one
 from buddyledger.reports.query.selection import Selection
 from buddyledger.reports.query.units import add_money
 from buddyledger.reports.usage import Largest
 from buddyledger.store.engine import Connection, literal, literals
 
+_STRETCH_CALLS = 20_000
 _DERIVED = {"total_tokens": TOKENS.of_call, "cache_hit_rate": CACHE_HIT_RATE.of_call}
 
 
@@ -127,13 +131,38 @@ def list_calls(
     db: Connection, selection: Selection, page: Page = EVERYTHING, *, newest: bool = False
 ) -> list[Call]:
     """The calls in order of time, unless the page is sorted. `newest` pages from the end."""
+    return [call for batch in call_batches(db, selection, page, newest=newest) for call in batch]
+
+
+def call_batches(
+    db: Connection, selection: Selection, page: Page = EVERYTHING, *, newest: bool = False
+) -> Iterator[list[Call]]:
+    """As `list_calls`, a few at a time."""
+    in_time = "started_at, call_id"
     if page.sort:
         columns = [column[0] for column in db.execute("FROM calls LIMIT 0").description]
         first = sort_term(page.sort, page.reverse, {}, columns, _DERIVED)
-        return _calls(db, selection, f"true ORDER BY {first}, started_at, call_id {page.sql()}")
-    way = "DESC" if newest else "ASC"
-    rows = _calls(db, selection, f"true ORDER BY started_at {way}, call_id {way} {page.sql()}")
-    return rows[::-1] if newest else rows
+        yield from _batches(db, selection, f"true ORDER BY {first}, {in_time} {page.sql()}")
+    elif page.limit is None and not page.offset:
+        for stretch in _stretches(db, selection):
+            yield from _batches(db, stretch, f"true ORDER BY {in_time}")
+    elif newest:
+        latest = f"true ORDER BY started_at DESC, call_id DESC {page.sql()}"
+        yield from _batches(db, selection, latest, f"ORDER BY {in_time}")
+    else:
+        yield from _batches(db, selection, f"true ORDER BY {in_time} {page.sql()}")
+
+
+def _stretches(db: Connection, selection: Selection) -> Iterator[Selection]:
+    """The selection, cut into times whose calls DuckDB can sort in little memory."""
+    by_minute = f"""SELECT date_trunc('minute', started_at) AS minute, count(*) AS calls
+        FROM calls WHERE {selection.where()} GROUP BY 1"""
+    counted = f"SELECT minute, sum(calls) OVER (ORDER BY minute) - calls AS n FROM ({by_minute})"
+    with narrowed(db, selection):
+        starts = f"SELECT min(minute) FROM ({counted}) GROUP BY n // {_STRETCH_CALLS} ORDER BY 1"
+        cuts = [start.replace(tzinfo=UTC) for (start,) in db.execute(starts).fetchall()[1:]]
+    for since, until in pairwise([selection.since, *cuts, selection.until]):
+        yield replace(selection, since=since, until=until)
 
 
 def count_rows(db: Connection, selection: Selection) -> int:
@@ -194,14 +223,21 @@ def _matches(name: str, *columns: str) -> list[str]:
 
 
 def _calls(db: Connection, selection: Selection, rest: str) -> list[Call]:
+    return [call for batch in _batches(db, selection, rest) for call in batch]
+
+
+def _batches(
+    db: Connection, selection: Selection, rest: str, reordering: str = ""
+) -> Iterator[list[Call]]:
     calls = f"""SELECT * REPLACE ({KNOWN_TOKENS} AS total_tokens),
             strftime({selection.local_time()}, '%Y-%m-%d %H:%M:%S') AS local_time,
             {CACHE_HIT_RATE.of_call} AS cache_hit_rate,
             (input_tokens IS NULL) != (output_tokens IS NULL) AS partial
         FROM calls WHERE {selection.where()} AND {rest}"""
-    rows = fetch(db, calls, Call, selection)
-    add_money(selection.preferences, *rows)
-    return rows
+    with narrowed(db, selection):
+        for batch in fetch_batches(db, f"FROM ({calls}) {reordering}", Call):
+            add_money(selection.preferences, *batch)
+            yield batch
 
 
 def rate_of(db: Connection, call: Call) -> Rate | None:

@@ -1,5 +1,6 @@
 """Rows in JSON's types, and as CSV that is safe to open in a spreadsheet."""
 
+import codecs
 import csv
 import io
 import json
@@ -44,13 +45,19 @@ def table_of(
 
 
 def as_csv(names: Sequence[str], rows: Iterable[Iterable[object]]) -> bytes:
-    text = io.StringIO()
-    csv.writer(text).writerows([_csv_cell(value) for value in row] for row in (names, *rows))
     # Without the byte order mark, Excel takes Chinese for the local code page.
-    return text.getvalue().encode("utf-8-sig")
+    return codecs.BOM_UTF8 + csv_lines([names, *rows])
+
+
+def csv_lines(rows: Iterable[Iterable[object]]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text).writerows(map(_csv_cell, row) for row in rows)
+    return text.getvalue().encode()
 
 
 def _csv_cell(value: object) -> object:
+    if value is None or isinstance(value, int):
+        return value
     if isinstance(value, str):
         is_formula = value.startswith(_FORMULA_STARTS) or value.lstrip().startswith("=")
         return without_escapes(f"'{value}" if is_formula else value)

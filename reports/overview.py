@@ -44,6 +44,14 @@ class Overview(msgspec.Struct):
         return bool(self.budgets) or any(window.state != "reset" for window in self.windows)
 
 
+class OverviewQuestion(msgspec.Struct, tag=True):
+    preferences: Preferences
+    now: datetime
+
+    def answer(self, db: Connection) -> Overview:
+        return overview(db, self.preferences, self.now)
+
+
 def overview(db: Connection, preferences: Preferences, now: datetime) -> Overview:
     zone, whole = preferences.zone, Selection(preferences)
     today = periods.local_date(now, zone)

@@ -62,18 +62,22 @@ class Report(msgspec.Struct):
         )
 
 
-def report(db: Connection, request: Request, now: datetime) -> Report:
-    selection, misses = match_filters(db, request.selection)
-    table = _table(db, selection, request)
-    return Report(
-        table,
-        footnotes(db, selection),
-        left_out(db, selection),
-        budget_states(db, selection, now),
-        skipped_records(db, selection.preferences),
-        misses,
-        labels_of(db, selection.preferences, table.rows if request.with_labels else []),
-    )
+class ReportQuestion(msgspec.Struct, tag=True):
+    request: Request
+    now: datetime
+
+    def answer(self, db: Connection) -> Report:
+        selection, misses = match_filters(db, self.request.selection)
+        table = _table(db, selection, self.request)
+        return Report(
+            table,
+            footnotes(db, selection),
+            left_out(db, selection),
+            budget_states(db, selection, self.now),
+            skipped_records(db, selection.preferences),
+            misses,
+            labels_of(db, selection.preferences, table.rows if self.request.with_labels else []),
+        )
 
 
 def _table(

@@ -15,12 +15,12 @@ from buddyledger.internal.files import make_durable
 from buddyledger.internal.i18n import _
 from buddyledger.model.errors import UserError
 from buddyledger.store import layout
-from buddyledger.store.engine import connect, identifier, literal
+from buddyledger.store.engine import connect, identifier, literal, literals
 from buddyledger.store.ledger import Ledger
+from buddyledger.store.opening import ROW_GROUP
 from buddyledger.store.retention import CONFIRMATION
 
-# Whole row groups of DuckDB. A part of one is written again, which leaves free blocks in the copy.
-_ROWS_A_FILE = 2 * 122_880
+_ROWS_A_FILE = 5 * ROW_GROUP  # The writer does its other work between two files.
 # Rows of the inbox hold up to a thousand records each.
 _ROWS_A_GROUP = {"inbox": 2048}
 _CONTENTS = "contents.json"
@@ -48,7 +48,7 @@ def export_tables(ledger: Ledger, folder: Path) -> Iterator[None]:
                 own.db.execute(f"""
                     COPY (FROM {source} WHERE rowid >= {start} AND rowid < {start + _ROWS_A_FILE})
                     TO {literal(folder / file)} (FORMAT parquet, USE_TMP_FILE false,
-                        ROW_GROUP_SIZE {_ROWS_A_GROUP.get(name, 32768)})
+                        ROW_GROUP_SIZE {_ROWS_A_GROUP.get(name, ROW_GROUP)})
                 """)
                 yield
     (folder / _CONTENTS).write_bytes(msgspec.json.encode(tables))
@@ -59,13 +59,13 @@ def build_ledger(exported: Path, path: Path, memory_mb: int) -> int:
     tables = msgspec.json.decode((exported / _CONTENTS).read_bytes(), type=list[_Table])
     with connect(max(memory_mb, _BUILDING_MEMORY_MB)) as db:
         db.execute(f"SET temp_directory = {literal(path.with_name(layout.SPILL))}")
-        db.execute(f"ATTACH {literal(path)} AS copy (TYPE duckdb, STORAGE_VERSION 'v1.4.0')")
+        db.execute(f"""ATTACH {literal(path)} AS copy
+            (TYPE duckdb, STORAGE_VERSION 'v1.4.0', ROW_GROUP_SIZE {ROW_GROUP})""")
         for table in tables:
             target = f"copy.{identifier(table.name)}"
-            for number, file in enumerate(table.files):
-                pattern = literal(glob.escape((exported / file).as_posix()))
-                statement = f"INSERT INTO {target}" if number else f"CREATE TABLE {target} AS"
-                db.execute(f"{statement} FROM read_parquet({pattern}, hive_partitioning = false)")
+            files = literals(glob.escape((exported / file).as_posix()) for file in table.files)
+            rows = f"read_parquet([{files}], hive_partitioning = false)"
+            db.execute(f"CREATE TABLE {target} AS FROM {rows}")
             if db.execute(f"SELECT count(*) FROM {target}").fetchall() != [(table.rows,)]:
                 raise UserError(
                     _("The copy of the table {name} is not whole. Try again.").format(

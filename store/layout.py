@@ -11,6 +11,7 @@ UNFINISHED_BACKUP = "unfinished-backup"
 
 # The folders through which a command hands work to the writer.
 REQUESTS = "requests"
+DOORBELL = "doorbell"  # The port at which a running sidecar is told of a request.
 STAGING = "staging"
 HANDED_WINDOWS = "windows"  # What status lines were told of subscriptions' windows.
 

@@ -1,8 +1,11 @@
-"""Reading a report, or reusing its saved result while nothing has changed, without DuckDB."""
+"""Getting a report's figures the quickest way: as saved, from the sidecar, or from the store.
+
+The first two need no DuckDB.
+"""
 
 from collections.abc import Callable
 from math import inf
-from typing import TypeVar
+from typing import Protocol, TypeVar, cast
 
 import msgspec
 
@@ -12,28 +15,49 @@ from buddyledger.reports import Connection
 from buddyledger.store import layout
 
 T = TypeVar("T", bound=msgspec.Struct)
+T_co = TypeVar("T_co", covariant=True)
+
+
+class Asked(Protocol[T_co]):
+    def answer(self, db: Connection) -> T_co: ...
 
 
 def saved_or_read(
     settings: Settings,
     kind: type[T],
-    question: object,
-    query: Callable[[Connection], T],
+    asked: Asked[T],
+    depends_on: object,
     expires: Callable[[T], float] = lambda found: inf,
 ) -> T:
-    """`question` is all that the query depends on besides the settings. None saves nothing."""
-    last = None
-    if question is not None and not settings.lake:
-        last = SavedResult(settings, layout.LAST_REPORT, (kind.__name__, question))
-        if saved := last.recall():
-            return msgspec.convert(saved, kind)
-    from buddyledger.app.cli import reading
-    from buddyledger.app.writer.reading import read_local
+    """`depends_on` is what a saved answer must share besides the settings. None saves nothing."""
+    if depends_on is None or settings.lake:
+        from buddyledger.app.cli.reading import read_lake_or_local
 
-    if last is None:
-        return reading.read_lake_or_local(settings, query, scan=True)
-    revision = reading.refresh(settings, scan=True, listing=last.listing)
-    found = read_local(settings, query)
+        return read_lake_or_local(settings, asked.answer, scan=True)
+    last = SavedResult(settings, layout.LAST_REPORT, (kind.__name__, depends_on))
+    if saved := last.recall():
+        return msgspec.convert(saved, kind)
+    found, revision = _from_sidecar(settings, kind, asked, last) or _read(settings, asked, last)
     if revision:
         last.keep(revision, msgspec.to_builtins(found), expires(found))
     return found
+
+
+def _from_sidecar(
+    settings: Settings, kind: type[T], asked: Asked[T], last: SavedResult
+) -> tuple[T, str | None] | None:
+    from buddyledger.app.writer.asking import ask_sidecar
+
+    reply = ask_sidecar(settings, cast(msgspec.Struct, asked), last.listed)
+    if not (reply and reply.answer):
+        return None
+    found = msgspec.json.decode(reply.answer, type=kind)
+    return found, None if reply.progress.diagnostics else reply.revision
+
+
+def _read(settings: Settings, asked: Asked[T], last: SavedResult) -> tuple[T, str | None]:
+    from buddyledger.app.cli.reading import refresh
+    from buddyledger.app.writer.reading import read_local
+
+    revision = refresh(settings, scan=True, listing=last.listing)
+    return read_local(settings, asked.answer), revision

@@ -28,6 +28,7 @@ class Inputs:
         """`with_windows` adds the readings that status lines have left for the next publish."""
         self._settings, self._folder = settings, settings.folder
         self._built_in = listing = discover(settings.places(settings.roots(CLIENTS), CLIENTS))
+        self.files_key = listing.key()
         self._settings_and_files = key_of(
             settings,
             language(),
@@ -35,8 +36,7 @@ class Inputs:
             settings.price_book().pricing().basis,
             stamp_of(os.stat(__file__)),  # An upgrade may count differently.
             with_windows and handed_windows(settings.folder),
-            listing.problems,
-            [(file.path, file.stamp, file.root.kind) for file in listing.files],
+            self.files_key,
             plugin_files_key(settings),
         )
 
@@ -69,6 +69,11 @@ class SavedResult:
     @property
     def listing(self) -> Listing:
         return self._inputs.listing
+
+    @property
+    def listed(self) -> str | None:
+        """The key of `listing`, if that takes no plugin to know."""
+        return None if installed().outlines else self._inputs.files_key
 
     def recall(self) -> Figures | None:
         """The saved figures, if the settings, the clients' files and the store are unchanged."""

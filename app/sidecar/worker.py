@@ -9,6 +9,7 @@ from contextlib import suppress
 from itertools import islice
 
 from buddyledger.app.config.settings import Settings
+from buddyledger.app.sidecar.answering import with_answer
 from buddyledger.app.sidecar.eraser import Eraser
 from buddyledger.app.sidecar.follower import Follower
 from buddyledger.app.sidecar.intake import Intake
@@ -20,6 +21,7 @@ from buddyledger.app.sidecar.shared_ledger import Displaced, SharedLedger
 from buddyledger.app.statusline.keeper import StatusKeeper
 from buddyledger.app.writer import requests, retention
 from buddyledger.app.writer.access import storage_trouble
+from buddyledger.app.writer.doorbell import Doorbell
 from buddyledger.app.writer.handlers import carry_out
 from buddyledger.app.writer.mailbox import clear_abandoned
 from buddyledger.app.writer.requests import Reply, Request, SidecarStatus
@@ -96,8 +98,10 @@ class Worker(threading.Thread):
             pass
 
     def run(self) -> None:
+        doorbell = Doorbell(self.settings.folder)
         try:
-            while not self.stopping.wait(self._pause()):
+            while not self.stopping.is_set():
+                doorbell.wait(self._pause())
                 try:
                     if self._intake.failure:
                         raise self._intake.failure
@@ -109,6 +113,7 @@ class Worker(threading.Thread):
                     self._recovery.run(error, self._start_pipeline, self.stopping)
             self._finish()
         finally:
+            doorbell.close()
             self._status.close()
             self._follower.close()
 
@@ -192,9 +197,12 @@ class Worker(threading.Thread):
 
     def _begin(self, request: Request) -> Iterator[Reply]:
         self._do_chores()
+        replies = map(self._with_revision, carry_out(self._pipeline, request, erase=self._erase))
         if isinstance(request, requests.Scan):
             self._follower.interrupt()  # The command's scan takes over.
-        return map(self._with_revision, carry_out(self._pipeline, request, erase=self._erase))
+            if request.question:
+                return with_answer(replies, request.question, self.settings.published)
+        return replies
 
     def _with_revision(self, reply: Reply) -> Reply:
         if reply.finished and not self._pipeline.unpublished:

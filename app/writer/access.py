@@ -10,6 +10,7 @@ import duckdb
 from buddyledger.app.config.settings import Settings
 from buddyledger.app.writer import requests, retention
 from buddyledger.app.writer.data_folder import prepare_folder
+from buddyledger.app.writer.doorbell import ring
 from buddyledger.app.writer.handlers import carry_out, erase_now
 from buddyledger.app.writer.mailbox import RequestFile
 from buddyledger.app.writer.requests import Reply, Request
@@ -34,7 +35,7 @@ _QUEUED = N_(
     "or by the next command that can write."
 )
 NOT_QUEUED = N_("Nothing was forgotten by this `forget`, and nothing will be. Run it again.")
-_POLL_SECONDS = 0.02
+_POLL_SECONDS = 0.005
 _PATIENCE_SECONDS = 5
 _OTHER_SETTINGS = N_("The running sidecar has other prices or sources, and its own apply.")
 
@@ -135,6 +136,7 @@ class Writer:
     def _ask_sidecar(self, request: Request, show: Callable[[Progress], None]) -> Reply | None:
         """The sidecar's finished reply, or None if the lock became free and is now ours."""
         posted = RequestFile.post(self._settings.folder, request)
+        ring(self._settings.folder, 0)
         heard, last, told = time.monotonic(), None, False
         try:
             while not self._lock.acquire():

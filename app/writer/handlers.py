@@ -7,6 +7,7 @@ import duckdb
 
 from buddyledger.app.writer import requests
 from buddyledger.app.writer.requests import CHOSEN_FILE, Reply, Request
+from buddyledger.exporter.otlp.queues import Route
 from buddyledger.internal.i18n import N_
 from buddyledger.localsources.discovery import Listing
 from buddyledger.pipeline import rebuilding
@@ -54,7 +55,7 @@ def carry_out(
         rebuilding.begin(ledger, config.policy)
     yield from catch_up()
     match request:
-        case requests.Scan(roots):
+        case requests.Scan(roots, listed) if not listed or listed != pipeline.scanner.listed:
             for reply.progress in pipeline.scan(roots, listing):
                 yield reply
         case requests.Take(batch):
@@ -65,7 +66,8 @@ def carry_out(
             with ledger.transaction():
                 ledger.set_fact(outbox.RESEND, "asked")
         case requests.CountWaiting(route, withheld):
-            reply.waiting_calls = count_waiting(ledger, route.unsent_sql(ledger.facts()), withheld)
+            unsent = Route(*route).unsent_sql(ledger.facts())
+            reply.waiting_calls = count_waiting(ledger, unsent, withheld)
         case requests.Merge(name):
             for new in merge_store(pipeline, staged(config.folder, name)):
                 reply.progress.observations += new

@@ -1,12 +1,13 @@
 """What a command can ask of the writer, and the writer's reply.
 
 Every request is safe to repeat, so a command may redo one that a dying sidecar left unfinished.
-All but `Take` and `Backup` end by publishing.
+All but `Take` and `Backup` end by publishing. Keep DuckDB out of the imports.
 """
+
+from typing import Literal
 
 import msgspec
 
-from buddyledger.exporter.otlp.queues import Route
 from buddyledger.model.records import Batch
 from buddyledger.pipeline.progress import Progress
 from buddyledger.sdk.client import Root
@@ -24,10 +25,21 @@ class Publish(_Tagged):
     anew: bool = False  # Write every file again, because one is damaged.
 
 
+class Question(msgspec.Struct):
+    """What a report would ask the published files, and how its command would open them."""
+
+    asked: msgspec.Raw
+    attributes: tuple[str, ...]
+    language: str
+    system_zone: str | None  # Unless the settings name a zone, the sidecar must be in this one.
+
+
 class Scan(_Tagged):
     """Read what is new in the clients' files."""
 
     roots: list[Root]
+    listed: str | None = None  # The key of the command's own listing, which may spare another.
+    question: Question | None = None  # For a sidecar to answer afterwards.
 
 
 class Take(_Tagged):
@@ -47,7 +59,7 @@ class Resend(_Tagged):
 class CountWaiting(_Tagged):
     """Count the calls that have not been forwarded over a route."""
 
-    route: Route
+    route: tuple[Literal["observations", "calls"], str]
     withheld: Withheld
 
 
@@ -106,6 +118,7 @@ class Reply(msgspec.Struct):
     error: str | None = None
     queued: bool = False  # The ledger has the calls to forget, so they go whatever happens next.
     changes: Changes | None = None  # Of a `Rebuild`.
+    answer: str | None = None  # To a `Question`, as JSON.
     new_by_path: dict[str, int] = {}  # Of a `Take`: how many observations were new.
     waiting_calls: int | None = None  # Of a `CountWaiting`.
     confirmed_days: int | None = None  # The retention that is confirmed for the store.

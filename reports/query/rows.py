@@ -4,6 +4,7 @@ The columns that a row is grouped by, and the kept attributes, depend on the use
 them in its field `dimensions`, which `fetch` fills and `flatten` spreads out again in its place.
 """
 
+from collections.abc import Iterator
 from typing import TypeVar
 
 import msgspec
@@ -14,6 +15,7 @@ from buddyledger.store.engine import Connection
 
 R = TypeVar("R", bound=msgspec.Struct)
 _DIMENSIONS = "dimensions"
+_BATCH_ROWS = 2048
 
 
 class Group(msgspec.Struct):
@@ -25,8 +27,18 @@ class Group(msgspec.Struct):
 def fetch(db: Connection, query: str, kind: type[R], within: Selection | None = None) -> list[R]:
     """Give `within` if the query reads no call outside that selection's range."""
     with narrowed(db, within):
-        result = db.execute(query)
-        names, values = [column[0] for column in result.description], result.fetchall()
+        return [row for batch in fetch_batches(db, query, kind) for row in batch]
+
+
+def fetch_batches(db: Connection, query: str, kind: type[R]) -> Iterator[list[R]]:
+    """The connection must run nothing else until the last batch is taken."""
+    result = db.execute(query)
+    names = [column[0] for column in result.description]
+    while values := result.fetchmany(_BATCH_ROWS):
+        yield _converted(names, values, kind)
+
+
+def _converted(names: list[str], values: list[tuple[object, ...]], kind: type[R]) -> list[R]:
     rows = (dict(zip(names, row, strict=True)) for row in values)
     if _DIMENSIONS in kind.__struct_fields__:
         fixed = column_names(kind)

@@ -1,8 +1,11 @@
 """What a rebuild changed."""
 
+from typing import TYPE_CHECKING
+
 import msgspec
 
-from buddyledger.store.ledger import Ledger
+if TYPE_CHECKING:  # A command that the sidecar answers loads this, and no DuckDB.
+    from buddyledger.store.ledger import Ledger
 
 _SUMMARY = """
     SELECT lookup, hash(call_id) AS id, input_tokens + output_tokens AS tokens,
@@ -22,12 +25,12 @@ class Changes(msgspec.Struct):
     tokens_after: int
 
 
-def remember_calls(ledger: Ledger) -> None:
+def remember_calls(ledger: "Ledger") -> None:
     """Copy the calls for `compare_calls`. The copy is in the ledger, so it outlives a kill."""
     ledger.db.execute(f"CREATE OR REPLACE TABLE earlier_calls AS {_SUMMARY}")
 
 
-def compare_calls(ledger: Ledger, last_arrival: int) -> Changes:
+def compare_calls(ledger: "Ledger", last_arrival: int) -> Changes:
     """How the calls differ from the copy, leaving out records after `last_arrival`."""
     ledger.db.execute(f"CREATE OR REPLACE TABLE later_calls AS {_SUMMARY}")
     (count,) = ledger.db.execute(

@@ -2,12 +2,15 @@
 
 import time
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from buddyledger.model.fields import DAY_MS
 from buddyledger.model.keys import key_of
 from buddyledger.model.windows import WindowReading
 from buddyledger.store import rows
-from buddyledger.store.ledger import Ledger
+
+if TYPE_CHECKING:  # A saved first screen loads this, and no DuckDB.
+    from buddyledger.store.ledger import Ledger
 
 TABLE = "subscription_windows"
 _KEPT_MS = 2 * DAY_MS  # Before a window's latest reading.
@@ -15,7 +18,7 @@ _KEPT_MS = 2 * DAY_MS  # Before a window's latest reading.
 _AHEAD_MS = 600_000
 
 
-def add(ledger: Ledger, readings: Sequence[WindowReading]) -> None:
+def add(ledger: "Ledger", readings: Sequence[WindowReading]) -> None:
     """Call this within a transaction. A reading that is stored already changes nothing."""
     latest = time.time() * 1000 + _AHEAD_MS
     if not (readings := [reading for reading in readings if reading.read_ms < latest]):
@@ -32,7 +35,7 @@ def add(ledger: Ledger, readings: Sequence[WindowReading]) -> None:
     """)
 
 
-def drop_without_calls(ledger: Ledger) -> None:
+def drop_without_calls(ledger: "Ledger") -> None:
     """Drop the readings that would tell of forgotten calls: those before a product's first call."""
     ledger.db.execute(f"""
         DELETE FROM {TABLE} AS w WHERE NOT EXISTS (
@@ -42,7 +45,7 @@ def drop_without_calls(ledger: Ledger) -> None:
     """)
 
 
-def signature(ledger: Ledger) -> str:
+def signature(ledger: "Ledger") -> str:
     return key_of(
         ledger.db.execute(f"SELECT count(*), bit_xor(hash(w)) FROM {TABLE} AS w").fetchall()
     )

@@ -10,7 +10,7 @@ from buddyledger.app.cli.report_notes import print_caveats
 from buddyledger.app.cli.saved import saved_or_read
 from buddyledger.app.config.settings import Settings
 from buddyledger.reports.caveats import SkippedRecords
-from buddyledger.reports.overview import Overview, overview
+from buddyledger.reports.overview import Overview, OverviewQuestion
 from buddyledger.reports.query.periods import local_date
 from buddyledger.reports.query.selection import Selection
 
@@ -30,8 +30,8 @@ def command(settings: Settings) -> None:
     found = saved_or_read(
         settings,
         Overview,
+        OverviewQuestion(preferences, now),
         (local_date(now, preferences.zone), Selection(preferences).local_time()),
-        lambda db: overview(db, preferences, now),
         lambda found: now.timestamp() + 60 if found.follows_the_clock else inf,
     )
     if found.days.rows:

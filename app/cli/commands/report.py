@@ -2,22 +2,25 @@ from datetime import UTC, datetime
 
 import click
 
-from buddyledger.app.cli import budget_notes, options, output, report_notes, report_tables
+from buddyledger.app.cli import (
+    budget_notes,
+    options,
+    report_files,
+    report_notes,
+    report_tables,
+)
 from buddyledger.app.cli.no_calls import print_no_calls
 from buddyledger.app.cli.saved import saved_or_read
 from buddyledger.app.cli.tables import say
 from buddyledger.app.config.settings import Settings
 from buddyledger.internal.i18n import _
 from buddyledger.model.errors import UserError
-from buddyledger.reports.budgets.states import allowance_among, budgets_of
+from buddyledger.reports.budgets.states import budgets_of
 from buddyledger.reports.payment import payment
 from buddyledger.reports.query.paging import Page
-from buddyledger.reports.query.rows import flatten
 from buddyledger.reports.query.selection import Selection
-from buddyledger.reports.report import CallTable, Report, Request, SpeedTable, report
-from buddyledger.reports.unit_columns import full_table, unit_table
+from buddyledger.reports.report import CallTable, Report, ReportQuestion, Request, SpeedTable
 
-JSON_VERSION = 1
 _TABLE_CALLS, _RECENT_DAYS = 50, 14
 
 
@@ -97,17 +100,16 @@ def command(
     notable = bool(limit) or (is_table and names[0] == "session")
     page = Page(limit, sort=sort, reverse=reverse, notable=notable)
     request = Request(selection, names, page, unit, per_call, speed, with_labels=is_table)
+    as_unit = form == "csv" and _names_a_unit()
+    if per_call and not is_table:
+        report_files.print_calls(settings, request, form, as_unit=as_unit)
+        return
     found = _result(settings, request)
     options.print_misses(found.misses)
-    table, preferences = found.table, selection.preferences
-    if form == "json":
-        output.print_json(_heading(selection, names) | _body(found))
-    elif form == "csv" and _names_a_unit() and not isinstance(table, SpeedTable):
-        output.print_csv(*unit_table(table.rows, names, unit, preferences, per_call=per_call))
-    elif form == "csv":
-        output.print_csv(*full_table(table.rows, [*names, *flatten(table.total)], preferences))
-    else:
+    if is_table:
         _print_table(settings, request, found)
+    else:
+        report_files.print_totals(request, found, form, as_unit=as_unit)
 
 
 def _names_a_unit() -> bool:
@@ -118,8 +120,8 @@ def _names_a_unit() -> bool:
 def _result(settings: Settings, request: Request) -> Report:
     now = datetime.now(UTC).replace(second=0, microsecond=0)
     clocks = request.selection.local_time(), budgets_of(settings.preferences()) and now
-    question = None if request.per_call else (request, clocks)
-    return saved_or_read(settings, Report, question, lambda db: report(db, request, now))
+    depends_on = None if request.per_call else (request, clocks)
+    return saved_or_read(settings, Report, ReportQuestion(request, now), depends_on)
 
 
 def _print_table(settings: Settings, request: Request, found: Report) -> None:
@@ -148,30 +150,3 @@ def _print_table(settings: Settings, request: Request, found: Report) -> None:
             report_notes.print_products(found.footnotes.products)
     report_notes.print_caveats(found.caveats(request), unit, preferences)
     budget_notes.print_budgets(found.budgets, preferences.currency)
-
-
-def _body(found: Report) -> dict[str, object]:
-    return {
-        "rows": found.table.rows,
-        "total": found.table.total,
-        "groups": found.table.groups,
-        **flatten(found.footnotes),
-        "left_out": found.left_out,
-        "allowance": allowance_among(found.budgets),
-        "budgets": found.budgets,
-        "skipped_records": found.skipped_records,
-    }
-
-
-def _heading(selection: Selection, names: list[str]) -> dict[str, object]:
-    preferences = selection.preferences
-    since, until = (t and t.replace(tzinfo=None) for t in (selection.since, selection.until))
-    return {
-        "version": JSON_VERSION,
-        "by": names,
-        "since": since,
-        "until": until,
-        "timezone": preferences.timezone,
-        "currency": preferences.currency,
-        "credits_currency": preferences.credits_currency,
-    }

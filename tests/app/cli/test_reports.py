@@ -192,3 +192,17 @@ def test_a_repeated_report_needs_no_duckdb_and_misses_no_change(product):
     saved.write_bytes(saved.read_bytes().replace(b":32,", b":33,"))
     assert [reported(), reported()] == [(32, 64, True), (32, 64, False)]
     assert reported("--model", "other") == (None, None, True)
+
+
+@pytest.mark.slow
+def test_many_calls_are_listed_whole_and_in_order(product):
+    count = 45_000  # More than two stretches of time.
+    write_transcript(product.home, [line(n, n + 1, 0, at=n * 1500) for n in range(count)])
+    listed = product.json("report", "--calls")
+    assert [row["input_tokens"] for row in listed["rows"]] == list(range(1, count + 1))
+    assert listed["groups"] == count
+    printed = product.run("report", "--calls", "--format", "csv", "--unit", "tokens")
+    rows = list(csv.DictReader(printed.splitlines()))
+    assert [int(row["input_tokens"]) for row in rows] == list(range(1, count + 1))
+    last = product.json("report", "--calls", "--limit", "3000")["rows"]
+    assert last == listed["rows"][-3000:]

@@ -11,7 +11,7 @@ from buddyledger.reports.formats import plain
 from buddyledger.reports.query.paging import EVERYTHING
 from buddyledger.reports.query.rows import column_names, flatten
 from buddyledger.reports.query.selection import Preferences, Selection
-from buddyledger.reports.report import Report, Request, report
+from buddyledger.reports.report import Report, ReportQuestion, Request
 from buddyledger.reports.usage import usage
 from buddyledger.store.published.reader import open_published
 from support.calls import published
@@ -51,6 +51,6 @@ def test_the_cache_hit_rate_is_the_same_for_a_call_and_for_its_group(db):
 @pytest.mark.parametrize("speed", [False, True])
 def test_a_report_is_the_same_after_it_was_saved(db, speed):
     request = Request(EVERY_CALL, ["session", *NAMES], EVERYTHING, "tokens", False, speed, True)
-    found = report(db, request, datetime.now(UTC))
+    found = ReportQuestion(request, datetime.now(UTC)).answer(db)
     saved = msgspec.json.decode(msgspec.json.encode(found), type=Report)
     assert repr(plain(saved)) == repr(plain(found))
