@@ -106,7 +106,7 @@ def _session(
         at += rng.randint(2000, 40_000)
         totals = rng.randint(8000, 60_000), rng.randint(100, 2000)
         parts = (rng.randint(1, total // 2) for total in totals)
-        text = _TOOL_OUTPUT[: int(rng.lognormvariate(7.5, 1.3))]
+        text = tool_output(rng)
         request_id = f"{rng.getrandbits(128):032x}"
         calls.append(
             Call(
@@ -114,6 +114,10 @@ def _session(
             )
         )
     return home / sample.folder / "projects" / project / f"{session}.jsonl", calls
+
+
+def tool_output(rng: random.Random) -> str:
+    return _TOOL_OUTPUT[: int(rng.lognormvariate(7.5, 1.3))]
 
 
 def _append(

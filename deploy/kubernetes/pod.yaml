@@ -22,7 +22,7 @@ spec:
   # A restarting init container starts before CodeBuddy and stops after it, so no span is dropped.
   initContainers:
     - name: buddyledger
-      image: registry.example.com/buddyledger:0.2.0
+      image: registry.example.com/buddyledger:0.3.0
       restartPolicy: Always
       env:
         - name: CODEBUDDY_CONFIG_DIR
