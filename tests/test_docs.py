@@ -57,4 +57,4 @@ def test_every_column_and_json_key_is_documented(filled):
     assert columns <= set(re.findall(r"`(\w+)`", text_of("docs/sql.md")))
     report = filled.json("--monthly-credits", 1000)
     keys = {*report, *report["total"], *report["allowance"], *filled.json("--speed")["total"]}
-    assert keys <= set(re.findall(r"`(\w+)`", text_of("docs/reports.md")))
+    assert keys <= set(re.findall(r"`(\w+)`", text_of("docs/reference.md")))

@@ -15,7 +15,7 @@ from buddyledger.reports.why.findings import THRESHOLDS
 from support.product import Product
 from support.samples import SESSION, START, line, write_transcript
 
-MANUAL = (Path(__file__).parents[3] / "docs" / "why.md").read_text(encoding="utf-8")
+MANUAL = (Path(__file__).parents[3] / "docs" / "reference.md").read_text(encoding="utf-8")
 
 
 @pytest.fixture(scope="module")
