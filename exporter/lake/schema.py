@@ -11,6 +11,7 @@ from buddyledger.exporter.lake import views
 from buddyledger.exporter.model_names import without_folders
 from buddyledger.model.keys import key_of
 from buddyledger.store.engine import Connection, identifier, literal, literals
+from buddyledger.store.withheld import Withheld
 
 _MODEL_COLUMNS = ("model", "requested_model")
 # Ranks the hubs' rows of one call: the largest is shown. The criteria go from the top bit down,
@@ -45,21 +46,28 @@ def models_named_by_path(db: Connection, file: str) -> dict[str, str | None]:
     return {name: short for (name,) in names if (short := without_folders(name)) != name}
 
 
-class Shared(NamedTuple):
-    """SQL conditions over the published calls."""
+class Sharing(NamedTuple):
+    """SQL conditions for the published calls that go to the lake, and those that lose a branch."""
 
-    goes: str
+    is_shared: str
     hides_branch: str
+
+    @classmethod
+    def of(cls, hub: str, withheld: Withheld) -> "Sharing":
+        """Only the hub's own use is withheld, and not what others have sent to it."""
+        # No sender's call has a folder. An imported or restored one may name another machine.
+        own = f"(machine IS NOT DISTINCT FROM {literal(hub)} OR folder IS NOT NULL)"
+        return cls(f"NOT ({own} AND {withheld.stays()})", f"{own} AND {withheld.branches}")
 
 
 def fingerprinted(
-    file: str, renamed_models: Mapping[str, str | None] = {}, shared: Shared | None = None
+    file: str, renamed_models: Mapping[str, str | None] = {}, sharing: Sharing | None = None
 ) -> str:
     """A published file's calls, each with a number that changes whenever any column does."""
     # Projects of one name are published with their parent folders, which stay on the machine.
     replaced = ["split_part(project, '/', -1) AS project"]
-    if shared:
-        replaced.append(f"if({shared.hides_branch}, NULL, branch) AS branch")
+    if sharing:
+        replaced.append(f"if({sharing.hides_branch}, NULL, branch) AS branch")
     if cases := " ".join(
         f"WHEN {literal(name)} THEN nullif({literal(short or '')}, '')"
         for name, short in renamed_models.items()
@@ -71,7 +79,7 @@ def fingerprinted(
         SELECT COLUMNS(lambda name: name NOT IN ({literals(views.LOCAL_COLUMNS)})) FROM (
             SELECT * REPLACE ({", ".join(replaced)})
             FROM read_parquet({literal(file)}, hive_partitioning = false)
-            WHERE {shared.goes if shared else "true"}
+            WHERE {sharing.is_shared if sharing else "true"}
         )
     )"""
     return f"SELECT *, (hash(*COLUMNS(*)) >> 1)::BIGINT AS fingerprint FROM {calls}"

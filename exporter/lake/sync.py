@@ -39,18 +39,14 @@ def sync(
     attributes: tuple[str, ...],
     withheld: Withheld,
 ) -> bool:
-    """Returns whether the lake now holds all that was published when it began.
-
-    What is `withheld` stays behind only if it is from the hub's own machine.
-    """
-    own = f"machine IS NOT DISTINCT FROM {literal(hub)}"
-    shared = schema.Shared(f"NOT ({own} AND {withheld.stays()})", f"{own} AND {withheld.branches}")
+    """Returns whether the lake now holds all that was published when it began."""
+    sharing = schema.Sharing.of(hub, withheld)
     deadline = time.monotonic() + ROUND_SECONDS
     manifest = Manifest.read(published)
     schema.prepare(db, hub, _pattern(published, manifest.tables["calls"][0]), attributes)
     synced = dict(db.execute("SELECT part, signature FROM syncs").fetchall())
     for key, signature in signatures(manifest).items():
-        if synced.get(key) == key_of(signature, shared):
+        if synced.get(key) == key_of(signature, sharing):
             continue
         # A replaced file is soon deleted, so each part is taken from the newest manifest.
         manifest = Manifest.read(published)
@@ -68,11 +64,11 @@ def sync(
                 for name, other in manifest.parts.items()
                 if name.startswith(FORGOTTEN)
             ]
-            _sync_calls(db, hub, key.removeprefix("calls-"), file, shared, observations, forgotten)
+            _sync_calls(db, hub, key.removeprefix("calls-"), file, sharing, observations, forgotten)
         # A part that has given way to others may return with its old signature, as after a restore.
         gone = f"starts_with(part, 'calls-') AND part NOT IN ({literals(manifest.parts)})"
         db.execute(f"DELETE FROM syncs WHERE {gone}")
-        note(db, hub, key, key_of(part.signature, shared))
+        note(db, hub, key, key_of(part.signature, sharing))
         db.commit()
     return True
 
@@ -93,14 +89,14 @@ def _sync_calls(
     hub: str,
     period: str,
     file: str,
-    shared: schema.Shared,
+    sharing: schema.Sharing,
     observations: list[str],
     forgotten: list[str],
 ) -> None:
     start, end = periods.bounds(period)
     within = f"started_at >= '{start}' AND started_at < '{end}'"
     renamed_models = schema.models_named_by_path(db, file)
-    calls = schema.fingerprinted(file, renamed_models, shared)
+    calls = schema.fingerprinted(file, renamed_models, sharing)
     db.execute(f"""
         CREATE OR REPLACE TEMP TABLE differences AS
         SELECT fingerprint, coalesce(published.started_at, held.started_at) AS started_at,
