@@ -36,7 +36,7 @@ from buddyledger.model.continuity import Stretch
 from buddyledger.model.policy import Policy
 from buddyledger.model.records import Call
 from buddyledger.store.engine import first_line
-from buddyledger.store.ledger import FORGETTING, REBUILDING, Ledger
+from buddyledger.store.ledger import FORGETTING, LOCATED, REBUILDING, Ledger
 from buddyledger.store.tables import outbox, repositories
 from buddyledger.store.withheld import Withheld
 
@@ -154,13 +154,12 @@ class Forwarder:
     def _step(self) -> ExportResult | None:
         """Send one delivery, or a heartbeat. Returns None if there was nothing to send."""
         withheld = self._withheld()
-        needs_calls = self._mode == "calls" or withheld.folders
         with self._use_ledger() as ledger:
             self._obey_resend(ledger)
             # One snapshot, so that a rebuild cannot begin between the facts and the calls.
             with ledger.transaction():
                 facts = ledger.facts()
-                if FORGETTING in facts or (REBUILDING in facts and needs_calls):
+                if self._must_wait(facts, withheld):
                     return None
                 rules, *words = facts["policy"].split()
                 policy = Policy.from_words(words).excluding(withheld.products)
@@ -194,6 +193,16 @@ class Forwarder:
             # A crash before this commit sends the delivery again.
             self._remove(delivery, result)
         return result
+
+    def _must_wait(self, facts: dict[str, str], withheld: Withheld) -> bool:
+        """Whether the store cannot yet say what may be sent."""
+        if FORGETTING in facts:
+            return True
+        if withheld.folders:
+            # Repositories are looked up only after a rebuild. Until then, a worktree of an
+            # excluded one looks like any other folder.
+            return REBUILDING in facts or LOCATED not in facts
+        return REBUILDING in facts and self._mode == "calls"
 
     def _heartbeat(self) -> ExportResult | None:
         if (

@@ -9,6 +9,7 @@ from buddyledger.app.config.settings import Settings
 from buddyledger.app.writer import requests
 from buddyledger.app.writer.handlers import carry_out
 from buddyledger.exporter.otlp.queues import Route
+from buddyledger.pipeline import rebuilding
 from support.forwarding import hurried_store
 from support.local_hub import LocalHub
 from support.observations import observed
@@ -61,12 +62,32 @@ def test_a_folders_calls_stay_until_it_is_taken_out_of_the_setting(store, backen
     assert sent(store, backend, mode, excluded=()) >= {3, 4, 6}
 
 
-def test_a_worktree_elsewhere_stays_with_its_repository(store, backend, tmp_path):
+@pytest.fixture
+def in_a_worktree(tmp_path):
+    """A call in a worktree that lies outside its repository, `mine`."""
     (tmp_path / "mine" / ".git" / "worktrees" / "fix").mkdir(parents=True)
     (tmp_path / "fix").mkdir()
     (tmp_path / "fix" / ".git").write_text(f"gitdir: {tmp_path}/mine/.git/worktrees/fix")
-    store.take(observed(1, 1, folder=str(tmp_path / "fix"), project="fix"), made_in("work", 2))
+    return observed(1, 1, folder=str(tmp_path / "fix"), project="fix")
+
+
+def test_a_worktree_elsewhere_stays_with_its_repository(store, backend, tmp_path, in_a_worktree):
+    store.take(in_a_worktree, made_in("work", 2))
     assert sent(store, backend, excluded=(str(tmp_path / "mine"),)) == {2}
+
+
+@pytest.mark.parametrize("mode", INPUTS)
+def test_a_worktree_that_is_first_seen_during_a_rebuild_stays_too(
+    store, backend, tmp_path, in_a_worktree, mode
+):
+    excluded = (str(tmp_path / "mine"),)
+    store.take(made_in("work", 2))
+    rebuilding.begin(store.shared.main, store.settings.policy)
+    store.take(in_a_worktree)
+    store.pipeline.catch_up()
+    early = sent(store, backend, mode, excluded)
+    store.pipeline.publish()
+    assert early | sent(store, backend, mode, excluded) == {2}
 
 
 @pytest.mark.parametrize(("folder", "expected"), [("work", {1, 2}), ("personal", set())])
