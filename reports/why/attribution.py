@@ -9,7 +9,7 @@ from datetime import UTC
 
 from msgspec.structs import replace
 
-from buddyledger.reports.query.measures import KNOWN_TOKENS
+from buddyledger.reports.query.measures import IS_CALL, KNOWN_TOKENS
 from buddyledger.reports.query.narrowing import narrowed
 from buddyledger.reports.query.rows import create_table
 from buddyledger.reports.query.selection import Selection
@@ -99,8 +99,8 @@ def attribute(db: Connection, selection: Selection, measure: str) -> None:
             )
         )
         SELECT selected, started_at, session_id, turn_id, project, purpose, model, amount, credits,
-            grain, tools, input_tokens, {KNOWN_TOKENS} AS tokens, cause, resent_tokens,
-            resent_tokens * miss_rate AS resent_amount,
+            grain, tools, input_tokens, {KNOWN_TOKENS} AS tokens, {IS_CALL} AS is_call, cause,
+            resent_tokens, resent_tokens * miss_rate AS resent_amount,
             carried_amount - held * held_rate AS context,
             held * held_rate + result_tokens * fresh_rate AS tool_results,
             fresh_amount - result_tokens * fresh_rate AS new_input,

@@ -7,7 +7,7 @@ of token. So the estimate follows the user's prices, and works for credits, whic
 from datetime import timedelta
 from typing import NamedTuple
 
-from buddyledger.reports.query.measures import in_credits
+from buddyledger.reports.query.measures import CALLS, in_credits
 from buddyledger.reports.query.narrowing import narrowed
 from buddyledger.reports.query.selection import Selection
 from buddyledger.reports.query.units import money
@@ -87,7 +87,7 @@ def _uses(db: Connection, selection: Selection, unit: str, condition: str) -> li
         ", ".join(f"coalesce(sum({sql}), 0)::DOUBLE" for sql in column)
         for column in zip(*kinds, strict=True)
     )
-    query = f"""SELECT product, model, count(*), [{tokens}], [{amounts}] FROM calls
+    query = f"""SELECT product, model, {CALLS.sql}, [{tokens}], [{amounts}] FROM calls
         WHERE {selection.where()} AND {condition} AND {has_amount}
             AND model IS NOT NULL AND total_tokens > 0
         GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2"""

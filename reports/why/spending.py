@@ -42,7 +42,7 @@ _PARTS = {name: f"sum({name}) FILTER ({_MAIN})" for name in _SHARED} | {
     "background": "sum(amount) FILTER (purpose = 'background')",
     "without_counts": f"sum(amount) FILTER ({_MAIN} AND NOT is_shared)",
 }
-_CALLS = "count(*) FILTER (tokens IS DISTINCT FROM 0) AS calls"
+_CALLS = "count(*) FILTER (is_call) AS calls"
 
 
 def usual_unit(db: Connection, selection: Selection) -> str:

@@ -82,3 +82,19 @@ def test_credits_are_compared_by_what_each_model_billed(local, others, credits, 
     with published(local, calls) as db:
         found = explain(db, Selection(local.settings.preferences())).cheaper_model
     assert (found and found.amount) == saved
+
+
+def test_what_is_left_of_a_sessions_total_is_spent_but_is_no_call(local):
+    total = {"at": 30 * 60_000, "grain": "session", "purpose": "background", "format": "total"}
+    calls = [
+        *session("a", 20, OPUS),
+        *session("a", 1, OPUS, counts=Counts(500_000, 20_000), **total),
+        *session("b", 3, HAIKU),
+    ]
+    selection = Selection(local.settings.preferences(), filters={"session": ["a"]})
+    with published(local, calls) as db:
+        found = explain(db, selection, "money")
+    (model,), (costliest,) = found.spending.models, found.spending.sessions
+    assert found.spending.total.total_tokens == model.total_tokens == 520_000
+    assert found.spending.total.calls == 20
+    assert (model.calls, costliest.calls, found.cheaper_model.calls) == (20, 20, 20)
