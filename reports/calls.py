@@ -18,7 +18,7 @@ from buddyledger.reports.query.units import add_money
 from buddyledger.reports.usage import Largest
 from buddyledger.store.engine import Connection, literal, literals
 
-_STRETCH_CALLS = 20_000
+STRETCH_CALLS = 20_000
 _DERIVED = {"total_tokens": TOKENS.of_call, "cache_hit_rate": CACHE_HIT_RATE.of_call}
 
 
@@ -159,7 +159,7 @@ def _stretches(db: Connection, selection: Selection) -> Iterator[Selection]:
         FROM calls WHERE {selection.where()} GROUP BY 1"""
     counted = f"SELECT minute, sum(calls) OVER (ORDER BY minute) - calls AS n FROM ({by_minute})"
     with narrowed(db, selection):
-        starts = f"SELECT min(minute) FROM ({counted}) GROUP BY n // {_STRETCH_CALLS} ORDER BY 1"
+        starts = f"SELECT min(minute) FROM ({counted}) GROUP BY n // {STRETCH_CALLS} ORDER BY 1"
         cuts = [start.replace(tzinfo=UTC) for (start,) in db.execute(starts).fetchall()[1:]]
     for since, until in pairwise([selection.since, *cuts, selection.until]):
         yield replace(selection, since=since, until=until)

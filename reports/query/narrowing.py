@@ -1,7 +1,7 @@
 """Keeps a query to the files of its range. Opening the others is most of a short query's time."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, time
 
 from buddyledger.reports.query.selection import Selection
@@ -26,7 +26,11 @@ def narrowed(db: Connection, selection: Selection | None) -> Iterator[None]:
     try:
         yield
     finally:
-        db.execute("SET VARIABLE files = getvariable('all_files')")
+        import duckdb  # Here, because a repeated report does without it.
+
+        # A generator that was abandoned within the block may outlive its connection.
+        with suppress(duckdb.ConnectionException):
+            db.execute("SET VARIABLE files = getvariable('all_files')")
 
 
 def _paths(db: Connection) -> list[str]:
