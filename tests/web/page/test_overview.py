@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from buddyledger.reports.why.findings import THRESHOLDS
-from support import clients
+from support import claude_lines, clients
 from support.browser import drawn, visit
 from support.page import FORMULA, LONG_NAMES, column, downloaded, parameters, press, tile
 
@@ -180,3 +180,13 @@ def test_a_tier_has_its_breakdown_its_mark_and_its_missing_price(mixed, new_page
     expect(page.locator("tbody .badge")).to_have_text(["Fast"])
     page.locator("tbody a").click()
     expect(page.locator(".measures")).to_contain_text("Web searches2Request and search fees¥0.14")
+
+
+def test_tokens_without_any_call_have_no_mean(product, new_page):
+    totals = claude_lines.total({claude_lines.MODEL: 100, "claude-haiku-4-5": 500})
+    claude_lines.write_session(product.home, claude_lines.prompt(1), claude_lines.reply(2), totals)
+    product.run("scan")
+    with product.serving() as running:
+        page = new_page(f"{running.url}/?since=all&model=claude-haiku-4-5")
+        expect(tile(page, "tokens")).to_contain_text("550 tokens")
+        expect(tile(page, "calls")).to_have_text("Calls0")

@@ -41,8 +41,9 @@ export function headline(response) {
   const { total, payment } = response;
   const [tokens, money] = ["tokens", "money"].map((n) => unitOf(n, response));
   const stated = (value, key, write) => value != null && t(key, { n: write(value) });
-  const perCall =
-    total.total_tokens && total.total_tokens / (total.calls - total.calls_without_counts);
+  // What is left of a session's total has tokens, and is no call.
+  const counted = total.calls - total.calls_without_counts;
+  const perCall = counted > 0 ? total.total_tokens / counted : null;
   const besideCredits = payment.estimate === "list_price";
   // Whoever pays in credits has saved no such sum.
   const saved = !besideCredits && money.pick({ points: total.saved_points });
