@@ -25,7 +25,7 @@ class Relay(NamedTuple):
     """A sender that is trusted to name each record's user."""
 
     user_attribute: str
-    own_user: str | None = None  # This sidecar's, who is no other sender.
+    own_user: str | None = None  # This sidecar's user, whose records get no `sender`.
     known_users: Collection[str] = ()  # Those who hold a token.
 
 
@@ -70,7 +70,7 @@ class Origin(NamedTuple):
         elif self.user in relay.known_users:
             observation.unowned = False
         else:
-            # A sidecar that names its user makes that user known. A hub says what it had found.
+            # A sidecar that names its user makes that user known. A hub passes on its own flag.
             observation.unowned |= not observation.forwarded
         return observation
 
@@ -90,7 +90,7 @@ class Export(msgspec.Struct):
     first_rejection: Diagnostic | None = None
 
     def note(self, errors: list[InvalidRecord], place: str) -> None:
-        """Take what is wrong with one item."""
+        """Record one item's errors. Any but a bad detail counts the item as rejected."""
         room = max(MAX_DIAGNOSTICS - len(self.batch.diagnostics), 0)
         self.batch.diagnostics += [Diagnostic.of(error, place) for error in errors[:room]]
         if cause := next((e for e in errors if not isinstance(e, BadDetail)), None):
@@ -120,15 +120,17 @@ def _take_spans(
     was_own, owner, stretch = False, origin, None
     for span in spans:
         export.items += 1
-        if isinstance(span, Span):
-            is_own = span.name in (wire.SPAN_NAME, HEARTBEAT_SPAN)
-            if span.resource is not resource or is_own != was_own:
-                resource, was_own = span.resource, is_own
-                owner, stretch = _meet(export.contact, resource, origin, is_own)
+        if isinstance(span, InvalidRecord):
+            export.note([span], f"span {export.items} of an export")
+            continue
+        is_own = span.name in (wire.SPAN_NAME, HEARTBEAT_SPAN)
+        if span.resource is not resource or is_own != was_own:
+            resource, was_own = span.resource, is_own
+            owner, stretch = _note_resource(export.contact, resource, origin, is_own)
         errors = []
-        if isinstance(span, Span):
-            results = _observe_span(span, _heard(export, owner, span.attributes), readers)
-        for found in results if isinstance(span, Span) else [span]:
+        for found in _observe_span(
+            span, _origin_of_record(export, owner, span.attributes), readers
+        ):
             if isinstance(found, InvalidRecord):
                 errors.append(found)
                 continue
@@ -136,11 +138,11 @@ def _take_spans(
             if stretch and stretch.repeat:
                 export.contact.repeats[found.call_key] = found.ended_at or found.observed_at
         if errors:
-            place = (isinstance(span, Span) and place_of(span)) or f"{export.items} of an export"
+            place = place_of(span) or f"{export.items} of an export"
             export.note(errors, f"span {place}")
 
 
-def _meet(
+def _note_resource(
     contact: Contact, resource: Attributes, origin: Origin, is_sidecar: bool = False
 ) -> tuple[Origin, Stretch | None]:
     """Note that a resource was heard from. Returns whose it is, and the stretch that it covers."""
@@ -154,8 +156,8 @@ def _meet(
     return owner, stretch
 
 
-def _heard(export: Export, origin: Origin, attributes: Attributes) -> Origin:
-    """Whose one record is. A user whom only the record names was heard from too."""
+def _origin_of_record(export: Export, origin: Origin, attributes: Attributes) -> Origin:
+    """The origin of one record. A user whom only the record names is noted as a contact too."""
     own = origin.of_record(attributes)
     if own is not origin and own.user:
         export.contact.users.add(own.user)
@@ -192,10 +194,10 @@ def _take_logs(
             continue
         if record.resource is not resource:
             resource = record.resource
-            owner, _ = _meet(export.contact, resource, origin)
+            owner, _ = _note_resource(export.contact, resource, origin)
         errors = []
         try:
-            own = _heard(export, owner, record.attributes)
+            own = _origin_of_record(export, owner, record.attributes)
             for found in _completed(logs.read(record), client, record.resource, own, readers):
                 if isinstance(found, InvalidRecord):
                     errors.append(found)
@@ -224,7 +226,7 @@ def _completed(
 def _complete(
     observation: Observation, resource: Attributes, origin: Origin, keep: Sequence[str]
 ) -> None:
-    """Add what no client's reader knows."""
+    """Add the machine, the user and the kept attributes, which no client's reader knows."""
     observation.format = observation.format or observation.source
     observation.machine = origin.machine
     if origin.sender:

@@ -20,7 +20,7 @@ def _calls_with(column: str) -> Measure:
 
 
 def _mean(column: str) -> Measure:
-    """Over the calls that have the figure, so that unknown ones do not lower it."""
+    """The mean over the calls that have the figure, so that unknown ones do not lower it."""
     calls = _calls_with(column).sql, f"sum(calls_with_{column})"
     return Measure(*(f"round(sum({column})::DOUBLE / nullif({n}, 0), 6)" for n in calls))
 
@@ -52,9 +52,9 @@ def breakdowns(
     # Any of a group's times lies in the group's period.
     finest = groups_sql(selection, list(pages), measures | {"started_at": min_of("started_at")})
     create_table(db, "finest", finest, selection)
-    filtered, found, again = replace(selection, filters={}), {}, regrouped(measures)
+    unfiltered, found, of_groups = replace(selection, filters={}), {}, regrouped(measures)
     for name, page in pages.items():
-        totals = add_up(db, filtered, Compared, [name], page, largest, "finest", again)
+        totals = add_up(db, unfiltered, Compared, [name], page, largest, "finest", of_groups)
         add_money(selection.preferences, totals.total, *totals.rows)
         found[name] = totals
     return found

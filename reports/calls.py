@@ -1,4 +1,4 @@
-"""Single calls."""
+"""Single calls: listing them, finding one by its id, and the rate that priced it."""
 
 from collections.abc import Collection, Iterator
 from datetime import UTC, datetime
@@ -18,7 +18,7 @@ from buddyledger.reports.query.units import add_money
 from buddyledger.reports.usage import Largest
 from buddyledger.store.engine import Connection, literal, literals
 
-STRETCH_CALLS = 20_000
+STRETCH_CALLS = 20_000  # About this many are sorted at once.
 _DERIVED = {"total_tokens": TOKENS.of_call, "cache_hit_rate": CACHE_HIT_RATE.of_call}
 
 
@@ -137,7 +137,7 @@ def list_calls(
 def call_batches(
     db: Connection, selection: Selection, page: Page = EVERYTHING, *, newest: bool = False
 ) -> Iterator[list[Call]]:
-    """As `list_calls`, a few at a time."""
+    """As `list_calls`, a few at a time. The connection must run nothing else until the last."""
     in_time = "started_at, call_id"
     if page.sort:
         columns = [column[0] for column in db.execute("FROM calls LIMIT 0").description]

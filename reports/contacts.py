@@ -15,7 +15,7 @@ RECENT_DAYS = 7
 
 
 class Sidecar(msgspec.Struct):
-    """What a user's sidecar said of itself. Those before 0.3.0 said neither of the two."""
+    """What a user's sidecar said of itself. Before 0.3.0 it gave no version or products."""
 
     machine: str | None
     version: str | None
@@ -42,7 +42,7 @@ def is_shared(db: Connection) -> bool:
 
 
 def contacts(db: Connection, preferences: Preferences, now: datetime) -> list[Contact]:
-    """The longest silent come first."""
+    """Every user who has sent here, the longest silent first."""
     recent, quiet = (
         f"epoch_ms({round((now - timedelta(days)).timestamp() * 1000)})"
         for days in (RECENT_DAYS, SILENT_DAYS)

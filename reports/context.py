@@ -38,9 +38,9 @@ class Step(msgspec.Struct):
     credits: float | None
     cost_points: float | None
     tools: list[str]  # Those that it invoked, whose results the next call carries.
-    added_tokens: int | None  # By those results.
-    result_tools: list[str]  # The same two of the previous call: what is new in this context.
-    result_tokens: int | None
+    added_tokens: int | None  # What those results added to the context.
+    result_tools: list[str]  # The previous call's `tools`, whose results are new in this context.
+    result_tokens: int | None  # The previous call's `added_tokens`.
     cause: str | None
     resent_tokens: int | None
     resent_points: float | None
@@ -56,7 +56,7 @@ def session_context(db: Connection, preferences: Preferences, session_id: str) -
 
 
 def steps_of(db: Connection, preferences: Preferences, calls: Sequence[Call]) -> dict[str, Step]:
-    """By call id. A call without a session has no step."""
+    """These calls' steps, by call id. A call without a session has none."""
     sessions = {call.session_id for call in calls if call.session_id}
     if not sessions:
         return {}

@@ -1,7 +1,6 @@
 """Credits as reported, and apart from them an estimate for the billed calls that report none."""
 
 from collections.abc import Sequence
-from datetime import timedelta
 from math import fsum
 from typing import Annotated
 
@@ -20,6 +19,7 @@ from buddyledger.reports.query.measures import (
     sum_of,
     without_credits,
 )
+from buddyledger.reports.query.periods import days_before
 from buddyledger.reports.query.rows import fetch
 from buddyledger.reports.query.selection import Preferences, Selection
 from buddyledger.store.engine import Connection, literals
@@ -28,7 +28,7 @@ from buddyledger.store.engine import Connection, literals
 _RATE_DAYS = 30
 # The columns that `ModelCredits` are grouped by.
 MODEL_KEYS = f"{REQUESTED} AS requested, model"
-_Rates = dict[tuple[str | None, str | None], float]  # By those two.
+_Rates = dict[tuple[str | None, str | None], float]  # By requested and answering model.
 
 
 class Credits(msgspec.Struct):
@@ -100,7 +100,7 @@ def credits_by(
 def _credits_per_token(
     db: Connection, selection: Selection, groups: Sequence[ModelCredits]
 ) -> _Rates:
-    """Only calls that asked for the same model give a rate.
+    """The rates for the groups that lack credits, from calls that asked for the same model.
 
     `auto` is answered by models of very different rates, so those with the same answering model are
     preferred. A trace file does not name that one.
@@ -108,9 +108,7 @@ def _credits_per_token(
     wanted = {(g.requested, g.model) for g in groups if g.unreported_tokens and g.requested}
     if not wanted:
         return {}
-    since = selection.since
-    since = since - timedelta(_RATE_DAYS) if since and since.year > 1 else None
-    wider = replace(selection, since=since, filters={})
+    wider = replace(selection, since=days_before(selection.since, _RATE_DAYS), filters={})
     query = f"""SELECT {MODEL_KEYS}, sum(credits) AS credits, sum(total_tokens) AS tokens
         FROM calls WHERE {wider.where()} AND credits IS NOT NULL AND total_tokens > 0
             AND {REQUESTED} IN ({literals(sorted({requested for requested, _ in wanted}))})

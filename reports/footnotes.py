@@ -86,7 +86,7 @@ class _Group(ModelCredits):
 
 
 def footnotes(db: Connection, selection: Selection) -> Footnotes:
-    """All come from one pass over the calls."""
+    """A selection's footnotes, all from one pass over its calls."""
     columns = columns_sql(measures_of(_Group, selection.preferences))
     query = f"""SELECT product, tier, inference_region, {MODEL_KEYS}, {columns}
         FROM calls WHERE {selection.where()} GROUP BY ALL"""
@@ -112,7 +112,7 @@ def left_out(db: Connection, selection: Selection) -> list[LeftOut]:
 
 
 def _by(key: Callable[[_Group], _Key], groups: list[_Group]) -> dict[_Key, list[_Group]]:
-    """In the order of the keys, with unknown names last."""
+    """The groups by key, in the order of the keys and with unknown names last."""
     found: dict[_Key, list[_Group]] = defaultdict(list)
     for group in sorted(groups, key=lambda group: [(name is None, name) for name in key(group)]):
         found[key(group)].append(group)

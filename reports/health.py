@@ -49,7 +49,7 @@ def latest_records(db: Connection, product: str) -> tuple[float | None, float | 
 
 
 def countless_spans(db: Connection, kind: str) -> SpansWithoutCounts:
-    """Of the spans of this kind, in the week up to the latest span."""
+    """How many spans of this kind lack counts, in the week up to the latest span."""
     query = f"""WITH recent AS (
             FROM observations
             WHERE source = 'span' AND ends_with(span, {literal(f" {kind}")}) AND status = 'ok'

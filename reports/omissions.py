@@ -18,7 +18,7 @@ class Omission(msgspec.Struct):
 
 
 def omissions(row: Usage) -> dict[str, list[Omission]]:
-    """By the figure's column. A figure that is whole has no entry."""
+    """What each of a row's figures leaves out, by column. A figure that is whole has no entry."""
     of_tokens = {"without_counts": row.calls_without_counts, "partial_calls": row.partial_calls}
     counts = {
         "total_tokens": of_tokens,

@@ -52,7 +52,7 @@ class WholeSession(Amounts):
 
 
 def list_sessions(db: Connection, selection: Selection, page: Page = EVERYTHING) -> Totals[Session]:
-    """The latest first, unless the page is sorted."""
+    """The selected sessions, the latest first unless the page is sorted."""
     measures, table = measures_of(Session, selection.preferences), "calls"
     if page.sort == WHOLE_START:
         measures[WHOLE_START] = min_of(f'coalesce("{WHOLE_START}", started_at)')

@@ -1,11 +1,12 @@
 """What the responses of several endpoints have in common."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 
 from buddyledger.reports import Connection, calls, caveats
 from buddyledger.reports.footnotes import footnotes
 from buddyledger.reports.omissions import omissions
 from buddyledger.reports.payment import payment
+from buddyledger.reports.query.periods import on_the_clock
 from buddyledger.reports.query.rows import flatten
 from buddyledger.reports.query.selection import Preferences
 from buddyledger.reports.query.snapshot import only_user_of
@@ -56,7 +57,7 @@ def starred(row: Usage) -> Body:
 def in_local_time(row: Body, preferences: Preferences) -> Body:
     """The row with its times, which are in UTC, as the user's clock shows them."""
     return row | {
-        name: f"{moment.replace(tzinfo=UTC).astimezone(preferences.zone):%Y-%m-%d %H:%M:%S}"
+        name: f"{on_the_clock(moment, preferences.zone):%Y-%m-%d %H:%M:%S}"
         for name, moment in row.items()
         if isinstance(moment, datetime)
     }

@@ -1,7 +1,7 @@
 """The page's tables as CSV files, with all their pages and the terminal's columns."""
 
 from collections.abc import Iterable, Sequence
-from datetime import UTC, datetime
+from datetime import UTC
 
 from msgspec.structs import replace
 
@@ -10,6 +10,7 @@ from buddyledger.reports import Connection, calls
 from buddyledger.reports.coverage import coverage
 from buddyledger.reports.formats import as_csv, table_of
 from buddyledger.reports.query.paging import Page
+from buddyledger.reports.query.periods import on_the_clock
 from buddyledger.reports.query.rows import flatten
 from buddyledger.reports.query.units import UNITS
 from buddyledger.reports.sessions import list_sessions, whole_sessions
@@ -46,10 +47,11 @@ def _calls(db: Connection, asked: Parameters) -> _Table:
     _check_size(calls.count_rows(db, asked.selection))
     page = sorting.of_calls(replace(asked, page=1), MOST_ROWS)
     rows = calls.list_calls(db, asked.selection, page)
-    for call in rows:
-        call.local_time = _on_the_clock(call.started_at, asked).isoformat(" ", "seconds")
-        call.started_at = call.started_at.replace(tzinfo=UTC)
     preferences = asked.selection.preferences
+    zone = preferences.zone
+    for call in rows:
+        call.local_time = on_the_clock(call.started_at, zone).isoformat(" ", "seconds")
+        call.started_at = call.started_at.replace(tzinfo=UTC)
     if asked.unit == "tokens":
         return full_table(rows, ["call_id"], preferences)
     return unit_table(rows, [], asked.unit, preferences, per_call=True)
@@ -57,15 +59,15 @@ def _calls(db: Connection, asked: Parameters) -> _Table:
 
 def _sessions(db: Connection, asked: Parameters) -> _Table:
     """As on the screen, a session has its true start, also if its first calls are not selected."""
-    selection = asked.selection
+    selection, zone = asked.selection, asked.selection.preferences.zone
     found = list_sessions(db, selection, sorting.of_sessions(replace(asked, page=1), MOST_ROWS))
     _check_size(found.groups)
     ids = [session for row in found.rows if (session := row.dimensions["session"])]
     wholes = whole_sessions(db, selection, ids)
     for row in found.rows:
         start = wholes.get(row.dimensions["session"], row).started_at
-        row.started_at = start and _on_the_clock(start, asked)
-        row.last_call_at = row.last_call_at and _on_the_clock(row.last_call_at, asked)
+        row.started_at = start and on_the_clock(start, zone)
+        row.last_call_at = row.last_call_at and on_the_clock(row.last_call_at, zone)
     return _in_unit(found.rows, found.total, _OF_A_SESSION, asked)
 
 
@@ -86,11 +88,6 @@ def _in_unit(rows: Sequence[Usage], total: Usage, keys: Sequence[str], asked: Pa
     if asked.unit == "tokens":
         return full_table(rows, [keys[0], *flatten(total)], preferences)
     return unit_table(rows, keys, asked.unit, preferences, per_call=False)
-
-
-def _on_the_clock(moment: datetime, asked: Parameters) -> datetime:
-    """With its offset from UTC, which the file then states."""
-    return moment.replace(tzinfo=UTC).astimezone(asked.selection.preferences.zone)
 
 
 def _check_size(rows: int) -> None:

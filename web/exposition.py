@@ -45,7 +45,7 @@ def of_ledger(db: Connection, preferences: Preferences, now: datetime) -> bytes:
 
 
 def of_windows(db: Connection, preferences: Preferences, now: datetime) -> bytes:
-    """A window that has ended has only its times."""
+    """The subscriptions' windows. One that has ended has only its times."""
     windows = subscription_windows(db, preferences, now)
 
     def column(value: Callable[[Window], float | datetime | None]) -> _Samples:
@@ -138,7 +138,7 @@ def _budgets(states: list[BudgetState]) -> Iterator[Metric]:
 def _users(rows: list[Contact]) -> Iterator[Metric]:
     heard: dict[tuple[str], float] = {}
     incomplete: dict[tuple[str], float] = {}
-    # The longest silent come first. Among very many, those have left.
+    # The longest silent come first. Beyond `MOST_USERS`, they share one series.
     for number, row in enumerate(rows, -len(rows)):
         key = (row.user if number >= -MOST_USERS else OTHER,)
         heard[key] = row.heard_at.replace(tzinfo=UTC).timestamp()

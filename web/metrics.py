@@ -21,8 +21,8 @@ _HEADERS = {
 }
 # A busy hub has a new snapshot at every scrape. Series that took longer than this to work out are
 # kept for a multiple of that time, so that scraping takes a bounded share of the machine.
-_SLOW_SECONDS = 0.5
-_KEPT_TIMES = 20
+SLOW_SECONDS = 0.5
+KEPT_TIMES = 20
 
 
 class _Series(NamedTuple):
@@ -50,7 +50,7 @@ class Scrapes:
         if not (kept and is_good and kept.settings_and_day == settings_and_day):
             text = exposition.of_ledger(db, preferences, now)
             took = time.monotonic() - started
-            good_until = started + took * _KEPT_TIMES * (took > _SLOW_SECONDS)
+            good_until = started + took * KEPT_TIMES * (took > SLOW_SECONDS)
             kept = self._kept[reader] = _Series(snapshot, settings_and_day, good_until, text)
         if reader is not None:  # The sidecar's own figures count everyone's records.
             return kept.text

@@ -58,7 +58,7 @@ def overview(db: Connection, asked: Parameters) -> Body:
 
 
 def users(db: Connection, asked: Parameters) -> Body:
-    """Apart from the overview, where each user would multiply the groups of its one pass."""
+    """Usage by user and team. In the overview's one pass, each user would multiply the groups."""
     selection, largest = asked.selection, UNITS[asked.unit]
     found = breakdown(db, selection, "user", _LARGEST_GROUPS, largest)
     is_hub, teams = is_shared(db), None
@@ -69,7 +69,7 @@ def users(db: Connection, asked: Parameters) -> Body:
 
 
 def findings(db: Connection, asked: Parameters) -> Body:
-    """Tokens do not show what a pause cost. In their place, each way of paying has its own unit."""
+    """What stands out. Tokens show no cost, so in their place each way of paying has its unit."""
     unit = None if asked.unit == "tokens" else asked.unit
     ways = [] if unit else ways_of_paying(db, asked.selection)
     rows = []
@@ -83,7 +83,7 @@ def findings(db: Connection, asked: Parameters) -> Body:
 
 
 def last_contacts(db: Connection, asked: Parameters) -> Body:
-    """Filters do not apply, since they would leave most users with no calls to count."""
+    """When each user was last heard from. Filters would leave most with no calls, so none apply."""
     selection, senders = replace(asked.selection, filters={}), asked.circumstances.senders
     preferences, reader = selection.preferences, only_user_of(db)
     heard = {row.user: row for row in contacts(db, preferences, datetime.now(UTC))}

@@ -15,8 +15,6 @@ from buddyledger.reports.query.selection import Preferences, Selection
 from buddyledger.reports.query.units import UNITS
 
 _SINGLE = ("since", "until", "unit", "page", "call", "sort", "table", "unknown")
-# Outside these, some systems cannot convert a moment to local time.
-_YEARS = range(1971, 3000)
 
 
 class Circumstances(msgspec.Struct, frozen=True, kw_only=True):
@@ -102,8 +100,8 @@ def _range(preferences: Preferences, since: str, until: str) -> Selection:
             bound = periods.read_bound(text, preferences.zone, datetime.now(UTC), end=end)
         except UserError as error:
             raise BadParameter("date", text, error) from None
-        if bound.year not in _YEARS:
-            message = f"A date must be in the years {_YEARS[0]} to {_YEARS[-1]}."
+        if bound.year not in (years := periods.SYSTEM_YEARS):
+            message = f"A date must be in the years {years[0]} to {years[-1]}."
             raise BadParameter("year", text, message)
     try:
         return Selection.parse(preferences, since, until)

@@ -21,7 +21,7 @@ _OUTDATED = N_(
     "The lake is that of an older buddyledger. Upgrade a hub, and try again once it has written "
     "to the lake."
 )
-_STANDING = "lake.main.hub_calls ANTI JOIN superseded USING (position)"
+_BEST_ROWS = "lake.main.hub_calls ANTI JOIN superseded USING (position)"
 
 
 def mirror(location: Location, path: Path) -> None:
@@ -49,12 +49,12 @@ def mirror(location: Location, path: Path) -> None:
 
 def _parts(db: Connection) -> dict[str, tuple[str, str]]:
     """Each part's signature and query."""
-    calls = f"SELECT {views.SHOWN} FROM {_STANDING}"
+    calls = f"SELECT {views.SHOWN} FROM {_BEST_ROWS}"
     columns = schema.columns_of(db, calls)
     days = db.execute(f"""
         SELECT floor(epoch_ms(started_at) / {DAY_MS})::BIGINT,
             sum(hash(fingerprint, hub))::VARCHAR, count(*)
-        FROM {_STANDING} GROUP BY 1 ORDER BY 1
+        FROM {_BEST_ROWS} GROUP BY 1 ORDER BY 1
     """).fetchall()
     noted = db.execute("SELECT sum(hash(code, message, hub)) FROM lake.diagnostics").fetchall()
     parts = {"diagnostics": (key_of(noted), "FROM lake.diagnostics")}

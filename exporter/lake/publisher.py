@@ -39,7 +39,7 @@ class Publisher:
         self._thread.start()
 
     def stop(self) -> None:
-        """What the lake cannot take in time goes there after the next start."""
+        """Run a last round. What the lake cannot take in time goes there after the next start."""
         self._stop_by = time.monotonic() + (0 if self.trouble else STOP_SECONDS)
         self._stopping.set()
         self._thread.join()

@@ -141,7 +141,7 @@ def _create_tables(db: Connection, schema: str, sample: str) -> None:
 
 
 def _add_columns(db: Connection, schema: str, sample: str) -> None:
-    """No column is ever dropped: a hub may go back to an older release, and leave it NULL."""
+    """Add newly published columns. None is dropped: a hub may go back to an older release."""
     held = columns_of(db, f"FROM {schema}.own_calls")
     for name, kind in columns_of(db, lake_rows(fingerprinted(sample), "")).items():
         if name not in held:

@@ -19,7 +19,7 @@ from buddyledger.store.withheld import Withheld
 # A round starts no part after this long, so that filling in the past does not hold up today.
 ROUND_SECONDS = 120
 # Bounds the memory that writing takes, and what upkeep rewrites for a few revised calls.
-_CALLS_A_FILE = 100_000
+CALLS_A_FILE = 100_000
 # A note in `syncs` which says that files still hold the deleted rows of forgotten calls.
 PURGE = "purge"
 NOW = "make_timestamp(epoch_us(now()))"
@@ -149,7 +149,7 @@ def _slices(db: Connection, which: str) -> list[str]:
     """Splits the differences that match `which` into conditions that each fill one file."""
     stretches = db.execute(f"""
         SELECT min(started_at), max(started_at) FROM (
-            SELECT started_at, rank() OVER (ORDER BY started_at) // {_CALLS_A_FILE} AS number
+            SELECT started_at, rank() OVER (ORDER BY started_at) // {CALLS_A_FILE} AS number
             FROM differences WHERE {which}
         ) GROUP BY number ORDER BY number
     """).fetchall()

@@ -16,7 +16,10 @@ _ANY_SHARE = 1e-9
 
 
 def tidy_if_due(db: Connection, hub: str) -> None:
-    """The hub's schema must be in use. The time is noted first, so a failure is not repeated."""
+    """Tidy once an hour. The hub's schema must be in use.
+
+    The time is noted first, so that a failure is not repeated in every round.
+    """
     since = f"abs(epoch({NOW} - synced_at))"
     if not db.execute(f"FROM syncs WHERE part = 'upkeep' AND {since} < {EVERY_SECONDS}").fetchall():
         note(db, hub, "upkeep")

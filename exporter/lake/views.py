@@ -1,6 +1,6 @@
 """The lake's shared views, which make one row of a call that several hubs hold.
 
-Which row stands for a call is decided when reading, whoever wrote first. Hubs are upgraded one at a
+Which hub's row is shown is decided when reading, whoever wrote first. Hubs are upgraded one at a
 time, so any of them may find views that an older or a newer one wrote.
 """
 

@@ -50,7 +50,7 @@ class GrpcTransport:
         self._channel.close()
 
     def _open(self) -> grpc.Channel:
-        """A channel connects when it is first used."""
+        """A new channel, which connects only when it is first used."""
         destination = self._destination
         target = host_and_port(destination.host, destination.port)
         options = (

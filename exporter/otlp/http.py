@@ -117,7 +117,7 @@ def _read_response(response: requests.Response) -> ExportResult:
 
 
 def _retry_after(headers: Mapping[str, str]) -> float:
-    """Seconds or a date. A date is on the server's clock, which may differ from ours."""
+    """The seconds that `Retry-After` asks for. A date in it is on the server's own clock."""
     asked = headers.get("Retry-After", "").strip()
     if asked.isdecimal():
         return float(asked)

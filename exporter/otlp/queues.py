@@ -31,14 +31,13 @@ class Bookmark(msgspec.Struct, frozen=True):
     arrival: int = 0
     ended_ms: int = 0  # For calls: with `arrival`, the horizon that is done.
     policy: str = ""  # For calls: the rules and policy under which it was done.
-    passed_over: frozenset[str] = frozenset()  # What kept observations out at their turn.
+    passed_over: frozenset[str] = frozenset()  # The settings that kept any observation back.
     refused: int = 0
     refusal: str = ""
-    # For observations: this pass through the store, the end of the last stretch that the hub was
-    # told of, and up to where it had acknowledged the records before they were sent again.
-    stream: str = ""
-    told: int = 0
-    repeat_through: int = 0
+    # The rest is for observations.
+    stream: str = ""  # The id of this pass through the store.
+    told: int = 0  # The end of the last stretch that the hub was told of.
+    repeat_through: int = 0  # Up to here, the hub had acknowledged the records once before.
 
     def back_to(self, arrival: int) -> "Bookmark":
         """The bookmark for a hub that has lost the records after `arrival`."""
@@ -71,7 +70,7 @@ class Route(NamedTuple):
         return outbox.changed_sql(self.bookmark(facts).arrival)
 
     def keep(self, ledger: Ledger, bookmark: Bookmark) -> None:
-        """Call this within a transaction."""
+        """Store the bookmark. Call this within a transaction."""
         ledger.set_fact(self.fact, msgspec.json.encode(bookmark).decode())
 
 
@@ -123,7 +122,7 @@ class _Settling:
 
 
 class ObservationQueue:
-    """A new or changed observation gets the next number, and a hub ignores a repeat."""
+    """Observations in order of arrival. A changed one arrives anew, and a hub ignores a repeat."""
 
     def __init__(self, clock: Callable[[], float] = time.time) -> None:
         self._settling = _Settling(clock)
@@ -131,9 +130,9 @@ class ObservationQueue:
     def peek(self, ledger: Ledger, head: Head, bookmark: Bookmark, count: int) -> Delivery | None:
         policy, withheld, settled = head.policy, head.withheld, self._settling.horizon(head.arrival)
         if bookmark.passed_over - policy.obstacles() - withheld.obstacles():
-            return Delivery([], Bookmark())
+            return Delivery([], Bookmark())  # Something may go now that could not, so start over.
         if not bookmark.stream:
-            # Whether the hub holds what lies before a bookmark without a stream will show.
+            # If the hub lacks what lies before the bookmark, its response will name the gap.
             stream = secrets.token_hex(8)
             return Delivery([], replace(bookmark, stream=stream, told=bookmark.arrival))
         if head.arrival <= bookmark.arrival:
@@ -168,7 +167,7 @@ class ObservationQueue:
 
 
 def _may_learn_folder(o: Observation, settled: Horizon) -> bool:
-    """Telemetry often comes before the file that names its folder."""
+    """Whether to wait for a record's folder. Telemetry often comes before the file with it."""
     is_recent = 0 < o.observed_at - settled.ended_ms < 2 * SETTLE_MS
     return is_recent or o.arrival > settled.arrival
 

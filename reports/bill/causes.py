@@ -33,7 +33,7 @@ _MEDIA = re.compile(r"image|video|audio|speech|tts|seedream|seedance|-3d", re.IG
 
 
 class Pair(NamedTuple):
-    """A turn on both sides. At most one of them lacks it."""
+    """One turn's rows on the bill and its calls in the ledger. One of the two may be missing."""
 
     rows: list[Row]
     turn: LedgerTurn | None
@@ -54,7 +54,7 @@ class Pair(NamedTuple):
 
 
 class Causes:
-    """`turns` are all the ledger's around the bill's days, also those that no pair has."""
+    """Finds each pair's cause. `turns` are all those around the bill's days, paired or not."""
 
     def __init__(self, pairs: list[Pair], turns: list[LedgerTurn], first_day: date | None) -> None:
         calls = sorted((call for turn in turns for call in turn.calls), key=lambda c: c.start_ms)

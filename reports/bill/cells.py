@@ -22,7 +22,7 @@ _YEARS = range(2000, 2100)
 
 
 def as_text(cell: object) -> str:
-    """Without full-width forms, and without the spaces around it."""
+    """A cell's text, without full-width forms and without the spaces around it."""
     return "" if cell is None else unicodedata.normalize("NFKC", str(cell)).strip()
 
 

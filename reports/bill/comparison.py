@@ -100,7 +100,10 @@ def largest_first(amounts: Amounts) -> Decimal:
 
 
 def _pairs(bill: Bill, turns: list[LedgerTurn]) -> list[Pair]:
-    """In order of time. A call without an id and without credits has nothing to compare."""
+    """Both sides' turns, paired by id and in order of time.
+
+    A call without an id and without credits has nothing to compare, and is left out.
+    """
     billed: dict[str | int, list[Row]] = defaultdict(list)
     for number, row in enumerate(bill.rows):
         billed[plain_id(row.request_id or "") or number].append(row)

@@ -15,7 +15,7 @@ from buddyledger.model.fields import read_label
 from buddyledger.reports.bill.cells import as_text, read_amount, read_moment
 from buddyledger.reports.bill.sheets import MOST_ROWS, Sheet, sheets_of
 
-# By their letters in lower case. The English ones are for a user who renames the columns.
+# Headers by their letters in lower case. The English ones are for a user who renames the columns.
 _HEADERS = {
     "requestid": "id",
     **dict.fromkeys(("积分消耗", "credits"), "credits"),
@@ -43,12 +43,15 @@ class Bill(NamedTuple):
 
 
 def plain_id(turn_id: str) -> str:
-    """The IDE writes a turn's id with dashes, and the command line without."""
+    """A turn's id in one spelling: the IDE writes it with dashes, and the command line without."""
     return turn_id.replace("-", "").lower()
 
 
 def read_bill(paths: Sequence[str]) -> Bill:
-    """An id may repeat within a file. Where files overlap, the one that has more of it stands."""
+    """The rows of all the files. An id may repeat within one file.
+
+    A request that is in several files is taken from the one that bills the most for it.
+    """
     requests: dict[tuple[str, datetime], list[Row]] = {}
     days: set[date] = set()
     read = 0
@@ -142,7 +145,7 @@ def _is_remark(cells: dict[str, object], credits: Decimal | None, total: Decimal
 
 
 def _moments(table: list[_Cells]) -> list[datetime | None]:
-    """Dates that end in the year have the order of day and month that fits all of them."""
+    """Each row's time. Dates that end in the year get the order of day and month that fits all."""
     month_first, day_first = (
         [read_moment(cells.get("time"), day_first=order) for _number, cells in table]
         for order in (False, True)

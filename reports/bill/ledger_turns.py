@@ -50,7 +50,7 @@ class LedgerTurn(NamedTuple):
 
 
 def billed_calls(db: Connection, selection: Selection, bill: Bill) -> list[BilledCall]:
-    """Those of the bill's turns, and of its days with one more on each side for turns at night."""
+    """The calls of the bill's turns and days, and of a day each side for turns at midnight."""
     ids = " ".join({plain_id(row.request_id) for row in bill.rows if row.request_id})
     days = f"DATE {literal(str(min(bill.days)))} - 1 AND DATE {literal(str(max(bill.days)))} + 1"
     preferences = selection.preferences

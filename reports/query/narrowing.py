@@ -34,7 +34,7 @@ def narrowed(db: Connection, selection: Selection | None) -> Iterator[None]:
 
 
 def _paths(db: Connection) -> list[str]:
-    """There are none where the calls come from a lake."""
+    """The files that `calls` reads. There are none where the calls come from a lake."""
     ((files,),) = db.execute("SELECT getvariable('files')").fetchall()
     return list(files["calls"]) if files else []
 

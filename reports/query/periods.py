@@ -28,7 +28,7 @@ _CHINESE = {
 }
 _PROBE_SECONDS = 14 * 86_400
 # Windows knows its own zone only from 1970 to 3000.
-_SYSTEM_YEARS = range(1971, 3000)
+SYSTEM_YEARS = range(1971, 3000)
 
 
 def find_zone(name: str | None) -> tzinfo | None:
@@ -48,6 +48,16 @@ def local_date(moment: datetime, zone: tzinfo | None) -> date:
     return moment.astimezone(zone or _system_zone(moment)).date()
 
 
+def on_the_clock(moment: datetime, zone: tzinfo | None) -> datetime:
+    """A stored time, which is in UTC and has no zone, in the user's zone."""
+    return moment.replace(tzinfo=UTC).astimezone(zone)
+
+
+def days_before(since: datetime | None, days: int) -> datetime | None:
+    """An earlier start for a range. None is all time, as is a start in the year 1."""
+    return since - timedelta(days) if since and since.year > 1 else None
+
+
 def midnight(day: date, zone: tzinfo | None) -> datetime:
     return _in_utc(datetime.combine(day, time()), zone)
 
@@ -58,9 +68,9 @@ def _in_utc(moment: datetime, zone: tzinfo | None) -> datetime:
 
 def _system_zone(moment: datetime) -> timezone | None:
     """None where every system can convert. Beyond that, the offset in the nearest such year."""
-    if moment.year in _SYSTEM_YEARS:
+    if moment.year in SYSTEM_YEARS:
         return None
-    year = min(max(moment.year, _SYSTEM_YEARS[0]), _SYSTEM_YEARS[-1])
+    year = min(max(moment.year, SYSTEM_YEARS[0]), SYSTEM_YEARS[-1])
     nearest = datetime(year, moment.month, min(moment.day, 28), tzinfo=UTC).astimezone()
     return timezone(nearest.utcoffset() or timedelta())
 

@@ -26,7 +26,7 @@ def by_tool(calls: str) -> str:
 
 
 def _share(column: str) -> str:
-    """The first tool takes what rounding leaves over."""
+    """SQL for one tool's share of a column. The first tool takes what rounding leaves over."""
     parts, count = _WHOLES.get(column, ()), 'len("all tools")'
     rest = " - ".join([column, *(f"coalesce({part}, 0)" for part in parts)])
     is_integer = column.endswith("_tokens")

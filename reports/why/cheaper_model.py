@@ -4,11 +4,11 @@ A model's calls are priced again at what the user's own calls of the other model
 of token. So the estimate follows the user's prices, and works for credits, which have no list.
 """
 
-from datetime import timedelta
 from typing import NamedTuple
 
 from buddyledger.reports.query.measures import CALLS, in_credits
 from buddyledger.reports.query.narrowing import narrowed
+from buddyledger.reports.query.periods import days_before
 from buddyledger.reports.query.selection import Selection
 from buddyledger.reports.query.units import money
 from buddyledger.reports.why.attribution import WEIGHTED_TOKENS
@@ -51,12 +51,11 @@ class _Use(NamedTuple):
 
 
 def cheaper_model(db: Connection, selection: Selection, spending: Spending) -> CheaperModel | None:
-    """The largest notable saving. Each model gives way to the most used one that makes one."""
+    """The largest notable saving. Each model is compared with the most used one that saves."""
     unit, whole, preferences = spending.unit, spending.amount, selection.preferences
     if unit == "tokens" or not whole:
         return None
-    since = selection.since
-    since = since - timedelta(_RECENT_DAYS) if since and since.year > 1 else None
+    since = days_before(selection.since, _RECENT_DAYS)
     people = {name: selection.filters[name] for name in selection.filters.keys() & {"user"}}
     recent = Selection(preferences, since, selection.until, people)
     in_use = _uses(db, recent, unit, "coalesce(purpose, 'main') = 'main'")
@@ -77,7 +76,10 @@ def cheaper_model(db: Connection, selection: Selection, spending: Spending) -> C
 
 
 def _uses(db: Connection, selection: Selection, unit: str, condition: str) -> list[_Use]:
-    """The most used first. A list price saves nothing for a call that is billed in credits."""
+    """Each model's use, the most used first.
+
+    Calls that are billed in credits count only in that unit, since a list price saves them nothing.
+    """
     kinds: tuple[tuple[str, str], ...] = _CREDITED_KINDS
     has_amount = "credits IS NOT NULL"
     if unit != "credits":

@@ -34,7 +34,7 @@ def explain(
     costliest: Page = COSTLIEST,
     way: Way | None = None,
 ) -> Explanation:
-    """Without a `unit`, it is in the one that most of the calls have."""
+    """Explain the selected calls' spending, by default in the unit that most of them have."""
     selection = paid_in(way, selection) if way else selection
     found = spending(db, selection, unit or usual_unit(db, selection), costliest)
     cheaper = cheaper_model(db, selection, found)

@@ -69,7 +69,7 @@ class TurnFinding(SessionFinding):
 
 
 def find(spending: Spending) -> list[Finding]:
-    """The weightiest first, and none if nothing stands out."""
+    """The few findings that stand out most, in that order. There may be none."""
     if spending.total.calls < _FEWEST:
         return []
     found = [f for f in _candidates(spending) if f.share >= THRESHOLDS.get(f.kind, float("inf"))]

@@ -28,7 +28,7 @@ def paid_in(way: Way, selection: Selection) -> Selection:
 
 
 def ways_of_paying(db: Connection, selection: Selection) -> list[Way]:
-    """Those that the selected calls have, credits first."""
+    """The ways in which the selected calls are paid for, credits first."""
     query = f"""SELECT DISTINCT if({in_credits(selection.preferences)}, 'credits', 'money')
         FROM calls WHERE {selection.where()} AND ({IS_CALL} OR credits > 0) ORDER BY 1"""
     with narrowed(db, selection):

@@ -86,7 +86,7 @@ def test_the_fullest_groups_of_a_budget_keep_their_series(crowd, monkeypatch):
 def test_series_are_worked_out_once_for_a_snapshot_and_a_reader(local, monkeypatch):
     runs, of_ledger = [], exposition.of_ledger
     monkeypatch.setattr(exposition, "of_ledger", lambda *a: runs.append(1) or of_ledger(*a))
-    monkeypatch.setattr(metrics, "_SLOW_SECONDS", float("inf"))
+    monkeypatch.setattr(metrics, "SLOW_SECONDS", float("inf"))
     scrapes = metrics.Scrapes(lambda: PLAIN, [])
 
     def users(reader=None):
@@ -104,8 +104,8 @@ def test_series_are_worked_out_once_for_a_snapshot_and_a_reader(local, monkeypat
         (["ana"], 2),
     ]
     # On a large store, a new snapshot has to wait its turn.
-    monkeypatch.setattr(metrics, "_SLOW_SECONDS", 0)
-    monkeypatch.setattr(metrics, "_KEPT_TIMES", 10**9)
+    monkeypatch.setattr(metrics, "SLOW_SECONDS", 0)
+    monkeypatch.setattr(metrics, "KEPT_TIMES", 10**9)
     add("bo")
     assert users() == (["ana", "bo"], 3)
     add("cy")

@@ -11,7 +11,7 @@ const KINDS_OF_WORDS = {
 };
 let productTitles = {};
 
-/** Each response of the API has them. */
+/** Keeps the products' titles, which every response of the API has. */
 export function learnTitles(titles) {
   productTitles = titles;
 }

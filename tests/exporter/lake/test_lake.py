@@ -181,7 +181,7 @@ def test_only_changed_rows_are_written_and_a_new_price_is_followed(lake):
 def test_a_long_past_arrives_whole_over_several_rounds_and_files(lake, monkeypatch):
     lines = [samples.line(n, n + 1, at=n // 2 * DAY) for n in range(80)]
     hub = scanned(lake.product("hub"), *lines)
-    monkeypatch.setattr(lake_sync, "_CALLS_A_FILE", 25)
+    monkeypatch.setattr(lake_sync, "CALLS_A_FILE", 25)
     with monkeypatch.context() as patch:
         patch.setattr(lake_sync, "ROUND_SECONDS", -1)
         assert run(lake.round_request(hub, attributes=())) == Outcome(complete=False)

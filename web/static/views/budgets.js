@@ -27,7 +27,7 @@ function unmatched({ dimension, value, nearest, is_ambiguous: isAmbiguous }) {
   return t(nearest.length ? "budgets.misspelt" : "budgets.unmatched", values);
 }
 
-/** Of a budget that has no name. */
+/** The title of a budget that has no name. */
 function titleOf({ unit, period, each, unnamed_where: where }) {
   const values = {
     unit: t(`budgets.unit.${unit}`),

@@ -92,7 +92,7 @@ function count(title, name, kind = "") {
   return { title: t(title), kind: `number ${kind}`, cell: (row) => known(row[name], format.exact) };
 }
 
-/** Their number, which leads to the calls. */
+/** The number of conflicts, as a link to their calls. */
 function conflicts({ conflicts: n, sources }) {
   if (!n) return format.exact(n);
   const changes = { ...viewAnew("calls"), conflict: "yes", ...(sources && { sources }) };

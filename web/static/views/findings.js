@@ -7,7 +7,7 @@ import { unitOf } from "../units.js";
 import { link, panel, withCode } from "../widgets.js";
 import { trouble } from "./notices.js";
 
-/** Nothing, if nothing stands out. */
+/** The panel of findings, or null if nothing stands out. */
 export function findings({ data, error }) {
   if (!data) return error && panel(t("findings"), null, trouble(error));
   if (!data.rows.length) return null;
