@@ -154,14 +154,13 @@ def read_files(job: list[_Task], machine: str) -> Batch:
         reading = FilePass(file, msgspec.structs.replace(cursor), machine)
         try:
             tail.read(reading)
-        except FileNotFoundError:
-            continue
         except OSError as error:
-            # The cursor stays, so the next scan tries again.
+            # The cursor stays, so the next scan tries again. Even a file that is gone may be back
+            # by then with the same stamp, if its folder was only moved or unmounted.
             batch.diagnostics.append(unreadable(file.path, error))
             continue
         except Exception as error:
-            # It stays here too, so that a mended reader finds the file still unread.
+            # The cursor stays here too, so that a mended reader finds the file still unread.
             batch.diagnostics.append(client_fault(file.path, file.client, error))
             continue
         reading.batch.cursors.append(reading.cursor)

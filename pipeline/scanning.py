@@ -50,6 +50,8 @@ class Scanner:
             self._inaccessible = self._ledger.paths_with(*_ACCESS_CODES)
         files, listed_at, reconcile = self._files, time.time(), partial(prepare, config.policy)
         scan = Scan(listing.files, files, self._ledger.cursors, self._machine, reconcile)
+        if scan.files:
+            self.listed = None
         progress.total, most_rows = scan.total, min(config.memory_mb * _ROWS_A_MEGABYTE, ROW_GROUP)
         failing: set[str] = set()
         parts: list[Part] = []
