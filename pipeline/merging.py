@@ -50,14 +50,21 @@ def merge_store(pipeline: Pipeline, folder: Path) -> Iterator[int]:
 
 
 def _keep_forgotten(pipeline: Pipeline, other: Ledger, keys: list[BarredKey]) -> None:
-    """What was forgotten there stays out here too. A call that this store has is not deleted."""
+    """Bar the keys that `other` forgot, and copy their tombstones. No call here is deleted."""
     ledger, policy = pipeline.ledger, pipeline.config.policy
     lookups = {key.lookup for key in keys}
     lookups -= ledger.stored_among(lookups) | tombstones.barred_among(ledger, lookups).keys()
-    if lookups:
-        tombstones.bar(ledger, [key for key in keys if key.lookup in lookups])
-        working = WorkingSet(ledger)
-        working.load(lookups)
-        working.tombstones.update(tombstones.with_lookups(other, lookups))
-        outcome = suppress_forgotten(working, policy, reconcile(working, policy), set())
-        working.save(outcome.candidates, outcome.calls)
+    if not lookups:
+        return
+    tombstones.bar(ledger, [key for key in keys if key.lookup in lookups])
+    working = WorkingSet(ledger)
+    working.load(lookups)
+    imported = set(tombstones.with_lookups(other, lookups))
+    working.tombstones |= imported
+    outcome = reconcile(working, policy)
+    # A tombstone deletes the record that it pairs with, so one with a partner here is left out.
+    while paired := imported.intersection(t for _, e in outcome.forgotten for t in e.tombstones):
+        working.tombstones -= paired
+        outcome = reconcile(working, policy)
+    outcome = suppress_forgotten(working, policy, outcome, set())
+    working.save(outcome.candidates, outcome.calls)

@@ -4,10 +4,12 @@ import tarfile
 
 import pytest
 
+from buddyledger.model.records import Batch
 from buddyledger.pipeline.merging import merge_store, prepare_copy
 from support import recordings as recorded
 from support.forgetting import forget
 from support.local import LocalLedger
+from support.observations import observed
 from support.product import Product
 from support.samples import line, write_transcript
 
@@ -74,3 +76,15 @@ def test_what_either_machine_forgot_stays_out_and_nothing_here_is_deleted(local,
     write_transcript(local.home, lines)
     local.scan()
     assert [row[0] for row in local.counts()] == [2, 4]
+
+
+def test_a_call_here_stays_although_it_pairs_with_one_that_was_forgotten_there(local, tmp_path):
+    other = LocalLedger(tmp_path / "other")
+    other.pipeline.take(Batch([observed("generation", source="trace")]))
+    forget(other)
+    other.close()
+    local.pipeline.take(Batch([observed("line", at=1000)]))
+    merge(local, other.settings.folder)
+    assert local.counts() == [(100, 10)]
+    local.rebuild()
+    assert local.counts() == [(100, 10)]
