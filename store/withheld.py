@@ -53,7 +53,8 @@ def folder_names(paths: tuple[str, ...]) -> tuple[str, ...]:
     """These folders as calls name them: with the home as `~`, and with links resolved or not."""
     forms = {form for path in map(Path, paths) for form in (path, path.resolve())}
     names = {read_workplace(str(form)).folder or "" for form in forms}
-    holds_home = any(Path.home().is_relative_to(form) for form in forms)
+    homes = Path.home(), Path.home().resolve()
+    holds_home = any(home.is_relative_to(form) for home in homes for form in forms)
     return tuple(sorted(names.union(["~"] if holds_home else [])))
 
 
