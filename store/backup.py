@@ -73,7 +73,7 @@ def build_ledger(exported: Path, path: Path, memory_mb: int) -> int:
                     )
                 )
         db.execute(f"DELETE FROM copy.facts WHERE name = {literal(CONFIRMATION)}")
-        query = "SELECT count(*) FROM copy.calls WHERE counted"
+        query = "SELECT count(*) FROM copy.calls WHERE counted AND grain != 'session'"
         (calls,) = db.execute(
             f"{query} AND input_tokens + output_tokens IS DISTINCT FROM 0"
         ).fetchall()[0]
