@@ -23,11 +23,14 @@ _OWN_NAME = re.compile(
 
 
 class PublishedFolder:
-    """One change of the folder, from its present snapshot to the next."""
+    """One change of the folder, from its present snapshot to the next.
 
-    def __init__(self, path: Path) -> None:
+    With `anew`, no present file is taken as current. Several threads may `write` at once.
+    """
+
+    def __init__(self, path: Path, *, anew: bool = False) -> None:
         path.mkdir(mode=0o700, exist_ok=True)
-        self._path = path
+        self._path, self._anew = path, anew
         # Whoever was given the folder to read may read its files.
         self._mode = path.stat().st_mode & 0o644
         self._written: list[Path] = []
@@ -38,7 +41,7 @@ class PublishedFolder:
 
     def current(self, key: str, signature: str) -> PublishedFile | None:
         """The part's file, if it holds what it should and is as it was written."""
-        file = self._before.parts.get(key)
+        file = None if self._anew else self._before.parts.get(key)
         if file and file.signature == signature and file.stamp == _stamp(self._path / file.name):
             return file
         return None
@@ -60,7 +63,7 @@ class PublishedFolder:
         self._written.clear()
 
     def discard(self) -> None:
-        """Delete what was not swapped in, or each failure would keep the room that it found."""
+        """Delete the files that were written but not swapped in, so failures fill no disk."""
         for path in self._written:
             path.unlink(missing_ok=True)
 

@@ -12,7 +12,7 @@ from buddyledger.model.fields import DAY_MS
 from buddyledger.model.keys import turn_key
 from buddyledger.model.records import Batch, Observation
 from buddyledger.pipeline import forgetting, pipeline, rebuilding
-from buddyledger.store.published import publish
+from buddyledger.store.published import folder as published_folder
 from buddyledger.store.published.reader import open_published
 from support import recordings as recorded
 from support.clients import feed
@@ -74,7 +74,7 @@ def test_no_name_is_left_in_a_table_or_a_published_file(local, monkeypatch):
     local.pipeline.publish()
     path.unlink()
     forget(local, "project = 'SECRET-app'")
-    monkeypatch.setattr(publish, "GRACE_SECONDS", -1)
+    monkeypatch.setattr(published_folder, "GRACE_SECONDS", -1)
     local.pipeline.publish()
     tables = [name for (name,) in local.rows("SHOW TABLES")]
     for table in (*tables, *(f"'{p}'" for p in local.settings.published.glob("*.parquet"))):

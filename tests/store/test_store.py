@@ -17,7 +17,8 @@ from buddyledger.reports.query.selection import Preferences, Selection
 from buddyledger.reports.usage import usage
 from buddyledger.store import migrations
 from buddyledger.store.opening import open_ledger
-from buddyledger.store.published import periods, publish
+from buddyledger.store.published import folder as published_folder
+from buddyledger.store.published import periods
 from buddyledger.store.published.reader import open_published
 from support.observations import observed
 from support.product import Product, eventually
@@ -68,7 +69,7 @@ def test_a_folder_with_other_files_is_refused_and_left_as_it_is(product):
 def test_files_of_the_users_beside_a_store_are_never_deleted(local, monkeypatch):
     fill_with_users_files(local.settings.folder)
     mode = local.settings.folder.stat().st_mode
-    monkeypatch.setattr(publish, "GRACE_SECONDS", -1)
+    monkeypatch.setattr(published_folder, "GRACE_SECONDS", -1)
     prepare_folder(local.settings.folder)
     local.pipeline.publish()
     clear_abandoned(local.settings.folder)
@@ -198,7 +199,7 @@ def test_only_changed_periods_are_published_and_old_files_go_later(local, monkey
         "calls-2026-09-29",
     }
     assert {path.name for path in local.settings.published.glob("calls-*")} == first | second
-    monkeypatch.setattr(publish, "GRACE_SECONDS", -1)
+    monkeypatch.setattr(published_folder, "GRACE_SECONDS", -1)
     local.pipeline.publish()
     assert {path.name for path in local.settings.published.glob("calls-*")} == second
 
