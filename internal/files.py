@@ -11,6 +11,7 @@ def replace_file(path: Path, data: bytes, mode: int = 0o600, suffix: str = ".new
     """Write a file so that readers see the old content or the new, also after a crash."""
     draft = path.with_name(path.name + suffix)
     try:
+        draft.touch(0o600)  # So that nobody else can open it before it has its mode.
         draft.write_bytes(data)
         make_durable(draft, mode)
         _rename(draft, path)

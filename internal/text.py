@@ -56,7 +56,7 @@ def listed(names: Iterable[str], conjunction: Literal["and", "or"]) -> str:
 
 
 def joined(*sentences: str) -> str:
-    """The sentences that are not empty. None follows a Chinese full stop after a space."""
+    """The sentences that are not empty, with a space between but none after Chinese punctuation."""
     return "".join(s if s[-1] in "。？！：" else f"{s} " for s in sentences if s).removesuffix(" ")
 
 
