@@ -1,10 +1,10 @@
 """Stored ids and keys must never change."""
 
+import msgspec
 import pytest
 from msgspec.structs import replace
 
-from buddyledger.model import records
-from buddyledger.model.keys import key_of, request_key, turn_key
+from buddyledger.model.keys import digest, key_of, request_key, turn_key
 from buddyledger.model.records import Observation
 from buddyledger.usage import Counts
 
@@ -43,8 +43,9 @@ def test_the_place_and_later_labels_are_no_part_of_the_id(change):
     assert replace(LINE, **change).seal().observation_id == replace(LINE).seal().observation_id
 
 
-def test_each_count_is_hashed_under_its_own_name():
-    names = Counts.__struct_fields__
-    assert records._Identity.__struct_fields__[-len(names) :] == names
-    ids = {replace(LINE, counts=Counts(**{name: 5})).seal().observation_id for name in names}
-    assert len(ids) == len(names)
+@pytest.mark.parametrize("name", Counts.__struct_fields__)
+def test_each_count_is_hashed_under_its_own_name(name):
+    sealed = Observation("span", "key", 0, Counts(**{name: 5})).seal()
+    hashed = msgspec.msgpack.encode({"source": "span", "call_key": "key", name: 5})
+    # A struct of this many fields is written with MessagePack's longer header for a map.
+    assert sealed.observation_id == digest(b"\xde\x00\x03" + hashed[1:])

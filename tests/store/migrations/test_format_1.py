@@ -8,6 +8,7 @@ import pytest
 
 from buddyledger.app.sidecar.tokens import Tokens
 from buddyledger.receiver.exports import Origin, read_export
+from buddyledger.store import migrations
 from buddyledger.store.migrations import format2
 from support.local import READERS, LocalLedger
 
@@ -60,7 +61,7 @@ def test_it_opens_whole_and_gains_nothing_twice(old, monkeypatch):
 
 def test_a_migration_that_fails_leaves_format_1(old, monkeypatch):
     calls = as_released(old, CALLS)
-    monkeypatch.setattr(format2, "_migrate_inbox", lambda db: db.execute("SELECT error('full')"))
+    monkeypatch.setattr(migrations, "MIGRATIONS", [*migrations.MIGRATIONS, "SELECT error('full')"])
     with pytest.raises(duckdb.Error):
         LocalLedger(old)
     assert as_released(old, "FROM schema_version") == [(1,)]
