@@ -6,7 +6,7 @@ change nothing. docs/reconciliation.md states the numbered rules.
 
 from collections.abc import Iterable
 
-from buddyledger.dedupe.evidence import Evidence
+from buddyledger.dedupe.evidence import Result
 from buddyledger.dedupe.families import learn_from_families
 from buddyledger.dedupe.merge import merge
 from buddyledger.dedupe.pairing import pair
@@ -21,7 +21,6 @@ from buddyledger.model.tombstones import Tombstone
 
 # Raise this when a rule changes, and every store recomputes its calls.
 RULES_VERSION = 3
-Result = tuple[Call, Evidence]
 
 
 def reconcile(observations: Iterable[Observation], policy: Policy) -> list[Call]:

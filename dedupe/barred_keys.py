@@ -7,7 +7,7 @@ with it. Each derives an implied key instead. Stored keys depend on how these ar
 from collections.abc import Collection
 from functools import lru_cache
 
-from buddyledger.dedupe.evidence import Evidence
+from buddyledger.dedupe.evidence import Evidence, stated_totals
 from buddyledger.dedupe.groups import group_of
 from buddyledger.dedupe.tombstones import is_turns_total
 from buddyledger.model.fields import DAY_MS
@@ -17,20 +17,20 @@ from buddyledger.model.tombstones import BarredKey
 
 
 def keys_barred_by(call: Call, evidence: Evidence, shared: Collection[str]) -> set[BarredKey]:
-    """`shared` are those of the call's keys that another product's call has too."""
+    """The keys to bar when a call is forgotten. Another product's call has the `shared` too."""
     sender, day = evidence.owner, call.started_at // DAY_MS
     claim = claim_of(call, evidence) if call.counted else None
     keys = {
         BarredKey(
             lookup_of(key), sender, day, number_of(call.product) if key in shared else None, claim
         )
-        for key in (call.call_key, *call.partners)
+        for key in call.keys
     }
     implied = []
     if call.grain == "turn":
         implied.append(_copied_turn(evidence))
         if call.counts.total_tokens and is_turns_total(call):
-            implied += [_covered(key, False) for key in (call.call_key, *call.partners)]
+            implied += [_covered(key, False) for key in call.keys]
         elif call.counts.total_tokens and call.turn_id:
             implied.append(_covered(turn_key(call.turn_id), True))
     elif not _only_repeats(evidence):
@@ -50,8 +50,7 @@ def implied_keys(call: Call, evidence: Evidence) -> list[int]:
 
 def claim_of(call: Call, evidence: Evidence) -> int:
     """A hash of a call's totals. Another sender's record with its key and totals is a copy."""
-    totals = (call if call.grain == "call" else evidence.current[0]).counts.totals
-    return lookup_of(key_of(*totals))
+    return lookup_of(key_of(*stated_totals(call, evidence)))
 
 
 def _only_repeats(evidence: Evidence) -> bool:

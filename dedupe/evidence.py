@@ -7,7 +7,7 @@ import msgspec
 
 from buddyledger.dedupe.repeats import fold, position
 from buddyledger.model.keys import key_of
-from buddyledger.model.records import SOURCES, TELEMETRY, Observation
+from buddyledger.model.records import SOURCES, TELEMETRY, Call, Observation
 from buddyledger.model.tombstones import Tombstone
 
 _RANKS = {source: rank for rank, source in enumerate(SOURCES)}
@@ -20,10 +20,18 @@ class Evidence(msgspec.Struct, gc=False):
     current: list[Observation]  # Each record's last version. Within a source, the best copy first.
     superseded: list[Observation]  # Earlier versions of those records, and other machines' copies.
     pairings: tuple[str, ...] = ()  # The rules by which records under other keys joined.
-    tombstones: tuple[Tombstone, ...] = ()  # Those that it paired with: the call is forgotten.
+    tombstones: tuple[Tombstone, ...] = ()  # If it paired with any, the call is forgotten.
     owner: int = 0  # A sender's number, or UNOWNED.
-    copy_keys: tuple[str, ...] = ()  # Those under which another owner sent the same call.
+    copy_keys: tuple[str, ...] = ()  # The keys under which another owner sent the same call.
     sent_by: tuple[int, ...] = ()  # Of unowned records: the owners who sent them too.
+
+
+Result = tuple[Call, Evidence]
+
+
+def stated_totals(call: Call, evidence: Evidence) -> tuple[int | None, int | None]:
+    """A call's input and output. For a turn or a session, the whole total and not its remainder."""
+    return (call if call.grain == "call" else evidence.current[0]).counts.totals
 
 
 def authority(observation: Observation) -> tuple[bool, int]:
@@ -32,7 +40,7 @@ def authority(observation: Observation) -> tuple[bool, int]:
 
 
 def gather(observations: Iterable[Observation], owner: int = 0) -> list[Evidence]:
-    """Joins those of an owner's observations that have the same key."""
+    """Join those of an owner's observations that have the same key."""
     by_key: dict[str, list[Observation]] = defaultdict(list)
     for observation in observations:
         by_key[observation.call_key].append(observation)

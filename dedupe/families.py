@@ -2,14 +2,14 @@
 
 from collections import defaultdict
 
-from buddyledger.dedupe.evidence import Evidence
+from buddyledger.dedupe.evidence import Result
 from buddyledger.model.records import Call
 
-# Each of these is taken whole or not at all.
+# The labels that a family shares. Those in one tuple are taken together or not at all.
 _SHARED = (("session_id",), ("turn_id",), ("project", "folder"))
 
 
-def learn_from_families(results: list[tuple[Call, Evidence]]) -> None:
+def learn_from_families(results: list[Result]) -> None:
     joined: dict[str, list[Call]] = defaultdict(list)
     unpaired: list[tuple[Call, str]] = []
     stated_turns: set[tuple[str, str | None]] = set()

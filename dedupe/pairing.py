@@ -39,7 +39,7 @@ def pair(
             if (grain := evidence.current[0].grain) == "call":
                 singles[owner].append(group)
             elif grain == "turn":
-                turns[owner, same_turn_key(group)].append(group)
+                turns[owner, _same_turn_key(group)].append(group)
             else:
                 results.append(evidence)
                 candidates += _session_candidates(evidence, group)
@@ -69,7 +69,7 @@ def pair(
     return results, candidates
 
 
-def same_turn_key(turn: Group) -> str:
+def _same_turn_key(turn: Group) -> str:
     """A tool may copy a turn under a new id. It keeps the start, to the millisecond, and usage."""
     return key_of("turn", turn.start_ms, turn.input_tokens, turn.output_tokens)
 
@@ -170,7 +170,7 @@ def _claim_to_the_id(evidence: Evidence) -> tuple[object, ...]:
 
 
 def _candidate(single: Group, lead: int, turn: str | None = None) -> Candidate:
-    """`single` is a group of one member. Copies of a turn find each other as a family does."""
+    """The candidate of a group of one member. A total's `turn` key serves as its family."""
     member, kind, family = single.members[0], single.kind, turn
     if isinstance(records := member.records, Evidence):
         lookup = lookup_of(records.current[0].call_key)

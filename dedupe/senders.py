@@ -10,13 +10,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
-from buddyledger.dedupe.evidence import Evidence, gather
+from buddyledger.dedupe.evidence import Evidence, Result, gather, stated_totals
 from buddyledger.dedupe.sessions import covers
 from buddyledger.model.keys import UNOWNED, key_of, sender_number, turn_key
 from buddyledger.model.records import Call, Observation
 
 _Totals = tuple[int | None, int | None]
-_Result = tuple[Call, Evidence]
 
 
 def gather_by_owner(observations: Iterable[Observation]) -> dict[int, list[Evidence]]:
@@ -60,11 +59,11 @@ def first_record(evidence: Evidence) -> Observation:
     return min(records, key=lambda o: (o.unowned, o.arrival, o.observation_id))
 
 
-def adopt(results: list[_Result]) -> None:
+def adopt(results: list[Result]) -> None:
     """Give each call its owner's name, and an unowned call the owner of what it is a part of."""
-    totals = {key for call, _ in results if call.grain != "call" for key in _keys(call)}
-    owners: dict[str, _Result] = {}
-    session_totals: dict[str | None, list[_Result]] = defaultdict(list)
+    totals = {key for call, _ in results if call.grain != "call" for key in call.keys}
+    owners: dict[str, Result] = {}
+    session_totals: dict[str | None, list[Result]] = defaultdict(list)
     unowned = []
     for call, evidence in sorted(results, key=_first_arrival):
         if evidence.owner == UNOWNED:
@@ -89,22 +88,22 @@ def adopt(results: list[_Result]) -> None:
 def _totals_of(call: Call, totals: set[str]) -> Iterator[str]:
     """The keys of the totals that a row is, or is a part of."""
     named = [turn_key(call.turn_id)] if call.turn_id else []
-    return (key for key in (*named, *_keys(call)) if key in totals)
+    return (key for key in (*named, *call.keys) if key in totals)
 
 
 def _families(evidence: Evidence) -> list[str]:
     return [o.family for o in evidence.current if o.family]
 
 
-def settle_claims(results: list[_Result]) -> None:
+def settle_claims(results: list[Result]) -> None:
     """The first owner keeps the call. A later one's is a copy, or its own call if it differs."""
     claims: dict[str, list[tuple[_Totals, int]]] = defaultdict(list)
     copied_turns: set[tuple[str, int]] = set()
     for call, evidence in sorted(results, key=_first_arrival):
         owner = evidence.owner
         # Not a total's remainder, which depends on the calls that each sender knows.
-        totals = (call if call.grain == "call" else evidence.current[0]).counts.totals
-        keys = [*_keys(call), *evidence.copy_keys]
+        totals = stated_totals(call, evidence)
+        keys = [*call.keys, *evidence.copy_keys]
         earlier = [other for key in keys for other, by in claims[key] if by != owner]
         if earlier:
             call.call_id = key_of(call.call_id, call.sender)
@@ -123,10 +122,6 @@ def settle_claims(results: list[_Result]) -> None:
             call.left_out = call.match = "copy"
 
 
-def _keys(call: Call) -> list[str]:
-    return [call.call_key, *call.partners]
-
-
-def _first_arrival(result: _Result) -> tuple[int, str, int]:
+def _first_arrival(result: Result) -> tuple[int, str, int]:
     call, evidence = result
     return first_record(evidence).arrival, call.call_id, evidence.owner

@@ -12,14 +12,13 @@ from typing import NamedTuple
 
 from msgspec.structs import astuple
 
-from buddyledger.dedupe.evidence import Evidence
+from buddyledger.dedupe.evidence import Evidence, Result
 from buddyledger.model.counts import Counts
 from buddyledger.model.fields import LATEST_MS
 from buddyledger.model.keys import number_of
 from buddyledger.model.records import Call, Observation
 from buddyledger.model.tombstones import Tombstone
 
-_Result = tuple[Call, Evidence]
 _Figures = list[int]  # The first five of `Counts`, and the searches.
 
 
@@ -49,22 +48,23 @@ def covers(total: Evidence, call: Call, evidence: Evidence) -> bool:
     return bool(_within(total, [_of_call(call, evidence)]))
 
 
-def cover_sessions(results: list[_Result], tombstones: Collection[Tombstone]) -> None:
+def cover_sessions(results: list[Result], tombstones: Collection[Tombstone]) -> None:
     """Make each total its remainder. One with nothing left does not count."""
     for sessions, totals, parts in _sessions(results, tombstones):
         for at, together in groupby(totals, key=_taken_at):
             calls, evidence = zip(*together, strict=True)
             within = _within(evidence[0], parts)
-            # Such a record's source has the session's other calls too, where no total finds them.
+            # A source that names another session for a call, or none, does so for the session's
+            # other calls too. Those cannot be subtracted, so nothing is left of the total.
             is_clear = all(part.forgotten or sessions.issuperset(part.sessions) for part in within)
             for total, left in zip(calls, _subtract(calls, within), strict=True):
-                _leave(total, at, left if is_clear else [0] * len(left))
+                _set_remainder(total, at, left if is_clear else [0] * len(left))
                 models = (number_of(total.model),)
                 parts.append(_Part(at, at, (), models, _figures(total), is_remainder=True))
 
 
-def after_forgotten_calls(results: list[_Result], tombstones: Collection[Tombstone]) -> set[int]:
-    """The `id` of each total whose last call is forgotten, whose time and place it would show."""
+def after_forgotten_calls(results: list[Result], tombstones: Collection[Tombstone]) -> set[int]:
+    """The `id` of each total whose last call is forgotten. It would show that call's time."""
     found = set()
     for _, totals, parts in _sessions(results, tombstones) if tombstones else ():
         calls = sorted([p for p in parts if not p.is_remainder], key=lambda part: part.start_ms)
@@ -74,15 +74,15 @@ def after_forgotten_calls(results: list[_Result], tombstones: Collection[Tombsto
     return found
 
 
-def _taken_at(total: _Result) -> int:
+def _taken_at(total: Result) -> int:
     return total[1].current[0].observed_at
 
 
 def _sessions(
-    results: list[_Result], tombstones: Collection[Tombstone]
-) -> Iterable[tuple[frozenset[int], list[_Result], list[_Part]]]:
+    results: list[Result], tombstones: Collection[Tombstone]
+) -> Iterable[tuple[frozenset[int], list[Result], list[_Part]]]:
     """Each session that has totals, with those in order of time, and with its parts."""
-    totals: dict[frozenset[int], list[_Result]] = defaultdict(list)
+    totals: dict[frozenset[int], list[Result]] = defaultdict(list)
     for result in results:
         if result[0].grain == "session":
             totals[sessions_of(result[1])].append(result)
@@ -143,7 +143,7 @@ def _subtract(totals: Iterable[Call], parts: list[_Part]) -> list[_Figures]:
     for model, figures in left:
         if by_model[model] is not figures:  # Two machines went on from one copy of the session.
             figures[:] = excess
-    # The total of such a model was forgotten, and its calls are in none of these.
+    # Models whose own total was forgotten. Their calls are in none of the totals that are left.
     gone = {m for part in parts if part.forgotten and part.is_remainder for m in part.models}
     for part in parts:
         own = next((by_model[model] for model in part.models if model in by_model), None)
@@ -161,7 +161,7 @@ def _subtract(totals: Iterable[Call], parts: list[_Part]) -> list[_Figures]:
     return [figures for _, figures in left]
 
 
-def _leave(total: Call, at: int, left: _Figures) -> None:
+def _set_remainder(total: Call, at: int, left: _Figures) -> None:
     whole, output, read, written, hour, searches = left
     read = min(read, whole)
     written = min(written, whole - read)

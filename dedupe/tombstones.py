@@ -105,8 +105,7 @@ def _redacted(lookup: int, sender: int, group: Group, is_call: bool, policy: Pol
 
 def is_turns_total(call: Call) -> bool:
     """Whether a row is a turn's total, and neither a call nor a subagent's total within a turn."""
-    keys = (call.call_key, *call.partners)
-    return call.grain == "turn" and (not call.turn_id or turn_key(call.turn_id) in keys)
+    return call.grain == "turn" and (not call.turn_id or turn_key(call.turn_id) in call.keys)
 
 
 def stand_ins(tombstones: Collection[Tombstone], found: list[Evidence]) -> list[Call]:

@@ -8,14 +8,14 @@ from buddyledger.model.counts import Counts
 from buddyledger.model.keys import turn_key
 from buddyledger.model.records import Call
 
-# Each of these is taken whole or not at all.
+# The labels that a call takes from its turn. Those in one tuple are taken together or not at all.
 _PLACE = (("session_id",), ("host_app",), ("project", "folder"))
 
 
 def cover_turns(calls: list[Call]) -> None:
-    """A subagent lies outside its turn's total, and may have a total of its own."""
+    """Make each total its remainder. A subagent lies outside its turn's, and may have its own."""
     # A turn that was copied has several ids.
-    turns = {key: c for c in calls if c.grain == "turn" for key in (c.call_key, *c.partners)}
+    turns = {key: c for c in calls if c.grain == "turn" for key in c.keys}
     if not turns:
         return
     parts: dict[str, list[Call]] = defaultdict(list)

@@ -27,7 +27,7 @@ _BEFORE_ALL = -(2**63)
 class _Progress(msgspec.Struct):
     """How far one table has been read."""
 
-    anchors: list[tuple[int, str]] = []  # A rowid and a hash of that row's identity, the last last.
+    anchors: list[tuple[int, str]] = []  # Rowids in order, each with a hash of its row's identity.
     unfinished: list[int] = []
 
 
@@ -38,7 +38,7 @@ def read_tables(reading: FilePass, take: Callable[[bytes], None]) -> None:
     """Give `take` each new row as JSON. The cursor's fingerprint holds the tables' progress."""
     cursor, file = reading.cursor, reading.file
     progress = _TABLES.decode(cursor.fingerprint or "{}")
-    # A row's diagnostic stays as long as the row is not read again. Those of the file go.
+    # Rows that are not read again keep their diagnostics. Those of the whole file are dropped.
     reading.batch.reread[cursor.path] = 2**62 if cursor.fingerprint else 0
     is_done = True
     try:
@@ -66,7 +66,7 @@ def _read_table(
     reading: FilePass,
     take: Callable[[bytes], None],
 ) -> bool:
-    """Returns whether its last row was reached."""
+    """Read a table's new and unfinished rows. Returns whether its last row was reached."""
     source = f'"{table.name}"'
     if not _is_known(db, f"rowid, {table.identity}, {table.where}, {table.unfinished}", source):
         if not table.optional or _is_known(db, "1", source):

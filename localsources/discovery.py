@@ -21,10 +21,10 @@ MAX_ENTRIES = 2_000_000
 class Listing(NamedTuple):
     files: list[SourceFile]
     problems: list[Diagnostic]
-    folders: list[str]  # Those that were entered or looked for.
+    folders: list[str]  # The folders that were entered, or looked for and not found.
 
     def key(self) -> str:
-        """Equal for two listings if they have the same files, unchanged."""
+        """A hash that changes when a file is added, removed or changed, or a problem does."""
         files = [f"{f.path}\0{f.stamp} {f.root.kind} {f.format.version}" for f in self.files]
         return key_of(self.problems, "\0".join(files))
 
@@ -47,13 +47,14 @@ class Place(NamedTuple):
 class _Folder(NamedTuple):
     place: Place
     path: str
-    real: str  # The path free of links.
-    names: Names  # Below the place.
+    real: str  # The path with its links resolved.
+    names: Names  # The path's parts below the place.
 
 
 def find_places(
     clients: Sequence[Client], roots: Iterable[Root], sources: Collection[Source]
 ) -> list[Place]:
+    """The folders under these roots that hold the formats of the enabled `sources`."""
     places: dict[tuple[Root, str], Place] = {}
     formats = [(c.name, form) for c in clients for form in c.formats if form.source in sources]
     for root in roots:
@@ -65,14 +66,17 @@ def find_places(
 
 
 def _without_length_limit(path: str) -> str:
-    """Clients' paths can pass the 260 characters that Windows allows without this prefix."""
+    """The path with Windows' long-path prefix, since clients' paths can pass 260 characters."""
     if os.name != "nt" or path.startswith("\\\\?\\"):
         return path
     return f"\\\\?\\UNC{path[1:]}" if path.startswith("\\\\") else f"\\\\?\\{path}"
 
 
 def discover(places: Iterable[Place]) -> Listing:
-    """What is reached without a link comes first, so its own root claims it."""
+    """List the files in these places.
+
+    Links are followed last, so a file that is also reached without one belongs to its own root.
+    """
     walk = _Walk()
     # Where one root lies inside another, the inner one is listed first.
     for place in sorted(places, key=lambda place: len(place.path)):
@@ -82,10 +86,11 @@ def discover(places: Iterable[Place]) -> Listing:
         claimed = {os.path.realpath(file.path) for file in walk.files}
         targets = {os.path.realpath(file.path): file for file in reversed(walk.linked_files)}
         walk.files += [file for target, file in targets.items() if target not in claimed]
-    return Listing(_in_context(walk.files, walk.problems), walk.problems, walk.folders)
+    return Listing(_with_contexts(walk.files, walk.problems), walk.problems, walk.folders)
 
 
-def _in_context(files: list[SourceFile], problems: list[Diagnostic]) -> list[SourceFile]:
+def _with_contexts(files: list[SourceFile], problems: list[Diagnostic]) -> list[SourceFile]:
+    """Add each file's `Format.context` to it and to its stamp, so a new context has it reread."""
     describers: dict[object, Callable[[str], str]] = {}
     described = []
     for file in files:
@@ -105,7 +110,7 @@ def _in_context(files: list[SourceFile], problems: list[Diagnostic]) -> list[Sou
 
 
 def _found(path: str, place: Place, form: Format, names: Names) -> SourceFile:
-    # Not a folder entry's own figures, which Windows leaves stale while a file is open.
+    # Not `DirEntry.stat`, whose size and times Windows leaves stale while a file is open.
     status = os.stat(path)
     stamp = database_stamp(path) if form.layout == "database" else stamp_of(status)
     figures = status.st_size, status.st_mtime_ns, stamp
@@ -122,7 +127,7 @@ class _Walk:
         self._entries: dict[Root, int] = {}
 
     def begin(self, place: Place) -> None:
-        """Where a format's folder is the root, a database may be named as that root itself."""
+        """Queue a place's folder. If the user named a database file as the root, list that file."""
         path = place.path
         self.folders.append(path)
         if not os.path.exists(path):
@@ -142,6 +147,7 @@ class _Walk:
             self.problems.append(client_fault(path, place.client, error))
 
     def queue(self, folder: _Folder, linked: bool) -> None:
+        """Folders are taken from the right, so linked ones wait for all the others."""
         (self._pending.appendleft if linked else self._pending.append)(folder)
 
     def run(self) -> None:
@@ -178,7 +184,7 @@ class _Walk:
                 except FileNotFoundError:
                     continue
                 except OSError as error:
-                    if not entry.is_symlink():  # A link to itself hides nothing.
+                    if not entry.is_symlink():  # A link that loops leads to no file.
                         self.problems.append(unreadable(entry.path, error))
                 except Exception as error:
                     self.problems.append(client_fault(entry.path, folder.place.client, error))

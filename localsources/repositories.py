@@ -39,7 +39,7 @@ def locate(known: Mapping[str, str | None], unseen: Collection[str]) -> dict[str
         remembered = (found[folder] or _around_worktree(folder)) if folder in gone else None
         found[folder] = remembered or disk.repository_of(folder)
     repositories = set(filter(None, found.values()))
-    # The disk has just said of the others that they have none.
+    # Guess only where the disk has not just shown that a folder has no repository.
     doubtful = [f for f in found if not found[f] and (f in gone or f not in unseen)]
     listed = {}
     if not gone.isdisjoint(doubtful):
@@ -52,7 +52,7 @@ def locate(known: Mapping[str, str | None], unseen: Collection[str]) -> dict[str
 
 
 def _above(folder: str, tops: Mapping[str, str]) -> str | None:
-    """`tops` has the repository of some folders, which is also that of all below them."""
+    """The repository of the nearest folder in `tops` that is this one or lies above it."""
     return next((tops[one] for one in _upwards(folder) if one in tops), None)
 
 
@@ -91,7 +91,7 @@ def _checked_out_in(folder: str) -> str | None:
 
 
 def _worktrees_of(repository: str) -> list[str]:
-    """Git goes on listing a deleted worktree until it is pruned."""
+    """A repository's worktrees. Git goes on listing a deleted one until it is pruned."""
     path = _path_of(repository)
     files = glob(os.path.join(escape(path), ".git", "worktrees", "*", "gitdir")) if path else []
     return [_pointed_to(file).removesuffix("/.git") for file in files]
@@ -114,7 +114,10 @@ def _around_worktree(folder: str) -> str | None:
 
 
 def _by_name(folder: str, repositories: Collection[str], folders: Collection[str]) -> str | None:
-    """The one repository, or else folder, with a worktree's name. Without one, a stand-in."""
+    """Guess the repository of a worktree whose path holds only that repository's name.
+
+    It is the one repository of that name, or else the one such folder, or else a made-up path.
+    """
     for match in filter(None, (pattern.match(folder) for pattern in _NAMED_WORKTREES)):
         home, ending = match[1], f"/{match[2]}"
         named, others = (
@@ -141,7 +144,7 @@ def _named(path: str) -> str:
 
 
 def _path_of(folder: str) -> str | None:
-    """None for another system's folder, and for one on a network, which could keep us waiting."""
+    """A folder's path on this disk. None if it is another system's, or on a slow network share."""
     path = os.path.expanduser(folder) if folder.startswith("~/") else folder
     is_local = bool(_DRIVE.match(path)) if os.name == "nt" else path.startswith("/")
     return path if is_local and not path.startswith("//") and "\0" not in path else None

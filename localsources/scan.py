@@ -104,7 +104,7 @@ class Scan(Generic[T]):
             pool.shutdown(cancel_futures=True)
 
     def _next_job(self) -> list[_Task]:
-        """Whole sessions, unless one has more files than a job may."""
+        """The next files to read together: whole sessions, unless one has too many files."""
         job: list[_Task] = []
         size = 0
         while self._sessions and size < _JOB_BYTES and len(job) < _JOB_FILES:
@@ -126,7 +126,7 @@ class Scan(Generic[T]):
 
 
 def _resumed(file: SourceFile, path: str, cursor: Cursor | None) -> Cursor:
-    """Where to go on. A corrected reader, or a corrected product of the root, starts anew."""
+    """The cursor to read from. It starts anew if the reader or the root's kind has changed."""
     kind, version = file.root.kind, file.format.version
     if cursor and (cursor.kind, cursor.reader_version) == (kind, version):
         return cursor
@@ -135,7 +135,7 @@ def _resumed(file: SourceFile, path: str, cursor: Cursor | None) -> Cursor:
 
 
 def _by_session(tasks: list[_Task]) -> list[list[_Task]]:
-    """The oldest sessions come first, so that the rows of a period lie together in the store."""
+    """The tasks by session, oldest first, so that a period's rows lie together in the store."""
     sessions: dict[object, list[_Task]] = defaultdict(list)
     for task in sorted(tasks, key=lambda task: task[0].modified_ns):
         file = task[0]

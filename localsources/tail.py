@@ -38,7 +38,7 @@ def read(reading: FilePass) -> None:
 
 
 def _check_state(reading: FilePass) -> None:
-    """A reader whose state has changed its shape starts anew, which adds nothing twice."""
+    """Start the file anew if its saved state no longer fits the reader. Nothing is added twice."""
     try:
         _load_state(reading)
     except msgspec.DecodeError:

@@ -162,7 +162,7 @@ class PairingClass(msgspec.Struct, frozen=True, array_like=True, cache_hash=True
 def crosses_owners(rule: Rule, a: PairingClass, b: PairingClass) -> bool:
     """Whether the search for a rule's partners must include other senders' records.
 
-    That for `_WITHIN_CLIENT` finds the copies too.
+    The search for `_WITHIN_CLIENT` also serves `COPY`, which has the same counts and reach.
     """
     return a.unowned or b.unowned or (rule is _WITHIN_CLIENT and COPY.admits(a.kind, b.kind))
 

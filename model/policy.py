@@ -36,6 +36,7 @@ class Policy(NamedTuple):
         return f"{_PRODUCT}{observation.product}" if source in self.sources else source
 
     def obstacles(self) -> set[str]:
+        """The disabled sources and the excluded products, as `obstacle` names them."""
         return {*SOURCES, *self.words()}.difference(self.sources)
 
     def words(self) -> list[str]:

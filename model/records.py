@@ -204,6 +204,11 @@ class Call(msgspec.Struct, gc=False):
     def partners(self) -> list[str]:
         return self.paired_keys.split() if self.paired_keys else []
 
+    @property
+    def keys(self) -> list[str]:
+        """The keys of all its records, its own first."""
+        return [self.call_key, *self.partners]
+
 
 _FIELDS = Call.__struct_fields__
 LABELS = _FIELDS[_FIELDS.index("request_id") : _FIELDS.index("attributes") + 1]

@@ -12,7 +12,10 @@ from buddyledger.model.records import Grain
 
 
 class Share(msgspec.Struct, frozen=True, array_like=True):
-    """What decides how much a call takes from its turn's total."""
+    """A forgotten call's part of the total of its turn or session.
+
+    It is still subtracted from that total, or the call would come back as the total's remainder.
+    """
 
     grain: Grain
     is_subagent: bool
@@ -41,10 +44,12 @@ class Tombstone(msgspec.Struct, frozen=True, gc=False):
 
 
 class BarredKey(NamedTuple):
-    """No record that may be this sender's is taken under this key again."""
+    """A forgotten call's key. New records under it are dropped if they may be its sender's."""
 
     lookup: int
     sender: int
-    day: int
-    product: int | None = None  # Bars only this product's files: another's call has the key too.
-    claim: int | None = None  # A hash of a counted call's totals, which another's copy repeats.
+    day: int  # On which the call started, counted from 1970.
+    # Set if another product's call has the same key. Then only this product's files are barred.
+    product: int | None = None
+    # A hash of the call's input and output, by which another sender's copy of it is recognised.
+    claim: int | None = None

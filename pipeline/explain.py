@@ -44,7 +44,7 @@ class Explanation(msgspec.Struct):
     call: Call
     observations: list[Record]
     origins: dict[str, int | None]  # For each field, the observation that gave it, counted from 1.
-    covered: list[Call]  # Of what is left of a turn: the turn's known calls.
+    covered: list[Call]  # For a total's remainder, the known calls that were taken from it.
     forgotten_tokens: int
     rate: Rate | None
 

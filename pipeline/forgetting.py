@@ -3,7 +3,8 @@
 import os
 from collections.abc import Sequence
 
-from buddyledger.dedupe import Joined, Result
+from buddyledger.dedupe import Joined
+from buddyledger.dedupe.evidence import Result
 from buddyledger.model.keys import UNOWNED, lookup_of
 from buddyledger.model.policy import Policy
 from buddyledger.model.records import Call, Observation
@@ -65,7 +66,7 @@ def _forget(ledger: Ledger, policy: Policy, chosen: Sequence[Chosen]) -> list[Ob
 
 def _chosen_calls(ledger: Ledger, results: list[Result], chosen: Sequence[Chosen]) -> list[Result]:
     wanted = set(chosen)
-    # Another owner's call is never the chosen one. One without an owner may have had any user.
+    # Another owner's call is never the chosen one. An unowned call may have shown any user.
     named = {(c.lookup, sender) for c in chosen if c.product for sender in (c.user, None)}
     found, others = [], []
     for result in results:
@@ -91,7 +92,7 @@ def _weight(call: Call) -> int:
 
 def _keys(call: Call, *, unowned: bool = False) -> list[_Owned]:
     sender = None if unowned else call.sender
-    return [(lookup_of(key), sender) for key in (call.call_key, *call.partners)]
+    return [(lookup_of(key), sender) for key in call.keys]
 
 
 def _identity(result: Result) -> tuple[str, str | None]:

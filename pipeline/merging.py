@@ -31,7 +31,7 @@ def prepare_copy(folder: Path, config: Config) -> None:
 
 
 def merge_store(pipeline: Pipeline, folder: Path) -> Iterator[int]:
-    """`folder` has a prepared copy. Yields the number of new observations after each batch."""
+    """Take in the copy that `prepare_copy` made. Yields each batch's number of new observations."""
     ledger = pipeline.ledger
     with closing(open_ledger(folder, pipeline.config.memory_mb)) as other:
         for keys in tombstones.all_barred(other, BATCH_RECORDS):

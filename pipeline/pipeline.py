@@ -42,7 +42,7 @@ class Pipeline:
             return self._take(batch, parts).total()
 
     def take_imported(self, batch: Batch) -> Counter[str]:
-        """As `take`, but the number is by the path of each observation's file."""
+        """Store a batch as `take` does. Returns the number of new observations for each path."""
         with self.ledger.transaction():
             return self._take(batch)
 
@@ -120,10 +120,10 @@ class Pipeline:
             yield progress
 
     def publish(self, *, anew: bool = False) -> bool:
-        """Returns whether it published. While the calls are half built, the last snapshot stays."""
+        """Publish, unless the calls are half built. Returns whether it did."""
         config = self.config
         clear_staging(config.folder)
-        self.ledger.allow_for_deletions(config.memory_mb)
+        self.ledger.limit_memory(config.memory_mb)
         if self._look_for_work():
             return False
         with self.ledger.transaction():

@@ -3,7 +3,8 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from buddyledger.dedupe import Joined, Result
+from buddyledger.dedupe import Joined
+from buddyledger.dedupe.evidence import Result
 from buddyledger.model.pairing import Candidate
 from buddyledger.model.policy import Policy
 from buddyledger.model.records import Call

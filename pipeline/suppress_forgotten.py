@@ -7,9 +7,8 @@ sender's copy, or is a part of a forgotten turn. It becomes a tombstone too, and
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from buddyledger.dedupe import Result
 from buddyledger.dedupe.barred_keys import claim_of, implied_keys, keys_barred_by
-from buddyledger.dedupe.evidence import gather
+from buddyledger.dedupe.evidence import Result, gather
 from buddyledger.dedupe.sessions import after_forgotten_calls
 from buddyledger.dedupe.tombstones import completed, tombstones_of
 from buddyledger.model.keys import (
@@ -44,7 +43,7 @@ def suppress_forgotten(
         if not (to_delete or countless_copies):
             return outcome
         delete_calls(working, policy, to_delete, outcome.results)
-        # These leave no tombstone, since their senders' next records may show them to be others.
+        # Copies without counts leave no tombstone: a later record may show them to be other calls.
         dropped = owned_keys(o for _, evidence in countless_copies for o in evidence.current)
         working.remove([o for o in working.observations if (o.call_key, o.sender) in dropped])
         outcome = reconcile(working, policy)
@@ -66,9 +65,8 @@ def delete_calls(
         records |= {(o.observation_id, o.sender) for o in own}
         working.tombstones.difference_update(evidence.tombstones)
         working.tombstones.update(tombstones_of(call, evidence, policy))
-    records -= {
-        (o.observation_id, o.sender) for o in staying
-    }  # An unowned one may be in two calls.
+    # An unowned record may also be in a call that stays.
+    records -= {(o.observation_id, o.sender) for o in staying}
     if barred:
         tombstones.bar(working.ledger, barred)
     # By whole keys where possible, which takes the records of disabled sources too.
@@ -89,7 +87,7 @@ def _implied(
     Implied are copies of a forgotten call, parts of a forgotten turn, a turn's total of which
     forgotten calls take everything, and a session's total that follows a forgotten call.
     """
-    keys = [[lookup_of(key) for key in (call.call_key, *call.partners)] for call, _ in new]
+    keys = [[lookup_of(key) for key in call.keys] for call, _ in new]
     implying = [implied_keys(*result) for result in new]
     barred = tombstones.barred_among(working.ledger, set().union(*keys, *implying))
     emptied = {(t.turn_lookup, t.sender) for t in working.tombstones if t.share}

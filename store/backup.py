@@ -17,7 +17,7 @@ from buddyledger.model.errors import UserError
 from buddyledger.store import layout
 from buddyledger.store.engine import connect, identifier, literal, literals
 from buddyledger.store.ledger import Ledger
-from buddyledger.store.opening import ROW_GROUP
+from buddyledger.store.opening import ROW_GROUP, attach_new
 from buddyledger.store.retention import CONFIRMATION
 
 _ROWS_A_FILE = 5 * ROW_GROUP  # The writer does its other work between two files.
@@ -36,9 +36,8 @@ class _Table(msgspec.Struct):
 def export_tables(ledger: Ledger, folder: Path) -> Iterator[None]:
     """Write one snapshot of the tables as Parquet files, and yield after each file."""
     with closing(ledger.branch()) as own, own.transaction():
-        query = "SELECT table_name FROM duckdb_tables() WHERE database_name = 'ledger'"
         tables = []
-        for (name,) in own.db.execute(query).fetchall():
+        for name in own.table_names():
             source = identifier(name)
             query = f"SELECT count(*), coalesce(max(rowid), 0) FROM {source}"
             count, last = own.db.execute(query).fetchall()[0]
@@ -55,12 +54,11 @@ def export_tables(ledger: Ledger, folder: Path) -> Iterator[None]:
 
 
 def build_ledger(exported: Path, path: Path, memory_mb: int) -> int:
-    """Make a ledger at `path`, in a folder that it may litter. Returns its number of calls."""
+    """Make a ledger at `path`, with temporary files beside it. Returns its number of calls."""
     tables = msgspec.json.decode((exported / _CONTENTS).read_bytes(), type=list[_Table])
     with connect(max(memory_mb, _BUILDING_MEMORY_MB)) as db:
         db.execute(f"SET temp_directory = {literal(path.with_name(layout.SPILL))}")
-        db.execute(f"""ATTACH {literal(path)} AS copy
-            (TYPE duckdb, STORAGE_VERSION 'v1.4.0', ROW_GROUP_SIZE {ROW_GROUP})""")
+        attach_new(db, path, "copy")
         for table in tables:
             target = f"copy.{identifier(table.name)}"
             files = literals(glob.escape((exported / file).as_posix()) for file in table.files)

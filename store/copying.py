@@ -21,8 +21,7 @@ class Draft:
     def __init__(self, ledger: Ledger, path: Path) -> None:
         self._db, self.path = ledger.db, path
         self._db.execute("COPY FROM DATABASE ledger TO draft (SCHEMA)")
-        query = "SELECT table_name FROM duckdb_tables() WHERE database_name = 'ledger'"
-        self.tables = [name for (name,) in self._db.execute(query).fetchall()]
+        self.tables = ledger.table_names()
 
     def copy(self, tables: Iterable[str]) -> None:
         """Copy each table until the draft has as many of its rows as the ledger.
@@ -59,15 +58,10 @@ def draft_for(ledger: Ledger, path: Path, memory_mb: int) -> Iterator[Draft]:
     """Rename the finished draft to `path` within the block. Otherwise it is deleted."""
     file = attach_draft(ledger.db, path)
     try:
-        _limit_memory(ledger, memory_mb + _EXTRA_MEMORY_MB)
+        ledger.limit_memory(memory_mb + _EXTRA_MEMORY_MB)
         yield Draft(ledger, file)
     finally:
         with suppress(duckdb.Error):
             ledger.db.execute("DETACH DATABASE IF EXISTS draft")
-            _limit_memory(ledger, memory_mb)
+            ledger.limit_memory(memory_mb)
         remove_draft(file)
-
-
-def _limit_memory(ledger: Ledger, memory_mb: int) -> None:
-    ledger.db.execute(f"SET memory_limit = '{memory_mb}MiB'")
-    ledger.allow_for_deletions(memory_mb)

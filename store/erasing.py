@@ -58,9 +58,10 @@ def erase(
     memory_mb: int,
     alone: Callable[[], AbstractContextManager[object]] = nullcontext,
 ) -> None:
-    """Call this when all is published. Every connection to the ledger stays usable.
+    """Replace the ledger's file by a copy without the deleted rows, once all is published.
 
-    `alone` keeps other threads from the ledger for the last, short part of the work.
+    Every connection to the ledger stays usable. `alone` keeps other threads from the ledger for
+    the last, short part of the work.
     """
     path = folder / layout.LEDGER
     try:

@@ -62,15 +62,19 @@ class Ledger:
             if (folder / layout.LEDGER_LOG).stat().st_size > _LARGE_LOG_BYTES:
                 self.checkpoint()
 
-    def allow_for_deletions(self, memory_mb: int) -> None:
-        """Raise the memory limit by what deleted rows pin. Call this again as the store grows.
+    def limit_memory(self, memory_mb: int) -> None:
+        """Allow this much beside what deleted rows pin. Call this again as the store grows.
 
         Wherever a row was ever deleted, DuckDB 1.5 pins 8 bytes for each row nearby, for good.
         """
         if duckdb.__version__.startswith("1.5."):
             query = "SELECT sum(estimated_size) FROM duckdb_tables() WHERE database_name = 'ledger'"
-            pinned_mb = 8 * self._count(query) // 2**20
-            self.db.execute(f"SET memory_limit = '{memory_mb + pinned_mb}MiB'")
+            memory_mb += 8 * self._count(query) // 2**20
+        self.db.execute(f"SET memory_limit = '{memory_mb}MiB'")
+
+    def table_names(self) -> list[str]:
+        query = "SELECT table_name FROM duckdb_tables() WHERE database_name = 'ledger'"
+        return [name for (name,) in self.db.execute(query).fetchall()]
 
     def facts(self) -> dict[str, str]:
         return dict(self.db.execute("SELECT name, value FROM facts").fetchall())
@@ -148,10 +152,8 @@ class Ledger:
         self.touch({day: -count for day, count in days.items()})
 
     def remove_calls(self, lookups: Collection[int]) -> None:
-        known, wanted = (
-            "FROM calls WHERE lookup IN (FROM batch)",
-            table_of({"lookup": list(lookups)}),
-        )
+        known = "FROM calls WHERE lookup IN (FROM batch)"
+        wanted = table_of({"lookup": list(lookups)})
         with rows.as_table(self.db, wanted):
             query = f"SELECT DISTINCT epoch_ms(started_at) // {DAY_MS} {known}"
             days = {day: 0 for (day,) in self.db.execute(query).fetchall()}

@@ -32,7 +32,10 @@ def skip_last_checkpoint(ledger: Ledger) -> None:
 
 
 class LedgerFile:
-    """Close this after the ledger: closing any descriptor of a file drops DuckDB's lock on it."""
+    """A second descriptor of the ledger's file, to tell whether that is still in its place.
+
+    Close this after the ledger: closing any descriptor of a file drops DuckDB's lock on it.
+    """
 
     def __init__(self, folder: Path) -> None:
         self._path = folder / layout.LEDGER
@@ -57,7 +60,7 @@ class LedgerFile:
         return False
 
     def secure(self, ledger: Ledger, memory_mb: int) -> None:
-        """Call this before closing a ledger whose file is not in place.
+        """Keep the closing of a ledger whose file is not in place from losing data. Call it first.
 
         A file that was only moved needs nothing, since closing writes the log into it.
         """

@@ -15,12 +15,12 @@ from buddyledger.store.ledger import Ledger
 
 log = logging.getLogger(__name__)
 
-# A scan's commit fills one. DuckDB's usual 122,880 rows do not fit the default `memory_mb`,
-# and merging commits into them would take as long as storing them.
+# Rows in a row group, which a scan's commit fills. DuckDB's usual 122,880 do not fit the default
+# `memory_mb`, and merging commits into them would take as long as storing them.
 ROW_GROUP = 49_152
 # Replaying the log and migrating happen once, and must succeed whatever was acknowledged before.
 _OPENING_MEMORY_MB = 1024
-# DuckDB has no type for this error.
+# How DuckDB says that another process has the file open. It has no type for that error.
 _HELD_OPEN = ("Could not set lock", "used by another process", "already open in")
 _UNREADABLE = (duckdb.Error, IndexError, UnicodeDecodeError)
 
@@ -58,9 +58,8 @@ def open_ledger(folder: Path, memory_mb: int) -> Ledger:
             migrations.migrate(db, version)
         if has_log or version < len(migrations.MIGRATIONS):
             db.execute("CHECKPOINT ledger")
-        db.execute(f"SET memory_limit = '{memory_mb}MiB'")
         ledger = Ledger(db)
-        ledger.allow_for_deletions(memory_mb)
+        ledger.limit_memory(memory_mb)
     except BaseException:
         db.close()
         raise
@@ -71,13 +70,17 @@ def attach_ledger(db: Connection, path: Path) -> None:
     db.execute(f"ATTACH {literal(path)} AS ledger (ROW_GROUP_SIZE {ROW_GROUP}); USE ledger")
 
 
+def attach_new(db: Connection, path: Path, name: str) -> None:
+    # Without the storage version, older DuckDBs could not open the file.
+    db.execute(f"""ATTACH {literal(path)} AS {name}
+        (TYPE duckdb, STORAGE_VERSION 'v1.4.0', ROW_GROUP_SIZE {ROW_GROUP})""")
+
+
 def attach_draft(db: Connection, path: Path) -> Path:
     """Attach an empty database `draft`, and return its file, which is later renamed to `path`."""
     draft = path.with_name(f"{path.name}.new")
     remove_draft(draft)
-    # Without the storage version, older DuckDBs could not open the file.
-    db.execute(f"""ATTACH {literal(draft)} AS draft
-        (TYPE duckdb, STORAGE_VERSION 'v1.4.0', ROW_GROUP_SIZE {ROW_GROUP})""")
+    attach_new(db, draft, "draft")
     return draft
 
 

@@ -45,7 +45,7 @@ def as_table(db: Connection, rows: Columns | Table) -> Iterator[list[str]]:
     table = rows if isinstance(rows, Table) else table_of(rows)
     db.register("batch", table)
     yield table.column_names
-    # Left behind after an error, when the transaction takes no more statements.
+    # Not in a `finally`: after an error the transaction takes no more statements.
     db.unregister("batch")
 
 
@@ -55,7 +55,7 @@ def selecting(names: Collection[str], wanted: Iterable[str], kind: str) -> str:
 
 
 def insert(db: Connection, table: str, rows: Columns | Table, **computed: str) -> None:
-    """`computed` has SQL for further columns, or for some in place of the rows' own."""
+    """Append rows to a table. `computed` has SQL for further columns, or to replace some."""
     with as_table(db, rows) as names:
         values = {n: f"epoch_ms({n})" if n in TIMES else identifier(n) for n in names} | computed
         selected = ", ".join(f"{value} AS {identifier(name)}" for name, value in values.items())

@@ -12,18 +12,21 @@ BRANCHES = "branches"
 
 
 class Withheld(msgspec.Struct, frozen=True):
-    """Its conditions are SQL over a call's `product`, `folder` and `repository`, and never NULL."""
+    """The settings that keep calls on this machine, and the SQL conditions for such calls.
+
+    A condition reads a call's `product`, `folder` and `repository`, and is never NULL.
+    """
 
     products: tuple[str, ...] = ()
     folders: tuple[str, ...] = ()  # As `folder_names` gives them.
     agents: tuple[str, ...] = ()  # The products whose calls are made in a folder.
-    branches: bool = True
+    branches: bool = True  # Whether the names of branches stay.
 
     def of_products(self) -> str:
         return _among(self.products)
 
     def in_folders(self) -> str:
-        """Case is ignored on every system: keeping too much is the safer mistake."""
+        """Calls in excluded folders. Case is ignored, as keeping too much is the safer mistake."""
         below = (
             f"starts_with(lower({column}) || '/', lower({literal(f'{top}/')}))"
             for top in self.folders
@@ -32,7 +35,7 @@ class Withheld(msgspec.Struct, frozen=True):
         return f"({' OR '.join(below) or 'false'}) IS TRUE"
 
     def unplaced(self) -> str:
-        """A call whose folder is unknown may have been made in an excluded one."""
+        """Agents' calls whose folder is unknown. They may have been made in an excluded one."""
         return f"(folder IS NULL AND {_among(self.agents)})" if self.folders else "false"
 
     def by_folder(self) -> str:

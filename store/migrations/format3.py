@@ -37,14 +37,7 @@ _GUESSED_TIMES = """
     UPDATE last_arrival SET number = number + (SELECT count(*) FROM guessed);
     DROP TABLE guessed;
 """
-_CHANGES = f"""
-    {
-    "".join(
-        f"ALTER TABLE {table} ADD COLUMN {name} {kind};"
-        for table, columns in _NEW_COLUMNS.items()
-        for name, kind in columns.items()
-    )
-}
+_CHANGES = """
     ALTER TABLE tombstones ALTER machine TYPE VARCHAR USING coalesce(lower(hex(machine)), '');
     ALTER TABLE tombstones RENAME machine TO machines;
     ALTER TABLE days RENAME stamp TO version;
@@ -55,7 +48,6 @@ _CHANGES = f"""
         product VARCHAR, subscription VARCHAR, name VARCHAR, minutes BIGINT, used_percent DOUBLE,
         resets_ms BIGINT, read_ms BIGINT
     );
-    {_GUESSED_TIMES}
 """
 
 
@@ -65,12 +57,19 @@ class _Token(msgspec.Struct):
 
 
 def migrate(db: Connection) -> None:
+    for table, columns in _NEW_COLUMNS.items():
+        for name, kind in columns.items():
+            db.execute(f"ALTER TABLE {table} ADD COLUMN {name} {kind}")
     db.execute(_CHANGES)
+    db.execute(_GUESSED_TIMES)
     _mark_unowned(db)
 
 
 def _mark_unowned(db: Connection) -> None:
-    """Format 2 did not note what a relay sent. But nothing else names a user without a token."""
+    """Mark the records that a relay sent, which format 2 did not note.
+
+    They show by a sender who has no token, since only a relay can name such a user.
+    """
     query = "SELECT path FROM duckdb_databases() WHERE database_name = current_database()"
     tokens: list[_Token] = []
     with suppress(OSError, ValueError):

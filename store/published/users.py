@@ -7,7 +7,7 @@ from buddyledger.store.engine import literal
 
 
 def with_user_attributes(calls: str, users: UserAttributes) -> str:
-    """`calls` is a query in brackets, and so is the result. The map beats a call's own values."""
+    """`calls`, a query in brackets, with the users' attributes laid over each call's own."""
     listed = ", ".join(
         f"({literal(user)}, {since}, {until}, {literal(msgspec.json.encode(attributes).decode())})"
         for user, assignments in users.items()

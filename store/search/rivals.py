@@ -38,7 +38,7 @@ class _Plan(NamedTuple):
 
 
 class Search:
-    """`own` are the probes' pairing classes, and `others` those of their possible rivals.
+    """One search for rivals. `own` are the probes' pairing classes, and `others` the rivals'.
 
     With a margin, a rival is also any that near in time, whether or not it has a better partner.
     """

@@ -32,9 +32,8 @@ class WorkingSet:
         self.stored_candidates: set[Candidate] = set()
         self._stored_tombstones: set[Tombstone] = set()
         self._turns: set[int] = set()
-        self._totals: dict[
-            int, list[tuple[int, int]]
-        ] = {}  # Each one's lookup and end, by session.
+        # By session, the lookup and the end of each stored total.
+        self._totals: dict[int, list[tuple[int, int]]] = {}
         self._covered: dict[str, int] = {}  # The sessions that are loaded, and from what time on.
         self._added: list[Observation] = []
         self._removed: list[Observation] = []
@@ -107,7 +106,10 @@ class WorkingSet:
         return keys | self._sessions_totals(observations) | self._sessions_parts(observations)
 
     def _sessions_totals(self, observations: list[Observation]) -> set[int]:
-        """Not those that ended earlier: a resumed session's new calls load none of its past."""
+        """The lookups of the stored session totals that cover these observations.
+
+        Totals that ended earlier are left out, so a resumed session loads none of its past.
+        """
         earliest: dict[int, int] = {}
         for o in observations:
             if session := number_of(o.session_id):
@@ -120,6 +122,7 @@ class WorkingSet:
         return {key for s, at in earliest.items() for key, end in self._totals[s] if at < end}
 
     def _sessions_parts(self, observations: list[Observation]) -> set[int]:
+        """The lookups of the stored records that the session totals among these cover."""
         covered = session_links.covered_by(observations).items()
         since = {s: at for s, at in covered if at < self._covered.get(s, at + 1)}
         self._covered |= since

@@ -20,7 +20,10 @@ class Kept(NamedTuple):
 
 
 def kept_among(ledger: Ledger, lookups: Collection[int], withheld: Withheld) -> Kept:
-    """A record stays with its call, so telemetry that names no folder stays with its session."""
+    """Those of these records that `forward_exclude` keeps on the machine.
+
+    A record stays with its call, so telemetry that names no folder stays with its session.
+    """
     if not withheld.folders:
         return Kept(set(), set())
 
@@ -39,7 +42,7 @@ def kept_among(ledger: Ledger, lookups: Collection[int], withheld: Withheld) -> 
 
 
 def count_waiting(ledger: Ledger, unsent: str, withheld: Withheld) -> int:
-    """`unsent` is the condition for a call that is new or changed since it last went."""
+    """How many calls may leave the machine and meet the SQL condition `unsent`."""
     stays = f"{withheld.of_products()} OR sender IS NULL AND {withheld.by_folder()}"
     query = f"SELECT count(*) FROM {_PLACED} WHERE counted AND NOT ({stays}) AND {unsent}"
     return int(ledger.db.execute(query).fetchall()[0][0])

@@ -63,7 +63,8 @@ def changed_sql(arrival: int) -> str:
 def mark_sent(ledger: Ledger, route: int, calls: Sequence[Call]) -> None:
     """Remember every key of each call, since a rebuild may part them. Needs a transaction.
 
-    A record that went alone excuses one call only, even if it is paired anew later.
+    A record that was sent as a call of its own is marked `alone`. That mark keeps the first call
+    that it joins from being sent, and is then cleared, so that it holds back no second one.
     """
     known = _known(ledger, route, calls)
     marks = {own: True for call in calls if (own := lookup_of(call.call_id)) not in known}
@@ -83,7 +84,7 @@ def mark_sent(ledger: Ledger, route: int, calls: Sequence[Call]) -> None:
 def mark_lost(ledger: Ledger, route: int, keys: Sequence[str]) -> None:
     """Mark as sent the calls that this store may have sent on before it lost all trace of them.
 
-    Those that it still holds need no guess.
+    A call that it still holds is left as it is, since `forwarded` says whether that was sent.
     """
     if keys:
         with rows.as_table(ledger.db, {"wanted": list(map(lookup_of, keys))}):
@@ -105,7 +106,7 @@ def copy_marks(source: Ledger, ledger: Ledger) -> None:
 
 def start_again(ledger: Ledger, route: int) -> None:
     ledger.db.execute(f"DELETE FROM forwarded WHERE route = {route}")
-    ledger.db.execute(f"DELETE FROM facts WHERE name = {literal(RESEND)}")
+    ledger.drop_fact(RESEND)
 
 
 def _known(ledger: Ledger, route: int, calls: Sequence[Call]) -> dict[int, bool]:
