@@ -12,18 +12,21 @@ BRANCHES = "branches"
 
 
 class Withheld(msgspec.Struct, frozen=True):
-    """Its conditions are SQL over a call's `product`, `folder` and `repository`, and never NULL."""
+    """The settings that keep calls on this machine, and the SQL conditions for such calls.
+
+    A condition reads a call's `product`, `folder` and `repository`, and is never NULL.
+    """
 
     products: tuple[str, ...] = ()
     folders: tuple[str, ...] = ()  # As `folder_names` gives them.
     agents: tuple[str, ...] = ()  # The products whose calls are made in a folder.
-    branches: bool = True
+    branches: bool = True  # Whether the names of branches stay.
 
     def of_products(self) -> str:
         return _among(self.products)
 
     def in_folders(self) -> str:
-        """Case is ignored on every system: keeping too much is the safer mistake."""
+        """Calls in excluded folders. Case is ignored, as keeping too much is the safer mistake."""
         below = (
             f"starts_with(lower({column}) || '/', lower({literal(f'{top}/')}))"
             for top in self.folders
@@ -32,7 +35,7 @@ class Withheld(msgspec.Struct, frozen=True):
         return f"({' OR '.join(below) or 'false'}) IS TRUE"
 
     def unplaced(self) -> str:
-        """A call whose folder is unknown may have been made in an excluded one."""
+        """Agents' calls whose folder is unknown. They may have been made in an excluded one."""
         return f"(folder IS NULL AND {_among(self.agents)})" if self.folders else "false"
 
     def by_folder(self) -> str:
@@ -53,7 +56,8 @@ def folder_names(paths: tuple[str, ...]) -> tuple[str, ...]:
     """These folders as calls name them: with the home as `~`, and with links resolved or not."""
     forms = {form for path in map(Path, paths) for form in (path, path.resolve())}
     names = {read_workplace(str(form)).folder or "" for form in forms}
-    holds_home = any(Path.home().is_relative_to(form) for form in forms)
+    homes = Path.home(), Path.home().resolve()
+    holds_home = any(home.is_relative_to(form) for home in homes for form in forms)
     return tuple(sorted(names.union(["~"] if holds_home else [])))
 
 
