@@ -30,7 +30,9 @@ RUNS = {
 }
 _ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{16,}|(?<=_)[^\W_]{26}")
 _TIME = re.compile(r"20\d\d-\d\d-\d\dT[\d:.]+Z")
-_COUNT = re.compile(r"(?i).*token(s|_?count)|input|output|cached|thoughts|tool|total|read|write|reasoning")
+_COUNT = re.compile(
+    r"(?i).*token(s|_?count)|input|output|cached|thoughts|tool|total|read|write|reasoning"
+)
 _RUNNING_TOTALS = ("total_token_usage", "thread_token_usage")
 _RESULT = "CANARY-7f3a 你好"  # What the recorded tool read.
 _TABLES = {"sessions", "assistant_usage_events", "session", "message", "part", "event"}
@@ -98,7 +100,9 @@ def write_home(home: Path, run: Path, megabytes: int) -> dict[str, int]:
     totals: Counter[str] = Counter()
     with closing(sqlite3.connect(database or ":memory:")) as db, db:
         tables = _take_rows(db)
-        text = _compact([list(logs), tables.get("session") or tables.get("sessions"), *logs.values()])
+        text = _compact(
+            [list(logs), tables.get("session") or tables.get("sessions"), *logs.values()]
+        )
         sessions = {found for found in _ID.findall(text) if _is_session(found, text)}
         began_ms = _first_time(text)
         written = 0

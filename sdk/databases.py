@@ -39,7 +39,9 @@ def open_database(path: str) -> Iterator["sqlite3.Connection"]:
     options = _options(real)
     uri = f"file:{quote(os.fsencode(real), safe='')}?{options}"
     try:
-        with closing(sqlite3.connect(uri, _BUSY_SECONDS, isolation_level=None, uri=True)) as db:
+        with closing(
+            sqlite3.connect(uri, timeout=_BUSY_SECONDS, isolation_level=None, uri=True)
+        ) as db:
             db.text_factory = lambda data: data.decode(errors="replace")
             if options.endswith("-none"):
                 db.execute("PRAGMA locking_mode = EXCLUSIVE")

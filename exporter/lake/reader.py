@@ -81,7 +81,7 @@ class _Guarded:
 
 def _check_node(node: dict[str, Any]) -> dict[str, Any]:
     if node.get("error") is True:
-        raise UserError("On the lake, give one query such as SELECT, FROM or DESCRIBE.")
+        raise UserError(_("On the lake, give one query such as SELECT, FROM or DESCRIBE."))
     if node.get("type") == "TABLE_FUNCTION":
         name = node["function"].get("function_name", "")
         if name.lower() not in _HARMLESS:

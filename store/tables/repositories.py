@@ -20,6 +20,7 @@ def update(ledger: Ledger, locate: Locate, seen_through: int) -> None:
     db, facts = ledger.db, ledger.facts()
     # A rebuild goes through the observations by the numbers that they had when it began.
     if REBUILDING in facts or FORGETTING in facts:
+        ledger.drop_fact(LOCATED)  # The forwarder then waits until the folders are looked up.
         return
     if LOCATED not in facts:
         folders.drop_all_unused(db)
