@@ -27,7 +27,7 @@ _HOME, _ERASE_LINE, _ERASE_BELOW = "\x1b[H", "\x1b[K", "\x1b[J"
 
 
 def watchable(command: click.Command) -> click.Command:
-    """A copy of the command with the option."""
+    """A copy of the command that also takes --watch."""
     show = command.callback
     assert show
 
@@ -54,7 +54,7 @@ def _watch(settings: Settings, show: Callable[[], None]) -> None:
 
         refresh(settings, scan=True)  # A first scan is long, and shows its progress only here.
     seen: object = None
-    last: str | None = None
+    last: bytes | None = None
     while True:
         started, size = time.monotonic(), shutil.get_terminal_size()
         state = Inputs(settings).key(), size, time.time() // _REFRESH_SECONDS
@@ -66,34 +66,38 @@ def _watch(settings: Settings, show: Callable[[], None]) -> None:
             except UserError as error:
                 if last is None:
                     raise
-                frame = _("Error: {message}").format(message=from_english(text(error))) + "\n"
+                message = _("Error: {message}").format(message=from_english(text(error)))
+                frame = f"{message}\n".encode(errors="replace")
             if is_terminal:
-                click.echo(_screen(frame, size.lines), nl=False)
+                click.echo(_screen(frame.decode(), size.lines), nl=False)
             elif frame != last:
                 click.echo(frame, nl=False)
             seen, last = state, frame
         time.sleep(pause)
 
 
-class _Capture(io.StringIO):
+class _Capture(io.TextIOWrapper):
+    """Stands in for standard output. It has bytes below, since JSON and CSV are printed as such."""
+
     def __init__(self, is_terminal: bool) -> None:
-        super().__init__()
+        self.printed = io.BytesIO()
+        super().__init__(self.printed, "utf-8", "replace", write_through=True)
         self._is_terminal = is_terminal
 
     def isatty(self) -> bool:
         return self._is_terminal
 
 
-def _printed_by(show: Callable[[], None], is_terminal: bool) -> str:
-    printed, warnings = _Capture(is_terminal), io.StringIO()
+def _printed_by(show: Callable[[], None], is_terminal: bool) -> bytes:
+    output, warnings = _Capture(is_terminal), _Capture(False)
     # `budget` exits with a verdict, after its table.
     with (
-        redirect_stdout(printed),
+        redirect_stdout(output),
         redirect_stderr(warnings if is_terminal else sys.stderr),
         suppress(SystemExit),
     ):
         show()
-    return warnings.getvalue() + printed.getvalue()
+    return warnings.printed.getvalue() + output.printed.getvalue()
 
 
 def _screen(frame: str, height: int) -> str:

@@ -2,6 +2,7 @@
 
 import re
 import signal
+import subprocess
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from buddyledger.reports.overview import overview
 from buddyledger.store.published.reader import open_published
 from support import calls, several_clients
 from support.local import LocalLedger
-from support.product import eventually
+from support.product import COMMAND, eventually
 from support.samples import START, line, write_transcript
 from support.terminal import on_a_terminal, shown
 
@@ -126,3 +127,18 @@ def test_watching_redraws_when_a_call_arrives_and_ends_quietly(product, args):
         terminal.process.send_signal(signal.SIGINT)
         assert terminal.process.wait(60) == 0
         assert "Abort" not in terminal.read()
+
+
+@pytest.mark.parametrize("form", ["json", "csv", "table"])
+def test_watching_gives_a_pipe_what_the_command_alone_prints(product, form):
+    write_transcript(product.home, [line("a", 1000, 1, model="混元")])
+    command = ["models", "--format", form]
+    expected, printed = product.run(*command).encode(), product.root / "printed"
+    with printed.open("wb") as file:
+        watching = subprocess.Popen([COMMAND, *command, "--watch"], env=product.env, stdout=file)
+    try:
+        eventually(lambda: watching.poll() is not None or printed.stat().st_size >= len(expected))
+    finally:
+        watching.kill()
+        watching.wait(60)
+    assert printed.read_bytes() == expected
