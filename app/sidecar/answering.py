@@ -5,13 +5,11 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from pathlib import Path
 
-import duckdb
 import msgspec
 
 from buddyledger.app.writer.asking import system_zone
 from buddyledger.app.writer.requests import Question, Reply
 from buddyledger.internal.i18n import speaking
-from buddyledger.model.errors import UserError
 from buddyledger.reports.overview import OverviewQuestion
 from buddyledger.reports.report import ReportQuestion
 from buddyledger.store.published.reader import open_published
@@ -21,6 +19,7 @@ _TURN_SECONDS = 0.1  # The writer's other jobs wait no longer for a slow query.
 
 
 def with_answer(replies: Iterator[Reply], question: Question, published: Path) -> Iterator[Reply]:
+    """Pass on a scan's replies, and add the answer to the last one."""
     for reply in replies:
         if reply.finished and not reply.error and question.system_zone in (None, system_zone()):
             thread = ThreadPoolExecutor(1, "answering")
@@ -33,9 +32,12 @@ def with_answer(replies: Iterator[Reply], question: Question, published: Path) -
 
 
 def _answer(question: Question, published: Path) -> str | None:
-    """None if it fails. The command then meets the same fault, and reports or repairs it."""
+    """The answer as JSON, or None after any failure, since no report may stop the sidecar.
+
+    The command then meets the same fault, and reports or repairs it.
+    """
     with (
-        suppress(UserError, duckdb.Error, msgspec.MsgspecError),
+        suppress(Exception),
         speaking(question.language),
         open_published(published, question.attributes) as db,
     ):

@@ -1,7 +1,15 @@
 """A running sidecar answers a report, with the command's own settings, zone and language."""
 
 import json
+from datetime import UTC, datetime
 
+import msgspec
+
+from buddyledger.app.writer.mailbox import RequestFile
+from buddyledger.app.writer.requests import Question, Scan
+from buddyledger.reports.query.paging import Page
+from buddyledger.reports.query.selection import Selection
+from buddyledger.reports.report import ReportQuestion, Request
 from support.product import eventually
 from support.samples import line, write_transcript
 
@@ -50,3 +58,17 @@ def test_a_command_in_another_zone_or_after_a_kill_reads_for_itself(product):
     assert loaded and json.loads(text)["rows"][0]["day"] == "2026-09-29"
     sidecar.kill()
     assert reported(product, "--json") == (text, True)
+
+
+def test_a_question_that_fails_in_any_way_gets_no_answer_and_spares_the_sidecar(product):
+    write_transcript(product.home, [line("a", 1)])
+    request = Request(Selection(), ["day"], Page(), "no such unit", False, False, False)
+    asked = msgspec.json.encode(ReportQuestion(request, datetime.now(UTC)))
+    scan = Scan([], question=Question(msgspec.Raw(asked), (), "en", None))
+    with product.serving() as sidecar:
+        posted = RequestFile.post(product.data, scan)
+        reply = eventually(
+            lambda: sidecar.is_up() and (r := posted.read_reply()) and r.finished and r
+        )
+        assert (reply.answer, reply.error) == (None, None)
+        assert json.loads(answered(product, "--json"))["total"]["input_tokens"] == 1
