@@ -10,7 +10,7 @@ from buddyledger.app.cli import options, output
 from buddyledger.app.config.settings import Settings
 from buddyledger.reports import Connection
 from buddyledger.reports.budgets.states import allowance_among
-from buddyledger.reports.calls import call_batches
+from buddyledger.reports.calls import Call, call_batches
 from buddyledger.reports.formats import as_csv, csv_lines
 from buddyledger.reports.query.matching import match_filters
 from buddyledger.reports.query.paging import Page
@@ -59,11 +59,16 @@ def _csv_in_pieces(
     request: Request, found: Report, batches: _Batches, as_unit: bool
 ) -> Iterator[bytes]:
     by, preferences = request.by, request.selection.preferences
+    header_if_empty = [*by, *flatten(found.table.total)]
+    if request.per_call:
+        header_if_empty = list(Call.__struct_fields__)
+        at = header_if_empty.index("dimensions")
+        header_if_empty[at : at + 1] = preferences.attributes
 
     def table(rows: Sequence[Any]) -> tuple[Sequence[str], Iterable[Iterable[object]]]:
         if as_unit and not request.speed:
             return unit_table(rows, by, request.unit, preferences, per_call=request.per_call)
-        return full_table(rows, [*by, *flatten(found.table.total)], preferences)
+        return full_table(rows, header_if_empty, preferences)
 
     batches = iter(batches)
     yield as_csv(*table(next(batches, [])))

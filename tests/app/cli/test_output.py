@@ -64,3 +64,10 @@ def test_import_expands_the_wildcards_that_a_shell_left(product):
         samples.write(product.home / "[1]" / f"{name}.json", samples.json_lines([export]))
     done = product.attempt("import", "~/[1]/*.json", "*.absent")
     assert done.stdout.count("1 new") == 2 and "*.absent" in done.stderr
+
+
+def test_a_csv_of_single_calls_has_the_same_header_without_any(used):
+    used.configure("credit_price = 0.05\nkeep_attributes = ['team', 'site']")
+    header, row = used.run("--calls", "--format", "csv").splitlines()
+    assert used.run("--calls", "--format", "csv", "--until", "2020-01").splitlines() == [header]
+    assert "call_id" in header and "项目" in row
