@@ -6,22 +6,22 @@ from pathlib import Path
 import duckdb
 
 from buddyledger.app.config.settings import Settings
+from buddyledger.app.result_cache.files import is_held
 from buddyledger.app.writer import requests
 from buddyledger.app.writer.access import Writer
 from buddyledger.internal.i18n import _
-from buddyledger.internal.locks import Lock
 from buddyledger.model.errors import UserError
 from buddyledger.pipeline.merging import prepare_copy
 from buddyledger.store import layout
 from buddyledger.store.engine import first_line
 from buddyledger.store.staging import staging_folder
 
-# The tokens tell the migration whom the store knew.
+# Migrating an older ledger needs the tokens, which name the users that the store knew.
 _COPIED = (layout.LEDGER, layout.LEDGER_LOG, layout.TOKENS)
 
 
 def import_backup(writer: Writer, settings: Settings, backup: Path) -> int:
-    """Returns the number of new observations."""
+    """Merge the backup into this store, and return the number of new observations."""
     _check(backup, settings)
     with staging_folder(settings.folder) as copy:
         for name in _COPIED:
@@ -35,14 +35,12 @@ def import_backup(writer: Writer, settings: Settings, backup: Path) -> int:
 
 
 def _check(backup: Path, settings: Settings) -> None:
-    lock = Lock(backup / layout.WRITER_LOCK)
     if not (backup / layout.LEDGER).is_file():
         message = _("{folder} holds no backup. To import the files in it, name them.")
     elif backup.samefile(settings.folder):
         message = _("{folder} is this store's own folder.")
-    elif (backup / layout.WRITER_LOCK).exists() and not lock.acquire():
+    elif is_held(backup / layout.WRITER_LOCK):  # Taking the lock would need the right to write.
         message = _("{folder} is in use. Make a copy with `buddyledger backup`, and import that.")
     else:
-        lock.release()
         return
     raise UserError(message.format(folder=backup))
