@@ -317,8 +317,11 @@ def secrets_in_file(path: Path) -> list[str]:
 
 def value_for_file(name: str, text: str) -> object:
     """A typed value as the settings file holds it: numbers as numbers, and paths from anywhere."""
-    given = _from_text(name, text, name) if name in ABOUT else text
-    typed = _checked({name: given}, name, Path()).get(name)
+    if name not in ABOUT:
+        _checked({name: text}, name, Path())  # Names the nearest, unless a plugin was skipped.
+        raise UserError(_("There is no setting {name!r} in a file.").format(name=name))
+    given = _from_text(name, text, name)
+    typed = _checked({name: given}, name, Path())[name]
     return given if ABOUT[name].kind == "toml" else msgspec.json.decode(msgspec.json.encode(typed))
 
 

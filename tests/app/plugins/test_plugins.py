@@ -84,6 +84,7 @@ def test_one_that_fails_to_load_is_named_and_its_settings_stop_nothing(product):
     assert json.loads(done.stdout)["total"]["input_tokens"] == 100
     named = "The plugin mink of mink-plugin 1.0 is skipped. ModuleNotFoundError"
     assert named in done.stderr
+    assert "no setting 'mink_roots'" in product.refusal("config", "set", "mink_roots", "den")
     done = product.attempt("doctor")
     assert done.returncode == 1 and f"problem {named}" in " ".join(done.stdout.split())
 
