@@ -42,3 +42,27 @@ except LedgerError as error:
     done = program(product, source)
     assert done.stdout.startswith("Error: ") and "UserWarning" in done.stderr
     assert "no-such" in done.stderr
+
+
+def test_settings_and_filters_take_pythons_own_types(product):
+    lines = [line("a", 100, 0), line("b", 20, 0, model="glm-5"), line("c", 3, 0, model="mine")]
+    write_transcript(product.root / "elsewhere", lines)
+    source = f"""
+ledger = Ledger(
+    codebuddy_roots=["/absent", {str(product.root / "elsewhere" / ".codebuddy")!r}],
+    disabled_sources=("ide", "log"),
+    aliases={{"mine": "own"}},
+    prices=[{{"model": "own", "input": 1_000_000, "output": 0}}],
+    behind_tls_proxy=False,
+    forward_branches=True,
+    user="ana",
+    forward_token="bl_secret",
+)
+print(ledger.report(model=["hy3", "glm-5"])["total"]["input_tokens"])
+print(ledger.report(model="mine")["total"]["cost"])
+try:
+    Ledger(time_zone="UTC")
+except LedgerError as error:
+    print(error)"""
+    tokens, cost, refusal = program(product, source).stdout.splitlines()
+    assert (int(tokens), float(cost)) == (120, 3) and "time_zone" in refusal
