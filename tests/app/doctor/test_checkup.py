@@ -1,9 +1,8 @@
+import json
 import os
 
 import pytest
 
-from buddyledger.app.config.settings import Settings
-from buddyledger.app.doctor.checkup import _exposed_secrets
 from support.samples import line, write_transcript
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="file modes do not apply on Windows")
@@ -27,13 +26,14 @@ def test_doctor_fails_while_others_can_read_a_secret_and_never_prints_it(product
         ("cycle_day = 2", 0o644, 0o600, 0),
     ],
 )
-def test_only_a_readable_secret_is_a_problem(tmp_path, content, config_mode, key_mode, problems):
-    config, key = tmp_path / "config.toml", tmp_path / "key.pem"
+def test_only_a_readable_secret_is_a_problem(product, content, config_mode, key_mode, problems):
+    config, key = product.config, product.root / "key.pem"
     for path, mode in ((config, config_mode), (key, key_mode)):
         path.write_text(content)
         path.chmod(mode)
-    found = _exposed_secrets(Settings(config=str(config), tls_key=str(key)))
-    assert [finding.level for finding in found] == ["problem"] * problems
+    done = product.attempt("doctor", "--json", "--tls-cert", key, "--tls-key", key)
+    found = [finding for finding in json.loads(done.stdout) if "can read" in finding["message"]]
+    assert [finding["level"] for finding in found] == ["problem"] * problems
 
 
 def test_absent_products_take_one_line_and_their_folders_show_only_if_none_is_found(product):

@@ -1,7 +1,6 @@
 """Who gets in: tokens, TLS, and what one sender can do to another's rows."""
 
 import base64
-import copy
 import http.client
 import os
 from contextlib import closing
@@ -20,7 +19,7 @@ from buddyledger.receiver.service import Peer, Refusal
 from support.hub import PROXIED, Certificate, grpc_status, token_for
 from support.local import reconcile
 from support.observations import observed
-from support.product import Product, free_port
+from support.product import Product, Server, free_port
 from support.samples import export, line, stream_span, write_transcript
 
 
@@ -189,8 +188,7 @@ def test_a_hub_with_tls_serves_its_own_clients_and_page_on_the_local_port(produc
     assert "set local_port" in product.attempt("token", "create", "--user", "dev-01").stderr
     product.configure(f"{hub}local_port = {port}")
     with product.serving(tls=tls.trust) as public:
-        own = copy.copy(public)
-        own.http_port, own._tls = port, None
+        own = Server(None, port, None, tls=None)
         span = export(stream_span("a", 90, 10))
         assert [own.post(span).status, own.request("GET", "/api/overview").status] == [200, 200]
         assert [public.post(span).status, public.request("GET", "/").status] == [401, 401]
