@@ -41,7 +41,7 @@ class _Row(NamedTuple):
 
 
 def print_first_screen(found: Overview, preferences: Preferences, now: datetime) -> None:
-    """The days take the lines that the rest leaves, but for the shell's next prompt."""
+    """Fit the overview to the window. The days get the lines left, less one for the prompt."""
     width, height = terminal_width(), shutil.get_terminal_size().lines
     paid, most = payment(found.footnotes, preferences), 3 if height < _TALL else 5
     totals = [_Row(_("All time"), found.everything, bold=True)]

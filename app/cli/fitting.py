@@ -14,7 +14,7 @@ _CUT = ".."
 
 
 def has_width() -> bool:
-    """A pipe has no width of its own, so its reader loses nothing to one."""
+    """Whether the output has a width to fit. A pipe has none, so it gets every column."""
     return sys.stdout.isatty() or "COLUMNS" in os.environ
 
 
@@ -73,7 +73,7 @@ def print_fitted(
 
 
 def cut(name: str, width: int) -> str:
-    """Names that are alike mostly differ at one end."""
+    """Shorten a name in its middle, since names that are alike mostly differ at one end."""
     if width_of(name) <= width:
         return name
     kept = width - len(_CUT)

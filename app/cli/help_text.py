@@ -26,7 +26,7 @@ def message_of(paragraph: str) -> str | None:
 
 
 class HelpFormatter(click.HelpFormatter):
-    """click's own would count a Chinese character as one column, and break lines only at spaces."""
+    """Translates help. click would count a Chinese character as one column, and wrap at spaces."""
 
     def write_heading(self, heading: str) -> None:
         self._write_lines([_("{heading}:").format(heading=heading)])

@@ -69,7 +69,10 @@ def _as_json(value: object) -> bytes:
 def json_in_pieces(
     batches: Iterable[Sequence[object]], whole: Callable[[int], dict[str, object]]
 ) -> Iterator[bytes]:
-    """An object whose `rows` come in batches. Given their number, `whole` gives it without any."""
+    """The JSON of an object whose `rows` come in batches, so that they need not fit in memory.
+
+    `whole` takes the number of rows, and returns the object with an empty `rows`.
+    """
     yield b"".join(_as_json(whole(0)).partition(_ROWS)[:2])
     count = 0
     for rows in filter(None, batches):

@@ -29,12 +29,13 @@ def print_totals(request: Request, found: Report, form: str, *, as_unit: bool) -
 
 
 def print_calls(settings: Settings, request: Request, form: str, *, as_unit: bool) -> None:
+    """Print single calls. They are spooled first, so that a failing query prints nothing."""
     from buddyledger.app.cli.reading import read_lake_or_local
 
     with output.spool() as written:
 
         def write(db: Connection) -> Report:
-            written.seek(0)  # It is called again after damaged files have been repaired.
+            written.seek(0)  # `write` runs again after damaged files have been repaired.
             written.truncate()
             found = ReportQuestion(request._replace(page=Page(0)), datetime.now(UTC)).answer(db)
             selection, _ = match_filters(db, request.selection)

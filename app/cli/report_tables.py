@@ -21,7 +21,8 @@ from buddyledger.reports.usage import Usage
 
 R = TypeVar("R")
 Columns = dict[str, Callable[[R], Cell]]  # By their titles in English.
-# What a row can do without, least needed first, and how each is sorted by.
+# The columns that a narrow window gives up, least needed first, each with the start of its name
+# for --sort. The column that is sorted by stays.
 _DETAILS = (
     {"1st ms": "first_token", "Tok/s": "output_tokens_per", "Think": "reasoning", "Saved": "saved"},
     {"Uncached": "uncached", "Cache rd": "cache_read", "Cache wr": "cache_write"},
@@ -29,6 +30,7 @@ _DETAILS = (
 )
 # These go only from a row that is too wide even with its names cut.
 _LESSER = ({"Hit": "hit"}, {"Calls": "calls"})
+# Listed only for the catalogs: a dimension's title is made from its name.
 _DIMENSION_TITLES = (
     *(N_("Hour"), N_("Day"), N_("Week"), N_("Month"), N_("Cycle"), N_("Session"), N_("Turn")),
     *(N_("Project"), N_("Branch"), N_("Model"), N_("Tier"), N_("Product"), N_("Purpose")),

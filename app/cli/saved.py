@@ -29,7 +29,11 @@ def saved_or_read(
     depends_on: object,
     expires: Callable[[T], float] = lambda found: inf,
 ) -> T:
-    """`depends_on` is what a saved answer must share besides the settings. None saves nothing."""
+    """The answer to `asked`, of the type `kind`.
+
+    A saved answer is used if it has the same `depends_on` and unchanged inputs. With None, nothing
+    is saved. `expires` gives the time, in epoch seconds, from which an answer is too old.
+    """
     if depends_on is None or settings.lake:
         from buddyledger.app.cli.reading import read_lake_or_local
 

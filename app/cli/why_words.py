@@ -58,17 +58,13 @@ def sentence(finding: findings.Finding, in_words: InWords, short: Mapping[str, s
             words = _("Results of {tool} took about {cost}.")
             return words.format(tool=text(finding.tool), cost=cost)
         case findings.LongContextFinding():
-            words, size = (
-                _("{calls} with a context of over {size} tokens took {cost}."),
-                count(finding.above_tokens).full,
-            )
+            words = _("{calls} with a context of over {size} tokens took {cost}.")
+            size = count(finding.above_tokens).full
             return words.format(calls=calls(finding.calls), size=size, cost=cost)
         case findings.ModelFinding():
-            words, tokens = (
-                _("{model} took {cost}, for {share} of the tokens."),
-                finding.token_share,
-            )
-            return words.format(model=text(finding.model), cost=cost, share=share(tokens))
+            words = _("{model} took {cost}, for {share} of the tokens.")
+            tokens = share(finding.token_share)
+            return words.format(model=text(finding.model), cost=cost, share=tokens)
         case findings.TurnFinding():
             words = _("One turn of {calls}, at {time}, took {cost}.")
             return words.format(calls=calls(finding.calls), time=finding.local_time[:16], cost=cost)

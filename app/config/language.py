@@ -35,7 +35,7 @@ def _given(setting: str, arguments: Sequence[str]) -> str:
 
 
 def _in_file(config: str) -> str:
-    path = Path(locations.absolute(config)) if config else locations.default_config()
+    path = locations.chosen_config({"config": config})
     with suppress(OSError, ValueError, RecursionError):
         text = path.read_text(encoding="utf-8-sig")
         if "language" in text:

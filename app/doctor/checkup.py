@@ -125,7 +125,7 @@ def _exposed_secrets(settings: Settings) -> Iterator[Finding]:
 
 
 def _retention(settings: Settings, reply: requests.Reply) -> Iterator[Finding]:
-    """A running sidecar reports its own setting among its troubles."""
+    """An unconfirmed retention, unless a running sidecar names the same among its troubles."""
     days = settings.retention_days
     is_reported = reply.sidecar and reply.sidecar.retention_days == days
     if days and days != reply.confirmed_days and not is_reported:
@@ -272,7 +272,7 @@ def _price_lines(row: UnpricedModel) -> Iterator[str]:
 
 
 def _budgets(db: Connection, settings: Settings) -> Iterator[Finding]:
-    """Only a note, because a name that is spelt right may not have been used yet."""
+    """Budgets' names that match no call. Only a note, as a correct name may be unused so far."""
     states = budget_states(db, Selection(settings.preferences()), datetime.now(UTC))
     for sentence in describe_budget_misses(states):
         remedy = _("That name counts no call. If it is misspelt, correct it in {config}.").format(

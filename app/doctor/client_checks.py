@@ -60,7 +60,7 @@ def examine_clients(db: Connection, settings: Settings) -> Iterator[Finding]:
 
 
 def _refusal(client: Client, refused: float, *, is_set_up: bool) -> Finding:
-    """A client that is not set up may have stopped exporting, and then nothing would clear this."""
+    """A refused export. Only a note for a client that is not set up, as nothing would clear it."""
     return Finding(
         "problem" if is_set_up else "note",
         _(

@@ -38,7 +38,10 @@ def examine_sidecar(settings: Settings, reply: Reply) -> Iterator[Finding]:
 
 
 def _stopped(settings: Settings, heard: str, *, has_heard: bool) -> Finding:
-    """A client that is set up in a file has a finding of its own. One set up in a shell has not."""
+    """A stopped sidecar is a problem here only for clients set up in a shell.
+
+    A client that is set up in a file has a finding of its own.
+    """
     switches = (client.shell_telemetry.switch for client in all_clients() if client.shell_telemetry)
     is_exporting = any(os.environ.get(name) == "1" for name in switches)
     url = address.usual_url(settings)

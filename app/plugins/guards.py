@@ -121,7 +121,7 @@ def _reader(
 
 
 def _session(session: Callable[[str, Names], str | None], path: str, names: Names) -> str | None:
-    """It only saves time, so the file is read without it."""
+    """Knowing a file's session only saves time, so after a failure the file is read without it."""
     with suppress(Exception):
         return read_label(session(path, names))
     return None

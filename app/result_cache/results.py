@@ -55,7 +55,7 @@ class Inputs:
 
 
 class SavedResult:
-    """Make this before the scan, so that a file which grows meanwhile counts as changed.
+    """One saved result. Make it before the scan, so that a file that grows meanwhile is a change.
 
     A `question` that is text is saved as it is, so that the status line can compare it unhashed.
     """
@@ -72,7 +72,7 @@ class SavedResult:
 
     @property
     def listed(self) -> str | None:
-        """The key of `listing`, if that takes no plugin to know."""
+        """The key of `listing`, or None if a plugin would have to be imported for it."""
         return None if installed().outlines else self._inputs.files_key
 
     def recall(self) -> Figures | None:

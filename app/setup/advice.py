@@ -2,21 +2,17 @@
 
 from buddyledger.app.setup.managed import ManagedExport
 from buddyledger.app.setup.plans import Plan
-from buddyledger.internal.i18n import N_, _, from_english
+from buddyledger.internal.i18n import N_, _
 from buddyledger.internal.text import joined
 from buddyledger.sdk.client import Client
 from buddyledger.sdk.setup import Declined, ExportsElsewhere
 
-# How clients name a setting or decline a change. They word it in English.
+# Listed only for the catalogs: clients word these in English, and `from_english` finds them.
 _CLIENTS_PHRASES = (
     N_("the variable {name}"),
     N_("the variable {name} would override the file, so unset it"),
     N_("the default endpoint, localhost:4317,"),
 )
-
-
-def reason_of(declined: Declined) -> str:
-    return from_english(str(declined))
 
 
 def advice_on(reason: Declined, client: Client, plan: Plan | None = None) -> str:

@@ -1,7 +1,8 @@
 """Which system account opened a loopback connection.
 
 The account that runs the sidecar can read the data folder and make tokens, so asking it for one
-would protect nothing. Where the system does not say who opened a connection, both answers are no.
+would protect nothing. Where the system does not say who opened a connection, it counts as
+neither the own account nor another.
 """
 
 import ipaddress
@@ -25,7 +26,7 @@ def is_own_account(peer: Peer) -> bool:
 
 
 def is_other_account(peer: Peer) -> bool:
-    """Root is none: it can read the data folder, and relays for containers and for WSL."""
+    """Root is not another account: it can read the data, and relays for containers and WSL."""
     return sys.platform == "linux" and _socket_owner(peer) not in (None, 0, os.geteuid())
 
 

@@ -1,4 +1,4 @@
-"""When a sidecar erases the bytes of forgotten calls without a command that waits for it."""
+"""Erases the bytes of forgotten calls in a sidecar: on a timer, or at once for `forget`."""
 
 import logging
 import time

@@ -1,4 +1,4 @@
-"""From the settings to a forwarder."""
+"""Checks the settings for forwarding, and makes the forwarder from them."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING

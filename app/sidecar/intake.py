@@ -67,14 +67,14 @@ class Intake:
     async def _commit_waiting(self) -> None:
         while self._waiting:
             group, self._waiting = self._waiting, []
-            batch, heard = Batch(), [contact for _, contact, _ in group]
+            batch, senders = Batch(), [contact for _, contact, _ in group]
             for part, _, _ in group:
                 batch.extend(part)
             loop = asyncio.get_running_loop()
             obstacle = self.obstacle()
             gaps: list[Gap | None] = []
             if not obstacle:
-                gaps = await loop.run_in_executor(self._thread, self._put, batch, heard)
+                gaps = await loop.run_in_executor(self._thread, self._put, batch, senders)
             for number, (_, _, done) in enumerate(group):
                 if done.cancelled():
                     continue
@@ -83,7 +83,7 @@ class Intake:
                 else:
                     done.set_result(gaps[number])
 
-    def _put(self, batch: Batch, heard: list[Contact]) -> list[Gap | None]:
+    def _put(self, batch: Batch, senders: list[Contact]) -> list[Gap | None]:
         """Commit the exports. Returns the gap before each, or an empty list if that failed."""
         started = time.perf_counter()
         try:
@@ -91,15 +91,15 @@ class Intake:
             with (
                 self._shared.use() as ledger,
                 contacts.WRITING,
-                ledger.transaction() if any(heard) else nullcontext(),
+                ledger.transaction() if any(senders) else nullcontext(),
             ):
                 self._number = inbox.put(ledger, self._number, batch)
-                gaps = [self._note(ledger, contact) for contact in heard]
+                gaps = [self._note(ledger, contact) for contact in senders]
         except (OSError, duckdb.Error) as error:
             self._number += len(batch)  # Past any rows that it did add.
             self.failure = self.failure or error
             return []
-        if any(heard):
+        if any(senders):
             self.contacted.set()
         if batch:
             self.committed += len(batch)
@@ -109,7 +109,7 @@ class Intake:
 
     def _note(self, ledger: Ledger, contact: Contact) -> Gap | None:
         if contact.repeats and self._route and self._route.mode == "calls":
-            # Whatever was lost was lost before the store was opened. Later calls had not settled.
+            # Only calls that had settled before the store was opened can have been lost.
             limit = self._shared.opened_ms - SETTLE_MS + _END_MARGIN_MS
             settled = [key for key, ended_ms in contact.repeats.items() if ended_ms < limit]
             outbox.mark_lost(ledger, self._route.number, settled)

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, TypeVar
 
 from buddyledger.app.config.settings import Settings
 from buddyledger.app.sidecar.jobs import Job
-from buddyledger.app.sidecar.shared_ledger import SharedLedger
 from buddyledger.store.engine import Connection
 from buddyledger.store.machine import machine_id
 
@@ -15,7 +14,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-def create(settings: Settings, shared: SharedLedger) -> Job | None:
+def create(settings: Settings) -> Job | None:
     """The job works from the published files, so it never holds up the ledger."""
     if not settings.lake:
         return None

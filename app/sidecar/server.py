@@ -74,7 +74,7 @@ class Sidecar:
             self._forwarder = forwarder = forwarding.create(lambda: self._worker.settings, shared)
             self._instruments = instruments.create(service, self._intake, self._worker, forwarder)
             metrics = telemetry.create(settings, self._instruments, self._intake)
-            self._jobs = [job for job in (metrics, forwarder, lake.create(settings, shared)) if job]
+            self._jobs = [job for job in (metrics, forwarder, lake.create(settings)) if job]
             for job in self._jobs:
                 job.start()
                 stack.callback(job.stop)

@@ -107,7 +107,7 @@ class SharedLedger:
                 self._idle.notify_all()
 
     def reopen(self) -> None:
-        """Only the same file: to go on with another would hide that its calls are missing."""
+        """Reopen the same file only: going on with another would hide that calls are missing."""
         self._disconnect()
         self.check()
         self._open()

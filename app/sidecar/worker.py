@@ -176,10 +176,10 @@ class Worker(threading.Thread):
             self._pipeline.unpublished = True
         self._follower.watch()
         self._check_retention()
-        if (heard := self._intake.last_export_ms) != self._saved_export_ms:
+        if (last_ms := self._intake.last_export_ms) != self._saved_export_ms:
             with self._pipeline.ledger.transaction():
-                self._pipeline.ledger.set_fact("last_export", heard)
-            self._saved_export_ms = heard
+                self._pipeline.ledger.set_fact("last_export", last_ms)
+            self._saved_export_ms = last_ms
 
     def _check_retention(self) -> None:
         notice = None

@@ -93,11 +93,8 @@ def _locate(flags: dict[str, str]) -> tuple[str, bool, Path | None]:
 
     If the file is broken there is no folder, and the refreshing process names the mistake.
     """
-    config, data_dir = (
-        flags.get(name) or os.environ.get(locations.PREFIX + name.upper())
-        for name in ("config", "data_dir")
-    )
-    path = Path(locations.absolute(config)) if config else locations.default_config()
+    path = locations.chosen_config(flags)
+    data_dir = flags.get("data_dir") or os.environ.get(f"{locations.PREFIX}DATA_DIR")
     try:
         values = tomllib.loads(path.read_text(encoding="utf-8-sig")) if path.exists() else {}
         in_file = values.get("data_dir") or locations.default_data_dir()

@@ -39,7 +39,7 @@ def reply(figures: Figures | None) -> None:
 
 
 def products_by_root(settings: Settings) -> dict[str, str]:
-    """By this a status line knows its client from the path of a transcript."""
+    """Each root's product, so that a status line can tell its client from a transcript's path."""
     return {printable(os.path.normcase(root.path)): root.product for root in settings.roots()}
 
 

@@ -1,7 +1,7 @@
 """Has a running sidecar answer a report's question, so that the command need not load DuckDB.
 
-Whatever is unusual gives no answer here. The command then asks as any other does, which shows
-progress and explains what is wrong.
+A slow sidecar, one with other settings, or any failure gives no answer. The command then goes
+through `access.Writer`, which shows progress and explains what is wrong.
 """
 
 import time
@@ -28,7 +28,10 @@ def system_zone() -> str:
 
 
 def ask_sidecar(settings: Settings, asked: msgspec.Struct, listed: str | None) -> Reply | None:
-    """The reply with its `answer`, which covers all that the clients' files hold by now."""
+    """The sidecar's reply, whose `answer` covers all that the clients' files hold by now, or None.
+
+    `listed` is the key of the command's listing. A sidecar that has read those files skips a scan.
+    """
     if not (settings.folder / layout.DOORBELL).exists():
         return None
     zone = None if settings.timezone else system_zone()

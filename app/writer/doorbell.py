@@ -1,4 +1,4 @@
-"""Wakes the sidecar when a request is in its mailbox, at which it would look only now and then.
+"""Wakes the sidecar for a new request, which it would otherwise find only at its next poll.
 
 The ring is an empty datagram on loopback. It carries nothing and gets no reply, so it needs no
 secret. A ring that is lost, as between containers, costs only the wait.
@@ -37,13 +37,13 @@ class Doorbell:
 
 
 def ring(folder: Path, seconds: float) -> bool:
-    """Ring and wait. Returns False at once if no sidecar listens."""
+    """Wake the sidecar. Returns False if the system says within `seconds` that none listens."""
     with socket.socket(type=socket.SOCK_DGRAM) as bell:
         try:
             bell.settimeout(seconds)
             bell.connect((_HOST, int((folder / layout.DOORBELL).read_bytes())))
             bell.send(b"")
-            bell.recv(1)  # Only the system's refusal ever comes.
+            bell.recv(1)  # No reply comes, but a closed port raises an error here.
         except TimeoutError:
             pass
         except (OSError, ValueError, OverflowError):

@@ -11,17 +11,13 @@ from buddyledger.internal.i18n import _
 from buddyledger.internal.text import text
 from buddyledger.model.errors import UserError
 from buddyledger.reports import Connection
-from buddyledger.reports.budgets.states import (
-    BudgetState,
-    budget_states,
-    budgets_of,
-)
+from buddyledger.reports.budgets.states import BudgetState, budget_states, budgets_of
 from buddyledger.reports.formats import table_of
 from buddyledger.reports.query.matching import match_filters
 from buddyledger.reports.query.selection import Selection
 
 JSON_VERSION = 1
-# A script can tell it from an error's 1, and from the 2 of a wrong option.
+# The exit code for a spent budget differs from an error's 1, and from a wrong option's 2.
 SPENT = 3
 _EXAMPLE = '[[budgets]]\ncredits = 500\nperiod = "week"'
 
@@ -52,9 +48,8 @@ def command(settings: Settings, selection: Selection, names: tuple[str, ...], fo
     def query(db: Connection) -> list[BudgetState]:
         view, misses = match_filters(db, selection)
         states = budget_states(db, view, datetime.now(UTC))
-        chosen = [state for state in states if not names or state.name in names]
         options.print_misses(misses)
-        return chosen
+        return [state for state in states if not names or state.name in names]
 
     states = reading.read_lake_or_local(settings, query, scan=True) if titles else []
     for sentence in describe_budget_misses(states):

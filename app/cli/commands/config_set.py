@@ -89,6 +89,7 @@ def _save(flags: Mapping[str, str], changes: Mapping[str, object]) -> Settings:
 
 
 def announce_forwarding(settings: Settings) -> None:
+    """Print what the sidecar will forward, before any of it leaves."""
     from buddyledger.app.cli import reading
     from buddyledger.app.forwarding_words import describe_outgoing
     from buddyledger.app.writer.reading import read_local

@@ -52,7 +52,7 @@ def command(
 
 
 class _Run:
-    """Imports files in turn. Small ones share a transaction, which costs more than reading one."""
+    """Imports files in turn. Small ones share a commit, as one costs more than reading them."""
 
     def __init__(
         self, writer: Writer, settings: Settings, product: str | None, model: str | None

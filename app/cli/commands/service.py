@@ -122,7 +122,7 @@ def uninstall(settings: Settings, manager_name: str, yes: bool) -> None:
 
 
 def _confirm(question: str) -> bool:
-    """No answer is a no: the service is gone by now, so a script that cannot answer succeeds."""
+    """Without input the answer is no. The service is gone by now, so a script must not fail."""
     try:
         return click.confirm(question, default=True)
     except click.Abort:

@@ -4,9 +4,7 @@ import os
 
 import click
 
-from buddyledger.app.statusline.line import (
-    current_line,
-)
+from buddyledger.app.statusline.line import current_line
 from buddyledger.internal.text import text
 
 
