@@ -10,7 +10,7 @@ from buddyledger.app.cli import options, output
 from buddyledger.app.config.settings import Settings
 from buddyledger.reports import Connection
 from buddyledger.reports.budgets.states import allowance_among
-from buddyledger.reports.calls import call_batches
+from buddyledger.reports.calls import Call, call_batches
 from buddyledger.reports.formats import as_csv, csv_lines
 from buddyledger.reports.query.matching import match_filters
 from buddyledger.reports.query.paging import Page
@@ -29,12 +29,13 @@ def print_totals(request: Request, found: Report, form: str, *, as_unit: bool) -
 
 
 def print_calls(settings: Settings, request: Request, form: str, *, as_unit: bool) -> None:
+    """Print single calls. They are spooled first, so that a failing query prints nothing."""
     from buddyledger.app.cli.reading import read_lake_or_local
 
     with output.spool() as written:
 
         def write(db: Connection) -> Report:
-            written.seek(0)  # It is called again after damaged files have been repaired.
+            written.seek(0)  # `write` runs again after damaged files have been repaired.
             written.truncate()
             found = ReportQuestion(request._replace(page=Page(0)), datetime.now(UTC)).answer(db)
             selection, _ = match_filters(db, request.selection)
@@ -59,11 +60,16 @@ def _csv_in_pieces(
     request: Request, found: Report, batches: _Batches, as_unit: bool
 ) -> Iterator[bytes]:
     by, preferences = request.by, request.selection.preferences
+    header_if_empty = [*by, *flatten(found.table.total)]
+    if request.per_call:
+        header_if_empty = list(Call.__struct_fields__)
+        at = header_if_empty.index("dimensions")
+        header_if_empty[at : at + 1] = preferences.attributes
 
     def table(rows: Sequence[Any]) -> tuple[Sequence[str], Iterable[Iterable[object]]]:
         if as_unit and not request.speed:
             return unit_table(rows, by, request.unit, preferences, per_call=request.per_call)
-        return full_table(rows, [*by, *flatten(found.table.total)], preferences)
+        return full_table(rows, header_if_empty, preferences)
 
     batches = iter(batches)
     yield as_csv(*table(next(batches, [])))
