@@ -90,7 +90,8 @@ class _Reader:
         line, state = decode(lines.LINE, text), self._state
         if state.first_folder is None and line.cwd:
             state.first_folder = read_first_folder(line.cwd, self._reading, "subagents")
-        if state.is_whole is None and (line.uuid or line.message):
+        # An `api-request-blob` line has a message too, but is no link in the chain of parents.
+        if state.is_whole is None and (line.uuid or line.type in ("user", "assistant")):
             state.is_whole = not line.parent_uuid
         if line.type == "assistant":
             message = line.message

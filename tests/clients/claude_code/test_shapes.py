@@ -87,13 +87,13 @@ def test_a_subagent_that_begins_below_its_sessions_folder_belongs_to_that_one(ho
     assert [call.project for call in home.calls()] == ["shop"]
 
 
-def test_a_requests_copy_is_not_decoded_unless_a_call_is_joined_to_it(home):
+def test_a_damaged_copy_of_a_request_is_reported_also_when_a_call_is_joined_to_it(home):
     unsound = b'{"type":"api-request-blob","message":{"content":[,]}}'
     home.append(user(0))
     with next(home.path.rglob("s.jsonl")).open("ab") as stream:
         stream.write(unsound + b"\n" + unsound + json.dumps(assistant(1)).encode() + b"\n")
     assert home.calls() == []
-    assert [(d.line, d.code) for d in home.batch.diagnostics] == [(3, "bad_json")]
+    assert [(d.line, d.code) for d in home.batch.diagnostics] == [(2, "bad_json"), (3, "bad_json")]
 
 
 def test_the_variable_moves_the_root(tmp_path):

@@ -147,3 +147,10 @@ def test_a_bad_total_loses_nothing_else(tmp_path, bad, code):
     write_session(tmp_path, prompt(1), reply(2), total(600) | bad, total(1100))
     assert [d.code for d in scanned(files_in(tmp_path)).diagnostics] == [code]
     assert inputs(remainders(tmp_path)) == [1000]
+
+
+def test_a_copy_of_a_request_does_not_make_a_trimmed_file_look_whole(tmp_path):
+    """The lost lines may have shown that the session is a fork, whose total has its parent's."""
+    copy = {"type": "api-request-blob", "message": {"role": "user", "content": "Hello"}}
+    write_session(tmp_path, copy, reply(5, 100, uuid="b", parentUuid="a"), total(900))
+    assert inputs(counted(tmp_path)) == [100]
