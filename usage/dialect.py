@@ -92,9 +92,11 @@ class Dialect:
         figures: list[Any] = [None] * (TOOL_INPUT + 1)
         for key, names in self._places:
             holder = usage.get(key) if key else usage
-            if type(holder) is list and holder:
+            if not holder:
+                continue
+            if type(holder) is list:
                 holder = holder[0]
-            if type(holder) is not dict:
+            if not isinstance(holder, dict):
                 continue
             for name, figure in names:
                 value = holder.get(name)

@@ -14,7 +14,7 @@ from buddyledger.model.errors import BadDetail, InvalidRecord
 from buddyledger.model.fields import read_label
 from buddyledger.model.keys import key_of
 from buddyledger.model.records import Observation
-from buddyledger.usage.chunks import Chunk, Json, as_object
+from buddyledger.usage.chunks import Chunk, Json, as_object, as_objects
 from buddyledger.usage.dialect import (
     INPUT,
     OUTPUT,
@@ -84,7 +84,7 @@ def split_iterations(usage: Mapping[str, Any]) -> Split:
         return Split(top)
     if len(listed) > MAX_ITERATIONS:
         raise InvalidRecord("too_large", f"the usage has more than {MAX_ITERATIONS:,} iterations")
-    entries = [entry for entry in listed if type(entry) is dict]
+    entries = as_objects(listed)
     fallbacks = [entry for entry in entries if entry.get("type") == "fallback_message"]
     answered_by = read_label(fallbacks[-1].get("model")) if fallbacks else None
     messages: list[Counts] = []

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from collections import OrderedDict
 
 import pytest
 
@@ -136,3 +137,15 @@ def test_importing_the_api_loads_neither_duckdb_nor_grpc_nor_the_price_list(tmp_
     code = f"import sys, buddyledger.usage as u; u.PriceBook(); print({heavy} & set(sys.modules))"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True, cwd=tmp_path)
     assert loaded.strip() == "{'msgspec'}"
+
+
+def test_subclasses_of_dict_are_read_at_every_level():
+    def ordered(response):
+        return json.loads(json.dumps(response), object_pairs_hook=OrderedDict)
+
+    for provider, counts in EXPECTED.items():
+        assert read_response(ordered(provider()[0])).counts == counts
+    reply = {"input_tokens": 10, "output_tokens": 5}
+    compaction = {"type": "compaction", "input_tokens": 9000, "output_tokens": 500}
+    compacted = {"type": "message", "usage": reply | {"iterations": [compaction, reply]}}
+    assert read_response(ordered(compacted)).counts.totals == (9010, 505)
