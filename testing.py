@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterable, Sequence
 from operator import attrgetter
 from pathlib import Path
 
+import msgspec
+
 from buddyledger import dedupe
 from buddyledger.app.plugins.declarations import check_declaration
 from buddyledger.app.plugins.guards import guarded
@@ -131,9 +133,14 @@ class _Trial:
     def calls(self) -> list[Call]:
         self._without(lambda code: code == CLIENT_FAULT)
         batch = self.batch
-        kinds = {"an observation": batch.observations, "a diagnostic": batch.diagnostics}
-        for noun, records in (kinds | {"a reader's state": batch.cursors}).items():
-            _require(self._secret not in repr(records), f"the secret is in {noun}")
+        stored = {
+            "an observation": batch.observations,
+            "a diagnostic": batch.diagnostics,
+            "a reader's state": batch.cursors,
+            "a window": batch.windows,
+        }
+        for noun, records in stored.items():
+            _require(not _holds(records, self._secret), f"the secret is in {noun}")
         policy = Policy(model_prefixes=self._client.own_model_prefixes)
         return dedupe.reconcile(batch.observations, policy)
 
@@ -148,6 +155,12 @@ class _Trial:
     def _contents(self, *layouts: str) -> dict[Path, bytes]:
         paths = sorted(Path(f.path) for f in self._listing().files if f.format.layout in layouts)
         return {path: path.read_bytes() for path in paths if path.suffix != ZSTD_SUFFIX}
+
+
+def _holds(records: object, secret: str) -> bool:
+    """Whether any field of the records has the secret, as it is or with JSON's escapes."""
+    text = msgspec.json.encode(records)
+    return secret.encode() in text or msgspec.json.encode(secret)[1:-1] in text
 
 
 def _compare(expected: list[Call], found: list[Call], when: str) -> None:

@@ -1,5 +1,7 @@
 """`check_client` passes our own clients, and finds the mistakes that it promises to find."""
 
+import json
+
 import pytest
 
 from buddyledger.clients import CLIENTS
@@ -9,6 +11,7 @@ from support.plugins import OTTER, changed, client_of, line, write_diary
 from support.product import CANARY
 
 KEY, KEEP = 'sdk.request_key(line.id, "")', "        self.file.keep(found)"
+WINDOW = "sdk.read_window(line.said, 300, 5, line.at // 1000, line.at)"
 
 
 @pytest.fixture
@@ -38,6 +41,7 @@ def test_a_sound_client_gives_its_calls(home):
             "secret is in a reader's state",
         ),
         (KEEP, f"        self.file.skip(sdk.BadDetail(line.said))\n{KEEP}", "in a diagnostic"),
+        (KEEP, f"        self.file.keep_window({WINDOW})\n{KEEP}", "in a window"),
         (
             "sdk.decode(msgspec.json.Decoder(Line), text)",
             "msgspec.json.decode(text, type=Line)",
@@ -50,6 +54,16 @@ def test_a_sound_client_gives_its_calls(home):
 def test_a_mistake_is_found(home, old, new, failure):
     with pytest.raises(AssertionError, match=failure):
         check_client(client_of(changed(old, new)), home, secret=CANARY)
+
+
+@pytest.mark.parametrize("secret", ["Don't stop", "修复\u3000构建"])
+def test_a_secret_in_a_state_is_found_whatever_its_characters(tmp_path, secret):
+    said = json.dumps(line("a", 1, 100, said=secret), ensure_ascii=False)
+    write_diary(tmp_path, "1").write_bytes(f"{said}\n".encode())
+    leaky = changed("    read: int = 0", '    read: int = 0\n    said: str = ""')
+    leaky = leaky.replace(KEEP, f"        self.totals.said = line.said\n{KEEP}")
+    with pytest.raises(AssertionError, match="secret is in a reader's state"):
+        check_client(client_of(leaky), tmp_path, secret=secret)
 
 
 @pytest.mark.slow
