@@ -3,7 +3,11 @@
 from functools import partial
 from pathlib import Path
 
-from buddyledger.clients.gemini_cli.telemetry import managed_files, telemetry_values
+from buddyledger.clients.gemini_cli.telemetry import (
+    endpoint_in_variable,
+    managed_files,
+    telemetry_values,
+)
 from buddyledger.sdk import (
     Environment,
     ExportsElsewhere,
@@ -29,8 +33,7 @@ def _path(environment: Environment, home: Path) -> Path:
 def _values(situation: Situation) -> Values:
     for signal in ("Logs", "Metrics", "Traces"):
         for prefix in (_PREFIX, "OTEL_EXPORTER_"):
-            name = f"{prefix}OTLP_{signal.upper()}_ENDPOINT"
-            situation.refuse_elsewhere(f"the variable {name}", situation.environment.get(name))
+            endpoint_in_variable(situation, f"{prefix}OTLP_{signal.upper()}_ENDPOINT")
         key = f"otlp{signal}Endpoint"
         if (endpoint := situation.value("telemetry", key)) and not situation.transport(endpoint):
             raise ExportsElsewhere(f"telemetry.{key}")
