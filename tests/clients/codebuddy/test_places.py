@@ -7,7 +7,6 @@ import pytest
 from buddyledger.reports.query.selection import Selection
 from buddyledger.reports.sessions import list_sessions
 from buddyledger.reports.usage import usage
-from buddyledger.sdk import folders
 from buddyledger.store.published.reader import open_published
 from support.samples import generation, json_lines, line, write, write_transcript
 
@@ -108,22 +107,23 @@ def test_a_title_takes_the_project_of_its_session_whichever_is_read_first(local)
         assert by_project(db, session=["s"]) == {"demo-app": 2}
 
 
-@pytest.mark.parametrize(
-    ("stated", "folder", "project"),
-    [
-        ("/data/people/wang", "~", "~"),
-        ("/data/people/wang/shop/", "~/shop", "shop"),
-        ("/data/people/wangli", "/data/people/wangli", "wangli"),
+def test_a_home_is_never_named_after_its_user(product):
+    places = [
+        (f"{product.home}", "~", "~"),
+        (f"{product.home}/shop/", "~/shop", "shop"),
+        (f"{product.home}li", f"{product.home.as_posix()}li", f"{product.home.name}li"),
         ("c:\\Users\\王芳", "C:/Users/王芳", "~"),
         ("/mnt/c/Users/wang", "/mnt/c/Users/wang", "~"),
         ("/Users/wang", "/Users/wang", "~"),
         ("/home/wang", "/home/wang", "~"),
         ("/", None, None),
-    ],
-)
-def test_a_home_is_never_named_after_its_user(monkeypatch, stated, folder, project):
-    monkeypatch.setattr(folders, "_homes", lambda: ("/data/people/wang",))
-    assert folders._workplace(stated) == (folder, project)
+    ]
+    for n, (stated, _, _) in enumerate(places):
+        call = line(f"call {n}", 100 + n) | {"cwd": stated}
+        write(product.home / f".codebuddy/projects/p/{n}.jsonl", json_lines([call]))
+    product.json()
+    rows = product.sql("SELECT folder, project FROM observations ORDER BY input_tokens")
+    assert [tuple(row.values()) for row in rows] == [place[1:] for place in places]
 
 
 def test_a_call_keeps_the_names_of_its_parallel_tools_across_scans(local):

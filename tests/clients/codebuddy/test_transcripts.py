@@ -3,7 +3,6 @@ import json
 
 import pytest
 
-from buddyledger.clients.codebuddy import transcripts
 from support.product import CANARY
 from support.samples import SESSION, START, json_lines, line, long_id, write, write_transcript
 
@@ -187,13 +186,10 @@ RESULT = json_lines([{"type": "function_call_result", "output": {"text": '"rawUs
 CALL = json_lines([line("b", 200)])
 
 
-def test_a_tools_result_is_not_decoded(local, monkeypatch):
-    decoded, decode = [], transcripts.decode
-    monkeypatch.setattr(transcripts, "decode", lambda d, t: decoded.append(t) or decode(d, t))
-    first = json_lines([line("a")])
-    write_transcript(local.home, []).write_bytes(first + RESULT + CALL)
+def test_a_tools_result_that_speaks_of_usage_is_no_call(local):
+    write_transcript(local.home, []).write_bytes(json_lines([line("a")]) + RESULT + CALL)
     local.scan()
-    assert (decoded, local.counts()) == ([first, CALL], [(100, 10), (200, 10)])
+    assert (local.counts(), local.diagnostics()) == ([(100, 10), (200, 10)], [])
 
 
 def test_a_line_torn_anywhere_in_a_call_is_reported_also_when_it_is_joined_to_a_result(local):
