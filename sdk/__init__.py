@@ -21,15 +21,8 @@ from buddyledger.model.fields import (
     read_time,
     read_tools,
 )
-from buddyledger.model.keys import GLOBAL_ID_LENGTH, digest, key_of, request_key, span_ids, turn_key
-from buddyledger.model.records import (
-    FORWARDED_CALL,
-    RESPONSE_IDS,
-    Observation,
-    Purpose,
-    Source,
-    Status,
-)
+from buddyledger.model.keys import GLOBAL_ID_LENGTH, digest, key_of, request_key, turn_key
+from buddyledger.model.records import RESPONSE_IDS, Observation, Purpose, Source, Status
 from buddyledger.model.signals import Attributes, Event, LogRecord, Span
 from buddyledger.model.windows import WindowReading, read_window
 from buddyledger.sdk.client import (
@@ -41,7 +34,6 @@ from buddyledger.sdk.client import (
     Names,
     NoState,
     Product,
-    Reader,
     Reading,
     Root,
     RootKind,
@@ -100,13 +92,12 @@ from buddyledger.usage.providers.anthropic import (
 )
 from buddyledger.usage.providers.openai import INPUT_DETAILS, OPENAI_CHAT, OUTPUT_DETAILS
 from buddyledger.usage.providers.spans import SPAN
-from buddyledger.usage.terms import Terms, read_region, read_searches, read_terms, read_tier
+from buddyledger.usage.terms import read_terms, read_tier
 
 __all__ = [
     "ANTHROPIC_NAMES",
     "DAY_MS",
     "EARLIEST_MS",
-    "FORWARDED_CALL",
     "GLOBAL_ID_LENGTH",
     "INPUT",
     "INPUT_DETAILS",
@@ -148,7 +139,6 @@ __all__ = [
     "Observation",
     "Product",
     "Purpose",
-    "Reader",
     "Reading",
     "Root",
     "RootKind",
@@ -161,7 +151,6 @@ __all__ = [
     "Split",
     "Status",
     "Table",
-    "Terms",
     "Unread",
     "Usage",
     "UserError",
@@ -190,8 +179,6 @@ __all__ = [
     "read_iso_time",
     "read_label",
     "read_nanos",
-    "read_region",
-    "read_searches",
     "read_terms",
     "read_tier",
     "read_time",
@@ -202,7 +189,6 @@ __all__ = [
     "read_workplace",
     "request_key",
     "required_place",
-    "span_ids",
     "split_iterations",
     "stamp_of",
     "system_folder",

@@ -46,7 +46,9 @@ class Dialect:
         self._outside = [(INPUT, part) for part in outside_input]
         self._outside += [(OUTPUT, part) for part in outside_output]
 
-    def plus(self, names: dict[str, int], nested: dict[str, dict[str, int]]) -> "Dialect":
+    def plus(
+        self, names: dict[str, int], nested: dict[str, dict[str, int]] | None = None
+    ) -> "Dialect":
         """This dialect, with more names to fall back on."""
         wider = Dialect(names, nested)
         wider._places[:0], wider._outside = self._places, self._outside

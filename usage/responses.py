@@ -138,7 +138,7 @@ def _is_zero(value: object) -> bool:
 
 def read_usage(chunk: Chunk) -> Split:
     """The usage that this chunk alone states."""
-    usage = chunk.usage if isinstance(chunk.usage, dict) else {}
+    usage = as_object(chunk.usage)
     if chunk.dialect is ANTHROPIC:
         return split_iterations(usage)
     return Split(chunk.dialect.read_leniently(usage))

@@ -62,7 +62,7 @@ def _read_request(record: LogRecord, failed: bool) -> Iterator[Observation | Inv
     attributes, ended_at = record.attributes, read_event_time(record)
     counts, _, bad_detail = _read_usage(attributes)
     cut_short = "error" if failed else _CUT_SHORT.get(first_label(attributes, "request_status"))
-    duration = read_duration(from_digits(attributes.get("duration_ms")))
+    duration = read_duration(attributes.get("duration_ms"))
     session_id, model = first_label(attributes, "session.id"), first_label(attributes, "model")
     sequence = attributes.get("event.sequence")
     identity = identify_request(attributes.get("request_id")) or Identity(
@@ -88,7 +88,7 @@ def _read_request(record: LogRecord, failed: bool) -> Iterator[Observation | Inv
         user_id=first_label(record.resource, "user.id", "enduser.id"),
         started_at=None if duration is None else ended_at - duration,
         ended_at=None if duration is None else ended_at,
-        first_token_ms=read_duration(from_digits(attributes.get("ttft_ms"))),
+        first_token_ms=read_duration(attributes.get("ttft_ms")),
         status=cut_short or "ok",
         tier=read_tier(attributes.get("speed")),  # As asked for. A transcript has the answer.
         id_kind=identity.id_kind,

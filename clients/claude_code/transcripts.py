@@ -79,7 +79,7 @@ class _Reader:
     def __init__(self, reading: Reading, state: _State) -> None:
         self._reading, self._state = reading, state
         # What this pass has kept of the latest reply, and the usage that it was read from.
-        self.kept: Observation | None = None
+        self._kept: Observation | None = None
         self._usage = lines.ABSENT
         self._is_side_question = os.path.basename(reading.path).startswith(_SIDE_QUESTION)
         early, state.early = state.early, []
@@ -132,7 +132,7 @@ class _Reader:
 
     def _take_assistant(self, line: Line, message: Message) -> None:
         ids = read_label(line.request_ref), read_label(line.request_id), read_label(message.id)
-        reply, kept = self._state.reply, self.kept
+        reply, kept = self._state.reply, self._kept
         if (
             reply is None
             or kept is None
@@ -154,7 +154,7 @@ class _Reader:
             return
         stop_reason = read_label(message.stop_reason)
         split = read_usage(usage, stop_reason)
-        counts, earlier = split.reply.counts, self.kept
+        counts, earlier = split.reply.counts, self._kept
         reply = self._reply_of(line, ids, counts)
         self._note_tools(reply, message)
         reply.counts, reply.stop_reason, self._usage = counts, stop_reason, message.usage
@@ -168,7 +168,7 @@ class _Reader:
             earlier.tools, earlier.doubt = call.tools, call.doubt
             earlier.tier, earlier.region, earlier.searches = call.tier, call.region, call.searches
         else:
-            self.kept = call
+            self._kept = call
             lines.keep_call(call, split, self._reading)
 
     def _shares_key_with_original(self, call: Observation, ids: Ids) -> bool | None:

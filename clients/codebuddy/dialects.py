@@ -24,13 +24,12 @@ CLIENT_MESSAGE = Dialect(ANTHROPIC_NAMES | {"total_tokens": TOTAL})
 IDE_TURN = Dialect(
     _CAMEL_CASE | {"cacheTokens": READ, "cachedWriteTokens": WRITE, "cachedMissTokens": MISS}
 )
-CLIENT_SPAN = SPAN.plus({f"codebuddy.stage.{name}": n for name, n in _CAMEL_CASE.items()}, {})
+CLIENT_SPAN = SPAN.plus({f"codebuddy.stage.{name}": n for name, n in _CAMEL_CASE.items()})
 CLIENT_SPAN_WITH_CACHE = CLIENT_SPAN.plus(
     {
         "gen_ai.usage.cache_read_tokens": READ,
         "gen_ai.usage.cache_write_tokens": WRITE,
         "codebuddy.stage.cacheReadTokens": READ,
         "codebuddy.stage.cacheWriteTokens": WRITE,
-    },
-    {},
+    }
 )

@@ -143,10 +143,8 @@ class _Reader:
             if event.span.type not in _GENERATIONS:
                 state.open.pop(str(event.span.span_id), None)
             elif (span := decode(_RECORD, text).span) and (generation := self._observe(span)):
-                if len(state.unconfirmed) < _MAX_UNCONFIRMED and generation.purpose in (
-                    None,
-                    "main",
-                ):
+                may_be_auxiliary = generation.purpose in (None, "main")
+                if may_be_auxiliary and len(state.unconfirmed) < _MAX_UNCONFIRMED:
                     state.unconfirmed.append(msgspec.structs.replace(generation))
                 self._reading.keep(generation)
         elif event.type == "trace_start" and (header := decode(_RECORD, text).trace):

@@ -16,8 +16,4 @@ def _owns(span: Span) -> bool:
     return not _ATTRIBUTES.isdisjoint(span.attributes)
 
 
-def _read(_: Span) -> tuple[()]:
-    return ()
-
-
-READER = SpanReader(_owns, _read)
+READER = SpanReader(_owns, lambda span: ())

@@ -1,15 +1,10 @@
 """Where Copilot CLI keeps its sessions."""
 
 import os
-from pathlib import Path
 
-from buddyledger.sdk import Environment, RootKind
+from buddyledger.sdk import RootKind
 
 NAME = "copilot"
-
-
-def _usual(environment: Environment, home: Path) -> list[Path]:
-    return [home / ".copilot"]
 
 
 ROOT = RootKind(
@@ -17,7 +12,7 @@ ROOT = RootKind(
     NAME,
     "More Copilot CLI folders.",
     "the folder that holds `session-store.db` and `session-state`",
-    _usual,
+    lambda _, home: [home / ".copilot"],
     moved_by="COPILOT_HOME",
 )
 

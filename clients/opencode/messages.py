@@ -36,9 +36,9 @@ _REASONING_APART = Dialect(_NAMES, _CACHE, outside_input=(READ, WRITE), outside_
 
 class Session(NamedTuple):
     id: str | None
-    root: str | None = None  # Its own id, unless it is a subagent's.
-    created_ms: object = None
-    folder: object = None
+    root: str | None  # Its own id, unless it is a subagent's.
+    created_ms: object
+    folder: object
 
 
 class _Time(msgspec.Struct):

@@ -8,7 +8,15 @@ from typing import Any
 import msgspec
 
 from buddyledger.clients.qwen_code import events, paths
-from buddyledger.sdk import Format, InvalidRecord, Names, Reading, decode, read_label
+from buddyledger.sdk import (
+    Format,
+    InvalidRecord,
+    Names,
+    Reading,
+    decode,
+    enters_nothing,
+    read_label,
+)
 
 _LINE = msgspec.json.Decoder(dict[str, Any])
 # The client copies these from the call's event.
@@ -25,10 +33,6 @@ _EVENT_NAMES = {
 
 class _State(msgspec.Struct, omit_defaults=True):
     last_time: int | None = None
-
-
-def _enters(names: Names) -> bool:
-    return False
 
 
 def _wants(names: Names) -> bool:
@@ -69,6 +73,6 @@ FORMAT = Format(
     layout="lines",
     reader=_Reader,
     state=_State,
-    enters=_enters,
+    enters=enters_nothing,
     may_follow=paths.may_follow,
 )

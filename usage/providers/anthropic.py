@@ -54,17 +54,12 @@ class Split(NamedTuple):
     model: str | None = None  # Set if a fallback answered: a stream opens with the other's name.
 
 
-def side_call_key(call_key: str, number: int) -> str:
-    """The key of a response's side call, numbered from 0. Every source must derive the same."""
-    return key_of("side call", call_key, number)
-
-
 def observe_side_calls(reply: Observation, side_calls: Iterable[SideCall]) -> list[Observation]:
     """The side calls' observations, with the reply's time and labels but no id or credits."""
     return [
         msgspec.structs.replace(
             reply,
-            call_key=side_call_key(reply.call_key, number),
+            call_key=key_of("side call", reply.call_key, number),
             counts=call.counts,
             model=call.model,
             tier=call.tier_beside(reply.tier),

@@ -30,7 +30,7 @@ _MAX_DEPTH = 6
 _MAX_RUNS = 64
 # Whether these are the engine's request ids is not known, so they may also pair by their counts.
 _MESSAGE_IDS = "codebuddy ide"
-_STEP = IDE_TURN.plus({"thinkingTokens": REASONING}, {})
+_STEP = IDE_TURN.plus({"thinkingTokens": REASONING})
 _PURPOSES: dict[str | None, Purpose] = {
     **dict.fromkeys(("craft", "ask", "plan"), "main"),
     "code-explorer": "subagent",
