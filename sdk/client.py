@@ -29,7 +29,7 @@ class Unread(NamedTuple):
     """A folder below a root whose layout no format knows."""
 
     path: str
-    holds_usage: bool  # Whether it looks as if it did.
+    holds_usage: bool  # Whether its files look as if they held usage.
 
 
 class RootKind(NamedTuple):
@@ -144,14 +144,14 @@ class Format(NamedTuple):
 
 
 class SpanReader(NamedTuple):
-    """The first client in the list that owns a span is the only one to read it."""
+    """How a client reads spans. Only the first client in the list that owns a span reads it."""
 
     owns: Callable[[Span], bool]
     read: Callable[[Span], Iterable[Observation | InvalidRecord]]
 
 
 class ShellTelemetry(NamedTuple):
-    """For a client that takes its telemetry settings only from its environment."""
+    """The variables that make a client export, where its settings file cannot."""
 
     commands: tuple[str, ...]  # Every name that it is installed under.
     switch: str  # The variable that makes it export, unless it is unset, empty or "0".
@@ -159,20 +159,22 @@ class ShellTelemetry(NamedTuple):
 
 
 class LogReader(NamedTuple):
-    """The first client that owns a record reads it, and a record that nobody owns is dropped."""
+    """How a client reads log records. The first owner reads one. Unowned ones are dropped."""
 
     owns: Callable[[LogRecord], bool]
     read: Callable[[LogRecord], Iterable[Observation | InvalidRecord]]
 
 
 class CountlessSpans(NamedTuple):
-    """For a client whose spans state counts only in some versions or modes."""
+    """Lets `doctor` advise a client whose spans state counts only in some versions or modes."""
 
     kind: str  # How `Observation.span` ends for the spans that should have them.
     remedy: str  # What `doctor` advises if they do not.
 
 
 class Client(NamedTuple):
+    """One coding agent: where its files lie, how its records are read, and how it is set up."""
+
     name: str | None  # None stands for any program that no other client knows.
     products: tuple[Product, ...] = ()
     roots: tuple[RootKind, ...] = ()

@@ -59,6 +59,7 @@ def open_database(path: str) -> Iterator["sqlite3.Connection"]:
 
 
 def _options(path: str) -> str:
+    """The URI options under which the database can be read in the state that its files are in."""
     if os.path.exists(f"{path}-wal"):
         if os.path.exists(f"{path}-shm"):
             return "mode=ro&readonly_shm=1"

@@ -14,7 +14,7 @@ T = TypeVar("T")
 MAX_RECORD_BYTES = 64 * 2**20
 TOO_LARGE = f"larger than {MAX_RECORD_BYTES // 2**20} MiB"
 
-# The client truncates text between the halves of an emoji, and msgspec rejects the half.
+# A client may truncate text between the halves of an emoji, and msgspec rejects the half.
 _LONE_SURROGATE = re.compile(
     rb"\\u(?:d[89ab][0-9a-f]{2}(?!\\ud[c-f])|(?<!\\ud[89ab]..\\u)d[c-f][0-9a-f]{2})", re.IGNORECASE
 )

@@ -1,4 +1,4 @@
-"""What the clients' readers of spans share."""
+"""What the clients' readers of spans and log records share."""
 
 import re
 

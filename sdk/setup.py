@@ -102,6 +102,7 @@ class SettingsFile(NamedTuple):
 
 
 def telemetry(values: Callable[[Situation], Values]) -> Change:
+    """The change that points a client's telemetry at the sidecar."""
     return Change(TELEMETRY, N_("Send its telemetry to the sidecar?"), values)
 
 

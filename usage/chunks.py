@@ -27,7 +27,7 @@ class Chunk(msgspec.Struct):
     model: object = None
     created: object = None
     usage: object = None
-    opens: bool = False
+    opens: bool = False  # It is the first chunk of a response, or the whole of one.
     status: Status | None = None  # Set when nothing but usage can follow.
     may_go_on: bool = False  # The status is only presumed: its usage may be a running count.
     trails: bool = False  # It can only belong to a response that has begun.

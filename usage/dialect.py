@@ -31,7 +31,11 @@ class Usage(NamedTuple):
 
 
 class Dialect:
-    """Names and the figures they hold. `nested` does the same for objects inside the usage."""
+    """Which figure each name of a usage object holds.
+
+    `nested` does the same for objects inside the usage. `outside_input` and `outside_output` are
+    the parts that the source leaves out of those totals, and which are therefore added to them.
+    """
 
     def __init__(
         self,
@@ -55,7 +59,7 @@ class Dialect:
         return wider
 
     def only_usage(self, body: Mapping[str, Any]) -> dict[str, Any]:
-        """What is read of a body that has its counts beside its content."""
+        """The members with counts, of a body that has them beside its content."""
         return {key: body[key] for key in body.keys() & self._keys if body[key] is not None}
 
     @cached_property

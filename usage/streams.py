@@ -96,7 +96,7 @@ class Streams:
         return self._current is not None
 
     def add(self, line: int, chunk: Chunk, value: object) -> None:
-        """`value` is the record that the chunk was read from."""
+        """Give a chunk to its stream. `value` is the record that the chunk was read from."""
         stream = self._stream_of(line, chunk)
         if stream is None:
             return
@@ -139,7 +139,7 @@ class Streams:
         if chunk.dialect is not current.dialect or self._is_another_usage(current, chunk):
             stream = self._begin(line, chunk, None)
             if not current.has_final_content:
-                stream.content = current.content  # 0.1.0 took the two for one, under a key of both.
+                stream.content = current.content  # Stored keys hash the content of both.
             return stream
         return current
 

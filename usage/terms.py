@@ -26,13 +26,13 @@ class Terms(NamedTuple):
     searches: int | None = None
 
     def updated(self, later: "Terms") -> "Terms":
-        """A stream's later chunk replaces what it states."""
+        """These terms, with each that a stream's later chunk states replaced."""
         return Terms(
             later.tier or self.tier, later.region or self.region, later.searches or self.searches
         )
 
     def joined(self, other: "Terms") -> "Terms":
-        """With what another place in the same response states. The two tiers hold together."""
+        """These terms with those of another place in the same response. Both tiers apply."""
         return self.updated(other)._replace(tier=read_tier(self.tier, other.tier))
 
 

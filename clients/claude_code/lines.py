@@ -1,4 +1,4 @@
-"""The fields that are read of a line. Content is skipped and never becomes an object."""
+"""The fields that are read of a transcript's line. The decoder skips all content."""
 
 from typing import Any
 
@@ -79,7 +79,7 @@ def tool_names(message: Message) -> list[str]:
 
 
 def keep_call(call: Observation, split: Split, reading: Reading) -> None:
-    """The call, and what other models did for it, which is billed on top at their own prices."""
+    """Keep a call and its side calls, which other models made for it at their own prices."""
     if split.reply.bad_detail:
         reading.skip(split.reply.bad_detail)
     for side_call in observe_side_calls(call, split.side_calls) if split.side_calls else ():

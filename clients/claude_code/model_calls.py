@@ -62,7 +62,7 @@ class _Request(msgspec.Struct):
 
 
 class _State(msgspec.Struct, omit_defaults=True):
-    # By their latest line, which the next one names as its parent. Requests may overlap.
+    # Requests may overlap. Each is kept under its latest line's uuid, which is its next's parent.
     pending: dict[str, _Request] = {}
 
 
@@ -112,7 +112,8 @@ class _Reader:
             branch=read_branch(line.git_branch),
             time_guessed=guessed,
             status="cancelled" if came.is_aborted else None,
-            format=transcripts.FORMAT.name,  # No call is in both, so they must never pair.
+            # No call is also in a transcript, and records of one format never pair.
+            format=transcripts.FORMAT.name,
             id_kind=identity.id_kind,
         )
         call.tier, call.region, call.searches = read_terms(came.usage or {})

@@ -15,7 +15,10 @@ class Identity(NamedTuple):
 
 
 def identify_request(value: object) -> Identity | None:
-    """A short id may be a counter, and an event may lack the session that would scope it."""
+    """A call's identity by its request id, or None if that is missing or short.
+
+    A short id may be a counter, and an event may lack the session that would scope it.
+    """
     request_id = read_label(value) or ""
     if len(request_id) < GLOBAL_ID_LENGTH:
         return None
@@ -23,7 +26,7 @@ def identify_request(value: object) -> Identity | None:
 
 
 def read_query_source(value: object) -> tuple[Purpose | None, str | None]:
-    """The purpose and the agent."""
+    """The purpose and the agent that a `query_source` stands for."""
     source = read_label(value)
     if source is None:
         return None, None

@@ -10,7 +10,7 @@ from buddyledger.sdk import Environment, Format, Names, RootKind
 _PROJECTS = "projects"
 _TASKS = "local-agent-mode-sessions"
 _APP_VARIABLES = ("APPDATA", "LOCALAPPDATA", "XDG_CONFIG_HOME")
-# One more than has been reported: `<id>/<id>/local_<id>/.claude`.
+# One level more than a task's root has been reported to lie at: `<id>/<id>/local_<id>/.claude`.
 _MAX_ROOT_DEPTH = 5
 
 ROOT = RootKind(
@@ -54,7 +54,7 @@ def is_compaction_record(names: Names) -> bool:
 
 
 def holds_calls(folder: Names) -> bool:
-    """Of a session's folder only `subagents` does. The rest is tools' output."""
+    """Whether a folder may hold calls. Below a session's, all but `subagents` is tools' output."""
     return len(folder) <= 2 or folder[2] == "subagents"
 
 
@@ -64,7 +64,10 @@ def session_of(path: str, names: Names) -> str:
 
 
 def _below_projects(names: Names) -> Names | None:
-    """Of a path below an app's root. A task's other files, `audit.jsonl` too, are never read."""
+    """The part below `projects` of a path in an app's root, or None if it lies elsewhere.
+
+    A task's other files are never read. Its `audit.jsonl` only repeats the replies.
+    """
     start = names.index(".claude") + 1 if ".claude" in names else 0
     return names[start + 1 :] if names[start : start + 1] == (_PROJECTS,) else None
 
@@ -90,5 +93,5 @@ def in_apps(form: Format) -> Format:
         folder="",
         wants=partial(_app_wants, form.wants),
         enters=_app_enters,
-        watched=False,  # A task's own work would start scan after scan.
+        watched=False,  # A task keeps changing its own files there, and each would start a scan.
     )

@@ -48,7 +48,11 @@ def has_own_id(ids: Ids) -> bool:
 
 
 def identify(line: Line, ids: Ids, asked_at: str | None, is_reused: bool) -> Identity:
-    """Made only of what a fork's copy keeps. `asked_at` is the time of the last user's line."""
+    """A reply's identity, made only of what a fork's copy of it keeps.
+
+    `asked_at` is the time of the last user's line. `is_reused` says that the previous reply had
+    the same message id.
+    """
     reference, request_id, message_id = ids
     if identity := identify_request(request_id):
         return identity

@@ -31,12 +31,12 @@ _CUT_SHORT: dict[str | None, Status] = {"failed": "error", "cancelled": "cancell
 
 
 def owns_span(span: Span) -> bool:
-    """Not by `service.name`, which users can change."""
+    """Know a span by its scope or its name, because users can change `service.name`."""
     return span.scope.startswith(_SCOPE) or span.name.startswith(_PREFIX)
 
 
 def read_span(span: Span) -> tuple[()]:
-    """Nothing: a span adds a cut attempt's counts to those of its retry."""
+    """Read nothing, because a span adds a cut attempt's counts to those of its retry."""
     return ()
 
 
@@ -52,7 +52,7 @@ def _qualified_name(record: LogRecord) -> str | None:
 
 
 def read_log(record: LogRecord) -> Iterator[Observation | InvalidRecord]:
-    # Other events repeat a request's id.
+    # A request's id does not mark a call, because tool and response events repeat it.
     name = _qualified_name(record) or record.attributes.get("event.name")
     if name in ("api_request", "api_error"):
         yield from _read_request(record, failed=name == "api_error")

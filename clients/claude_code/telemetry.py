@@ -80,7 +80,7 @@ def _destination(situation: Situation, signal: str) -> str:
 def _values(situation: Situation) -> Values:
     current = _destination(situation, "LOGS")
     for signal in ("METRICS", "TRACES"):
-        # The switch would start these too.
+        # Switching telemetry on would also start these exporters, so they must not go elsewhere.
         if _is_on(situation, f"OTEL_{signal}_EXPORTER") and not _is_on(situation, _SWITCH):
             _destination(situation, signal)
     # 2.0.77 crashes without a protocol.

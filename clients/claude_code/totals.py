@@ -75,9 +75,11 @@ class Totals(msgspec.Struct, omit_defaults=True):
     first_reply_at: int | None = None  # Of the session's own replies.
     parent: str | None = None  # The session of the last reply that was copied.
     copied_at: int = 0
-    compacted_at: str | None = None  # Before any reply of its own, so probably in the parent.
-    began: int | None = None
-    inherited: list[tuple[str, str, int]] | None = None  # None if it cannot be told.
+    # The time of a compaction before the session's first own reply, so probably its parent's.
+    compacted_at: str | None = None
+    began: int | None = None  # The `startTime` of the latest total.
+    # The figures that came from the parent, as model, name and figure. None if they cannot be told.
+    inherited: list[tuple[str, str, int]] | None = None
     last: str = ""  # A hash of the latest figures, which the client repeats.
     last_at: int = 0
     open: list[Observation] = []  # The latest totals, until a later prompt shows where they end.
@@ -112,7 +114,7 @@ class Totals(msgspec.Struct, omit_defaults=True):
         own = dict(total.figures)
         for model, name, figure in self.inherited:
             own[model, name] = max(own.get((model, name), 0) - figure, 0)
-        # The line has no time. Two totals never share one, since it tells them apart.
+        # The line has no time. Each total gets a later one than the last, which tells them apart.
         self.last_at = max(place.replied_at, _time(place.asked_at), total.began, self.last_at + 1)
         since = min(total.began, self.first_reply_at or total.began) - _LONGEST_CALL_MS
         folder, project = read_workplace(place.folder)
@@ -149,7 +151,7 @@ class Totals(msgspec.Struct, omit_defaults=True):
             stated = self._totals_in(os.path.join(os.path.dirname(path), f"{self.parent}.jsonl"))
         except OSError:
             return None
-        # It inherited one of these. Taking the largest may leave too little, but never too much.
+        # The fork began at one of these totals. Subtracting the largest never counts too much.
         possible = [
             earlier.figures
             for earlier in stated
@@ -202,7 +204,7 @@ def _by_model(figures: _Figures) -> Iterator[tuple[str, Counts, int]]:
 
 
 def _time(timestamp: object) -> int:
-    """0 if it is missing or bad."""
+    """A timestamp in epoch milliseconds, or 0 if it is missing or bad."""
     with suppress(InvalidRecord):
         return read_iso_time(timestamp, "timestamp")
     return 0

@@ -38,7 +38,7 @@ from buddyledger.sdk import (
 _NOTICE = "<synthetic>"  # The model of the client's own messages.
 _WARM_UP = msgspec.Raw(b'"Warmup"')
 _AGENT_ID = re.compile(r"[\w-]{1,128}", re.ASCII)
-_MAX_EARLY = 4  # Each costs a look into a subagent's file whenever the session's has grown.
+_MAX_EARLY = 4  # Each early result makes every pass over the session read a subagent's file.
 _SIDE_QUESTION = "agent-aside_question-"  # How the name of a `/btw`'s file begins.
 
 
@@ -59,7 +59,7 @@ class _State(msgspec.Struct, omit_defaults=True):
     # A file that has lost its first lines may be a fork's, whose totals hold its parent's.
     is_whole: bool | None = None
     is_warm_up: bool = False
-    is_forked_agent: bool = False  # It opens with a copy of the reply that launched it.
+    is_forked_agent: bool = False  # Its file opens with a copy of the reply that launched it.
     reply: Reply | None = None
     branch: str | None = None
     totals: Totals = msgspec.field(default_factory=Totals)
@@ -143,7 +143,7 @@ class _Reader:
         ):
             self._take_usage(line, message, ids)
         elif self._note_tools(reply, message):
-            kept.tools = read_tools(reply.tools)  # They are no part of its id.
+            kept.tools = read_tools(reply.tools)  # Tools are no part of an observation's id.
 
     def _take_usage(self, line: Line, message: Message, ids: Ids) -> None:
         usage = decode(lines.USAGE, message.usage)
@@ -164,7 +164,11 @@ class _Reader:
             if shares_key:
                 return
             call.doubt = "repeat"
-        if earlier and not split.side_calls and _gist(earlier) == _gist(call):
+        if (
+            earlier
+            and not split.side_calls
+            and _identifying_fields(earlier) == _identifying_fields(call)
+        ):
             earlier.tools, earlier.doubt = call.tools, call.doubt
             earlier.tier, earlier.region, earlier.searches = call.tier, call.region, call.searches
         else:
@@ -172,7 +176,7 @@ class _Reader:
             lines.keep_call(call, split, self._reading)
 
     def _shares_key_with_original(self, call: Observation, ids: Ids) -> bool | None:
-        """None if the call is no copy of a reply of the session."""
+        """Whether a subagent's copy of a session's reply has that reply's key. None if no copy."""
         if not self._is_side_question:
             opens_fork = self._state.is_forked_agent and not self._state.asked_at
             return has_own_id(ids) if opens_fork else None
@@ -248,9 +252,10 @@ class _Reader:
         )
 
     def _take_agent_result(self, line: Line) -> None:
-        """It repeats a subagent's last call, whose own lines may lack the final counts.
+        """Complete a subagent's last call, whose own lines may lack the final counts.
 
-        It names no call, so the key is looked up in the subagent's file.
+        The tool's result repeats those counts but names no call, so the key is looked up in the
+        subagent's file.
         """
         try:
             result = decode(_AGENT_RESULT, line.tool_use_result)
@@ -268,11 +273,12 @@ class _Reader:
             self._state.early = [*self._state.early, last][-_MAX_EARLY:]
 
 
-def _gist(call: Observation) -> tuple[object, ...]:
+def _identifying_fields(call: Observation) -> tuple[object, ...]:
     return call.call_key, call.counts, call.model, call.session_id, call.copied_into
 
 
 def _completes(counts: Counts, call: Observation) -> bool:
+    """Whether these are the final counts of a call that its own lines left unfinished."""
     stated = call.counts
     if stated == UNKNOWN:
         return call.tools is None  # Otherwise the file does not have the last reply yet.
@@ -282,7 +288,7 @@ def _completes(counts: Counts, call: Observation) -> bool:
 
 
 class _Lookup:
-    """A `Reading` of another file, which has its own pass too."""
+    """A `Reading` that only collects another file's calls. That file's own pass stores them."""
 
     def __init__(self, parent: Reading, path: str) -> None:
         self.path, self.root, self.names, self.line = path, parent.root, parent.names, parent.line
@@ -300,6 +306,8 @@ class _Lookup:
 
 
 class _LookupReader(_Reader):
+    """Reads a file's own replies, without following its subagents' results or its totals."""
+
     def _take_agent_result(self, line: Line) -> None:
         pass
 
@@ -320,7 +328,7 @@ def _look_up(parent: Reading, path: str, until: str = "~") -> _Lookup:
 
 
 def _last_call(parent: Reading, agent_id: str, until: str) -> Observation | None:
-    """A subagent that is resumed goes on in the same file, so later replies are left out."""
+    """A subagent's last call up to `until`. If it was resumed, its file has later ones too."""
     beside = os.path.dirname(parent.path)
     for folder in (os.path.join(parent.path.removesuffix(".jsonl"), "subagents"), beside):
         if calls := _look_up(parent, os.path.join(folder, f"agent-{agent_id}.jsonl"), until).calls:

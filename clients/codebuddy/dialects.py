@@ -19,7 +19,7 @@ CLIENT_USAGE = Dialect(
     _CAMEL_CASE,
     {"inputTokensDetails": INPUT_DETAILS, "outputTokensDetails": OUTPUT_DETAILS},
 )
-# It has Anthropic's names, but an inclusive input.
+# `message.usage` has Anthropic's names, but its input includes the cache.
 CLIENT_MESSAGE = Dialect(ANTHROPIC_NAMES | {"total_tokens": TOTAL})
 IDE_TURN = Dialect(
     _CAMEL_CASE | {"cacheTokens": READ, "cachedWriteTokens": WRITE, "cachedMissTokens": MISS}

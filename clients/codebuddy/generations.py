@@ -23,7 +23,7 @@ _REPLIES: msgspec.json.Decoder[list[Reply] | Reply] = msgspec.json.Decoder(list[
 
 
 def read_reply(tool_output: msgspec.Raw, trace_path: str, stated: Reply) -> Reply:
-    """`stated` is what the span says itself, which lacks the cache and the reasoning."""
+    """The reply in a span's output, or else `stated`, which lacks the cache and the reasoning."""
     output = decode(_TEXT, tool_output) if tool_output else None
     if not output:
         return stated
@@ -42,7 +42,7 @@ def read_reply(tool_output: msgspec.Raw, trace_path: str, stated: Reply) -> Repl
 
 
 def _read_payload(path: Path) -> str:
-    """Empty if it cannot be had. The client deletes payloads apart from their trace files."""
+    """A payload's text, or "" if it cannot be read: the client may delete it before its trace."""
     with suppress(OSError, InvalidRecord):
         status = path.lstat()
         if stat.S_ISREG(status.st_mode) and status.st_size <= MAX_RECORD_BYTES:

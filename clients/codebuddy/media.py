@@ -30,7 +30,7 @@ class Charge(NamedTuple):
     model: str | None = None
 
     def key(self, scope: object) -> str:
-        """`scope` names the model call that asked for the tool."""
+        """The charge's key. `scope` names the model call that asked for the tool."""
         is_unique = _UNIQUE_ID.fullmatch(self.call_id)
         return key_of("media tool", self.call_id, None if is_unique else scope)
 

@@ -30,7 +30,7 @@ ROOTS = (
 
 
 def settings_path(environment: Environment, home: Path) -> Path:
-    """The command line's. WorkBuddy sets the variable too, to a folder of its own."""
+    """The command line's settings. WorkBuddy sets the variable too, to a folder of its own."""
     moved = environment.get("CODEBUDDY_CONFIG_DIR")
     is_own = moved != environment.get("WORKBUDDY_CONFIG_DIR")
     return Path(moved if moved and is_own else home / ".codebuddy") / "settings.json"

@@ -52,7 +52,7 @@ def read(span: Span) -> Iterator[Observation | InvalidRecord]:
 
 
 def _stream(span: Span) -> Observation:
-    observation = _timed(span, "stream")
+    observation = _observe_interval(span, "stream")
     _add_usage(observation, span.attributes, "wb.model.credit")
     outcome = span.attributes.get("stream.status")
     status: Status = "error" if span.failed or outcome == "error" else "ok"
@@ -71,17 +71,17 @@ def _request(span: Span) -> Observation | None:
     refused = isinstance(code, int | float) and code >= 400
     if span.failed and not refused:
         return None  # It never reached a server.
-    observation = _timed(span, "request")
+    observation = _observe_interval(span, "request")
     # An accepted request's outcome is its stream's.
     observation.status = "error" if refused else None
     return observation
 
 
-def _timed(span: Span, kind: str) -> Observation:
+def _observe_interval(span: Span, kind: str) -> Observation:
     start, end = read_interval(span)
     attributes = span.attributes
     request_id = first_label(attributes, "request.id", "workbuddy.request_id")
-    observation = _labelled(span, request_id, start, kind)
+    observation = _observe(span, request_id, start, kind)
     observation.started_at, observation.ended_at = start, end
     # `gen_ai.response.model` only repeats this, and `gen_ai.system` is guessed from it.
     observation.requested_model = first_label(attributes, "model.id", "gen_ai.request.model")
@@ -93,7 +93,7 @@ def _timed(span: Span, kind: str) -> Observation:
 def _usage_event(span: Span, event: Event, number: int) -> Observation:
     request_id = first_label(event.attributes, "codebuddy.stage.modelRequestId")
     at = read_nanos(event.time_ns, "the event's time")
-    observation = _labelled(span, request_id, at, f"event {number}")
+    observation = _observe(span, request_id, at, f"event {number}")
     _add_usage(observation, event.attributes, "codebuddy.stage.credit")
     observation.model = first_label(event.attributes, "codebuddy.stage.model")
     observation.turn_id = observation.turn_id or first_label(
@@ -109,13 +109,14 @@ def _add_usage(observation: Observation, attributes: Attributes, credit_name: st
     except InvalidRecord:
         # The client takes each figure from the first field that has it, so a gateway's may clash.
         counts, total = read_counts(attributes, CLIENT_SPAN)
-    # It writes 0 for a cache that it does not understand, which the vendor's own never is.
+    # The client writes 0 for a provider's cache figure that it does not understand. It does
+    # understand those of the vendor's own models, which are the ones with credits.
     if observation.credits is None and not (counts.cache_read_tokens or counts.cache_write_tokens):
         counts = replace(counts, cache_read_tokens=None, cache_write_tokens=None)
     observation.counts, observation.reported_total = counts, total
 
 
-def _labelled(span: Span, request_id: str | None, at: int, kind: str) -> Observation:
+def _observe(span: Span, request_id: str | None, at: int, kind: str) -> Observation:
     attributes, resource = span.attributes, span.resource
     place = required_place(span)
     if request_id is None:
@@ -144,7 +145,7 @@ def _labelled(span: Span, request_id: str | None, at: int, kind: str) -> Observa
 
 
 def _purpose(attributes: Attributes, agent: str | None) -> Purpose | None:
-    """An automatic compaction's span looks like a main call's, so spans never say `main`."""
+    """A span's purpose. It is never `main`, because an automatic compaction looks the same."""
     if purpose := PURPOSES.get(agent):
         return purpose
     root, own = attributes.get("codebuddy.session_id"), attributes.get("workbuddy.session_id")

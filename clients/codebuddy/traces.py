@@ -174,7 +174,7 @@ class _Reader:
             is_nested = above[1] is not None or self._state.thread_id is not None
             agent = read_label(span.agent_name)
             spans[span_id] = agent, PURPOSES.get(agent) or ("subagent" if is_nested else "main")
-        # The open spans are kept in the cursor. One that no agent is above says nothing.
+        # The open spans are saved in the cursor, so those outside any agent are left out.
         elif above is not _NO_AGENT and len(spans) < _MAX_OPEN_SPANS:
             spans[span_id] = above
 

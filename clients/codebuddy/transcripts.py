@@ -83,7 +83,7 @@ class _CreditLine(msgspec.Struct, rename="camel"):
 
 
 class _State(msgspec.Struct, omit_defaults=True):
-    session: str | None = None  # The file's own.
+    session: str | None = None  # The file's own session, which a fork's copied lines do not name.
     first_folder: str | None = None
     # With parallel tools, only the last of a call's lines has the usage.
     request_id: str | None = None
@@ -183,7 +183,10 @@ class _Reader:
         )
 
     def _own_session(self, stated: str | None) -> str:
-        """The file's name, unless it was renamed. A fork begins with another session's lines."""
+        """The session that this file belongs to: its name, or its last line's if it was renamed.
+
+        `stated` cannot tell, because a fork begins with another session's lines.
+        """
         state = self._state
         if stated == self._file_name:
             state.session = stated
@@ -221,7 +224,7 @@ class _Reader:
         self._reading.keep(observation)
 
     def _take_credit(self, line: _Line, billing: _Billing) -> None:
-        """Such a line bills a media tool or repeats a subagent's call. Its stage says which."""
+        """Read a `credit-usage` line, which bills a media tool or repeats a subagent's call."""
         stage, usage = read_label(billing.stage_id) or "", billing.billing_usage or {}
         credits = read_credits(usage.get("credit", billing.credit))
         if stage.startswith(media.STAGE):

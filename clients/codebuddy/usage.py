@@ -13,7 +13,7 @@ _USAGE: msgspec.json.Decoder[dict[str, Any] | None] = msgspec.json.Decoder(dict[
 def richest_usage(
     raw: dict[str, Any] | None, restated: msgspec.Raw, brief: msgspec.Raw
 ) -> tuple[Counts, int | None] | None:
-    """A line states its usage up to three times. They are never added."""
+    """The fullest of the up to three statements of a line's usage. They are never added."""
     if raw and ("prompt_tokens" in raw or "completion_tokens" in raw):
         return OPENAI_CHAT.read(raw)
     readings = [
@@ -34,7 +34,7 @@ def richest_usage(
 
 
 def without_false_zero(counts: Counts) -> Counts:
-    """In its restatements the client writes a cache read of 0 where it did not understand one."""
+    """Make a cache read of 0 unknown: the client restates as 0 one that it did not understand."""
     if counts.cache_read_tokens == 0:
         return msgspec.structs.replace(counts, cache_read_tokens=None)
     return counts

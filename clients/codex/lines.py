@@ -30,7 +30,7 @@ USAGE = Dialect(
 
 
 class Payload(msgspec.Struct, gc=False):
-    """Of every type of line at once, so that a line is decoded only once."""
+    """The payloads of every type of line in one struct, so that a line is decoded only once."""
 
     type: Any = None
     # session_meta

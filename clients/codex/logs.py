@@ -38,7 +38,7 @@ def _owns(record: LogRecord) -> bool:
     event = record.attributes
     name, failed = event.get("event.name"), "error.message" in event
     if name == "codex.sse_event":
-        # Over HTTP every call has a second record of this kind, with neither.
+        # Over HTTP every call has a second record of this kind, without counts or an error.
         ends_a_request = failed or "input_token_count" in event
         return ends_a_request and event.get("event.kind") == "response.completed"
     if name == "codex.api_request":

@@ -61,5 +61,5 @@ def is_rollout_of_ide(names: Names) -> bool:
 
 
 def may_follow(target: str) -> bool:
-    """Never to the login, which is `auth.json` or whatever that is itself a link to."""
+    """Follow links only to rollouts and folders, so never to `auth.json` or to its own target."""
     return target.endswith(_ENDINGS) or os.path.isdir(target)

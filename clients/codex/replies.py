@@ -15,7 +15,10 @@ class Reply(msgspec.Struct, omit_defaults=True):
 
 
 class Exchange(msgspec.Struct, omit_defaults=True):
-    """Codex sends a request once it has written the last input, so that line marks the start."""
+    """The request and the reply that are under way.
+
+    Codex sends a request once it has written the last input, so that line marks the start.
+    """
 
     input_at: int | None = None
     reply: Reply | None = None
@@ -39,7 +42,7 @@ class Exchange(msgspec.Struct, omit_defaults=True):
             self.reply.searches += 1
 
     def drop_cut_reply(self) -> None:
-        """Its tools have run and no usage has come, so it is no part of the next call."""
+        """Forget a reply whose tools have run without its usage: it is no part of the next call."""
         if self.reply and self.reply.answered:
             self.reply = None
 

@@ -94,7 +94,7 @@ class _Reader:
                 self._take_approval_review(payload, at)
 
     def _time(self, stated: object) -> int:
-        """A bad time gives way to the last good one, or to the file's."""
+        """A line's time. A bad one gives way to the last good one, or to the file's."""
         state = self._state
         try:
             state.time, self._bad_time = read_iso_time(stated, "timestamp"), None
@@ -114,7 +114,7 @@ class _Reader:
             state.lineage.append(thread)
 
     def _take_settings(self, event: Payload) -> None:
-        """A fork's copy of this event names the thread whose calls it applied to."""
+        """Note a thread's tier. A fork's copy of the event names the thread that it applied to."""
         thread = self._owner(None, read_label(event.thread_id))
         thread.tier = read_tier(member(event.thread_settings, "service_tier"))
 
@@ -202,7 +202,10 @@ class _Reader:
         self._keep(call)
 
     def _take_windows(self, event: Payload, at: int, *, after_call: bool) -> None:
-        """A fork's copy, and a repeat without a call, state an old reading under a new time."""
+        """Keep the subscription's windows, if they are a new reading.
+
+        A fork's copy, and a repeat without a call, state an old reading under a new time.
+        """
         state, turn = self._state, self._state.turn
         stated_before, state.windows_sum = state.windows_sum, zlib.crc32(event.rate_limits)
         if self._bad_time or (state.windows_sum == stated_before and not after_call):
@@ -226,7 +229,7 @@ class _Reader:
             self._reading.keep(replace(call, purpose="compaction"))
 
     def _take_approval_review(self, event: Payload, at: int) -> None:
-        """It repeats a call of the reviewer's rollout, which may be gone."""
+        """Keep the parent's repeat of a reviewer's call, since that one's rollout may be gone."""
         response_id = read_label(event.response_id) or ""
         if len(response_id) < GLOBAL_ID_LENGTH or event.token_usage is None:
             return

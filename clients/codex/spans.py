@@ -2,7 +2,7 @@
 
 from buddyledger.sdk import Span, SpanReader
 
-# `service.name` follows the front end, so a span with counts is known by these.
+# `service.name` follows the front end, so a span with counts is known by these attributes.
 _ATTRIBUTES = frozenset(
     (
         "codex.usage.total_tokens",

@@ -32,7 +32,7 @@ def _managed(environment: Environment, home: Path) -> list[ManagedFile]:
 
 
 def _values(situation: Situation) -> Values:
-    """Only the file counts: no variable switches Codex's export on or moves it."""
+    """The values to write. No variable switches Codex's export on or moves it."""
     if situation.value(*_EXPORTER) in (None, "none"):
         target = {"endpoint": f"{situation.url}/v1/logs", "protocol": "binary"}
         return {_EXPORTER: {"otlp-http": target}} | _NO_CONTENT

@@ -22,12 +22,12 @@ class Thread(msgspec.Struct, omit_defaults=True):
     agent: str | None = None
     host_app: str | None = None
     provider: str | None = None
-    branch: str | None = None  # When it began. No later line states one.
+    branch: str | None = None  # As it was when the thread began. No later line states one.
     tier: str | None = None
 
 
 def read_thread(meta: Payload, file_name: str) -> Thread:
-    """From a `session_meta` line. A rollout's name ends with its thread's id too."""
+    """The thread of a `session_meta` line. Without an id there, the file's name ends with it."""
     own = read_label(meta.id) or file_name.partition(".jsonl")[0][-_UUID_LENGTH:]
     subagent = member(meta.source, "subagent")
     spawn = member(subagent, "thread_spawn")
@@ -46,7 +46,7 @@ def read_thread(meta: Payload, file_name: str) -> Thread:
 
 
 def created_at(thread_or_turn: str | None) -> int | None:
-    """A version 7 UUID begins with its time, which a copied line keeps when it gets a new one."""
+    """The time in an id that is a version 7 UUID. A copied line keeps its ids, but not its time."""
     if found := _UUID_7.fullmatch(thread_or_turn or ""):
         time = int(found[1] + found[2], 16)
         return time if EARLIEST_MS <= time < LATEST_MS else None

@@ -19,7 +19,7 @@ _KEY_START = 8  # Enough of a key to tell it from one other.
 class RunningTotal(msgspec.Struct, omit_defaults=True):
     total: _Figures = {}
     last: tuple[int | None, int | None] | None = None  # The input and output last stated.
-    # Of a call that had its own record, and that the total does not hold yet.
+    # The input and output of a call that had its own record, and is not in the total yet.
     recorded: tuple[int | None, int | None] | None = None
     # Two processes can append to one rollout, and each repeats its own total before its next call.
     # These are the totals that one may still hold, each with `key` as it was then.
@@ -28,20 +28,23 @@ class RunningTotal(msgspec.Struct, omit_defaults=True):
 
     @property
     def mark(self) -> list[int | None]:
-        """What tells equal calls apart. A newer client's copy adds a figure, which is not in it."""
+        """The figures of the total that go into a call's key, and so tell equal calls apart.
+
+        Cache writes are left out, because a newer client adds that figure to its copy of a line.
+        """
         return [self.total.get(name) for name in _NAMES]
 
     def hold(self) -> None:
         """Remember the current total, at which its process may have paused."""
         if self.total:
-            self.held.setdefault(_name(self.total), self.key)
+            self.held.setdefault(_total_key(self.total), self.key)
             if len(self.held) > _MAX_HELD:
                 del self.held[next(iter(self.held))]
 
     def first_key(self, *, replied: bool) -> str | None:
         """The `key` under which the current total was stated before, if it was."""
         restarts = self.last == (self.total["input_tokens"], self.total["output_tokens"])
-        return None if restarts and replied else self.held.get(_name(self.total))
+        return None if restarts and replied else self.held.get(_total_key(self.total))
 
     def note_key(self, key: str) -> None:
         self.key = key[:_KEY_START]
@@ -72,7 +75,7 @@ class RunningTotal(msgspec.Struct, omit_defaults=True):
         return last if last and any(last.counts.totals) else None
 
 
-def _name(total: _Figures) -> str:
+def _total_key(total: _Figures) -> str:
     return f"{total['input_tokens']} {total['output_tokens']}"
 
 

@@ -14,7 +14,7 @@ class _Window(msgspec.Struct, gc=False):
     used_percent: Any = None
     window_minutes: Any = None
     resets_at: Any = None
-    resets_in_seconds: Any = None  # In its place, from the oldest clients.
+    resets_in_seconds: Any = None  # The oldest clients write this instead of `resets_at`.
 
 
 class _Limits(msgspec.Struct, gc=False):
@@ -28,7 +28,7 @@ _LIMITS: msgspec.json.Decoder[_Limits | None] = msgspec.json.Decoder(_Limits | N
 
 
 def read_windows(stated: msgspec.Raw, at: int) -> list[WindowReading]:
-    """One that cannot be read is left out without a diagnostic, since no call is lost with it."""
+    """The windows in `rate_limits`. A bad one leaves no diagnostic, since it loses no call."""
     try:
         limits = decode(_LIMITS, stated) or _Limits()
     except InvalidRecord:

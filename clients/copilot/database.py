@@ -43,7 +43,7 @@ _USAGE = Table(
     identity="session_id, created_at",
     optional=True,  # Older versions keep only prompts here.
 )
-# A row's number is not among them, because another copy of the database may give it another.
+# The columns of a row's key. Its rowid is not one, since it may differ in a copy of the database.
 _DISTINCTIVE = ("session", "agent", "time", "inputTokens", "outputTokens", "duration")
 _ROW = msgspec.json.Decoder(dict[str, Any])
 

@@ -18,5 +18,5 @@ ROOT = RootKind(
 
 
 def may_follow(target: str) -> bool:
-    """No link leads to the root's settings, which can hold the login and keys."""
+    """Follow no link to the root's settings, which can hold the login and keys."""
     return target.endswith((".jsonl", ".db")) or os.path.isdir(target)

@@ -1,4 +1,7 @@
-"""Copilot CLI's spans. Their keys are those of any program's, under which a store may have them."""
+"""Copilot CLI's spans, and the variables that make it send them.
+
+The spans keep the keys of any program's GenAI spans, because a store may already have them so.
+"""
 
 from collections.abc import Iterator
 
@@ -19,7 +22,7 @@ _ENDPOINT = "OTEL_EXPORTER_OTLP_ENDPOINT"
 
 
 def owns(span: Span) -> bool:
-    """A variable can change either name."""
+    """Know a span by its scope or its service, because a variable can change either name."""
     return span.scope == "github.copilot" or span.resource.get("service.name") == "github-copilot"
 
 

@@ -39,7 +39,7 @@ def purpose_of(initiator: object) -> Purpose:
 def observe(
     key: str, usage: Mapping[str, Any], ended: object, reading: Reading, last_good: int | None
 ) -> Observation:
-    """`usage` has an event's names. `ended` is the record's time, which is the call's end."""
+    """A call from a usage under an event's names. `ended` is the record's time, the call's end."""
     counts, _, bad_detail = _COUNTS.read_leniently(usage)
     if bad_detail:
         reading.skip(bad_detail)

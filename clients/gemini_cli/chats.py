@@ -78,7 +78,7 @@ def _wants_document(names: Names) -> bool:
 
 
 def _may_follow(target: str) -> bool:
-    """The root's credentials are JSON documents too."""
+    """Follow no link to a JSON document but a chat, because the root's credentials are JSON too."""
     name = os.path.basename(target)
     return not name.endswith(".json") or name.startswith("session-")
 
@@ -150,7 +150,7 @@ class _Reader:
 
 
 def _is_tool_result(content: msgspec.Raw) -> bool:
-    """Results go back to the model as the user's messages, within the same turn."""
+    """Whether a user's message only returns tools' results, and so begins no new turn."""
     try:
         parts = decode(_PARTS, content)
     except InvalidRecord:

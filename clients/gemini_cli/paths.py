@@ -22,7 +22,7 @@ _REGISTRY = msgspec.json.Decoder(_Registry)
 
 
 def _usual(environment: Environment, home: Path) -> list[Path]:
-    """The variable replaces the home. The second folder is used under macOS's sandbox."""
+    """`GEMINI_CLI_HOME` replaces the home. The second folder is used under macOS's sandbox."""
     home = Path(environment.get(_HOME_VARIABLE) or home)
     return [home / ".gemini", home / ".cache" / ".gemini"]
 
@@ -52,7 +52,7 @@ def working_folder(root: str, project: str) -> str | None:
 
 
 def _read(path: str) -> bytes:
-    """Nothing through a link: credentials lie nearby, and the text would be stored as a folder."""
+    """A file's bytes, but none through a link: credentials lie nearby, and the text is stored."""
     if os.path.isfile(path) and not os.path.islink(path):
         with suppress(OSError), open(path, "rb") as stream:
             return stream.read(_PROJECT_FILE_BYTES)

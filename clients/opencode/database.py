@@ -36,7 +36,7 @@ def _session_columns(session_id: str) -> dict[str, str]:
 
 
 def _field(path: str, column: str = "data") -> str:
-    """One malformed value would otherwise end the whole query."""
+    """SQL for a field of a JSON column. Malformed JSON gives null, and does not end the query."""
     return f"CASE WHEN json_valid({column}) THEN json_extract({column}, '$.{path}') END"
 
 

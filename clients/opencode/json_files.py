@@ -51,7 +51,7 @@ def _session(storage: Path, name: str) -> Session:
 
 @lru_cache(maxsize=1024)
 def _read_session(storage: Path, name: str) -> _Session:
-    """`storage/session/<project>/<session>.json`. What is read of it never changes."""
+    """Read `storage/session/<project>/<session>.json`. The fields that are read never change."""
     for project in (storage / "session").iterdir() if name.replace("_", "").isalnum() else ():
         path = project / f"{name}.json"
         if path.is_file() and paths.may_follow(str(path.resolve())):

@@ -25,5 +25,5 @@ ROOT = RootKind(
 
 
 def may_follow(target: str) -> bool:
-    """No link leads to `auth.json` or `mcp-auth.json`."""
+    """Follow no link to `auth.json` or `mcp-auth.json`."""
     return not os.path.basename(target).endswith("auth.json")

@@ -1,4 +1,7 @@
-"""The AI SDK's spans. Their keys are those of any program's, under which a store may have them."""
+"""OpenCode's spans, which the AI SDK makes.
+
+They keep the keys of any program's GenAI spans, because a store may already have them so.
+"""
 
 from collections.abc import Iterator
 

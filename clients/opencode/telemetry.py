@@ -26,7 +26,7 @@ def _variables(endpoint: str, with_content: bool) -> Variables:
 
 
 def _path(environment: Environment, home: Path) -> Path:
-    """OpenCode reads both files, and the one with comments wins."""
+    """The settings file to edit. OpenCode reads both, and the one with comments wins."""
     folder = Path(environment.get("XDG_CONFIG_HOME") or home / ".config") / NAME
     commented = folder / "opencode.jsonc"
     return commented if commented.exists() else folder / "opencode.json"

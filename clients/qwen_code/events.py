@@ -48,7 +48,7 @@ _COUNTS = Dialect(
 def read_event(
     source: Source, event: Mapping[str, object], session: str | None, at: int, own_key: str
 ) -> tuple[Observation, BadDetail | None]:
-    """`own_key` serves where the provider gave no id, or a short one, which can recur."""
+    """An event's call. Its key is `own_key` if the provider gave no id, or a short one."""
     counts, total, bad_detail = read_usage(event, _COUNTS)
     response_id = read_label(event.get("response_id")) or ""
     is_global = len(response_id) >= GLOBAL_ID_LENGTH
@@ -97,7 +97,7 @@ def read_file_event(
     at: int | None,
     last_good: int | None,
 ) -> Observation:
-    """`at` is None if the line's time is bad. The call then counts without an interval."""
+    """The call of an event in a file. If its time is bad, `at` is None and it has no interval."""
     own_key = key_of(*line_id, at or [event.get(name) for name in _INSTEAD_OF_TIME])
     observed_at = at or read_timestamp(None, reading, last_good)[0]
     call, bad_detail = read_event("transcript", event, session, observed_at, own_key)
@@ -109,7 +109,7 @@ def read_file_event(
 
 
 def subagent_of(prompt_id: str) -> str | None:
-    """A prompt id is `<session>#<subagent>#<round>`, or else `<session>########<turn>`."""
+    """The subagent in `<session>#<subagent>#<round>`, or None for `<session>########<turn>`."""
     return prompt_id.partition("#")[2].rpartition("#")[0].strip("#") or None
 
 

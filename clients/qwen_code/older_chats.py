@@ -112,7 +112,7 @@ def _enters(names: Names) -> bool:
 
 
 def _may_follow(target: str) -> bool:
-    """The root's credentials are JSON documents too."""
+    """Follow links only to chats and folders, because the root's credentials are JSON too."""
     return _is_chat(os.path.basename(target)) or os.path.isdir(target)
 
 

@@ -10,7 +10,7 @@ _HOME_VARIABLE, _RUNTIME_VARIABLE = "QWEN_HOME", "QWEN_RUNTIME_DIR"
 
 
 def _usual(environment: Environment, home: Path) -> list[Path]:
-    """What was written before the runtime folder was set stays in the first."""
+    """The client's home and its runtime folder. The home keeps what was written before that."""
     folders = environment.get(_HOME_VARIABLE) or home / ".qwen", environment.get(_RUNTIME_VARIABLE)
     return [Path(folder) for folder in folders if folder]
 
@@ -26,5 +26,5 @@ ROOT = RootKind(
 
 
 def may_follow(target: str) -> bool:
-    """No link leads to the root's credentials or settings."""
+    """Follow no link to the root's credentials or settings."""
     return target.endswith(".jsonl") or os.path.isdir(target)

@@ -32,7 +32,7 @@ _OUTPUT = msgspec.json.Decoder(_Output)
 
 
 def id_in_output(attributes: Attributes) -> str | None:
-    """OpenInference has the response's id only there."""
+    """The response's id in `output.value`, the only place where OpenInference has it."""
     try:
         output = decode(_OUTPUT, str(attributes.get("output.value")).encode())
     except InvalidRecord:
@@ -73,17 +73,17 @@ def iterations_in_output(attributes: Attributes) -> Split | None:
 
 
 # Without one of these a response states no terms, and is not worth decoding.
-_OF_TERMS = re.compile(
+_TERM_NAMES = re.compile(
     "service_tier|serviceTier|traffic_type|trafficType|speed|inference_geo|web_search|webSearch"
 )
 _OBJECT = msgspec.json.Decoder(dict[str, Any])
 
 
 def terms_in_output(attributes: Attributes) -> Terms:
-    """OpenInference has the whole response, and the AI SDK each provider's own figures."""
+    """The terms in OpenInference's whole response, or in the AI SDK's metadata of a provider."""
     whole, metadata = attributes.get("output.value"), attributes.get("ai.response.providerMetadata")
     with suppress(InvalidRecord):
-        if isinstance(whole, str) and _OF_TERMS.search(whole):
+        if isinstance(whole, str) and _TERM_NAMES.search(whole):
             return terms_in_response(decode(_OBJECT, whole.encode()))
         if isinstance(metadata, str):
             found = decode(_METADATA, metadata.encode())

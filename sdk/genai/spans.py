@@ -72,7 +72,7 @@ class _Identity(NamedTuple):
 def _identify(
     span: Span, service: str | None, response_id: str | None, session: str | None
 ) -> _Identity:
-    # The ids alone show this, so it holds also where a Collector has dropped attributes.
+    # A forwarded call is known by its ids alone, because a Collector may drop attributes.
     if span.trace_id + span.span_id == span_ids(call_id := span.trace_id[:24]):
         return _Identity(call_id, FORWARDED_CALL, FORWARDED_CALL)
     # Two instrumentations in one program may each report a call.
@@ -86,7 +86,7 @@ def _identify(
 
 
 def _interval(span: Span) -> tuple[int, int | None, BadDetail | None]:
-    """One sound time is enough to count the call."""
+    """A span's start and end. If only one time is sound, it stands as the start, without an end."""
     try:
         return *read_interval(span), None
     except InvalidRecord as error:
@@ -97,7 +97,7 @@ def _interval(span: Span) -> tuple[int, int | None, BadDetail | None]:
 
 
 def _terms(attributes: Attributes) -> Terms:
-    """The tier that was asked for stands only if nothing says which one answered."""
+    """A span's terms. The tier that was asked for stands only if nothing says which answered."""
     requested = Terms(read_tier(first_label(attributes, *_REQUESTED_TIERS)))
     stated = Terms(
         read_tier(first_label(attributes, *_TIERS)),
@@ -108,7 +108,10 @@ def _terms(attributes: Attributes) -> Terms:
 
 
 def read_genai_span(span: Span) -> Iterator[Observation | InvalidRecord]:
-    """Nothing for agent, workflow, chain and tool spans, which repeat their children's totals."""
+    """The calls in an inference or embedding span.
+
+    Agent, workflow, chain and tool spans yield nothing, since they repeat their children's totals.
+    """
     attributes = span.attributes
     operation = _operation(attributes)
     if operation not in _INFERENCE and operation not in _EMBEDDING:

@@ -35,7 +35,10 @@ class _Settings(msgspec.Struct):
 
 
 class PriceBook:
-    """`currency_rate` is what 1 USD is in the other currency that prices may be given in."""
+    """Prices calls at the user's own `prices`, or else at list prices.
+
+    `currency_rate` is what 1 USD is in the other currency that prices may be given in.
+    """
 
     def __init__(
         self,
@@ -53,7 +56,7 @@ class PriceBook:
 
     @classmethod
     def from_settings(cls, settings: Mapping[str, object]) -> "PriceBook":
-        """From a settings file's content, as `tomllib` gives it. Its other keys are ignored."""
+        """The book of a settings file, as `tomllib` gives it. Its other keys are ignored."""
         known = msgspec.convert(settings, _Settings)
         return cls(known.prices, known.aliases, known.currency_rate)
 

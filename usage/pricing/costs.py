@@ -10,7 +10,10 @@ POINTS_PER_USD = 1_000_000
 
 
 class Cost(msgspec.Struct, frozen=True):
-    """`cost_points` is the sum of the next six fields, which include audio and reasoning."""
+    """A cost in points, which are millionths of a USD.
+
+    `cost_points` is the sum of the next six fields, which include audio and reasoning.
+    """
 
     cost_points: float | None = None
     uncached_points: float | None = None
@@ -40,7 +43,7 @@ class Cost(msgspec.Struct, frozen=True):
         return Cost(**sums, sources=tuple(dict.fromkeys(self.sources + other.sources)))
 
     def __radd__(self, other: int) -> "Cost":
-        """`sum` starts with 0."""
+        """Lets `sum` work, which starts with 0."""
         return self if other == 0 else NotImplemented
 
     def to_dict(self) -> dict[str, object]:

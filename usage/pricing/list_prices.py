@@ -30,7 +30,7 @@ def without_maker(name: str) -> str:
 
 
 def list_stamp() -> str:
-    """The stamps of the files that hold list prices. Reading them would outlast a report."""
+    """The sizes and times of the files with list prices. Loading them is slower than a report."""
     spec = find_spec("genai_prices")
     files = []
     for folder in (os.path.dirname((spec and spec.origin) or ""), TABLES):
@@ -42,7 +42,7 @@ def list_stamp() -> str:
 
 
 def list_prices(name: str, provider: str | None, tier: str, region: str | None) -> Schedule:
-    """A tier or a region without a known rate has no price."""
+    """A model's list prices. In a tier or a region without a known rate it has none."""
     tables, entry = supplement(), _entry(name, provider, tier)
     if entry is None:
         return UNPRICED

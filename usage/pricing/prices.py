@@ -18,7 +18,7 @@ from buddyledger.usage.pricing.schedules import (
 )
 from buddyledger.usage.terms import STANDARD, read_tier
 
-_MOST = 1_000_000
+_MAX_PRICE = 1_000_000
 
 
 class Price(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
@@ -42,7 +42,7 @@ class Price(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tru
 
     def __post_init__(self) -> None:
         for name in (*TOKEN_PARTS, "web_search", "above_input"):
-            value, most = getattr(self, name, None), 2**40 if name == "above_input" else _MOST
+            value, most = getattr(self, name, None), 2**40 if name == "above_input" else _MAX_PRICE
             if value is None and name not in ("input", "output"):
                 continue
             if not (isinstance(value, int | float) and 0 <= value <= most):

@@ -20,7 +20,7 @@ TOKEN_PARTS = {
     "reasoning": "output",
     "output_audio": "output",
 }
-_WHOLE = Rate("", None)
+_UNBOUNDED = Rate("", None)
 
 
 class Point(NamedTuple):
@@ -41,7 +41,7 @@ class Quote(NamedTuple):
     amounts: Amounts
 
     def times(self, factor: float, reason: str) -> "Quote":
-        """With every price of tokens multiplied. Fees stay as they are."""
+        """This quote with every price of tokens multiplied. Fees stay as they are."""
         priced = (name for name in TOKEN_PARTS if self.amounts[name] is not None)
         scaled = {name: round(self.amounts[name] * factor, 9) for name in priced}
         return Quote(f"{self.source}, times {factor:g} for {reason}", self.amounts | scaled)
@@ -57,7 +57,7 @@ class Schedule(NamedTuple):
     inputs: Set[int] = frozenset()  # A price changes above each of these.
 
     def cut_like(self, *others: "Schedule") -> "Schedule":
-        """For a schedule whose `at` asks these others."""
+        """This schedule, also changing wherever the others do. Needed if its `at` asks them."""
         cuts = zip(*(schedule[1:] for schedule in (self, *others)), strict=True)
         return Schedule(self.at, *(frozenset[int]().union(*axis) for axis in cuts))
 
@@ -97,7 +97,7 @@ def rates_of(schedule: Schedule) -> list[dict[str, Any]]:
             return [{"source": quote.source} | quote.amounts] if quote else []
         low, high, cuts = axes[len(starts)]
         runs: list[tuple[int, int, list[dict[str, Any]]]] = []
-        for start, end in _spans(getattr(_WHOLE, low), cuts, getattr(_WHOLE, high)):
+        for start, end in _spans(getattr(_UNBOUNDED, low), cuts, getattr(_UNBOUNDED, high)):
             rows = within(*starts, start)
             runs.append((runs.pop()[0] if runs and runs[-1][2] == rows else start, end, rows))
         return [row | {low: start, high: end} for start, end, rows in runs for row in rows]

@@ -60,7 +60,7 @@ class Peak(_Rule):
     holidays: list[date]
 
     def added_to(self, schedule: Schedule) -> Schedule:
-        """This takes the place of the schedule's own hours."""
+        """The schedule with these peak hours in place of its own."""
         hours = [[t.hour * 3600 + t.minute * 60 for t in span] for span in self.hours]
         since, weekdays_only = day_number(self.since), day_number(self.weekdays_only_since)
         holidays = set(map(day_number, self.holidays))

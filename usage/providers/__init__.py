@@ -44,7 +44,7 @@ def read_chunk(value: object) -> Chunk | None:
 
 
 def _is_batch_result(envelope: Mapping[str, object], chunk: Chunk) -> bool:
-    """OpenAI's response inside one names the standard tier."""
+    """Whether the envelope is a batch's result, whose response may name the standard tier."""
     of_google = chunk.dialect is gemini.GEMINI and envelope.keys() & {"key", "processed_time"}
     return "custom_id" in envelope or bool(of_google)
 

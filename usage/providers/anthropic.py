@@ -28,7 +28,7 @@ from buddyledger.usage.dialect import (
 from buddyledger.usage.terms import STANDARD, read_tier
 
 MAX_ITERATIONS = 1000
-_OF_THE_REPLY_ALONE = (
+_REPLY_ONLY_FIELDS = (
     *("reported_total", "credits", "request_id", "requested_model", "tools", "searches"),
     *("started_at", "ended_at", "first_token_ms"),
 )
@@ -42,13 +42,15 @@ class SideCall(NamedTuple):
     agent: str = "advisor"  # Or "declined", for an attempt before a fallback.
 
     def tier_beside(self, reply_tier: str | None) -> str | None:
-        """Fast mode is asked of the reply's model, and not of its advisor."""
+        """This call's tier, given the reply's. Fast mode does not apply to an advisor."""
         if reply_tier is None or self.agent != "advisor":
             return reply_tier
         return read_tier(STANDARD, *(t for t in reply_tier.split("+") if t != "fast"))
 
 
 class Split(NamedTuple):
+    """A response's usage, divided among the models that it was billed for."""
+
     reply: Usage  # With the compactions, which its own model writes.
     side_calls: tuple[SideCall, ...] = ()
     model: str | None = None  # Set if a fallback answered: a stream opens with the other's name.
@@ -65,7 +67,7 @@ def observe_side_calls(reply: Observation, side_calls: Iterable[SideCall]) -> li
             tier=call.tier_beside(reply.tier),
             agent=call.agent,
             purpose="background",
-            **dict.fromkeys(_OF_THE_REPLY_ALONE),
+            **dict.fromkeys(_REPLY_ONLY_FIELDS),
         )
         for number, call in enumerate(side_calls)
     ]
@@ -110,7 +112,7 @@ def split_iterations(usage: Mapping[str, Any]) -> Split:
 
 
 def _with_parts_of(top: Counts, summed: Counts) -> Counts:
-    """Only the top level names the thinking, and sometimes the one-hour writes."""
+    """Fill in the thinking and the one-hour writes, which the iterations may lack, from the top."""
     parts = {
         name: getattr(top, name)
         for name in ("reasoning_tokens", "cache_write_1h_tokens")

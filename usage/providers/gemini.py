@@ -81,7 +81,7 @@ def read_content(data: Json) -> Chunk | None:
 
 
 def _searches(candidates: list[Json], model: object) -> int | None:
-    """Each different query is billed, but before Gemini 3 only the prompt that led to any."""
+    """The billed searches: each different query, but before Gemini 3 one for the whole prompt."""
     lists = (
         _camel(as_object(candidate.get("groundingMetadata"))).get("webSearchQueries")
         for candidate in candidates

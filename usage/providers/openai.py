@@ -82,7 +82,7 @@ _CONTENT = (
 
 
 def _is_running(delta: Json, usage: Json) -> bool:
-    """Some servers put running counts beside the opening role, and beside each piece."""
+    """Whether a usage is a running count, as some servers put beside the role and each piece."""
     opens = delta.get("role") and usage.get("completion_tokens") in (None, 0, 1)
     return bool(opens or any(map(delta.get, _CONTENT)))
 
@@ -147,7 +147,7 @@ def read_response(data: Json) -> Chunk | None:
 
 
 def _searches(response: Json) -> int | None:
-    """Opening a page, or looking for text in one, is a call of the same tool that costs no fee."""
+    """The billed searches. The same tool also opens pages and looks in them, which costs no fee."""
     searches = sum(
         item.get("type") == "web_search_call"
         and item.get("status") != "failed"

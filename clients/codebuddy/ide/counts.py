@@ -14,7 +14,7 @@ class Spent(NamedTuple):
 
 
 def read_spent(usage: object, dialect: Dialect) -> Spent | None:
-    """None where no model was called, or where an old version wrote only nulls."""
+    """A usage's counts and credits. None if no model was called, or an old version wrote nulls."""
     if usage is None:
         return None
     if not isinstance(usage, dict):

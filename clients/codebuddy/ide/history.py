@@ -68,7 +68,7 @@ _REQUEST = msgspec.json.Decoder(_Request)
 
 
 def _context(paths: Sequence[str]) -> Callable[[str], str]:
-    """A message file or the database's row may be written after the index."""
+    """Have an index read again if its messages or its folder change, which may be written later."""
     folder_of = projects.find_folders(paths)
 
     def describe(index: str) -> str:
@@ -137,7 +137,7 @@ class _Reader:
     def _observe(
         self, request: _Request, number: int, start: int | None, messages: Messages
     ) -> list[InvalidRecord]:
-        """A turn and each of its subagents stand or fall alone."""
+        """Keep a turn and its subagents, and return the problems. A bad one spoils no other."""
         problems = []
         try:
             spent = read_spent(request.usage, IDE_TURN)
@@ -170,7 +170,7 @@ class _Reader:
         )
         if spent:
             turn.counts, turn.reported_total, turn.credits = spent
-        # Without usage it is not counted, but still joins its subagents to their logged calls.
+        # A turn without usage is not counted, but joins its subagents to their logged calls.
         reading.keep(turn if spent else msgspec.structs.replace(turn, doubt="unpaired"))
         twins: Counter[object] = Counter()
         for key, subagent in {_key(turn, s): s for s in subagents}.items():
@@ -197,12 +197,12 @@ class _Reader:
         return problems
 
     def _rough_start(self) -> int:
-        """For a turn that has neither a start nor a message left."""
+        """A time for a turn that has neither a start nor a message left."""
         return self._last_start or file_time(self._reading.path)
 
 
 def _key(turn: Observation, subagent: Subagent) -> str:
-    """Some models number their tool calls anew in every reply."""
+    """A subagent's key. A short id needs its position, as some models reuse one in each reply."""
     call_id = subagent.tool_call_id or digest(msgspec.json.encode(subagent.usage))[:12]
     place = subagent.position if len(call_id) < GLOBAL_ID_LENGTH else None
     return key_of("subagent", turn.call_key, call_id, place)

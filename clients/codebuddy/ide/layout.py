@@ -21,7 +21,7 @@ EDITORS = {
     "Code": "VSCode",
     "Code - Insiders": "VSCode",
 }
-# One more than has been reported.
+# The levels that may lie above `history`: one more than has been reported.
 _MAX_ABOVE_HISTORY = 4
 _MAX_SURVEYED_FOLDERS = 20_000
 _DATA_VARIABLES = ("LOCALAPPDATA", "XDG_DATA_HOME")
@@ -39,7 +39,7 @@ def _split(names: Names) -> tuple[Names, Names | None]:
 
 
 def enters(names: Names) -> bool:
-    # At any level, since a link may lead to a folder above it.
+    # `Public` holds the logins. It is refused at any level, since a link may lead above it.
     if names[-1].lower() == "public":
         return False
     above, below = _split(names)

@@ -95,7 +95,7 @@ class _Reader:
             self._reading.skip(InvalidRecord(UNKNOWN_LAYOUT, cause))
 
     def _take_entry(self, time: re.Match[bytes], entry: re.Match[str], is_whole: bool) -> None:
-        """Other loggers echo prompts and commands, so only the start of a text says what it is."""
+        """Read an entry by how its text starts, because other loggers echo prompts and commands."""
         logger, agent, run_id, text = entry.groups()
         state = self._state
         if logger == "BaseAgent":
@@ -118,7 +118,10 @@ class _Reader:
             self._warn("a step is logged by something that is not an agent")
 
     def _run(self, run_id: str, agent: str | None, may_be_nested: bool = False) -> _Run:
-        """A subagent has a request id of its own, and names no turn: it is the last active one."""
+        """The run with this id, which is begun if it is new, and becomes the most recently active.
+
+        A subagent's run names no turn, so its parent is the turn that was last active.
+        """
         runs = self._state.runs
         run = runs.pop(run_id, None)
         if run is None:
@@ -162,7 +165,7 @@ class _Reader:
         observation = Observation(
             "ide",
             key,
-            # Not `started_at`, which is part of the id: this one depends on the zone.
+            # This time depends on the zone, so it is not also `started_at`, a part of the id.
             self._clock.read(time),
             *spent,
             request_id=message_id,

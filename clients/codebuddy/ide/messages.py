@@ -55,7 +55,7 @@ def stamp_of_message(folder: str, message_id: str) -> str:
 
 
 class Messages:
-    """Opens a file only when it is needed, and at most once."""
+    """One turn's message files. Each is opened only when it is needed, and at most once."""
 
     def __init__(self, folder: str, ids: list[Any], roles: Mapping[str, object]) -> None:
         self._folder, self._roles = folder, roles
@@ -68,7 +68,7 @@ class Messages:
         self.problems: list[InvalidRecord] = []
 
     def model(self) -> str | None:
-        """That of the last message that names one."""
+        """The model of the last message that names one."""
         models = (self._message(i).model for i in reversed(self._ids[-MAX_MODEL_FILES:]))
         return next(filter(None, models), None)
 
@@ -145,7 +145,7 @@ class Messages:
 
 
 def _object(value: object) -> dict[str, Any]:
-    """The IDE nests objects as JSON inside strings."""
+    """The value as an object, or an empty one. The IDE nests objects as JSON inside strings."""
     if isinstance(value, str):
         with suppress(InvalidRecord):
             value = decode(_ANY, value.encode())
@@ -159,7 +159,10 @@ def _time(value: object) -> int | None:
 
 
 def _subagent_result(part: dict[str, Any]) -> tuple[str | None, object] | None:
-    """Another tool's result may have a `usage` too, of a service that is not billed here."""
+    """The tool call's id and the usage, if this part of a message is a subagent's result.
+
+    Another tool's result may have a `usage` too, of a service that is not billed here.
+    """
     result = _object(_object(part.get("result")).get("result"))
     usage = result.get("usage")
     is_subagent = (

@@ -40,11 +40,11 @@ _SESSION = msgspec.json.Decoder(_Session)
 
 
 def find_folders(paths: Sequence[str]) -> Callable[[str], str | None]:
-    """Given every file of the IDE, what tells a conversation's working folder from its own."""
+    """Given every file of the IDE, a function from a conversation's path to its working folder."""
     known: dict[str, str] = {}
     for path in sorted(path for path in paths if path.endswith(_NAME)):
         with suppress(InvalidRecord, OSError):  # The database's own reader reports it.
-            known |= _read_changed(path, database_stamp(path))
+            known |= _read_folders(path, database_stamp(path))
 
     def folder_of(conversation: str) -> str | None:
         workspace, name = os.path.split(conversation)
@@ -54,8 +54,11 @@ def find_folders(paths: Sequence[str]) -> Callable[[str], str | None]:
 
 
 @lru_cache(maxsize=4)
-def _read_changed(path: str, stamp: str) -> dict[str, str]:
-    """By conversation. Also by the folder's MD5, which names the folder of its older ones."""
+def _read_folders(path: str, stamp: str) -> dict[str, str]:
+    """The working folders by conversation. `stamp` only renews the cache.
+
+    Each is also listed by its MD5, which names the workspace that holds its older conversations.
+    """
     rows, folders = _select(path), {}
     for conversation, value in rows:
         with suppress(InvalidRecord):
@@ -86,7 +89,7 @@ class _Reader:
         self._path = reading.path
 
     def take(self, text: bytes) -> None:
-        _read_changed(self._path, database_stamp(self._path))
+        _read_folders(self._path, database_stamp(self._path))
 
 
 def _wants(names: Names) -> bool:
