@@ -56,17 +56,6 @@ def telemetry_values(prefix: str, situation: Situation) -> Values:
     return values | {("telemetry", "otlpEndpoint"): endpoint}
 
 
-def endpoint_in_variable(situation: Situation, name: str) -> str | None:
-    """The variable's endpoint, if it is set. Raises unless that is where the sidecar is now.
-
-    An address that the sidecar has left is refused too, because `setup` cannot edit a variable.
-    """
-    endpoint = situation.environment.get(name)
-    if endpoint and not situation.transport(endpoint):
-        raise ExportsElsewhere(f"the variable {name}")
-    return endpoint
-
-
 def _refuse_other_targets(prefix: str, situation: Situation) -> None:
     for key, harmless in (("target", "local"), ("outfile", None)):
         if situation.environment.get(prefix + key.upper()) not in (None, "", harmless):
@@ -79,7 +68,9 @@ def _current_endpoint(prefix: str, situation: Situation) -> object:
     in_file = situation.value("telemetry", "otlpEndpoint")
     situation.refuse_elsewhere("telemetry.otlpEndpoint", in_file)
     for name in (f"{prefix}OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_ENDPOINT"):
-        if endpoint := endpoint_in_variable(situation, name):
+        if endpoint := situation.environment.get(name):
+            if not situation.transport(endpoint):  # No edit makes a variable follow the sidecar.
+                raise ExportsElsewhere(f"the variable {name}")
             return endpoint
     switched_on = situation.environment.get(f"{prefix}ENABLED") in ("true", "1")
     if not in_file and (switched_on or situation.value("telemetry", "enabled")):

@@ -3,11 +3,7 @@
 from functools import partial
 from pathlib import Path
 
-from buddyledger.clients.gemini_cli.telemetry import (
-    endpoint_in_variable,
-    managed_files,
-    telemetry_values,
-)
+from buddyledger.clients.gemini_cli.telemetry import managed_files, telemetry_values
 from buddyledger.sdk import (
     Environment,
     ExportsElsewhere,
@@ -33,7 +29,9 @@ def _path(environment: Environment, home: Path) -> Path:
 def _values(situation: Situation) -> Values:
     for signal in ("Logs", "Metrics", "Traces"):
         for prefix in (_PREFIX, "OTEL_EXPORTER_"):
-            endpoint_in_variable(situation, f"{prefix}OTLP_{signal.upper()}_ENDPOINT")
+            # A former address passes: a command that Claude Code runs inherits it from `setup`.
+            name = f"{prefix}OTLP_{signal.upper()}_ENDPOINT"
+            situation.refuse_elsewhere(f"the variable {name}", situation.environment.get(name))
         key = f"otlp{signal}Endpoint"
         if (endpoint := situation.value("telemetry", key)) and not situation.transport(endpoint):
             raise ExportsElsewhere(f"telemetry.{key}")

@@ -7,11 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from buddyledger.clients import CLIENTS, genai, qwen_code
+from buddyledger.clients import CLIENTS, genai
 from buddyledger.localsources.roots import find_roots
 from buddyledger.model.records import Batch
 from buddyledger.receiver.exports import Origin, Readers, read_export
-from buddyledger.sdk import ExportsElsewhere, Situation
 from buddyledger.store.migrations import format2
 from support import clients
 from support.clients import calls, columns, feed, home_files, named, write_files
@@ -229,13 +228,3 @@ def test_a_chat_of_2025_counts_once_as_it_grows(local):
     assert columns(local, *names) == [("qwen-code", 12000, 300, 8000, "a" * 32)] * 2
     assert local.diagnostics() == [(None, "bad_number")]
     assert clients.CANARY not in clients.stored_text(local)
-
-
-def test_setup_declines_a_variable_that_names_the_sidecars_former_address():
-    (change,) = qwen_code.CLIENT.settings_file.changes
-    former, url = "http://127.0.0.1:4318", "http://127.0.0.1:5318"
-    name = "OTEL_EXPORTER_OTLP_LOGS_ENDPOINT"
-    with pytest.raises(ExportsElsewhere, match=name):
-        change.values(Situation({}, {name: f"{former}/v1/logs"}, url, 5317, (former,)))
-    values = change.values(Situation({}, {name: f"{url}/v1/logs"}, url, 5317, (former,)))
-    assert values["telemetry", "otlpEndpoint"] == url
