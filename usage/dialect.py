@@ -31,7 +31,11 @@ class Usage(NamedTuple):
 
 
 class Dialect:
-    """Names and the figures they hold. `nested` does the same for objects inside the usage."""
+    """Which figure each name of a usage object holds.
+
+    `nested` does the same for objects inside the usage. `outside_input` and `outside_output` are
+    the parts that the source leaves out of those totals, and which are therefore added to them.
+    """
 
     def __init__(
         self,
@@ -46,14 +50,16 @@ class Dialect:
         self._outside = [(INPUT, part) for part in outside_input]
         self._outside += [(OUTPUT, part) for part in outside_output]
 
-    def plus(self, names: dict[str, int], nested: dict[str, dict[str, int]]) -> "Dialect":
+    def plus(
+        self, names: dict[str, int], nested: dict[str, dict[str, int]] | None = None
+    ) -> "Dialect":
         """This dialect, with more names to fall back on."""
         wider = Dialect(names, nested)
         wider._places[:0], wider._outside = self._places, self._outside
         return wider
 
     def only_usage(self, body: Mapping[str, Any]) -> dict[str, Any]:
-        """What is read of a body that has its counts beside its content."""
+        """The members with counts, of a body that has them beside its content."""
         return {key: body[key] for key in body.keys() & self._keys if body[key] is not None}
 
     @cached_property
@@ -92,9 +98,11 @@ class Dialect:
         figures: list[Any] = [None] * (TOOL_INPUT + 1)
         for key, names in self._places:
             holder = usage.get(key) if key else usage
-            if type(holder) is list and holder:
+            if not holder:
+                continue
+            if type(holder) is list:
                 holder = holder[0]
-            if type(holder) is not dict:
+            if not isinstance(holder, dict):
                 continue
             for name, figure in names:
                 value = holder.get(name)

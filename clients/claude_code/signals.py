@@ -31,12 +31,12 @@ _CUT_SHORT: dict[str | None, Status] = {"failed": "error", "cancelled": "cancell
 
 
 def owns_span(span: Span) -> bool:
-    """Not by `service.name`, which users can change."""
+    """Know a span by its scope or its name, because users can change `service.name`."""
     return span.scope.startswith(_SCOPE) or span.name.startswith(_PREFIX)
 
 
 def read_span(span: Span) -> tuple[()]:
-    """Nothing: a span adds a cut attempt's counts to those of its retry."""
+    """Read nothing, because a span adds a cut attempt's counts to those of its retry."""
     return ()
 
 
@@ -52,7 +52,7 @@ def _qualified_name(record: LogRecord) -> str | None:
 
 
 def read_log(record: LogRecord) -> Iterator[Observation | InvalidRecord]:
-    # Other events repeat a request's id.
+    # A request's id does not mark a call, because tool and response events repeat it.
     name = _qualified_name(record) or record.attributes.get("event.name")
     if name in ("api_request", "api_error"):
         yield from _read_request(record, failed=name == "api_error")
@@ -62,7 +62,7 @@ def _read_request(record: LogRecord, failed: bool) -> Iterator[Observation | Inv
     attributes, ended_at = record.attributes, read_event_time(record)
     counts, _, bad_detail = _read_usage(attributes)
     cut_short = "error" if failed else _CUT_SHORT.get(first_label(attributes, "request_status"))
-    duration = read_duration(from_digits(attributes.get("duration_ms")))
+    duration = read_duration(attributes.get("duration_ms"))
     session_id, model = first_label(attributes, "session.id"), first_label(attributes, "model")
     sequence = attributes.get("event.sequence")
     identity = identify_request(attributes.get("request_id")) or Identity(
@@ -88,7 +88,7 @@ def _read_request(record: LogRecord, failed: bool) -> Iterator[Observation | Inv
         user_id=first_label(record.resource, "user.id", "enduser.id"),
         started_at=None if duration is None else ended_at - duration,
         ended_at=None if duration is None else ended_at,
-        first_token_ms=read_duration(from_digits(attributes.get("ttft_ms"))),
+        first_token_ms=read_duration(attributes.get("ttft_ms")),
         status=cut_short or "ok",
         tier=read_tier(attributes.get("speed")),  # As asked for. A transcript has the answer.
         id_kind=identity.id_kind,

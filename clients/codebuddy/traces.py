@@ -143,10 +143,8 @@ class _Reader:
             if event.span.type not in _GENERATIONS:
                 state.open.pop(str(event.span.span_id), None)
             elif (span := decode(_RECORD, text).span) and (generation := self._observe(span)):
-                if len(state.unconfirmed) < _MAX_UNCONFIRMED and generation.purpose in (
-                    None,
-                    "main",
-                ):
+                may_be_auxiliary = generation.purpose in (None, "main")
+                if may_be_auxiliary and len(state.unconfirmed) < _MAX_UNCONFIRMED:
                     state.unconfirmed.append(msgspec.structs.replace(generation))
                 self._reading.keep(generation)
         elif event.type == "trace_start" and (header := decode(_RECORD, text).trace):
@@ -176,7 +174,7 @@ class _Reader:
             is_nested = above[1] is not None or self._state.thread_id is not None
             agent = read_label(span.agent_name)
             spans[span_id] = agent, PURPOSES.get(agent) or ("subagent" if is_nested else "main")
-        # The open spans are kept in the cursor. One that no agent is above says nothing.
+        # The open spans are saved in the cursor, so those outside any agent are left out.
         elif above is not _NO_AGENT and len(spans) < _MAX_OPEN_SPANS:
             spans[span_id] = above
 

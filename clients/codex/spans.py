@@ -2,7 +2,7 @@
 
 from buddyledger.sdk import Span, SpanReader
 
-# `service.name` follows the front end, so a span with counts is known by these.
+# `service.name` follows the front end, so a span with counts is known by these attributes.
 _ATTRIBUTES = frozenset(
     (
         "codex.usage.total_tokens",
@@ -16,8 +16,4 @@ def _owns(span: Span) -> bool:
     return not _ATTRIBUTES.isdisjoint(span.attributes)
 
 
-def _read(_: Span) -> tuple[()]:
-    return ()
-
-
-READER = SpanReader(_owns, _read)
+READER = SpanReader(_owns, lambda span: ())

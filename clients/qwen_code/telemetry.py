@@ -29,6 +29,7 @@ def _path(environment: Environment, home: Path) -> Path:
 def _values(situation: Situation) -> Values:
     for signal in ("Logs", "Metrics", "Traces"):
         for prefix in (_PREFIX, "OTEL_EXPORTER_"):
+            # A former address passes: a command that Claude Code runs inherits it from `setup`.
             name = f"{prefix}OTLP_{signal.upper()}_ENDPOINT"
             situation.refuse_elsewhere(f"the variable {name}", situation.environment.get(name))
         key = f"otlp{signal}Endpoint"

@@ -14,7 +14,7 @@ from buddyledger.model.errors import BadDetail, InvalidRecord
 from buddyledger.model.fields import read_label
 from buddyledger.model.keys import key_of
 from buddyledger.model.records import Observation
-from buddyledger.usage.chunks import Chunk, Json, as_object
+from buddyledger.usage.chunks import Chunk, Json, as_object, as_objects
 from buddyledger.usage.dialect import (
     INPUT,
     OUTPUT,
@@ -28,7 +28,7 @@ from buddyledger.usage.dialect import (
 from buddyledger.usage.terms import STANDARD, read_tier
 
 MAX_ITERATIONS = 1000
-_OF_THE_REPLY_ALONE = (
+_REPLY_ONLY_FIELDS = (
     *("reported_total", "credits", "request_id", "requested_model", "tools", "searches"),
     *("started_at", "ended_at", "first_token_ms"),
 )
@@ -42,21 +42,18 @@ class SideCall(NamedTuple):
     agent: str = "advisor"  # Or "declined", for an attempt before a fallback.
 
     def tier_beside(self, reply_tier: str | None) -> str | None:
-        """Fast mode is asked of the reply's model, and not of its advisor."""
+        """This call's tier, given the reply's. Fast mode does not apply to an advisor."""
         if reply_tier is None or self.agent != "advisor":
             return reply_tier
         return read_tier(STANDARD, *(t for t in reply_tier.split("+") if t != "fast"))
 
 
 class Split(NamedTuple):
+    """A response's usage, divided among the models that it was billed for."""
+
     reply: Usage  # With the compactions, which its own model writes.
     side_calls: tuple[SideCall, ...] = ()
     model: str | None = None  # Set if a fallback answered: a stream opens with the other's name.
-
-
-def side_call_key(call_key: str, number: int) -> str:
-    """The key of a response's side call, numbered from 0. Every source must derive the same."""
-    return key_of("side call", call_key, number)
 
 
 def observe_side_calls(reply: Observation, side_calls: Iterable[SideCall]) -> list[Observation]:
@@ -64,13 +61,13 @@ def observe_side_calls(reply: Observation, side_calls: Iterable[SideCall]) -> li
     return [
         msgspec.structs.replace(
             reply,
-            call_key=side_call_key(reply.call_key, number),
+            call_key=key_of("side call", reply.call_key, number),
             counts=call.counts,
             model=call.model,
             tier=call.tier_beside(reply.tier),
             agent=call.agent,
             purpose="background",
-            **dict.fromkeys(_OF_THE_REPLY_ALONE),
+            **dict.fromkeys(_REPLY_ONLY_FIELDS),
         )
         for number, call in enumerate(side_calls)
     ]
@@ -84,7 +81,7 @@ def split_iterations(usage: Mapping[str, Any]) -> Split:
         return Split(top)
     if len(listed) > MAX_ITERATIONS:
         raise InvalidRecord("too_large", f"the usage has more than {MAX_ITERATIONS:,} iterations")
-    entries = [entry for entry in listed if type(entry) is dict]
+    entries = as_objects(listed)
     fallbacks = [entry for entry in entries if entry.get("type") == "fallback_message"]
     answered_by = read_label(fallbacks[-1].get("model")) if fallbacks else None
     messages: list[Counts] = []
@@ -115,7 +112,7 @@ def split_iterations(usage: Mapping[str, Any]) -> Split:
 
 
 def _with_parts_of(top: Counts, summed: Counts) -> Counts:
-    """Only the top level names the thinking, and sometimes the one-hour writes."""
+    """Fill in the thinking and the one-hour writes, which the iterations may lack, from the top."""
     parts = {
         name: getattr(top, name)
         for name in ("reasoning_tokens", "cache_write_1h_tokens")
