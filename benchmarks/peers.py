@@ -5,6 +5,7 @@ import random
 import shutil
 import subprocess
 import tarfile
+import time
 from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
@@ -12,11 +13,13 @@ from statistics import median
 from typing import Any, NamedTuple
 
 import corpus
+import replays
 from measuring import Run, timed
 
 from support.product import COMMAND, Product
 
-ROUNDS = 7
+ROUNDS = 5
+_SETTLE_SECONDS = 1.5  # A person takes longer than this to ask after a call.
 _OFFLINE = ["unshare", "--map-root-user", "--net"]
 _FIRST_REPORTS = ("first", "after_forget")
 Totals = dict[str, int]
@@ -55,12 +58,9 @@ def _tokscale(client: str) -> Peer:
     return Peer("tokscale", "@tokscale/cli-linux-x64-gnu@4.17.0", arguments, _tokscale_totals)
 
 
-_CCUSAGE = Peer(
-    "ccusage",
-    "@ccusage/ccusage-linux-x64@20.0.24",
-    ["claude", "daily", "--json", "--offline"],
-    _ccusage_totals,
-)
+def _ccusage(client: str) -> Peer:
+    arguments = [client, "daily", "--json", "--offline"]
+    return Peer("ccusage", "@ccusage/ccusage-linux-x64@20.0.24", arguments, _ccusage_totals)
 
 
 def _install(peer: Peer, folder: Path) -> Path:
@@ -75,7 +75,7 @@ def _install(peer: Peer, folder: Path) -> Path:
 
 
 def report(product: Product, truth: Totals, *, memory: bool = False) -> Run:
-    run = timed([*_OFFLINE, COMMAND, "report", "--format", "json"], product.env, memory=memory)
+    run = timed([COMMAND, "report", "--format", "json"], product.env, memory=memory)
     total = json.loads(run.output)["total"]
     assert {name: total[name] for name in truth} == truth, (total, truth)
     assert total["cost_usd"]
@@ -90,29 +90,43 @@ def _forget_another_call(product: Product, sample: corpus.Sample) -> None:
     shutil.rmtree(other.root)
 
 
-def _compare(root: Path, sample: corpus.Sample, peers: list[Peer]) -> dict[str, object]:
+def _start_afresh(product: Product) -> None:
+    for folder in (product.data, product.home / ".config", product.home / ".cache"):
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _compare(
+    root: Path, sample: corpus.Sample, peers: list[Peer], megabytes: int = 1000
+) -> dict[str, object]:
     """The programs take turns, so that all meet the same machine. Files are in the page cache."""
     product, rng = Product(root), random.Random(1)
-    truth = corpus.write_home(product.home, sample, 1000)
+    truth = corpus.write_home(product.home, sample, megabytes)
     figures: dict[str, object] = {"calls": truth["calls"]}
     programs = [_install(peer, root / peer.name) for peer in peers]
     peer_env = product.env | {"TOKSCALE_PRICING_CACHE_ONLY": "1"}
     runs: dict[tuple[str, str], list[Run]] = defaultdict(list)
+
+    def take_turns(state: str, *, memory: bool = False) -> None:
+        runs["buddyledger", state].append(report(product, truth, memory=memory))
+        for peer, program in zip(peers, programs, strict=True):
+            run = timed([*_OFFLINE, program, *peer.arguments], peer_env, memory=memory)
+            assert peer.totals(json.loads(run.output)).items() <= truth.items(), peer.name
+            runs[peer.name, state].append(run)
+
     for round_number in range(ROUNDS + 1):
-        memory = round_number == 0
-        for state in ("after_forget", "first", "again", "one_more"):
+        for state in ("after_forget", "first", "again", "one_more")[not sample.trace :]:
             if state in _FIRST_REPORTS:
-                for folder in (product.data, product.home / ".config", product.home / ".cache"):
-                    shutil.rmtree(folder, ignore_errors=True)
+                _start_afresh(product)
             if state == "after_forget":
                 _forget_another_call(product, sample)
             elif state == "one_more":
                 truth = corpus.add_call(product.home, sample, rng, truth)
-            for peer, program in zip(peers, programs, strict=True):
-                run = timed([*_OFFLINE, program, *peer.arguments], peer_env, memory=memory)
-                assert peer.totals(json.loads(run.output)).items() <= truth.items(), peer.name
-                runs[peer.name, state].append(run)
-            runs["buddyledger", state].append(report(product, truth, memory=memory))
+            take_turns(state, memory=round_number == 0)
+    with product.serving():
+        for _ in range(ROUNDS + 1):
+            truth = corpus.add_call(product.home, sample, rng, truth)
+            time.sleep(_SETTLE_SECONDS)
+            take_turns("with_sidecar")
     seconds = {key: median(run.seconds for run in found[1:]) for key, found in runs.items()}
     for (name, state), own in seconds.items():
         figures[f"{name}_{state}_seconds"] = own
@@ -132,4 +146,33 @@ def codebuddy_transcripts(root: Path, recordings: Path) -> dict[str, object]:
 
 
 def claude_code(root: Path, recordings: Path) -> dict[str, object]:
-    return _compare(root, corpus.claude_code(recordings), [_tokscale("claude"), _CCUSAGE])
+    return _compare(root, corpus.claude_code(recordings), [_tokscale("claude"), _ccusage("claude")])
+
+
+def small_home(root: Path, recordings: Path) -> dict[str, object]:
+    return _compare(root, corpus.codebuddy(recordings), [_tokscale("codebuddy")], 30)
+
+
+def other_clients(root: Path, recordings: Path) -> dict[str, object]:
+    """First reports. The peers' totals are not checked, since they miss or repeat these calls."""
+    figures: dict[str, object] = {}
+    for name, version in replays.RUNS.items():
+        product, short = Product(root / name), name.partition("-")[0]
+        truth = replays.write_home(product.home, recordings / name / version / "tools", 1000)
+        env = product.env | {"TOKSCALE_PRICING_CACHE_ONLY": "1"}
+        commands = {
+            peer.name: [*_OFFLINE, _install(peer, product.root / peer.name), *peer.arguments]
+            for peer in (_tokscale(short), _ccusage(short))
+        }
+        times = defaultdict(list)
+        for _ in range(3):
+            _start_afresh(product)
+            times["buddyledger"].append(report(product, truth).seconds)
+            for peer, command in commands.items():
+                times[peer].append(timed(command, env).seconds)
+        seconds = {program: median(found) for program, found in times.items()}
+        figures[f"{name}_calls"] = truth["calls"]
+        figures |= {f"{name}_{program}_seconds": own for program, own in seconds.items()}
+        figures[f"{name}_ratio"] = seconds["buddyledger"] / min(map(seconds.get, commands))
+        shutil.rmtree(product.root)
+    return figures

@@ -9,6 +9,7 @@ from pathlib import Path
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 
+import commands
 import exports
 import files
 import flood
@@ -21,11 +22,25 @@ import upkeep
 
 from support.recordings import unpack
 
-ARCHIVES = ("recordings", "recordings-2.191.1", "claude-code", "codex", "gemini-cli", "qwen-code")
+ARCHIVES = (
+    "recordings",
+    "recordings-2.191.1",
+    "claude-code",
+    "codex",
+    "gemini-cli",
+    "qwen-code",
+    "opencode",
+    "copilot",
+)
 BENCHMARKS = {
     "codebuddy": peers.codebuddy,
     "transcripts": peers.codebuddy_transcripts,
     "claude": peers.claude_code,
+    "small": peers.small_home,
+    "others": peers.other_clients,
+    "import": commands.importing,
+    "calls": commands.listing,
+    "commands": commands.each_command,
     "size": files.at_size,
     "idle": files.idle,
     "status": statusline.measure,

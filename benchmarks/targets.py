@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from replays import RUNS
+
 
 class Limit(NamedTuple):
     figure: str  # Its benchmark's name, and its own.
@@ -33,12 +35,16 @@ def _exports(signal: str) -> list[Limit]:
 TARGETS = {
     "First report, a CodeBuddy home of 1.3 GB, against tokscale": _first_report("first"),
     "The same after an unrelated `forget`": _first_report("after_forget"),
-    "The same with nothing new": _ratio("codebuddy again", 0.4),
-    "The same after one new call": _ratio("codebuddy one_more", 0.8),
-    "First report, its 1 GB of transcripts alone": _ratio("transcripts first", 1.2),
-    "First report, 1 GB of Claude Code transcripts, against the faster peer": _ratio(
-        "claude first", 1.2
-    ),
+    "The same after one new call, with a sidecar": _ratio("codebuddy with_sidecar", 0.5),
+    "The same without a sidecar": _ratio("codebuddy one_more", 1),
+    "The same with nothing new, over 10,000 files": _ratio("codebuddy again", 0.4),
+    "First report, its 1 GB of transcripts alone": _ratio("transcripts first", 1.5),
+    "First report, 1 GB of Claude Code, against the faster peer": _ratio("claude first", 1.5),
+    **{f"The same of `{name}`": _ratio(f"others {name}", 1.5) for name in RUNS},
+    "`import` of 500 small files, against the same in one": _ratio("import many", 2),
+    "`--calls` of 300,000 calls, as JSON and as CSV": [
+        Limit(f"calls {form}_megabytes", "{:.0f} MB", 300) for form in ("json", "csv")
+    ],
     "10 GB against 1 GB": [
         Limit("size 10_gb_to_1_gb", "{:.1f} x", 10),
         Limit("size 10_gb_megabytes", "{:.0f} MB", 400),

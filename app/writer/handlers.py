@@ -6,6 +6,7 @@ from pathlib import Path
 import duckdb
 
 from buddyledger.app.writer import requests
+from buddyledger.app.writer.mailbox import clear_answers
 from buddyledger.app.writer.requests import CHOSEN_FILE, Reply, Request
 from buddyledger.exporter.otlp.queues import Route
 from buddyledger.internal.i18n import N_
@@ -91,6 +92,8 @@ def carry_out(
             yield reply
     if not isinstance(request, requests.Take):
         yield from publish()
+    if reply.queued:
+        clear_answers(config.folder)
     try:
         while reply.queued and erasing.is_due(ledger) and not erase(pipeline):
             yield reply

@@ -70,6 +70,15 @@ def clear_abandoned(folder: Path) -> None:
                 path.unlink()
 
 
+def clear_answers(folder: Path) -> None:
+    """Delete the reports that killed commands never fetched. They may name forgotten calls."""
+    for path in _box(folder).glob("*.answer"):
+        with suppress(OSError, msgspec.DecodeError):
+            posted = RequestFile(path.with_suffix(".request"))
+            if (reply := posted.read_reply()) and reply.answer:
+                posted.discard()
+
+
 def _box(folder: Path) -> Path:
     box = folder / layout.REQUESTS
     box.mkdir(exist_ok=True)

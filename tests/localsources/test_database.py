@@ -106,8 +106,10 @@ def test_the_client_never_waits_and_loses_no_row_to_a_reading(
 ):
     def write():
         monkeypatch.setattr(Reader, "during", None)
-        insert = "db.execute(\"INSERT INTO calls VALUES ('meanwhile', 2)\"); db.close()"
-        code = f"import sqlite3, sys; db = sqlite3.connect(sys.argv[1], 0, 0, None); {insert}"
+        insert = (
+            "db.execute(\"INSERT INTO calls VALUES ('meanwhile', 2)\"); db.commit(); db.close()"
+        )
+        code = f"import sqlite3, sys; db = sqlite3.connect(sys.argv[1], timeout=0); {insert}"
         subprocess.run([sys.executable, "-S", "-c", code, source.path], check=True)
 
     with closing(source.open(journal)) as db:

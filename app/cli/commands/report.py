@@ -30,8 +30,8 @@ _TABLE_CALLS, _RECENT_DAYS = 50, 14
     "--by",
     multiple=True,
     metavar="NAMES",
-    help="Group by hour, day, week, month, cycle, session, turn, project, model, product, "
-    "purpose, tool, user, machine or team. Separate several names with commas.",
+    help="Group by hour, day, week, month, cycle, session, turn, project, folder, branch, model, "
+    "tier, product, purpose, tool, user, machine or team. Separate several names with commas.",
 )
 @options.range_argument
 @options.selecting

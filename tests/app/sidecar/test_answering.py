@@ -11,7 +11,7 @@ from buddyledger.reports.query.paging import Page
 from buddyledger.reports.query.selection import Selection
 from buddyledger.reports.report import ReportQuestion, Request
 from support.product import eventually
-from support.samples import line, write_transcript
+from support.samples import line, write, write_transcript
 
 BUDGET = "[[budgets]]\ncredits = 50\nperiod = 'week'"
 
@@ -72,3 +72,11 @@ def test_a_question_that_fails_in_any_way_gets_no_answer_and_spares_the_sidecar(
         )
         assert (reply.answer, reply.error) == (None, None)
         assert json.loads(answered(product, "--json"))["total"]["input_tokens"] == 1
+
+
+def test_forgetting_deletes_the_answer_that_a_killed_command_left(product):
+    write_transcript(product.home, [line("a")])
+    left = write(product.data / "requests" / f"{'0' * 16}.answer", b'{"answer": "demo-app"}')
+    (product.data / ".buddyledger").touch()
+    product.run("forget", "--all", "--yes")
+    assert not left.exists()

@@ -197,7 +197,7 @@ def test_the_rest_of_an_editors_folder_is_neither_listed_nor_watched(local, monk
     with monkeypatch.context() as patch:
         patch.setattr(os, "scandir", lambda path: (listed.append(path), scandir(path))[1])
         assert [os.path.basename(file.path) for file in files_in(local.home)] == [own.name]
-    assert len(listed) == 6
+    assert len([path for path in listed if ".config" in str(path)]) == 6
 
     local.scan()
     write_log(other, ["more"])
