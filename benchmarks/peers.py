@@ -160,19 +160,24 @@ def other_clients(root: Path, recordings: Path) -> dict[str, object]:
         product, short = Product(root / name), name.partition("-")[0]
         truth = replays.write_home(product.home, recordings / name / version / "tools", 1000)
         env = product.env | {"TOKSCALE_PRICING_CACHE_ONLY": "1"}
+        peers = {peer.name: peer for peer in (_tokscale(short), _ccusage(short))}
         commands = {
             peer.name: [*_OFFLINE, _install(peer, product.root / peer.name), *peer.arguments]
-            for peer in (_tokscale(short), _ccusage(short))
+            for peer in peers.values()
         }
         times = defaultdict(list)
         for _ in range(3):
             _start_afresh(product)
             times["buddyledger"].append(report(product, truth).seconds)
             for peer, command in commands.items():
-                times[peer].append(timed(command, env).seconds)
+                run = timed(command, env)
+                counted = peers[peer].totals(json.loads(run.output))["output_tokens"]
+                figures[f"{name}_{peer}_share_of_output"] = counted / truth["output_tokens"]
+                if counted:  # One that reads none of these files is no rival.
+                    times[peer].append(run.seconds)
         seconds = {program: median(found) for program, found in times.items()}
         figures[f"{name}_calls"] = truth["calls"]
         figures |= {f"{name}_{program}_seconds": own for program, own in seconds.items()}
-        figures[f"{name}_ratio"] = seconds["buddyledger"] / min(map(seconds.get, commands))
+        figures[f"{name}_ratio"] = seconds.pop("buddyledger") / min(seconds.values())
         shutil.rmtree(product.root)
     return figures

@@ -33,6 +33,7 @@ _TIME = re.compile(r"20\d\d-\d\d-\d\dT[\d:.]+Z")
 _COUNT = re.compile(
     r"(?i).*token(s|_?count)|input|output|cached|thoughts|tool|total|read|write|reasoning"
 )
+_WITH_INPUT = re.compile(r"(?i)(input|prompt|total)(_?tokens|_?token_?count)?")
 _RUNNING_TOTALS = ("total_token_usage", "thread_token_usage")
 _RESULT = "CANARY-7f3a 你好"  # What the recorded tool read.
 _TABLES = {"sessions", "assistant_usage_events", "session", "message", "part", "event"}
@@ -48,6 +49,7 @@ class _Replay:
         self._rng, self._ids, self._shift_ms = rng, dict(sessions), shift_ms
         self._earlier, self._outputs = earlier, [tool_output(rng) for _ in range(3)]
         self.factor = rng.randint(1, 4)
+        self.extra_input = 0
         self.first_totals: dict[str, int] = {}
 
     def __call__(self, value: Any, key: str = "", parent: str = "") -> Any:
@@ -65,7 +67,8 @@ class _Replay:
             return value + self._shift_ms
         if type(value) is int and _COUNT.fullmatch(key):
             before = self._earlier * self.first_totals[key] if parent in _RUNNING_TOTALS else 0
-            return before + value * self.factor
+            is_input = value and _WITH_INPUT.fullmatch(key)
+            return before + value * self.factor + (self.extra_input if is_input else 0)
         return value
 
     def _fresh(self, found: re.Match[str]) -> str:
@@ -112,6 +115,9 @@ def write_home(home: Path, run: Path, megabytes: int) -> dict[str, int]:
             earlier = 0
             for turn in range(rng.randint(2, 60)):
                 replay = _Replay(rng, ids, shift_ms + turn * 90_000 + rng.randrange(999), earlier)
+                # Records may pair by their counts, so these must not repeat more than real ones do.
+                replay.extra_input = 0 if _RUNNING_TOTALS[0] in text else rng.randrange(50_000)
+                totals["input_tokens"] += replay.extra_input * len(billed)
                 written += _append(home, logs, replay, turn) + _insert(db, tables, replay, turn)
                 earlier += replay.factor
                 totals["calls"] += len(billed)

@@ -80,7 +80,8 @@ def test_the_accuracy_is_that_of_the_recordings(title, agent_runs, local):
 
 @pytest.mark.slow
 def test_codebuddys_accuracy_and_credits_are_those_of_the_recordings(recordings, local, tmp_path):
-    runs = recordings + recorded.unpack(tmp_path / "latest", "recordings-2.191.1")
+    later = ("recordings-2.191.1", "recordings-2.192.0")
+    runs = recordings + [run for name in later for run in recorded.unpack(tmp_path / name, name)]
     billed = recorded.billed(runs)
     recorded.copy_files(runs, local.home)
     local.scan()
