@@ -12,11 +12,17 @@ from buddyledger.reports.query.ids import SHORTEST_TAKEN
 from buddyledger.reports.query.measures import CACHE_HIT_RATE, KNOWN_TOKENS, TOKENS
 from buddyledger.reports.query.narrowing import narrowed
 from buddyledger.reports.query.paging import EVERYTHING, Page, sort_term
-from buddyledger.reports.query.rows import fetch, fetch_batches, fetch_count, fetch_one
+from buddyledger.reports.query.rows import (
+    column_names,
+    fetch,
+    fetch_batches,
+    fetch_count,
+    fetch_one,
+)
 from buddyledger.reports.query.selection import Selection
 from buddyledger.reports.query.units import add_money
 from buddyledger.reports.usage import Largest
-from buddyledger.store.engine import Connection, literal, literals
+from buddyledger.store.engine import Connection, identifier, literal, literals
 
 STRETCH_CALLS = 20_000  # About this many are sorted at once.
 _DERIVED = {"total_tokens": TOKENS.of_call, "cache_hit_rate": CACHE_HIT_RATE.of_call}
@@ -234,8 +240,11 @@ def _batches(
             {CACHE_HIT_RATE.of_call} AS cache_hit_rate,
             (input_tokens IS NULL) != (output_tokens IS NULL) AS partial
         FROM calls WHERE {selection.where()} AND {rest}"""
+    # By name, since a lake has further columns once a newer hub has written to it.
+    names = [name for name in column_names(Call) if name not in ("cost", "credits_cost")]
+    columns = ", ".join(map(identifier, (*names, *selection.preferences.attributes)))
     with narrowed(db, selection):
-        for batch in fetch_batches(db, f"FROM ({calls}) {reordering}", Call):
+        for batch in fetch_batches(db, f"SELECT {columns} FROM ({calls}) {reordering}", Call):
             add_money(selection.preferences, *batch)
             yield batch
 

@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from typing import Any, cast
 
 import duckdb
-import msgspec
 
 from buddyledger.exporter.lake import views
 from buddyledger.exporter.lake.connection import EMPTY, Location, attached
@@ -57,7 +56,7 @@ def _advising_upgrade(is_outdated: bool) -> Iterator[None]:
     """An older release's lake serves every query that needs none of the newer columns."""
     try:
         yield
-    except (duckdb.BinderException, msgspec.ValidationError) as error:
+    except duckdb.BinderException as error:
         if not is_outdated:
             raise
         raise UserError(f"{_(_OUTDATED)} ({first_line(error)})") from None

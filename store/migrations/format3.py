@@ -8,14 +8,16 @@ import msgspec
 from buddyledger.store import layout
 from buddyledger.store.engine import Connection, literals
 
+# A default must be a constant. DuckDB 1.5 takes a bare `false` for an expression and updates the
+# rows, after which the same transaction cannot alter their table again.
 _DETAILS = {
-    "time_guessed": "BOOLEAN DEFAULT false",
+    "time_guessed": "BOOLEAN DEFAULT 'false'",
     **dict.fromkeys(("tier", "region"), "VARCHAR"),
     "searches": "BIGINT",
     "branch": "VARCHAR",
 }
 _NEW_COLUMNS = {
-    "observations": _DETAILS | {"unowned": "BOOLEAN DEFAULT false"},
+    "observations": _DETAILS | {"unowned": "BOOLEAN DEFAULT 'false'"},
     "calls": _DETAILS,
     "rates": {
         "search": "DOUBLE",
