@@ -38,10 +38,7 @@ def transposed(names: Sequence[str], values: Sequence[Sequence[Any]]) -> Columns
 
 @contextmanager
 def as_table(db: Connection, rows: Columns | Table) -> Iterator[list[str]]:
-    """Make the rows the table `batch`, which DuckDB 1.4 can scan only once.
-
-    Yields the columns' names, without those that are all NULL.
-    """
+    """Make the rows the table `batch`. Yields the names of its columns that are not all NULL."""
     table = rows if isinstance(rows, Table) else table_of(rows)
     db.register("batch", table)
     yield table.column_names

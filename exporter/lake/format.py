@@ -9,7 +9,7 @@ from buddyledger.model.errors import UserError
 from buddyledger.store.engine import Connection
 
 FORMAT = "1.0"  # DuckDB 1.5 refuses every other.
-_REMEDY = 'pip install "duckdb>=1.5.2,<1.6"'
+_REMEDY = 'pip install "duckdb>=1.5.5,<1.6"'
 
 
 def writing_options(db: Connection) -> str:

@@ -56,7 +56,7 @@ class Search:
 
     def rivals_of(self, probes: Table, known: Collection[int]) -> set[int]:
         """The lookups of the probes' stored rivals, beyond the `known`."""
-        # One table carries the other known lookups too: DuckDB 1.4 can scan it only once.
+        # The probes carry the other known lookups too, so that one join leaves out all of them.
         others = list(set(known).difference(values_of(probes, "lookup")))
         batch = concatenate([probes, table_of({"lookup": others})]) if others else probes
         nearest = f"min_by(s.lookup, abs(s.end_ms - p.end_ms), {_NEAREST})"

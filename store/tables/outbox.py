@@ -71,7 +71,6 @@ def mark_sent(ledger: Ledger, route: int, calls: Sequence[Call]) -> None:
     partners = (lookup_of(key) for call in calls for key in call.partners)
     marks |= {key: False for key in partners if known.get(key, True)}
     if marks:
-        # Not one MERGE, which DuckDB 1.4.0 cannot plan with this condition.
         with rows.as_table(ledger.db, {"lookup": list(marks)}):
             ledger.db.execute(
                 f"DELETE FROM forwarded WHERE route = {route} AND lookup IN (FROM batch)"

@@ -22,8 +22,8 @@ from buddyledger.reports.sql import run_query, with_thread_views
 def command(settings: Settings, query: str, form: str) -> None:
     """Run a read-only SQL query.
 
-    The tables are calls, uncounted, diagnostics, observations, rates, tool_uses and cache_breaks.
-    Give - as the QUERY to read it from standard input.
+    The tables are calls, uncounted, diagnostics, observations, rates, tool_uses, cache_breaks,
+    subscription_windows and contacts. Give - as the QUERY to read it from standard input.
 
     \b
     Example: buddyledger sql "SELECT model, sum(credits) FROM calls GROUP BY 1"

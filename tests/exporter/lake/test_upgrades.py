@@ -153,12 +153,12 @@ def stored_format(lake):
 
 def test_a_duckdb_without_grafanas_format_is_refused_with_the_remedy(lake):
     hub, reader = hub_with(lake, "hub", 1), lake.product("reader", "reader")
-    assert 'pip install "duckdb>=1.5.2' in round_on_older_duckdb(lake, hub)
+    assert 'pip install "duckdb>=1.5.5' in round_on_older_duckdb(lake, hub)
     assert "No hub has published" in reader.refusal("report")
     lake.publish(hub)
     assert stored_format(lake) == "1.0"
     reader.env["PYTHONPATH"] = str(OLDER_DUCKDB)
-    assert 'pip install "duckdb>=1.5.2' in reader.refusal("report")
+    assert 'pip install "duckdb>=1.5.5' in reader.refusal("report")
 
 
 def test_a_lake_in_an_older_format_is_brought_up_whole(lake):
