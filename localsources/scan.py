@@ -169,6 +169,7 @@ def read_files(job: list[_Task], machine: str) -> Batch:
 
 
 def _read_encoded(job: list[_Task], machine: str, prepare: Callable[[Batch], T]) -> tuple[bytes, T]:
+    gc.collect(0)  # Any cycles that the last job's readers made.
     batch = read_files(job, machine)
     prepared = prepare(batch)
     return msgspec.msgpack.encode(batch), prepared
@@ -181,7 +182,7 @@ def _prepare_process() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if hasattr(os, "nice"):
         os.nice(5)  # Everything that is read waits for the parent to store it.
-    gc.disable()  # Reading makes no cycles, and the process ends with the scan.
+    gc.disable()  # Collecting between jobs is cheaper, because few objects are alive then.
 
     def exit_after(wait: Callable[[], None]) -> None:
         wait()

@@ -118,7 +118,13 @@ def _session_of(path: str, names: Names) -> str | None:
 class _Reader:
     def __init__(self, reading: Reading, state: _State) -> None:
         self._reading, self._state = reading, state
-        self.take = self._take_event if _wants_events(reading.names) else self._take_document
+        self._has_events = _wants_events(reading.names)
+
+    def take(self, text: bytes) -> None:
+        if self._has_events:
+            self._take_event(text)
+        else:
+            self._take_document(text)
 
     def _take_document(self, text: bytes) -> None:
         self._state = _State()  # Nothing carries over to the next version of a document.

@@ -1,5 +1,6 @@
 """Cursors: growth, truncation, replacement and deletion, against a small model."""
 
+import gc
 import os
 import shutil
 import tempfile
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, precondition, rule
 
 from buddyledger.localsources import scan, tail
+from buddyledger.localsources.files import FilePass
 from support.local import files_in, scan_of, scanned
 from support.samples import json_lines, line, write_transcript
 
@@ -125,3 +127,17 @@ def test_a_line_over_the_limit_is_skipped_alone(local, monkeypatch):
         [(200, 10)],
         [(1, "too_large"), (3, "bad_shape")],
     )
+
+
+def test_what_a_reader_held_is_freed_without_the_collector(recordings, agent_runs):
+    """A command collects cycles seldom, so a reader in one would keep its file's records."""
+    runs = [*recordings, *(run for own in agent_runs.values() for run in own)]
+    files = [file for run in runs for file in files_in(run / "home")]
+    gc.collect()
+    gc.disable()
+    try:
+        assert scanned(files).observations
+        kept = {held.file.format.name for held in gc.get_objects() if type(held) is FilePass}
+    finally:
+        gc.enable()
+    assert not kept
