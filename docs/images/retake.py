@@ -1,4 +1,7 @@
-"""Takes the manual's pictures of the page, over an invented home. It needs Chromium on PATH."""
+"""Takes the manual's pictures of the page, over an invented home.
+
+It needs Chromium on PATH, and a Chinese font.
+"""
 
 import base64
 import sys
