@@ -3,7 +3,7 @@
 import json
 import random
 import threading
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from buddyledger.model.fields import DAY_MS
 from buddyledger.store.published.reader import open_published
@@ -67,8 +67,11 @@ def snapshot(product):
 
 
 @contextmanager
-def watched(product):
-    """Meanwhile a reader checks every generation it can get: whole, and no call twice."""
+def watched(product, *passing):
+    """Meanwhile a reader checks every generation it can get: whole, and no call twice.
+
+    A query may fail with one of the `passing` errors, unless the block has ended.
+    """
     done, faults = threading.Event(), []
     query = """
         SET VARIABLE files = latest();
@@ -84,7 +87,8 @@ def watched(product):
             with open_published(product.data / "published") as db:
                 while True:
                     last = done.wait(0.02)
-                    faults.extend(filter(any, db.execute(query).fetchall()))
+                    with suppress(*(() if last else passing)):
+                        faults.extend(filter(any, db.execute(query).fetchall()))
                     if last:
                         return
         except Exception as error:
@@ -97,4 +101,4 @@ def watched(product):
     finally:
         done.set()
         reader.join()
-    assert not faults
+    assert not faults, faults
