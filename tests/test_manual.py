@@ -8,7 +8,7 @@ import click
 import pytest
 
 from buddyledger.app.cli.group import cli
-from buddyledger.app.config.settings import load
+from buddyledger.app.config.loading import load
 
 ROOT = Path(__file__).parent.parent
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import click
 
 from buddyledger.app.cli import output
-from buddyledger.app.config import settings as configuration
+from buddyledger.app.config import loading
 from buddyledger.app.config.settings import ABOUT, Settings, flag_of
 from buddyledger.internal.addresses import URL
 from buddyledger.internal.i18n import _, in_english
@@ -99,7 +99,7 @@ def with_settings(*shown: str) -> Callable[[F], F]:
         @functools.wraps(function)
         def run(**values: Any) -> Any:
             flags = take_settings(values)
-            return function(configuration.load(flags), **values)
+            return function(loading.load(flags), **values)
 
         own = getattr(run, "__click_params__", [])
         taken = {flag for parameter in own for flag in parameter.opts}

@@ -13,7 +13,7 @@ from typing import Any
 import click
 
 from buddyledger.app.cli import options
-from buddyledger.app.config import settings as configuration
+from buddyledger.app.config import loading
 from buddyledger.app.config.settings import Settings
 from buddyledger.app.result_cache.results import Inputs
 from buddyledger.internal.i18n import _, from_english
@@ -35,7 +35,7 @@ def watchable(command: click.Command) -> click.Command:
         if not watch:
             show(**values)
             return
-        settings = configuration.load(options.take_settings(values))
+        settings = loading.load(options.take_settings(values))
         with suppress(KeyboardInterrupt):
             _watch(settings, functools.partial(show, **values))
         click.echo(err=True)

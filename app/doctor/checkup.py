@@ -9,12 +9,8 @@ from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
-from buddyledger.app.config.settings import (
-    HARMLESS_CODES,
-    PRODUCTS,
-    Settings,
-    secrets_in_file,
-)
+from buddyledger.app.config.loading import secrets_in_file
+from buddyledger.app.config.settings import HARMLESS_CODES, PRODUCTS, Settings
 from buddyledger.app.doctor.client_checks import examine_clients
 from buddyledger.app.doctor.findings import Finding
 from buddyledger.app.doctor.sidecar_checks import examine_sidecar

@@ -5,8 +5,9 @@ import re
 import sys
 from collections.abc import Mapping
 
+from buddyledger.app.config.loading import load
 from buddyledger.app.config.locations import PREFIX
-from buddyledger.app.config.settings import ABOUT, ROOT_KINDS, Settings, load
+from buddyledger.app.config.settings import ABOUT, ROOT_KINDS, Settings
 from buddyledger.app.service.files import Launch
 from buddyledger.app.sidecar import forwarding, lake, telemetry
 from buddyledger.app.sidecar.gate import Gate, tls_context

@@ -7,7 +7,8 @@ from contextlib import suppress
 
 import msgspec
 
-from buddyledger.app.config.settings import Settings, load
+from buddyledger.app.config.loading import load
+from buddyledger.app.config.settings import Settings
 from buddyledger.internal.files import stamp_of
 from buddyledger.model.errors import UserError
 

@@ -14,8 +14,9 @@ import pytest
 import trustme
 import yaml
 
+from buddyledger.app.config.loading import load
 from buddyledger.app.config.locations import PREFIX
-from buddyledger.app.config.settings import Settings, load
+from buddyledger.app.config.settings import Settings
 from buddyledger.app.sidecar.gate import Gate
 from buddyledger.app.sidecar.lake import locate
 from buddyledger.exporter.lake.connection import EXTENSIONS

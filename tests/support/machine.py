@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from click.testing import CliRunner
 
 from buddyledger.app.cli.group import cli
-from buddyledger.app.config.settings import load
+from buddyledger.app.config.loading import load
 from buddyledger.app.setup import json_text
 from buddyledger.app.sidecar import address
 

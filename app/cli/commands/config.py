@@ -8,8 +8,7 @@ import msgspec
 from buddyledger.app.cli import options, output
 from buddyledger.app.cli.commands import config_set
 from buddyledger.app.cli.tables import say
-from buddyledger.app.config import locations, settings_file
-from buddyledger.app.config import settings as configuration
+from buddyledger.app.config import loading, locations, settings_file
 from buddyledger.app.config.settings import ABOUT, Settings, flag_of
 from buddyledger.internal.i18n import N_, _
 from buddyledger.internal.text import text
@@ -47,7 +46,7 @@ def command(edit: bool, form: str, **values: Any) -> None:
         return
     if edit:  # Before anything is loaded, so that a broken file can be mended.
         _edit(locations.chosen_config(flags))
-    settings = configuration.load(flags)
+    settings = loading.load(flags)
     path = Path(settings.config)
     in_file = settings_file.read_file(path) if path.exists() else {}
     found = {

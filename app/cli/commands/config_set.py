@@ -9,7 +9,8 @@ import click
 from buddyledger.app.cli import options
 from buddyledger.app.cli.tables import say
 from buddyledger.app.config import locations, settings_file
-from buddyledger.app.config.settings import ABOUT, Settings, load, value_for_file
+from buddyledger.app.config.loading import load, value_for_file
+from buddyledger.app.config.settings import ABOUT, Settings
 from buddyledger.internal.i18n import _
 from buddyledger.internal.text import text
 from buddyledger.model.errors import UserError

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from buddyledger.app.config.settings import load
+from buddyledger.app.config.loading import load
 from buddyledger.model.errors import UserError
 from support.product import COMMAND
 from support.samples import line, write_transcript

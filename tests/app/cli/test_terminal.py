@@ -10,7 +10,7 @@ import pytest
 from click.testing import CliRunner
 
 from buddyledger.app.cli.group import cli
-from buddyledger.app.config.settings import load
+from buddyledger.app.config.loading import load
 from buddyledger.internal.i18n import CHINESE, ENGLISH
 from buddyledger.internal.text import width_of
 from buddyledger.model.errors import UserError

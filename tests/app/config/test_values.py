@@ -1,6 +1,6 @@
 import pytest
 
-from buddyledger.app.config.settings import load
+from buddyledger.app.config.loading import load
 from buddyledger.model.errors import UserError
 from buddyledger.usage import Price, PriceBook
 

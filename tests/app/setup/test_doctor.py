@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 import duckdb
 import pytest
 
-from buddyledger.app.config.settings import load
+from buddyledger.app.config.loading import load
 from buddyledger.app.doctor.client_checks import examine_clients
 from buddyledger.app.doctor.sidecar_checks import examine_sidecar
 from buddyledger.app.writer.requests import Reply

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from buddyledger.app.config.settings import load
+from buddyledger.app.config.loading import load
 from buddyledger.app.setup.status_command import (
     is_status_command,
     quote_for_windows,

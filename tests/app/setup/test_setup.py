@@ -8,7 +8,7 @@ import pytest
 
 from buddyledger.app.cli.commands import setup as command
 from buddyledger.app.config import locations
-from buddyledger.app.config.settings import load
+from buddyledger.app.config.loading import load
 from buddyledger.app.setup import installed, shells
 from buddyledger.app.setup.plans import Plan
 from buddyledger.app.setup.status_command import status_command

@@ -2,7 +2,7 @@
 
 import pytest
 
-from buddyledger.app.config import settings
+from buddyledger.app.config import loading
 from buddyledger.model.counts import Counts
 from buddyledger.model.errors import UserError
 from buddyledger.model.keys import key_of
@@ -98,4 +98,4 @@ def test_a_product_that_is_switched_off_stays_behind_although_named(store, forwa
 @pytest.mark.parametrize("setting", ["forward_products", "disabled_products"])
 def test_a_misspelt_product_is_refused(product, setting):
     with pytest.raises(UserError, match=f"{setting}: 'claude' is none of .*claude-code"):
-        settings.load({"config": str(product.config), setting: "codex,claude"})
+        loading.load({"config": str(product.config), setting: "codex,claude"})

@@ -7,7 +7,7 @@ import msgspec
 import pytest
 
 from buddyledger.app.cli import budget_notes
-from buddyledger.app.config import settings
+from buddyledger.app.config import loading, settings
 from buddyledger.app.doctor import checkup
 from buddyledger.app.misses import describe_miss
 from buddyledger.app.statusline.given import Given
@@ -232,15 +232,15 @@ def test_what_cannot_be_measured_is_not_taken_for_nothing(local, capsys):
 def test_a_budget_that_makes_no_sense_is_refused(product, budgets, message):
     product.configure(f"budgets = [{budgets}]")
     with pytest.raises(UserError, match=message):
-        settings.load({"config": str(product.config), "data_dir": str(product.data)})
+        loading.load({"config": str(product.config), "data_dir": str(product.data)})
 
 
 def test_a_budget_in_yuan_is_never_measured_in_dollars(product):
     flags = {"config": str(product.config), "data_dir": str(product.data), "currency": "CNY"}
     product.configure("budgets = [{money = 500, period = 'month'}]")
     with pytest.raises(UserError, match="needs currency_rate: the number of CNY"):
-        settings.load(flags)
-    assert settings.load(flags | {"currency_rate": "7"}).preferences().currency == "CNY"
+        loading.load(flags)
+    assert loading.load(flags | {"currency_rate": "7"}).preferences().currency == "CNY"
 
 
 @pytest.mark.parametrize(
