@@ -14,7 +14,6 @@ from contextlib import nullcontext
 from http.client import HTTPException
 from pathlib import Path
 
-import duckdb
 import pytest
 
 from support import log_exports, workload
@@ -98,8 +97,7 @@ def test_while_rebuilding(trial):
 
 def test_while_forgetting(trial):
     trial.product.run("scan")
-    # Erasing deletes the replaced files at once, also those that a query was about to open.
-    trial.watched = lambda product: workload.watched(product, duckdb.IOException)
+    trial.watched = lambda product: workload.watched(product, erasing=True)
     trial.repeat_command("forget", "--until", "2026-11-15", "--yes")
 
 

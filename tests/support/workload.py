@@ -2,8 +2,11 @@
 
 import json
 import random
+import re
 import threading
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+
+import duckdb
 
 from buddyledger.model.fields import DAY_MS
 from buddyledger.store.published.reader import open_published
@@ -19,6 +22,8 @@ from support.samples import (
     write_trace,
     write_transcript,
 )
+
+_FILE_GONE = re.compile("No such file|No files found")
 
 
 def make(home, sessions, calls_each):
@@ -67,10 +72,10 @@ def snapshot(product):
 
 
 @contextmanager
-def watched(product, *passing):
+def watched(product, *, erasing=False):
     """Meanwhile a reader checks every generation it can get: whole, and no call twice.
 
-    A query may fail with one of the `passing` errors, unless the block has ended.
+    `erasing` deletes replaced files at once, so until the block ends a query may find one gone.
     """
     done, faults = threading.Event(), []
     query = """
@@ -87,8 +92,11 @@ def watched(product, *passing):
             with open_published(product.data / "published") as db:
                 while True:
                     last = done.wait(0.02)
-                    with suppress(*(() if last else passing)):
+                    try:
                         faults.extend(filter(any, db.execute(query).fetchall()))
+                    except duckdb.IOException as error:
+                        if last or not (erasing and _FILE_GONE.search(str(error))):
+                            raise
                     if last:
                         return
         except Exception as error:
