@@ -234,8 +234,9 @@ def test_a_response_is_unchanged_until_a_call_is_published_and_tokens_guard_it(p
         assert sidecar.request("GET", "/api/overview", headers=held).status == 304
         assert sidecar.request("GET", "/api/overview?model=a", headers=held).status == 200
         sidecar.post(samples.export(samples.stream_span("a", 100, 10)))
-        eventually(lambda: sidecar.request("GET", "/api/overview", headers=held).status == 200)
-        assert get(sidecar, "overview")["total"]["total_tokens"] == 110
+        # Not for another tag, since the sender's contact may be published before its call.
+        eventually(lambda: get(sidecar, "overview")["total"]["total_tokens"] == 110)
+        assert sidecar.request("GET", "/api/overview", headers=held).status == 200
 
         token = product.run("token", "create", "--user", "dev-01", "--scope", "read").strip()
         login = {"Authorization": "Basic " + base64.b64encode(f"any:{token}".encode()).decode()}
