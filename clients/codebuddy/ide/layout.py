@@ -70,9 +70,10 @@ def folder_of(names: Names) -> str | None:
 
 
 def _decode_folder(name: str) -> str | None:
-    for digits in (name.rstrip("="), name.rstrip("_")):
+    for unpadded in (name.rstrip("="), name.rstrip("_")):
+        digits = unpadded.replace("-", "+").replace("_", "/")  # Both alphabets occur.
         with suppress(ValueError):
-            text = base64.b64decode(digits + "=" * (-len(digits) % 4), b"-_", True).decode()
+            text = base64.b64decode(digits + "=" * (-len(digits) % 4), validate=True).decode()
             if _ABSOLUTE.fullmatch(folder := plain_folder(text)):
                 return folder
     return None
