@@ -16,8 +16,10 @@ from buddyledger.pipeline.progress import Progress
 from buddyledger.store.ledger import Ledger
 from buddyledger.store.opening import ROW_GROUP
 
-# A commit that fills a row group is written once, and a smaller one to the log first. A slow scan
-# commits after this long all the same, and a small `memory_mb` allows fewer rows.
+# A commit that fills a row group is written once, and a smaller one to the log first. Its second
+# group must be over half full, or DuckDB merges it with the next commit's and writes both again.
+_COMMIT_ROWS = ROW_GROUP * 8 // 5
+# A slow scan commits after this long all the same, and a small `memory_mb` allows fewer rows.
 COMMIT_SECONDS = 4.0
 _ROWS_A_MEGABYTE = 400
 _ACCESS_CODES = ("unreadable", "not_listed", CLIENT_FAULT)
@@ -52,7 +54,8 @@ class Scanner:
         scan = Scan(listing.files, files, self._ledger.cursors, self._machine, reconcile)
         if scan.files:
             self.listed = None
-        progress.total, most_rows = scan.total, min(config.memory_mb * _ROWS_A_MEGABYTE, ROW_GROUP)
+        progress.total = scan.total
+        most_rows = min(config.memory_mb * _ROWS_A_MEGABYTE, _COMMIT_ROWS)
         failing: set[str] = set()
         parts: list[Part] = []
         pending, started = Batch(diagnostics=list(listing.problems)), time.monotonic()
