@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 import threading
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Generic, TypeVar
 
@@ -13,8 +13,8 @@ import msgspec
 
 from buddyledger.internal.files import printable
 from buddyledger.internal.i18n import N_
-from buddyledger.localsources import tail
-from buddyledger.localsources.files import FilePass, SourceFile, client_fault, unreadable
+from buddyledger.localsources.files import SourceFile
+from buddyledger.localsources.jobs import Job, by_session, hand_out
 from buddyledger.model.errors import UserError
 from buddyledger.model.records import Batch, Cursor, FileState
 
@@ -22,12 +22,12 @@ from buddyledger.model.records import Batch, Cursor, FileState
 PARALLEL_BYTES = 96 * 2**20
 MAX_PROCESSES = 4
 _JOB_BYTES, _JOB_FILES = 8 * 2**20, 500
+_MOST_HANDED_BYTES = 64 * 2**20  # About 150,000 records, which wait in memory for their sessions.
 _JOBS_AHEAD = 48  # Enough to keep a helper busy while this process commits.
 # A helper waits while a thread here takes its result from the pipe, which needs the GIL many times.
 _SWITCH_SECONDS = 0.0003
 
 T = TypeVar("T")
-_Task = tuple[SourceFile, Cursor]
 _BATCH = msgspec.msgpack.Decoder(Batch)
 
 
@@ -50,78 +50,93 @@ class Scan(Generic[T]):
         changed = {path: f for f in files if read_as.get(path := printable(f.path)) != f.state}
         cursors = load_cursors([path for path in changed if path in read_as])
         tasks = [(file, _resumed(file, path, cursors.get(path))) for path, file in changed.items()]
-        self._sessions = deque(_by_session(tasks))
+        self._shared = deque(Job([task]) for task in tasks if task[0].format.all_sessions)
+        self._sessions = by_session(task for task in tasks if not task[0].format.all_sessions)
+        self._waiting: deque[Job] = deque()
         self.files = len(tasks)
-        self.done, self.total = 0, sum(map(_unread, tasks))
+        self.done, self.total = 0, Job(tasks).unread
 
     def __iter__(self) -> Iterator[tuple[Batch, T]]:
-        # This process is one of the readers.
-        helpers = min(os.cpu_count() or 1, MAX_PROCESSES, self.files) - 1
+        # A file of all sessions is read first, so that each record meets its partner in one job.
+        cursors: list[Cursor] = []
+        room = _MOST_HANDED_BYTES if self._sessions else 0
+        while self._shared and room > 0:
+            job = self._shared.popleft()
+            batch = self._finish(job, job.read(self._machine), self._shared)
+            room -= hand_out(batch, self._sessions)
+            cursors, batch.cursors = cursors + batch.cursors, []
+            yield batch, self._prepare(batch)
+        yield from self._read_all(deque(self._sessions.values()))
+        if cursors:  # Only now have all the records before them been yielded.
+            yield (batch := Batch(cursors=cursors)), self._prepare(batch)
+        yield from self._read_all(self._shared)
+
+    def _read_all(self, jobs: deque[Job]) -> Iterator[tuple[Batch, T]]:
+        self._waiting = jobs
+        self._sessions.clear()  # So that a job's records are freed once it is done.
         # A file that stays unreadable must not start processes every time it is tried.
-        readable = (
-            t for session in self._sessions for t in session if os.access(t[0].path, os.R_OK)
-        )
-        if helpers > 0 and sum(map(_unread, readable)) >= PARALLEL_BYTES:
+        readable = [task for job in jobs for task in job.tasks if os.access(task[0].path, os.R_OK)]
+        # This process is one of the readers.
+        helpers = min(os.cpu_count() or 1, MAX_PROCESSES, len(readable)) - 1
+        if helpers > 0 and Job(readable).unread >= PARALLEL_BYTES:
             yield from self._with_helpers(helpers)
-        while self._sessions:
+        while jobs:
             yield self._read_here()
 
     def _read_here(self) -> tuple[Batch, T]:
         job = self._next_job()
-        batch = read_files(job, self._machine)
-        return self._finish(job, batch), self._prepare(batch)
+        batch = self._finish(job, job.read(self._machine), self._waiting)
+        return batch, self._prepare(batch)
 
     def _with_helpers(self, count: int) -> Iterator[tuple[Batch, T]]:
         from concurrent.futures import Future, ProcessPoolExecutor
         from concurrent.futures.process import BrokenProcessPool
         from multiprocessing import get_context
 
-        running: deque[tuple[list[_Task], Future[tuple[bytes, T]]]] = deque()
+        running: deque[tuple[Job, Future[tuple[bytes, T]]]] = deque()
         # Forking a process that runs DuckDB's and gRPC's threads is not safe.
         pool = ProcessPoolExecutor(count, get_context("spawn"), _prepare_process)
         usual_interval = sys.getswitchinterval()
         sys.setswitchinterval(_SWITCH_SECONDS)
         try:
-            while self._sessions or running:
-                while self._sessions and len(running) < _JOBS_AHEAD * count:
+            while self._waiting or running:
+                while self._waiting and len(running) < _JOBS_AHEAD * count:
                     job = self._next_job()
                     future = pool.submit(_read_encoded, job, self._machine, self._prepare)
                     running.append((job, future))
                 job, future = running[0]
-                is_idle = not (self._sessions or future.done())
+                is_idle = not (self._waiting or future.done())
                 if is_idle and len(running) > 1 and running[-1][1].cancel():
-                    self._sessions.append(running.pop()[0])  # No helper has begun it.
-                if self._sessions and not future.done():
+                    self._waiting.append(running.pop()[0])  # No helper has begun it.
+                if self._waiting and not future.done():
                     yield self._read_here()
                 else:
                     running.popleft()
                     encoded, prepared = future.result()
-                    yield self._finish(job, _BATCH.decode(encoded)), prepared
+                    yield self._finish(job, _BATCH.decode(encoded), self._waiting), prepared
         except BrokenProcessPool:
             raise UserError(N_("A reading process was killed. Scan again to go on.")) from None
         finally:
             sys.setswitchinterval(usual_interval)
             pool.shutdown(cancel_futures=True)
 
-    def _next_job(self) -> list[_Task]:
+    def _next_job(self) -> Job:
         """The next files to read together: whole sessions, unless one has too many files."""
-        job: list[_Task] = []
-        size = 0
-        while self._sessions and size < _JOB_BYTES and len(job) < _JOB_FILES:
-            session = self._sessions.popleft()
-            if session[_JOB_FILES:]:
-                self._sessions.appendleft(session[_JOB_FILES:])
-            job += session[:_JOB_FILES]
-            size += sum(map(_unread, session))
+        job, size = Job(), 0
+        while self._waiting and size < _JOB_BYTES and len(job.tasks) < _JOB_FILES:
+            session = self._waiting.popleft()
+            if session.tasks[_JOB_FILES:]:
+                self._waiting.appendleft(Job(session.tasks[_JOB_FILES:]))
+            job.tasks += session.tasks[:_JOB_FILES]
+            job.records += session.records
+            size += session.unread
         return job
 
-    def _finish(self, job: list[_Task], batch: Batch) -> Batch:
-        unfinished = {cursor.path: cursor for cursor in batch.cursors if not cursor.stamp}
-        for file, before in job:
-            self.done += _unread((file, before))
-            if cursor := unfinished.get(before.path):
-                self._sessions.appendleft([(file, cursor)])
-                self.done -= _unread((file, cursor))
+    def _finish(self, job: Job, batch: Batch, queue: deque[Job]) -> Batch:
+        """Note the progress, and put what is left of the job's files at the head of the queue."""
+        rest = job.rest_after(batch)
+        queue.extendleft(rest)
+        self.done += job.unread - sum(left.unread for left in rest)
         return batch
 
 
@@ -134,43 +149,9 @@ def _resumed(file: SourceFile, path: str, cursor: Cursor | None) -> Cursor:
     return Cursor(path, revision=revision, kind=kind, reader_version=version)
 
 
-def _by_session(tasks: list[_Task]) -> list[list[_Task]]:
-    """The tasks by session, oldest first, so that a period's rows lie together in the store."""
-    sessions: dict[object, list[_Task]] = defaultdict(list)
-    for task in sorted(tasks, key=lambda task: task[0].modified_ns):
-        file = task[0]
-        session = file.format.session and file.format.session(file.path, file.names)
-        sessions[(file.client, session) if session else file.path].append(task)
-    return list(sessions.values())
-
-
-def _unread(task: _Task) -> int:
-    return max(task[0].size - task[1].position, 0)
-
-
-def read_files(job: list[_Task], machine: str) -> Batch:
-    batch = Batch()
-    for file, cursor in job:
-        reading = FilePass(file, msgspec.structs.replace(cursor), machine)
-        try:
-            tail.read(reading)
-        except OSError as error:
-            # The cursor stays, so the next scan tries again. Even a file that is gone may be back
-            # by then with the same stamp, if its folder was only moved or unmounted.
-            batch.diagnostics.append(unreadable(file.path, error))
-            continue
-        except Exception as error:
-            # The cursor stays here too, so that a mended reader finds the file still unread.
-            batch.diagnostics.append(client_fault(file.path, file.client, error))
-            continue
-        reading.batch.cursors.append(reading.cursor)
-        batch.extend(reading.batch)
-    return batch
-
-
-def _read_encoded(job: list[_Task], machine: str, prepare: Callable[[Batch], T]) -> tuple[bytes, T]:
+def _read_encoded(job: Job, machine: str, prepare: Callable[[Batch], T]) -> tuple[bytes, T]:
     gc.collect(0)  # Any cycles that the last job's readers made.
-    batch = read_files(job, machine)
+    batch = job.read(machine)
     prepared = prepare(batch)
     return msgspec.msgpack.encode(batch), prepared
 

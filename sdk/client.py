@@ -119,7 +119,8 @@ class Format(NamedTuple):
     read again when its text changes.
 
     `session` names the session that a file belongs to, for a client whose formats pair with each
-    other. A session's files are then read together, which only saves time.
+    other. A session's files are then read together, and with the session's records from any file
+    that holds `all_sessions`. Both only save time.
 
     Raise `version` when the reader is corrected, and its files are read again. What it then says
     of a record replaces what it said before, so it must keep each record's `call_key`.
@@ -139,6 +140,7 @@ class Format(NamedTuple):
     context: Callable[[Sequence[str]], Callable[[str], str]] | None = None
     watched: bool = True  # Otherwise a change waits for the next scan, and starts none.
     session: Callable[[str, Names], str | None] | None = None  # Given a file's path and names.
+    all_sessions: bool = False
     version: int = 1
     tables: tuple[Table, ...] = ()  # Of a database. Each is read to its end before the next.
 

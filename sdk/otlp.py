@@ -63,8 +63,8 @@ def read_counts(attributes: Attributes, dialect: Dialect = SPAN) -> tuple[Counts
 
 def read_usage(attributes: Attributes, dialect: Dialect = SPAN) -> Usage:
     """The counts among a span's attributes. A bad detail is left unknown, and noted."""
-    usage = dialect.read_leniently(dialect.only_usage(attributes))
-    return usage._replace(counts=unknown_if_zero(usage.counts))
+    counts, total, bad_detail = dialect.read_leniently(dialect.only_usage(attributes))
+    return Usage(unknown_if_zero(counts), total, bad_detail)
 
 
 def read_event_time(record: LogRecord) -> int:

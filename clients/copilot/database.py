@@ -79,5 +79,6 @@ FORMAT = Format(
     reader=_Reader,
     enters=enters_nothing,
     may_follow=paths.may_follow,
+    all_sessions=True,
     tables=(_USAGE,),
 )

@@ -119,6 +119,10 @@ def _enters(names: Names) -> bool:
     return len(names) == 1
 
 
+def _session_of(path: str, names: Names) -> str:
+    return names[0]
+
+
 FORMAT = Format(
     name="event",
     source="transcript",
@@ -131,4 +135,5 @@ FORMAT = Format(
     state=_State,
     enters=_enters,
     may_follow=paths.may_follow,
+    session=_session_of,
 )

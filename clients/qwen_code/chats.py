@@ -73,6 +73,10 @@ def _wants(names: Names) -> bool:
     return len(names) >= 3 and names[-1].endswith(".jsonl")
 
 
+def _session_of(path: str, names: Names) -> str:
+    return names[-1].removesuffix(".jsonl")
+
+
 class _Reader:
     def __init__(self, reading: Reading, state: _State) -> None:
         self._reading, self._state = reading, state
@@ -142,5 +146,6 @@ FORMAT = Format(
     state=_State,
     enters=_enters,
     may_follow=paths.may_follow,
+    session=_session_of,
     version=2,
 )

@@ -1,7 +1,6 @@
 """A model call as the client's event states it. Its chats and its log records hold the same one."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 
 from buddyledger.clients.qwen_code.paths import NAME
 from buddyledger.sdk import (
@@ -83,9 +82,10 @@ def read_event(
 
 
 def good_time(stated: object) -> int | None:
-    with suppress(InvalidRecord):
+    try:
         return read_iso_time(stated, "timestamp")
-    return None
+    except InvalidRecord:
+        return None
 
 
 def read_file_event(

@@ -75,4 +75,5 @@ FORMAT = Format(
     state=_State,
     enters=enters_nothing,
     may_follow=paths.may_follow,
+    all_sessions=True,
 )

@@ -7,8 +7,8 @@ import os
 import pytest
 
 from buddyledger.clients import CLIENTS
+from buddyledger.localsources.jobs import read_files
 from buddyledger.localsources.roots import find_roots
-from buddyledger.localsources.scan import read_files
 from buddyledger.model.records import Cursor
 from support.clients import calls
 from support.local import files_in
