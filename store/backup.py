@@ -6,7 +6,9 @@ them, so the copy has neither a log nor the bytes of deleted rows.
 
 import glob
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -15,7 +17,7 @@ from buddyledger.internal.files import make_durable
 from buddyledger.internal.i18n import _
 from buddyledger.model.errors import UserError
 from buddyledger.store import layout
-from buddyledger.store.engine import connect, identifier, literal, literals
+from buddyledger.store.engine import Connection, connect, identifier, literal, literals
 from buddyledger.store.ledger import Ledger
 from buddyledger.store.opening import ROW_GROUP, attach_new
 from buddyledger.store.retention import CONFIRMATION
@@ -59,17 +61,9 @@ def build_ledger(exported: Path, path: Path, memory_mb: int) -> int:
     with connect(max(memory_mb, _BUILDING_MEMORY_MB)) as db:
         db.execute(f"SET temp_directory = {literal(path.with_name(layout.SPILL))}")
         attach_new(db, path, "copy")
-        for table in tables:
-            target = f"copy.{identifier(table.name)}"
-            files = literals(glob.escape((exported / file).as_posix()) for file in table.files)
-            rows = f"read_parquet([{files}], hive_partitioning = false)"
-            db.execute(f"CREATE TABLE {target} AS FROM {rows}")
-            if db.execute(f"SELECT count(*) FROM {target}").fetchall() != [(table.rows,)]:
-                raise UserError(
-                    _("The copy of the table {name} is not whole. Try again.").format(
-                        name=table.name
-                    )
-                )
+        # DuckDB fills a wide table on one thread.
+        with ThreadPoolExecutor(2) as pool:
+            list(pool.map(partial(_load, db, exported), sorted(tables, key=lambda t: -t.rows)))
         db.execute(f"DELETE FROM copy.facts WHERE name = {literal(CONFIRMATION)}")
         query = "SELECT count(*) FROM copy.calls WHERE counted AND grain != 'session'"
         (calls,) = db.execute(
@@ -78,3 +72,14 @@ def build_ledger(exported: Path, path: Path, memory_mb: int) -> int:
         db.execute("CHECKPOINT copy; DETACH copy")
     make_durable(path, 0o600)
     return int(calls)
+
+
+def _load(db: Connection, exported: Path, table: _Table) -> None:
+    target = f"copy.{identifier(table.name)}"
+    files = literals(glob.escape((exported / file).as_posix()) for file in table.files)
+    with db.cursor() as own:
+        rows = f"read_parquet([{files}], hive_partitioning = false)"
+        own.execute(f"SET enable_progress_bar = false; CREATE TABLE {target} AS FROM {rows}")
+        if own.execute(f"SELECT count(*) FROM {target}").fetchall() != [(table.rows,)]:
+            message = _("The copy of the table {name} is not whole. Try again.")
+            raise UserError(message.format(name=table.name))
