@@ -56,6 +56,8 @@ def gather(observations: Iterable[Observation], owner: int = 0) -> list[Evidence
 
 def _by_product(named: list[Observation]) -> list[tuple[str, list[Observation]]]:
     """Files of different products stay apart. The rest joins the one that it resembles most."""
+    if len({o.product for o in named if o.file_key}) <= 1:
+        return [("", named)]
     local: dict[str, list[Observation]] = defaultdict(list)
     others: list[Observation] = []
     # A file has the product that it was last read as.
@@ -63,7 +65,7 @@ def _by_product(named: list[Observation]) -> list[tuple[str, list[Observation]]]
     for observation in named:
         file_key = observation.file_key
         (local[product_of[file_key]] if file_key else others).append(observation)
-    products = sorted(local.items()) or [("", [])]
+    products = sorted(local.items())
 
     def resemblance(own: list[Observation]) -> tuple[bool, bool]:
         sessions, totals = {o.session_id for o in own}, {o.counts.totals for o in own}
