@@ -12,6 +12,9 @@ from buddyledger.reports.query.rows import Group, fetch
 from buddyledger.reports.query.selection import Selection
 from buddyledger.store.engine import Connection
 
+# A session's total of which its calls leave nothing is not worth showing.
+_UNCOUNTED = "(FROM uncounted WHERE grain != 'session' OR total_tokens > 0)"
+
 
 class Coverage(Group):
     calls: Annotated[int, measures.CALLS]
@@ -37,11 +40,11 @@ class Uncounted(msgspec.Struct):
 
 
 def coverage(
-    db: Connection, selection: Selection, by: Sequence[str] = (), table: str = "calls"
+    db: Connection, selection: Selection, by: Sequence[str] = (), *, counted: bool = True
 ) -> Totals[Coverage]:
-    """By each combination of sources. The table `uncounted` holds what stays out of the totals."""
+    """By each combination of sources: the calls, or else what stays out of the totals."""
     by = [*(name for name in by if name != "sources"), "sources"]
-    return add_up(db, selection, Coverage, by, table=table)
+    return add_up(db, selection, Coverage, by, table="calls" if counted else _UNCOUNTED)
 
 
 def by_source(combinations: Sequence[Coverage]) -> list[SourceCoverage]:
@@ -67,5 +70,5 @@ def by_source(combinations: Sequence[Coverage]) -> list[SourceCoverage]:
 
 def uncounted_by_reason(db: Connection, selection: Selection) -> list[Uncounted]:
     query = f"""SELECT left_out AS reason, count(*) AS records, {measures.TOKENS.sql} AS tokens
-        FROM uncounted WHERE {selection.where()} GROUP BY ALL ORDER BY ALL"""
+        FROM {_UNCOUNTED} WHERE {selection.where()} GROUP BY ALL ORDER BY ALL"""
     return fetch(db, query, Uncounted)

@@ -51,7 +51,7 @@ def command(settings: Settings, selection: Selection, by: tuple[str, ...], form:
     def query(db: Connection) -> tuple[Totals[Coverage], Totals[Coverage], Labels]:
         chosen, misses = match_filters(db, selection)
         options.print_misses(misses)
-        found, uncounted = (coverage(db, chosen, names, t) for t in ("calls", "uncounted"))
+        found, uncounted = (coverage(db, chosen, names, counted=c) for c in (True, False))
         labels = labels_of(db, chosen.preferences, found.rows + uncounted.rows)
         return found, uncounted, Labels(labels.short)  # Session details would not fit.
 

@@ -154,3 +154,9 @@ def test_a_copy_of_a_request_does_not_make_a_trimmed_file_look_whole(tmp_path):
     copy = {"type": "api-request-blob", "message": {"role": "user", "content": "Hello"}}
     write_session(tmp_path, copy, reply(5, 100, uuid="b", parentUuid="a"), total(900))
     assert inputs(counted(tmp_path)) == [100]
+
+
+def test_coverage_shows_no_total_that_its_calls_use_up(product, runs):
+    clients.write_files(clients.home_files(clients.named(runs, "2.1.358/tools")), product.home)
+    assert "Outside the totals" not in product.run("coverage")
+    assert product.rows("SELECT grain, total_tokens FROM uncounted") == [("session", 0)]
