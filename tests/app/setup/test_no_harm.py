@@ -42,6 +42,13 @@ def test_without_a_sidecar_only_the_status_line_is_offered(stopped):
     assert "+ telemetry.enabled" in stopped.setup("--print")
 
 
+def test_the_offer_of_a_service_says_what_it_would_forward(stopped, monkeypatch):
+    assert "the sidecar sends to" not in stopped.setup("gemini", answers="n\n", code=1)
+    monkeypatch.setenv("BUDDYLEDGER_FORWARD", hub := f"http://127.0.0.1:{free_port()}")
+    output = stopped.setup("gemini", answers="n\n", code=1)
+    assert output.index(hub) < output.index("Install the service?")
+
+
 @linux_only
 def test_no_client_is_pointed_at_a_service_that_cannot_start(stopped, monkeypatch):
     assert "systemctl is not on this machine" in stopped.setup("--yes", "gemini", code=1)
