@@ -8,7 +8,8 @@ if TYPE_CHECKING:
     import duckdb
 
 Connection: TypeAlias = "duckdb.DuckDBPyConnection"
-_MEGABYTES_A_THREAD = 64
+# So the default memory has one thread. Two store a batch more slowly, as they pass its rows on.
+_MEGABYTES_A_THREAD = 128
 
 
 def connect(memory_mb: int | None = None) -> Connection:
