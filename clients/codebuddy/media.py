@@ -17,8 +17,7 @@ _RESULTS = {
     "audio_transcribe_tool_result": "AudioTranscribe",
 }
 # The client offers these tools only through `DeferExecuteTool`, unless it is told otherwise.
-_TOOL = re.compile(rb'"name": ?"(?:DeferExecuteTool|ImageGen|ImageEdit|VideoGen|AudioTranscribe)"')
-_HEAD_BYTES = 512
+TOOLS = ("DeferExecuteTool", "ImageGen", "ImageEdit", "VideoGen", "AudioTranscribe")
 # Some models number their calls, as in `functions.ImageGen:0`.
 _UNIQUE_ID = re.compile(r"[\w-]{16,}")
 
@@ -57,10 +56,6 @@ class _ResultLine(msgspec.Struct, rename="camel"):
 
 
 _RESULT_LINE = msgspec.json.Decoder(_ResultLine)
-
-
-def may_charge(result_line: bytes) -> bool:
-    return _TOOL.search(result_line, 0, _HEAD_BYTES) is not None
 
 
 def read_stage(stage: str, credits: float | None) -> Charge:

@@ -117,7 +117,7 @@ class _Reader:
             state.first_folder = read_first_folder(line.cwd, self._reading, "subagents")
         if line.type == "function_call":
             self._note_tool(read_label(data.message_id), read_label(line.name))
-        elif line.type == "function_call_result" and media.may_charge(text):
+        elif line.type == "function_call_result" and line.name in media.TOOLS:
             self._take_charge(line, media.read_result(text))
         if line.type == "credit-usage":
             self._take_credit(line, decode(_CREDIT_LINE, text).provider_data)
