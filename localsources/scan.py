@@ -21,8 +21,8 @@ from buddyledger.model.records import Batch, Cursor, FileState
 # Below this, starting processes takes longer than it saves.
 PARALLEL_BYTES = 96 * 2**20
 MAX_PROCESSES = 4
-_JOB_BYTES, _JOB_FILES = 24 * 2**20, 500
-_MOST_HANDED_BYTES = 64 * 2**20  # About 150,000 records, which wait in memory for their sessions.
+JOB_BYTES, _JOB_FILES = 24 * 2**20, 500
+MOST_HANDED_BYTES = 64 * 2**20  # About 150,000 records, which wait in memory for their sessions.
 _JOBS_AHEAD = 12  # Enough to keep a helper busy while this process commits.
 # A helper waits while a thread here takes its result from the pipe, which needs the GIL many times.
 _SWITCH_SECONDS = 0.0003
@@ -59,7 +59,7 @@ class Scan(Generic[T]):
     def __iter__(self) -> Iterator[tuple[Batch, T]]:
         # A file of all sessions is read first, so that each record meets its partner in one job.
         cursors: list[Cursor] = []
-        room = _MOST_HANDED_BYTES if self._sessions else 0
+        room = MOST_HANDED_BYTES if self._sessions else 0
         while self._shared and room > 0:
             job = self._shared.popleft()
             batch = self._finish(job, job.read(self._machine), self._shared)
@@ -123,7 +123,7 @@ class Scan(Generic[T]):
     def _next_job(self) -> Job:
         """The next files to read together: whole sessions, unless one has too many files."""
         job, size = Job(), 0
-        while self._waiting and size < _JOB_BYTES and len(job.tasks) < _JOB_FILES:
+        while self._waiting and size < JOB_BYTES and len(job.tasks) < _JOB_FILES:
             session = self._waiting.popleft()
             if session.tasks[_JOB_FILES:]:
                 self._waiting.appendleft(Job(session.tasks[_JOB_FILES:]))

@@ -19,7 +19,7 @@ from buddyledger.sdk.jsontext import MAX_RECORD_BYTES, TOO_LARGE
 
 # A pass stops here, so that one huge file is committed in pieces.
 PASS_BYTES = 32 * 2**20
-_BUFFER_BYTES = 2**18
+BUFFER_BYTES = 2**18
 
 
 def read(reading: FilePass) -> None:
@@ -105,7 +105,7 @@ def _read_lines(reading: FilePass, stream: BinaryIO, checksum: int = 0) -> int:
     reading.batch.reread[cursor.path] = cursor.line
     state = _load_state(reading)
     take = reading.file.format.reader(reading, state).take
-    stop, size = cursor.position + PASS_BYTES, min(_BUFFER_BYTES, PASS_BYTES, MAX_RECORD_BYTES)
+    stop, size = cursor.position + PASS_BYTES, min(BUFFER_BYTES, PASS_BYTES, MAX_RECORD_BYTES)
     # A line that goes on in the next block: its start, and the offset and checksum at its end.
     unfinished, offset, summed = bytearray(), cursor.position, checksum
     while cursor.position < stop and (block := stream.read(size)):
@@ -151,7 +151,7 @@ def _was_rewritten(stream: BinaryIO, reading: FilePass, checksum: int) -> bool:
     if cursor.position < size and reading.file.size <= size:
         return True
     found, left = 0, cursor.position
-    while left and (block := stream.read(min(left, _BUFFER_BYTES))):
+    while left and (block := stream.read(min(left, BUFFER_BYTES))):
         found, left = crc32(block, found), left - len(block)
     return bool(left) or found != checksum
 

@@ -22,7 +22,7 @@ from buddyledger.store.ledger import Ledger
 from buddyledger.store.opening import ROW_GROUP, attach_new
 from buddyledger.store.retention import CONFIRMATION
 
-_ROWS_A_FILE = 5 * ROW_GROUP  # The writer does its other work between two files.
+ROWS_A_FILE = 5 * ROW_GROUP  # The writer does its other work between two files.
 # Rows of the inbox hold up to a thousand records each.
 _ROWS_A_GROUP = {"inbox": 2048}
 _CONTENTS = "contents.json"
@@ -44,10 +44,10 @@ def export_tables(ledger: Ledger, folder: Path) -> Iterator[None]:
             query = f"SELECT count(*), coalesce(max(rowid), 0) FROM {source}"
             count, last = own.db.execute(query).fetchall()[0]
             tables.append(table := _Table(name, count, []))
-            for start in range(0, last + 1, _ROWS_A_FILE):
+            for start in range(0, last + 1, ROWS_A_FILE):
                 table.files.append(file := f"{len(tables)}-{start}.parquet")
                 own.db.execute(f"""
-                    COPY (FROM {source} WHERE rowid >= {start} AND rowid < {start + _ROWS_A_FILE})
+                    COPY (FROM {source} WHERE rowid >= {start} AND rowid < {start + ROWS_A_FILE})
                     TO {literal(folder / file)} (FORMAT parquet, USE_TMP_FILE false,
                         ROW_GROUP_SIZE {_ROWS_A_GROUP.get(name, ROW_GROUP)})
                 """)

@@ -28,7 +28,7 @@ _OTHER_CONTENT = (
     "OTEL_LOG_TOOL_DETAILS",
 )
 _OFF = ("", "0", "false", "no", "off", "none")
-_MANAGED_FOLDER = system_folder(
+MANAGED_FOLDER = system_folder(
     linux="/etc/claude-code",
     macos="/Library/Application Support/ClaudeCode",
     windows=r"C:\Program Files\ClaudeCode",
@@ -42,8 +42,8 @@ def _path(environment: Environment, home: Path) -> Path:
 def _managed(environment: Environment, home: Path) -> list[ManagedFile]:
     """The system's file, its drop-ins, and the client's copy of what an organisation serves."""
     paths = [
-        _MANAGED_FOLDER / "managed-settings.json",
-        *sorted(_MANAGED_FOLDER.glob("managed-settings.d/[!.]*.json")),
+        MANAGED_FOLDER / "managed-settings.json",
+        *sorted(MANAGED_FOLDER.glob("managed-settings.d/[!.]*.json")),
         _path(environment, home).with_name("remote-settings.json"),
     ]
     return [ManagedFile(path, overrides_user=True) for path in paths]

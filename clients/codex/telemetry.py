@@ -15,7 +15,7 @@ from buddyledger.sdk import (
 
 _EXPORTER = ("otel", "exporter")
 _NO_CONTENT: Values = {("otel", "log_user_prompt"): False, ("otel", "tool_result", "max_bytes"): 0}
-_MANAGED_FOLDER = system_folder(
+MANAGED_FOLDER = system_folder(
     linux="/etc/codex", macos="/etc/codex", windows=r"C:\ProgramData\OpenAI\Codex"
 )
 
@@ -26,8 +26,8 @@ def _path(environment: Environment, home: Path) -> Path:
 
 def _managed(environment: Environment, home: Path) -> list[ManagedFile]:
     return [
-        ManagedFile(_MANAGED_FOLDER / "config.toml", overrides_user=False),
-        ManagedFile(_MANAGED_FOLDER / "managed_config.toml", overrides_user=True),
+        ManagedFile(MANAGED_FOLDER / "config.toml", overrides_user=False),
+        ManagedFile(MANAGED_FOLDER / "managed_config.toml", overrides_user=True),
     ]
 
 

@@ -16,7 +16,7 @@ from buddyledger.sdk import (
 )
 
 _DEFAULT_ENDPOINT = "http://localhost:4317"
-_MANAGED_FOLDER = system_folder(
+MANAGED_FOLDER = system_folder(
     linux="/etc/gemini-cli",
     macos="/Library/Application Support/GeminiCli",
     windows=r"C:\ProgramData\gemini-cli",
@@ -83,5 +83,5 @@ SETTINGS_FILE = SettingsFile(
     _path,
     "json with comments",
     (telemetry(partial(telemetry_values, "GEMINI_TELEMETRY_")),),
-    partial(managed_files, "GEMINI_CLI_SYSTEM_", _MANAGED_FOLDER),
+    partial(managed_files, "GEMINI_CLI_SYSTEM_", MANAGED_FOLDER),
 )

@@ -15,7 +15,7 @@ from buddyledger.sdk import (
 )
 
 _PREFIX = "QWEN_TELEMETRY_"
-_MANAGED_FOLDER = system_folder(
+MANAGED_FOLDER = system_folder(
     linux="/etc/qwen-code",
     macos="/Library/Application Support/QwenCode",
     windows=r"C:\ProgramData\qwen-code",
@@ -43,5 +43,5 @@ SETTINGS_FILE = SettingsFile(
     _path,
     "json with comments",
     (telemetry(_values),),
-    partial(managed_files, "QWEN_CODE_SYSTEM_", _MANAGED_FOLDER),
+    partial(managed_files, "QWEN_CODE_SYSTEM_", MANAGED_FOLDER),
 )

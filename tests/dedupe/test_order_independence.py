@@ -12,8 +12,9 @@ from buddyledger.dedupe import Joined, matching, pairing
 from buddyledger.model.records import Batch
 from buddyledger.pipeline import pipeline
 from buddyledger.store import rows
-from buddyledger.store.search import plan_compaction, rivals
+from buddyledger.store.search import plan_compaction
 from buddyledger.store.search.candidates import Candidates
+from buddyledger.store.search.plan_compaction import Compaction
 from support.crowds import EVIDENCE, as_stored, by_id, crowd, made_up, stored_calls
 from support.local import POLICY, LocalLedger, reconcile
 from support.observations import SHAPES, observed
@@ -110,8 +111,8 @@ def test_one_more_call_loads_few_observations_however_the_others_lie(local, kind
 
 
 def test_many_programs_pair_as_a_few_do_without_a_plan_for_each_two(local, monkeypatch):
-    planned, search = [], rivals._pairs
-    monkeypatch.setattr(rivals, "_pairs", lambda *a: planned.append(len(a[1])) or search(*a))
+    planned, merged = [], Compaction.merged
+    monkeypatch.setattr(Compaction, "merged", lambda *a: planned.append(len(r := merged(*a))) or r)
     chance = random.Random(0)
     names, times = [f"n{n}" for n in range(1000)], range(0, 100_000, 50)
     writers = [("span", None, f"service {n}", None) for n in range(40)]
@@ -120,7 +121,7 @@ def test_many_programs_pair_as_a_few_do_without_a_plan_for_each_two(local, monke
         local.pipeline.take(Batch([replace(o) for o in evidence[start:stop]]))
         assert stored_calls(local) == as_stored(reconcile(evidence[:stop]))
     assert local.rows("SELECT count(paired_keys) > 10 FROM calls") == [(True,)]
-    assert max(planned) < 2000
+    assert max(planned) < 30
 
 
 def test_a_rebuild_in_small_steps_changes_nothing(local, recordings, monkeypatch):

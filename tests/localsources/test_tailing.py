@@ -112,7 +112,7 @@ def test_large_files_are_read_in_pieces_with_or_without_processes(
 ):
     monkeypatch.setattr(tail, "PASS_BYTES", 2000)
     monkeypatch.setattr(scan, "PARALLEL_BYTES", parallel_bytes)
-    monkeypatch.setattr(scan, "_JOB_BYTES", 2000)
+    monkeypatch.setattr(scan, "JOB_BYTES", 2000)
     for name in "abcdef":
         write_transcript(local.home, [line(f"{name}{n}") for n in range(30)], name)
     progress = local.scan()

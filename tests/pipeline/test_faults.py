@@ -117,7 +117,7 @@ def test_a_report_on_a_read_only_store_says_that_it_may_be_behind(product):
 @pytest.mark.skipif(os.name == "nt", reason="Windows does not let an open file be replaced")
 def test_files_that_change_during_a_read_end_as_if_they_had_not(local, monkeypatch):
     monkeypatch.setattr(tail, "PASS_BYTES", 50_000)
-    monkeypatch.setattr(tail, "_BUFFER_BYTES", 4096)
+    monkeypatch.setattr(tail, "BUFFER_BYTES", 4096)
     lines = [line(n, n + 1, arguments="x" * 500) for n in range(300)]
     path, rng, done = write_transcript(local.home, lines), random.Random(0), threading.Event()
     whole = path.read_bytes()

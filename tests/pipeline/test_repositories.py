@@ -21,7 +21,7 @@ def home(local, monkeypatch):
     local.home.mkdir()
     for name in ("HOME", "USERPROFILE"):
         monkeypatch.setenv(name, str(local.home))
-    caches = (folders._homes, folders._settled)
+    caches = [one for one in vars(folders).values() if hasattr(one, "cache_clear")]
     for cached in caches:
         cached.cache_clear()
     yield local.home

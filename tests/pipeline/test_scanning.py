@@ -44,7 +44,7 @@ def twice_recorded(request, local, agent_runs, monkeypatch):
     """Runs whose calls are in their sessions' files, and again in one file of all sessions."""
     runs = clients.named(agent_runs[request.param], "tools", "subagent")
     clients.write_files(clients.home_files(runs), local.home)
-    monkeypatch.setattr(scan, "_JOB_BYTES", 1)
+    monkeypatch.setattr(scan, "JOB_BYTES", 1)
     monkeypatch.setattr(preparing, "FEWEST_RECORDS", 1)
     return runs
 
@@ -59,7 +59,7 @@ def test_a_file_of_all_sessions_pairs_without_the_store(local, twice_recorded, m
 @pytest.mark.parametrize("room", [1, 2**20])
 def test_no_cursor_is_committed_before_its_records(local, twice_recorded, monkeypatch, room):
     monkeypatch.setattr(scanning, "COMMIT_SECONDS", -1)
-    monkeypatch.setattr(scan, "_MOST_HANDED_BYTES", room)
+    monkeypatch.setattr(scan, "MOST_HANDED_BYTES", room)
     monkeypatch.setattr(tail, "PASS_BYTES", 2000)
     monkeypatch.setattr(database, "PASS_ROWS", 4)
     roots = find_roots(CLIENTS, {}, local.home)

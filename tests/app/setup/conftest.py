@@ -20,7 +20,7 @@ def machine(product, monkeypatch):
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
     for client in (claude_code, codex):
-        monkeypatch.setattr(client, "_MANAGED_FOLDER", system)
+        monkeypatch.setattr(client, "MANAGED_FOLDER", system)
     monkeypatch.setattr(command, "current_shell", lambda: "zsh")
     machine = Machine(product.home)
     yield machine

@@ -59,7 +59,7 @@ def test_a_hub_under_load_is_backed_up_after_a_killed_attempt(product, tmp_path)
 
 
 def test_it_is_of_one_moment_and_has_the_inbox(local, tmp_path, monkeypatch):
-    monkeypatch.setattr(backup, "_ROWS_A_FILE", 2)
+    monkeypatch.setattr(backup, "ROWS_A_FILE", 2)
     local.pipeline.catch_up()
     local.pipeline.take(Batch([observed(n, n) for n in range(1, 6)]))
     inbox.put(local.ledger, 0, Batch([observed("waiting", 6)]))
