@@ -67,7 +67,7 @@ def test_a_budget_without_a_name_has_a_title_in_the_pages_language(mixed, new_pa
 
 
 def test_a_subscriptions_windows_say_whether_they_last(mixed, new_page):
-    page = new_page(mixed.url)
+    page = new_page(f"{mixed.url}/?since=all")
     rows = page.locator("[data-panel=windows] li")
     expect(rows.locator("bdi")).to_have_text(["Codex · 5 hours", "Codex · 7 days"])
     expect(rows).to_contain_text([re.compile("runs out .*90.0%"), "Lasts at this pace12.0%"])
