@@ -8,6 +8,7 @@ import duckdb
 import pytest
 
 from buddyledger.app.sidecar.tokens import Tokens
+from buddyledger.model.continuity import HEARTBEAT_SPAN
 from buddyledger.store.published.reader import open_published
 from support import recordings as recorded
 from support import samples
@@ -127,6 +128,11 @@ def test_no_content_and_no_path_is_on_the_wire_whatever_otel_variables_say(produ
     samples.write_trace(product.home, [samples.generation("g", 2, 20, at=3_600_000)])
     ide = product.home / ".local" / "share" / "CodeBuddyExtension" / "Data"
     samples.write_ide_index(ide, [samples.ide_request("t", 3)])
+
+    def records():
+        """A sidecar that is slow to read its files sends a heartbeat first."""
+        return [span for span in backend.spans if span["name"] != HEARTBEAT_SPAN]
+
     with listening() as backend, listening() as meant_for_codebuddy:
         product.env |= {
             "OTEL_EXPORTER_OTLP_ENDPOINT": meant_for_codebuddy.url,
@@ -140,10 +146,10 @@ def test_no_content_and_no_path_is_on_the_wire_whatever_otel_variables_say(produ
         }
         with product.serving("--forward", backend.url, "--forward-mode", mode) as sidecar:
             sidecar.post(samples.export(samples.stream_span("b", 4, 40), resource=project))
-            eventually(lambda: len(backend.spans) == 4)
+            eventually(lambda: len(records()) == 4)
     assert meant_for_codebuddy.requests == []
     name = "buddyledger.input_tokens" if mode == "observations" else "gen_ai.usage.input_tokens"
-    assert sorted(span[name] for span in backend.spans) == [1, 2, 3, 4]
+    assert sorted(span[name] for span in records()) == [1, 2, 3, 4]
     sent = b"".join(r.body + json.dumps(r.headers).encode() for r in backend.requests)
     assert samples.long_id("a").encode() in sent and b"demo-app" in sent
     for private in (CANARY, product.root.name, "/home/dev", ".codebuddy", ".json"):
