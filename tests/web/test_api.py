@@ -1,6 +1,7 @@
 """The page's JSON API, on a running sidecar."""
 
 import base64
+import time
 from datetime import timedelta
 from urllib.parse import urlencode
 
@@ -228,10 +229,13 @@ def test_a_foreign_host_header_is_refused(sidecar):
 def test_a_response_is_unchanged_until_a_call_is_published_and_tokens_guard_it(product):
     with product.serving() as sidecar:
         eventually(lambda: sidecar.request("GET", "/api/overview").status == 200)
+        minute = time.time() // 60
         empty = sidecar.request("GET", "/api/overview")
         assert empty.json()["store_is_empty"]
         held = {"If-None-Match": empty.headers["ETag"]}
-        assert sidecar.request("GET", "/api/overview", headers=held).status == 304
+        again = sidecar.request("GET", "/api/overview", headers=held)
+        # The overview follows the clock, so its tag changes with the minute too.
+        assert again.status == 304 or time.time() // 60 != minute
         assert sidecar.request("GET", "/api/overview?model=a", headers=held).status == 200
         sidecar.post(samples.export(samples.stream_span("a", 100, 10)))
         # Not for another tag, since the sender's contact may be published before its call.
