@@ -59,7 +59,8 @@ def test_a_repeated_report_and_status_line_import_no_plugin_yet_miss_no_change(p
     product.run("scan")
 
     def repeat(*command):
-        first = product.run(*command)
+        # A status line does not wait for figures that take long.
+        first = eventually(lambda: "still reading" not in (text := product.run(*command)) and text)
         mark.unlink(missing_ok=True)
         assert product.run(*command) == first
         assert not mark.exists()
