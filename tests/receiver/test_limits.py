@@ -146,8 +146,10 @@ def test_a_stalled_body_and_stalled_headers_are_cut_off(monkeypatch):
         await runner.setup()
         await web.TCPSite(runner, "127.0.0.1", 0).start()
         for start in (HEAD + b"Content-Length: 9\r\n\r\n{", HEAD, b""):
-            reader, writer = await asyncio.open_connection(*runner.addresses[0])
-            writer.write(start)
+            # Sent before the loop accepts the connection, so that no pause can make it idle.
+            link = socket.create_connection(runner.addresses[0])
+            link.sendall(start)
+            reader, writer = await asyncio.open_connection(sock=link)
             yield await asyncio.wait_for(reader.read(12), 60)
             writer.close()
         await runner.cleanup()
