@@ -15,6 +15,7 @@ from buddyledger.internal.i18n import CHINESE, ENGLISH
 from buddyledger.internal.text import width_of
 from buddyledger.model.errors import UserError
 from support.samples import START, line, write_transcript
+from support.today import NOON_ZONE
 
 LONG = "a-project-with-a-very-long-name-that-ends-in-"
 
@@ -41,7 +42,7 @@ def test_everyday_reports(run, product):
         at, usage = now - day * 86_400_000, {"credit": day}
         one = line(day, 10**6 + day, at=at, usage=usage, model=LONG, **fields)
         write_transcript(product.home, [one], f"{day}")
-    product.configure("timezone = 'UTC'\ncurrency = 'CNY'\ncredit_price = 0.5")
+    product.configure(f"timezone = '{NOON_ZONE}'\ncurrency = 'CNY'\ncredit_price = 0.5")
     assert "6 more rows" in run() and "20,000,390" in run()
     assert len(json.loads(run("--json"))["rows"]) == 20
     assert json.loads(run("Yesterday", "--json"))["total"]["credits"] == 1

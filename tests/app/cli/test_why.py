@@ -14,6 +14,7 @@ from buddyledger.reports.why.figures import CheaperModel
 from buddyledger.reports.why.findings import THRESHOLDS
 from support.product import Product
 from support.samples import SESSION, START, line, write_transcript
+from support.today import NOON_ZONE
 
 MANUAL = (Path(__file__).parents[3] / "docs" / "reference.md").read_text(encoding="utf-8")
 
@@ -28,6 +29,7 @@ def paused(tmp_path_factory):
     ]
     now = line("now", 777, model="unlisted", at=int(time.time() * 1000) - START, sessionId="other")
     write_transcript(product.home, [*lines, now])
+    product.configure(f"timezone = '{NOON_ZONE}'")
     return product
 
 
