@@ -8,18 +8,37 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
+from itertools import cycle, islice
 from pathlib import Path
 from typing import NamedTuple
 
 CANARY = "CANARY-7f3a"  # Marks text that must never be stored, logged or forwarded.
 COMMAND = shutil.which("buddyledger", path=str(Path(sys.executable).parent))
+# Below the ports that a system hands out, which another socket may get before a server binds them.
+_PORTS, _PORTS_A_PROCESS = range(20_000, 32_000), 200
+
+
+@cache
+def _own_ports():
+    """This process's ports in turn, and the UDP socket on the first that keeps others off them."""
+    claim = socket.socket(type=socket.SOCK_DGRAM)
+    for first in _PORTS[::_PORTS_A_PROCESS]:
+        with suppress(OSError):
+            claim.bind(("127.0.0.1", first))
+            return cycle(range(first, first + _PORTS_A_PROCESS)), claim
+    raise AssertionError("other processes have claimed every port")
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """A port that stays free, also while its server starts or is down."""
+    ports, _ = _own_ports()
+    for port in islice(ports, _PORTS_A_PROCESS):
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            return port
+    raise AssertionError("all of this process's ports are in use")
 
 
 def eventually(condition, seconds=60):
