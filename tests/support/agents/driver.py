@@ -16,7 +16,7 @@ from pathlib import Path
 from support import systemd
 from support.agents.model import ModelServer
 from support.isolation import bring_up_loopback, installed
-from support.product import CANARY, Product
+from support.product import CANARY, Product, eventually
 
 
 class Session:
@@ -50,6 +50,11 @@ class Session:
         )
         variables = (row.split("=", 1) for row in printed.splitlines())
         self.env |= {name: value for name, value in variables if name.startswith("OTEL_")}
+
+    def wait_for_spans(self):
+        """Until the ledger has a span for each call that was billed."""
+        exported = "SELECT call_id FROM calls WHERE 'span' IN sources"
+        eventually(lambda: len(self._product.rows(exported)) >= len(self.server.billed))
 
     @contextmanager
     def start(self, *command, stderr=subprocess.PIPE):

@@ -1,7 +1,6 @@
 import json
 import re
 import subprocess
-import time
 import urllib.request
 
 from support.agents import qwen_code
@@ -58,4 +57,4 @@ def play(session):
         first = post("", {})["id"]
         ask(first, main=[read, task], subagent=[read])
         ask(post(f"/{first}/fork", {})["id"])
-        time.sleep(8)  # Spans leave every five seconds.
+        session.wait_for_spans()  # They leave every five seconds.
