@@ -181,8 +181,9 @@ class _Pool:
         return database
 
     def reconnect(self):
-        for _ in range(self._size):  # After a failed panel, others may still be running.
-            self._idle.get().close()
+        # Other panels may outlast a failed one, and closing the database closes theirs.
+        for connection in [self._idle.get() for _ in range(self._size)]:
+            connection.close()
         self._open()
 
     def run(self, queries):
