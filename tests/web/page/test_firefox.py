@@ -99,12 +99,12 @@ def test_a_range_and_a_filter_are_typed_and_back_undoes_them(sidecar, firefox):
 
 
 def test_a_day_that_does_not_exist_is_refused(sidecar, firefox):
-    firefox.driver.get(f"{sidecar.url}/?since=2026-10-05&until=2026-12-31&view=coverage")
+    firefox.driver.get(f"{sidecar.url}/?since=2026-09-05&until=2026-12-31&view=coverage")
     firefox.find(".tiles")
     firefox.click_start("#since")
     firefox.type([*"1131", Keys.ENTER])
     firefox.shows("#date-trouble", "does not exist")
-    assert "since=2026-10-05" in firefox.driver.current_url
+    assert "since=2026-09-05" in firefox.driver.current_url
 
 
 def test_a_session_is_explored_and_saved_in_chinese(mixed, firefox):
