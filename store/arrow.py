@@ -62,7 +62,7 @@ def to_bytes(table: Table) -> bytes:
     from arro3.io import write_ipc_stream
 
     stream = io.BytesIO()
-    write_ipc_stream(table, stream, compression=None)
+    write_ipc_stream(table, stream, compression="LZ4")
     return stream.getvalue()
 
 
