@@ -46,7 +46,7 @@ BENCHMARKS = {
     "status": statusline.measure,
     "exports": exports.throughput,
     "large": exports.large_store,
-    "upkeep": lambda root, recordings: upkeep.measure(root),
+    "upkeep": lambda root, recordings: upkeep.beside_release(root),
     "flood": lambda root, recordings: flood.measure(root),
     "pairing": lambda root, recordings: pairing.measure(root),
     "page": lambda root, recordings: page.measure(root),

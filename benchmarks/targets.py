@@ -45,6 +45,10 @@ TARGETS = {
     "`--calls` of 300,000 calls, as JSON and as CSV": [
         Limit(f"calls {form}_megabytes", "{:.0f} MB", 300) for form in ("json", "csv")
     ],
+    "`backup` and `rebuild` at 10 million calls, against release 0.2.0": [
+        *_ratio("upkeep backup", 1 / 4),
+        *_ratio("upkeep rebuild", 1 / 3),
+    ],
     "10 GB against 1 GB": [
         Limit("size 10_gb_to_1_gb", "{:.1f} x", 10),
         Limit("size 10_gb_megabytes", "{:.0f} MB", 400),

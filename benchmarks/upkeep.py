@@ -3,6 +3,8 @@
 Usage for another size: python benchmarks/upkeep.py CALLS
 """
 
+import shutil
+import subprocess
 import sys
 import tempfile
 import threading
@@ -20,6 +22,7 @@ from measuring import resident_megabytes, timed
 from support.product import COMMAND, Product, Sidecar
 from support.samples import START, export, stream_span
 
+_RELEASE = "0af785d"  # 0.2.0, whose times the targets are shares of.
 _STORED = "SELECT count(*), sum(total_tokens) FROM calls WHERE user_id IS NOT NULL"
 # One user is a little of every block of the store, and the oldest month is all of a few.
 _FILTERS = {
@@ -81,7 +84,27 @@ def measure(root: Path, calls: int = LARGE_STORE) -> dict[str, object]:
     return figures
 
 
+def beside_release(root: Path, calls: int = LARGE_STORE) -> dict[str, object]:
+    """The figures, and two ratios to the times that the release's own benchmark then takes."""
+    figures = measure(root / "now", calls)
+    shutil.rmtree(root / "now")
+    source, python = root / "release", root / "venv" / "bin" / "python"
+    for command in (
+        ["git", "clone", "--quiet", "--no-checkout", Path(__file__).parent.parent, source],
+        ["git", "-C", source, "checkout", "--quiet", _RELEASE],
+        [sys.executable, "-m", "venv", root / "venv"],
+        [python, "-m", "pip", "install", "--quiet", source],
+    ):
+        subprocess.run(command, check=True)
+    script, env = source / "benchmarks" / "upkeep.py", Product(root / "user").env
+    printed = timed([python, script, str(calls)], env).output.decode()
+    released = dict(line.replace(",", "").split() for line in printed.splitlines())
+    for name in ("backup", "rebuild"):
+        figures[f"{name}_ratio"] = figures[f"{name}_seconds"] / float(released[f"{name}_seconds"])
+    return figures
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        for figure, value in measure(Path(folder), int(sys.argv[1])).items():
-            print(f"{figure:<40} {value:,.1f}")
+        for figure, value in beside_release(Path(folder), int(sys.argv[1])).items():
+            print(f"{figure:<40} {value:,.2f}")
