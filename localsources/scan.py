@@ -21,7 +21,7 @@ from buddyledger.model.records import Batch, Cursor, FileState
 # Below this, starting processes takes longer than it saves.
 PARALLEL_BYTES = 96 * 2**20
 MAX_PROCESSES = 4
-JOB_BYTES, _JOB_FILES = 24 * 2**20, 500
+JOB_BYTES, _JOB_FILES = 24 * 2**20, 500  # Smaller jobs cost more to pass on and to insert.
 MOST_HANDED_BYTES = 64 * 2**20  # About 150,000 records, which wait in memory for their sessions.
 _JOBS_AHEAD = 12  # Enough to keep a helper busy while this process commits.
 # A helper waits while a thread here takes its result from the pipe, which needs the GIL many times.
