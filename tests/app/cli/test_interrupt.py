@@ -20,7 +20,7 @@ def endless(db, *arguments):
     threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
     db.execute({ENDLESS!r}).fetchall()
 
-def converted(db, *arguments):
+def converted(db, *arguments, **options):
     try:
         signal.raise_signal(signal.SIGINT)
     except KeyboardInterrupt:
