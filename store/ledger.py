@@ -65,11 +65,12 @@ class Ledger:
     def limit_memory(self, memory_mb: int) -> None:
         """Allow this much beside what deleted rows pin. Call this again as the store grows.
 
-        Wherever a row was ever deleted, DuckDB 1.5 pins 8 bytes for each row nearby, for good.
+        Wherever a row was ever deleted, DuckDB 1.5 pins 8 bytes for each row nearby, for good. It
+        also needs more room to write two published files at once.
         """
         if duckdb.__version__.startswith("1.5."):
             query = "SELECT sum(estimated_size) FROM duckdb_tables() WHERE database_name = 'ledger'"
-            memory_mb += 8 * self._count(query) // 2**20
+            memory_mb += 64 + 8 * self._count(query) // 2**20
         self.db.execute(f"SET memory_limit = '{memory_mb}MiB'")
 
     def table_names(self) -> list[str]:
