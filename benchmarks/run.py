@@ -47,6 +47,7 @@ BENCHMARKS = {
     "exports": exports.throughput,
     "large": exports.large_store,
     "upkeep": lambda root, recordings: upkeep.beside_release(root),
+    "forget": lambda root, recordings: upkeep.forgetting(root),
     "flood": lambda root, recordings: flood.measure(root),
     "pairing": lambda root, recordings: pairing.measure(root),
     "page": lambda root, recordings: page.measure(root),

@@ -105,7 +105,7 @@ class Sidecar(Server):
         ports = ["--http-port", str(self.http_port), "--grpc-port", str(self.grpc_port)]
         with self._log.open("ab") as log:
             self.process = subprocess.Popen(
-                [*prefix, COMMAND, "serve", *ports, *map(str, flags)],
+                [*prefix, product.command, "serve", *ports, *map(str, flags)],
                 env=product.env,
                 cwd=product.root,
                 stdout=log,
@@ -121,7 +121,8 @@ class Sidecar(Server):
 
 
 class Product:
-    def __init__(self, root):
+    def __init__(self, root, command=COMMAND):
+        self.command = command
         self.root, self.home, self.data = root, root / "home", root / "data"
         self.home.mkdir(parents=True, exist_ok=True)
         self.config = root / "config.toml"
@@ -137,7 +138,7 @@ class Product:
 
     def attempt(self, *args, stdin=b"", prefix=()):
         """Run a command that may fail, but never with a traceback."""
-        command = [*prefix, COMMAND, *map(str, args)]
+        command = [*prefix, self.command, *map(str, args)]
         done = subprocess.run(
             command, env=self.env, cwd=self.root, input=stdin, capture_output=True, timeout=600
         )
