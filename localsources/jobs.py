@@ -1,13 +1,15 @@
 """A job: the files that one process reads together, and the batch that it makes of them."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import msgspec
 
 from buddyledger.localsources import tail
 from buddyledger.localsources.files import FilePass, SourceFile, client_fault, unreadable
 from buddyledger.model.records import Batch, Cursor, Observation
+
+JOB_BYTES, _JOB_FILES = 24 * 2**20, 500  # Smaller jobs cost more to pass on and to insert.
 
 Task = tuple[SourceFile, Cursor]
 _RECORDS = msgspec.msgpack.Decoder(list[Observation])
@@ -23,7 +25,9 @@ class Job(msgspec.Struct):
         return sum(max(file.size - cursor.position, 0) for file, cursor in self.tasks)
 
     def read(self, machine: str) -> Batch:
-        batch = read_files(self.tasks, machine)
+        batch = Batch()
+        for file, cursor in self.tasks:
+            batch.extend(_read_file(file, cursor, machine))
         for encoded in self.records:
             batch.observations += _RECORDS.decode(encoded)
         return batch
@@ -32,6 +36,37 @@ class Job(msgspec.Struct):
         """A job for each file that a reading left unfinished."""
         cursors = {cursor.path: cursor for cursor in batch.cursors if not cursor.stamp}
         return [Job([(file, cursors[c.path])]) for file, c in self.tasks if c.path in cursors]
+
+
+def _read_file(file: SourceFile, cursor: Cursor, machine: str) -> Batch:
+    reading = FilePass(file, msgspec.structs.replace(cursor), machine)
+    try:
+        tail.read(reading)
+    except OSError as error:
+        # The cursor stays, so the next scan tries again. Even a file that is gone may be back
+        # by then with the same stamp, if its folder was only moved or unmounted.
+        return Batch(diagnostics=[unreadable(file.path, error)])
+    except Exception as error:
+        # The cursor stays here too, so that a mended reader finds the file still unread.
+        return Batch(diagnostics=[client_fault(file.path, file.client, error)])
+    reading.batch.cursors.append(reading.cursor)
+    return reading.batch
+
+
+def combined(sessions: Iterable[Job]) -> Iterator[Job]:
+    """Larger jobs of whole sessions. Only a session with too many files is split."""
+    job, size = Job(), 0
+    for session in sessions:
+        job.records += session.records
+        for start in range(0, len(session.tasks), _JOB_FILES):
+            share = Job(session.tasks[start : start + _JOB_FILES])
+            job.tasks += share.tasks
+            size += share.unread
+            if size >= JOB_BYTES or len(job.tasks) >= _JOB_FILES:
+                yield job
+                job, size = Job(), 0
+    if job.tasks:
+        yield job
 
 
 def by_session(tasks: Iterable[Task]) -> dict[object, Job]:
@@ -56,23 +91,3 @@ def hand_out(batch: Batch, sessions: dict[object, Job]) -> int:
         sessions[key].records.append(encoded := msgspec.msgpack.encode(observations))
         size += len(encoded)
     return size
-
-
-def read_files(tasks: list[Task], machine: str) -> Batch:
-    batch = Batch()
-    for file, cursor in tasks:
-        reading = FilePass(file, msgspec.structs.replace(cursor), machine)
-        try:
-            tail.read(reading)
-        except OSError as error:
-            # The cursor stays, so the next scan tries again. Even a file that is gone may be back
-            # by then with the same stamp, if its folder was only moved or unmounted.
-            batch.diagnostics.append(unreadable(file.path, error))
-            continue
-        except Exception as error:
-            # The cursor stays here too, so that a mended reader finds the file still unread.
-            batch.diagnostics.append(client_fault(file.path, file.client, error))
-            continue
-        reading.batch.cursors.append(reading.cursor)
-        batch.extend(reading.batch)
-    return batch

@@ -14,14 +14,13 @@ import msgspec
 from buddyledger.internal.files import printable
 from buddyledger.internal.i18n import N_
 from buddyledger.localsources.files import SourceFile
-from buddyledger.localsources.jobs import Job, by_session, hand_out
+from buddyledger.localsources.jobs import Job, by_session, combined, hand_out
 from buddyledger.model.errors import UserError
 from buddyledger.model.records import Batch, Cursor, FileState
 
 # Below this, starting processes takes longer than it saves.
 PARALLEL_BYTES = 96 * 2**20
 MAX_PROCESSES = 4
-JOB_BYTES, _JOB_FILES = 24 * 2**20, 500  # Smaller jobs cost more to pass on and to insert.
 MOST_HANDED_BYTES = 64 * 2**20  # About 150,000 records, which wait in memory for their sessions.
 _JOBS_AHEAD = 12  # Enough to keep a helper busy while this process commits.
 # A helper waits while a thread here takes its result from the pipe, which needs the GIL many times.
@@ -52,7 +51,6 @@ class Scan(Generic[T]):
         tasks = [(file, _resumed(file, path, cursors.get(path))) for path, file in changed.items()]
         self._shared = deque(Job([task]) for task in tasks if task[0].format.all_sessions)
         self._sessions = by_session(task for task in tasks if not task[0].format.all_sessions)
-        self._waiting: deque[Job] = deque()
         self.files = len(tasks)
         self.done, self.total = 0, Job(tasks).unread
 
@@ -66,29 +64,29 @@ class Scan(Generic[T]):
             room -= hand_out(batch, self._sessions)
             cursors, batch.cursors = cursors + batch.cursors, []
             yield batch, self._prepare(batch)
-        yield from self._read_all(deque(self._sessions.values()))
+        # Only the queue holds the jobs, so that their records are freed once they are done.
+        queue, self._sessions = deque(combined(self._sessions.values())), {}
+        yield from self._read_all(queue)
         if cursors:  # Only now have all the records before them been yielded.
             yield (batch := Batch(cursors=cursors)), self._prepare(batch)
         yield from self._read_all(self._shared)
 
-    def _read_all(self, jobs: deque[Job]) -> Iterator[tuple[Batch, T]]:
-        self._waiting = jobs
-        self._sessions.clear()  # So that a job's records are freed once it is done.
+    def _read_all(self, queue: deque[Job]) -> Iterator[tuple[Batch, T]]:
         # A file that stays unreadable must not start processes every time it is tried.
-        readable = [task for job in jobs for task in job.tasks if os.access(task[0].path, os.R_OK)]
+        readable = [task for job in queue for task in job.tasks if os.access(task[0].path, os.R_OK)]
         # This process is one of the readers.
         helpers = min(os.cpu_count() or 1, MAX_PROCESSES, len(readable)) - 1
         if helpers > 0 and Job(readable).unread >= PARALLEL_BYTES:
-            yield from self._with_helpers(helpers)
-        while jobs:
-            yield self._read_here()
+            yield from self._with_helpers(queue, helpers)
+        while queue:
+            yield self._read_here(queue)
 
-    def _read_here(self) -> tuple[Batch, T]:
-        job = self._next_job()
-        batch = self._finish(job, job.read(self._machine), self._waiting)
+    def _read_here(self, queue: deque[Job]) -> tuple[Batch, T]:
+        job = queue.popleft()
+        batch = self._finish(job, job.read(self._machine), queue)
         return batch, self._prepare(batch)
 
-    def _with_helpers(self, count: int) -> Iterator[tuple[Batch, T]]:
+    def _with_helpers(self, queue: deque[Job], count: int) -> Iterator[tuple[Batch, T]]:
         from concurrent.futures import Future, ProcessPoolExecutor
         from concurrent.futures.process import BrokenProcessPool
         from multiprocessing import get_context
@@ -99,38 +97,23 @@ class Scan(Generic[T]):
         usual_interval = sys.getswitchinterval()
         sys.setswitchinterval(_SWITCH_SECONDS)
         try:
-            while self._waiting or running:
-                while self._waiting and len(running) < _JOBS_AHEAD * count:
-                    job = self._next_job()
+            while queue or running:
+                # No helper gets more than is left for this process, so all end together.
+                while len(running) < min(_JOBS_AHEAD, len(queue) - 1) * count:
+                    job = queue.popleft()
                     future = pool.submit(_read_encoded, job, self._machine, self._prepare)
                     running.append((job, future))
-                job, future = running[0]
-                is_idle = not (self._waiting or future.done())
-                if is_idle and len(running) > 1 and running[-1][1].cancel():
-                    self._waiting.append(running.pop()[0])  # No helper has begun it.
-                if self._waiting and not future.done():
-                    yield self._read_here()
+                if queue and not (running and running[0][1].done()):
+                    yield self._read_here(queue)
                 else:
-                    running.popleft()
+                    job, future = running.popleft()
                     encoded, prepared = future.result()
-                    yield self._finish(job, _BATCH.decode(encoded), self._waiting), prepared
+                    yield self._finish(job, _BATCH.decode(encoded), queue), prepared
         except BrokenProcessPool:
             raise UserError(N_("A reading process was killed. Scan again to go on.")) from None
         finally:
             sys.setswitchinterval(usual_interval)
             pool.shutdown(cancel_futures=True)
-
-    def _next_job(self) -> Job:
-        """The next files to read together: whole sessions, unless one has too many files."""
-        job, size = Job(), 0
-        while self._waiting and size < JOB_BYTES and len(job.tasks) < _JOB_FILES:
-            session = self._waiting.popleft()
-            if session.tasks[_JOB_FILES:]:
-                self._waiting.appendleft(Job(session.tasks[_JOB_FILES:]))
-            job.tasks += session.tasks[:_JOB_FILES]
-            job.records += session.records
-            size += session.unread
-        return job
 
     def _finish(self, job: Job, batch: Batch, queue: deque[Job]) -> Batch:
         """Note the progress, and put what is left of the job's files at the head of the queue."""

@@ -11,7 +11,7 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, precondition, rule
 
-from buddyledger.localsources import scan, tail
+from buddyledger.localsources import jobs, scan, tail
 from buddyledger.localsources.files import FilePass
 from support.local import files_in, scan_of, scanned
 from support.samples import json_lines, line, write_transcript
@@ -112,7 +112,7 @@ def test_large_files_are_read_in_pieces_with_or_without_processes(
 ):
     monkeypatch.setattr(tail, "PASS_BYTES", 2000)
     monkeypatch.setattr(scan, "PARALLEL_BYTES", parallel_bytes)
-    monkeypatch.setattr(scan, "JOB_BYTES", 2000)
+    monkeypatch.setattr(jobs, "JOB_BYTES", 2000)
     for name in "abcdef":
         write_transcript(local.home, [line(f"{name}{n}") for n in range(30)], name)
     progress = local.scan()

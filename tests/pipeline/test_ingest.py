@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from buddyledger.app.config import settings as config
 from buddyledger.clients import codebuddy
-from buddyledger.localsources import scan
+from buddyledger.localsources import jobs
 from buddyledger.localsources.files import FilePass
 from buddyledger.model.counts import Counts
 from buddyledger.model.fields import DAY_MS
@@ -213,7 +213,7 @@ def test_a_first_reading_pairs_each_record_once(local, monkeypatch, has_forgotte
         header = {"type": "trace_start", "trace": {"agent": {"sessionId": name}}}
         events = [header, {"type": "span_end", "span": generation(name, tokens, traceId=name)}]
         write(local.home / f".codebuddy/traces/1/trace_{name}.jsonl", json_lines(events))
-    monkeypatch.setattr(scan, "JOB_BYTES", 1)
+    monkeypatch.setattr(jobs, "JOB_BYTES", 1)
     monkeypatch.setattr(preparing, "FEWEST_RECORDS", 1)
     paired, joined = [], reconciling.Joined
     for module in (preparing, reconciling):

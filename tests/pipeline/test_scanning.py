@@ -5,7 +5,7 @@ from itertools import count, islice
 import pytest
 
 from buddyledger.clients import CLIENTS
-from buddyledger.localsources import database, scan, tail
+from buddyledger.localsources import database, jobs, scan, tail
 from buddyledger.localsources.discovery import discover
 from buddyledger.localsources.roots import find_roots
 from buddyledger.pipeline import preparing, reconciling, scanning
@@ -44,7 +44,7 @@ def twice_recorded(request, local, agent_runs, monkeypatch):
     """Runs whose calls are in their sessions' files, and again in one file of all sessions."""
     runs = clients.named(agent_runs[request.param], "tools", "subagent")
     clients.write_files(clients.home_files(runs), local.home)
-    monkeypatch.setattr(scan, "JOB_BYTES", 1)
+    monkeypatch.setattr(jobs, "JOB_BYTES", 1)
     monkeypatch.setattr(preparing, "FEWEST_RECORDS", 1)
     return runs
 

@@ -7,7 +7,7 @@ import os
 import pytest
 
 from buddyledger.clients import CLIENTS
-from buddyledger.localsources.jobs import read_files
+from buddyledger.localsources.jobs import Job
 from buddyledger.localsources.roots import find_roots
 from buddyledger.model.records import Cursor
 from support.clients import calls
@@ -54,7 +54,7 @@ def write(home, name, *lines):
 def read(home, *lines):
     """The counts of one file's observations, in order."""
     write(home, "a", *lines)
-    batch = read_files([(file, Cursor(file.path)) for file in files_in(home)], "machine")
+    batch = Job([(file, Cursor(file.path)) for file in files_in(home)]).read("machine")
     assert batch.diagnostics == []
     return [o.counts.totals for o in batch.observations]
 
