@@ -6,7 +6,7 @@ from typing import NamedTuple
 import msgspec
 
 from buddyledger.dedupe.evidence import Evidence, authority
-from buddyledger.model.keys import UNOWNED, number_of
+from buddyledger.model.keys import UNOWNED, lookup_of, number_of
 from buddyledger.model.pairing import Completeness, Kind, PairingClass, completeness, format_slot
 from buddyledger.model.policy import Policy
 from buddyledger.model.records import Observation
@@ -19,6 +19,7 @@ class Member(msgspec.Struct, gc=False):
     """The records of one id within a group, and how they were first paired."""
 
     records: Evidence | Tombstone
+    lookup: int
     pairing_class: PairingClass | None = None
     rule: int | None = None
     distance_ms: int | None = None
@@ -50,7 +51,8 @@ class Names(NamedTuple):
 
 def group_of(evidence: Evidence) -> Group:
     """The group of the observations that share one id."""
-    key, members, current = evidence.call_id, (Member(evidence),), evidence.current
+    key, current = evidence.call_id, evidence.current
+    members = (Member(evidence, lookup_of(current[0].call_key)),)
     if len(current) == 1:
         group = _of_record(key, members, current[0])
     else:
@@ -125,7 +127,7 @@ def group_of_tombstone(tombstone: Tombstone, kind: Kind, number: int = 0) -> Gro
     """
     return Group(
         f"{tombstone.lookup:015x}~{number}",
-        (Member(tombstone),),
+        (Member(tombstone, tombstone.lookup),),
         _shared(kind),
         tombstone.input_tokens,
         tombstone.output_tokens,

@@ -142,9 +142,10 @@ def _partners(rule: Rule, kinds: frozenset[Kind]) -> Mapping[Kind, list[Kind]]:
 
 def _combine(group: Group) -> tuple[Evidence | None, int]:
     """The evidence of one call, unless all of it is forgotten, and the lookup that leads it."""
+    first = group.members[0]
+    if len(group.members) == 1 and isinstance(first.records, Evidence):
+        return first.records, first.lookup
     records = [member.records for member in group.members]
-    if len(records) == 1 and isinstance(only := records[0], Evidence):
-        return only, lookup_of(only.current[0].call_key)
     live = sorted([r for r in records if isinstance(r, Evidence)], key=_claim_to_the_id)
     tombstones = tuple([r for r in records if isinstance(r, Tombstone)])
     if not live:
@@ -169,17 +170,19 @@ def _claim_to_the_id(evidence: Evidence) -> tuple[object, ...]:
     return min(claims), evidence.call_id
 
 
+@lru_cache(maxsize=4096)
+def _only(hashes: frozenset[int]) -> int | None:
+    return min(hashes) if len(hashes) == 1 else None
+
+
 def _candidate(single: Group, lead: int, turn: str | None = None) -> Candidate:
     """The candidate of a group of one member. A total's `turn` key serves as its family."""
     member, kind, family = single.members[0], single.kind, turn
-    if isinstance(records := member.records, Evidence):
-        lookup = lookup_of(records.current[0].call_key)
-        for observation in records.current:
+    if isinstance(member.records, Evidence):
+        for observation in member.records.current:
             family = family or observation.family
-    else:
-        lookup = records.lookup
     return Candidate(
-        lookup,
+        member.lookup,
         single.owner,
         lead,
         None
@@ -189,8 +192,8 @@ def _candidate(single: Group, lead: int, turn: str | None = None) -> Candidate:
         single.output_tokens,
         single.start_ms,
         single.end_ms,
-        min(single.sessions) if len(single.sessions) == 1 else None,
-        min(single.machines) if len(single.machines) == 1 else None,
+        _only(single.sessions),
+        _only(single.machines),
         lookup_of(family) if family else None,
         member.rule,
         member.distance_ms,
