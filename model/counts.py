@@ -130,6 +130,5 @@ def read_credits(value: object) -> float | None:
     if value is None:
         return None
     if (type(value) is float or type(value) is int) and 0 <= value <= MAX_CREDITS:
-        # Rounding to digits is slow, and most values have six at most.
-        return float(value) if round(value * 1e6) / 1e6 == value else round(float(value), 6)
+        return round(float(value), 6)
     raise InvalidRecord("bad_number", f"credit is not a number from 0 to {MAX_CREDITS:,}")

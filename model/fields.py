@@ -26,7 +26,7 @@ def read_branch(value: object) -> str | None:
 
 def read_tools(names: Iterable[object]) -> str | None:
     """The names of the tools that a call invoked, as `Observation.tools` holds them."""
-    return _encode_tools(tuple([name[:MAX_LABEL] for name in names if name and type(name) is str]))
+    return _encode_tools(tuple(filter(None, map(read_label, names))))
 
 
 @lru_cache(maxsize=256)
