@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 # Rows in a row group, which a scan's commit fills. DuckDB's usual 122,880 do not fit the default
 # `memory_mb`, and merging commits into them would take as long as storing them.
-ROW_GROUP = 24_576
+ROW_GROUP = 16_384
 # Replaying the log and migrating happen once, and must succeed whatever was acknowledged before.
 _OPENING_MEMORY_MB = 1024
 # How DuckDB says that another process has the file open. It has no type for that error.
