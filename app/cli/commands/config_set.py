@@ -7,7 +7,6 @@ from typing import Any
 import click
 
 from buddyledger.app.cli import options
-from buddyledger.app.cli.tables import say
 from buddyledger.app.config import locations, settings_file
 from buddyledger.app.config.loading import load, value_for_file
 from buddyledger.app.config.settings import ABOUT, Settings
@@ -35,6 +34,8 @@ def set_values(words: tuple[str, ...], **values: Any) -> None:
     changes = {n: value_for_file(n, _read(n, given)) for n, given in zip(names, texts, strict=True)}
     settings = _save(options.take_settings(values), changes)
     if settings.forward and any(name.startswith("forward") for name in names):
+        from buddyledger.app.cli.forwarding_notice import announce_forwarding
+
         announce_forwarding(settings)
 
 
@@ -87,19 +88,3 @@ def _save(flags: Mapping[str, str], changes: Mapping[str, object]) -> Settings:
     document.save(private=any(map(_is_secret, document.values)))
     click.echo(_("Settings file: {path}").format(path=text(path)), err=True)
     return settings
-
-
-def announce_forwarding(settings: Settings) -> None:
-    """Print what the sidecar will forward, before any of it leaves."""
-    from buddyledger.app.cli import reading
-    from buddyledger.app.forwarding_words import describe_outgoing
-    from buddyledger.app.writer.reading import read_local
-
-    reading.refresh(settings, scan=True)
-    say(
-        _("Once it starts with these settings, the sidecar sends to {url}:").format(
-            url=settings.forward
-        )
-    )
-    for line in read_local(settings, lambda db: describe_outgoing(db, settings)):
-        say(line, "* ")

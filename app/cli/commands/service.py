@@ -52,7 +52,7 @@ def install(settings: Settings, manager_name: str, only_print: bool) -> None:
         click.echo(description, nl=False)
         return
     if settings.forward:
-        from buddyledger.app.cli.commands.config_set import announce_forwarding
+        from buddyledger.app.cli.forwarding_notice import announce_forwarding
 
         announce_forwarding(settings)
     url = installing.install(settings, flags, manager)

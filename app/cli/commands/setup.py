@@ -9,7 +9,6 @@ from urllib.parse import urlsplit
 import click
 
 from buddyledger.app.cli import options
-from buddyledger.app.cli.commands.config_set import announce_forwarding
 from buddyledger.app.cli.tables import say
 from buddyledger.app.config.settings import Settings
 from buddyledger.app.service.managers import MANAGERS, NATIVE
@@ -160,6 +159,8 @@ def _provide_sidecar(
         effect = _("That writes {path}.") if is_new else _("That replaces the service in {path}.")
         say(joined(offer, effect.format(path=manager.path)), _INDENT)
         if settings.forward and not only_print:
+            from buddyledger.app.cli.forwarding_notice import announce_forwarding
+
             announce_forwarding(settings)
         if not consent(_("Install the service?")):
             return configured if only_print else None
