@@ -82,7 +82,7 @@ def examine(settings: Settings, show: Callable[[Progress], None]) -> list[Findin
             lambda db: [
                 *examine_clients(db, settings),
                 *_data(db, settings),
-                *check_budgets(db, settings),
+                *examine_budgets(db, settings),
                 *examine_outgoing(db, settings),
                 *examine_users(db, settings),
             ],
@@ -267,7 +267,7 @@ def _price_lines(row: UnpricedModel) -> Iterator[str]:
         yield "web_search = ...  # for 1,000 searches"
 
 
-def check_budgets(db: Connection, settings: Settings) -> Iterator[Finding]:
+def examine_budgets(db: Connection, settings: Settings) -> Iterator[Finding]:
     """Budgets' names that match no call. Only a note, as a correct name may be unused so far."""
     states = budget_states(db, Selection(settings.preferences()), datetime.now(UTC))
     for sentence in describe_budget_misses(states):

@@ -135,7 +135,7 @@ def test_every_place_that_shows_a_misspelt_budget_warns(folder, capsys):
         warning = click.style("mini $5.00 left (no match: gpt-4o-mni)", fg="yellow")
         assert status_line(status(db, own, NOW), Given(), None).endswith(warning)
         assert b'unmatched_names{budget="mini"} 1.0' in exposition.of_ledger(db, own, NOW)
-        (finding,) = checkup.check_budgets(db, settings.Settings(budgets=own.budgets))
+        (finding,) = checkup.examine_budgets(db, settings.Settings(budgets=own.budgets))
     assert finding.level == "note" and finding.message.startswith(sentence)
 
 
