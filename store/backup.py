@@ -61,9 +61,7 @@ def build_ledger(exported: Path, path: Path, memory_mb: int) -> int:
     with connect(max(memory_mb, _BUILDING_MEMORY_MB)) as db:
         db.execute(f"SET temp_directory = {literal(path.with_name(layout.SPILL))}")
         attach_new(db, path, "copy")
-        # DuckDB fills a wide table on one thread.
-        with ThreadPoolExecutor(2) as pool:
-            list(pool.map(partial(_load, db, exported), sorted(tables, key=lambda t: -t.rows)))
+        _load_all(db, exported, sorted(tables, key=lambda table: -table.rows))
         db.execute(f"DELETE FROM copy.facts WHERE name = {literal(CONFIRMATION)}")
         query = "SELECT count(*) FROM copy.calls WHERE counted AND grain != 'session'"
         (calls,) = db.execute(
@@ -74,12 +72,23 @@ def build_ledger(exported: Path, path: Path, memory_mb: int) -> int:
     return int(calls)
 
 
-def _load(db: Connection, exported: Path, table: _Table) -> None:
+def _load_all(db: Connection, exported: Path, tables: list[_Table]) -> None:
+    """Load two tables at a time, since DuckDB fills a wide table on one thread."""
+    cursors = [db.cursor() for _table in tables]
+    with ThreadPoolExecutor(2) as pool:
+        try:
+            list(pool.map(partial(_load, exported), cursors, tables))
+        except BaseException:
+            for cursor in cursors:  # Or Ctrl-C would wait for the tables that are being filled.
+                cursor.interrupt()
+            raise
+
+
+def _load(exported: Path, db: Connection, table: _Table) -> None:
     target = f"copy.{identifier(table.name)}"
     files = literals(glob.escape((exported / file).as_posix()) for file in table.files)
-    with db.cursor() as own:
-        rows = f"read_parquet([{files}], hive_partitioning = false)"
-        own.execute(f"SET enable_progress_bar = false; CREATE TABLE {target} AS FROM {rows}")
-        if own.execute(f"SELECT count(*) FROM {target}").fetchall() != [(table.rows,)]:
-            message = _("The copy of the table {name} is not whole. Try again.")
-            raise UserError(message.format(name=table.name))
+    rows = f"read_parquet([{files}], hive_partitioning = false)"
+    db.execute(f"SET enable_progress_bar = false; CREATE TABLE {target} AS FROM {rows}")
+    if db.execute(f"SELECT count(*) FROM {target}").fetchall() != [(table.rows,)]:
+        message = _("The copy of the table {name} is not whole. Try again.")
+        raise UserError(message.format(name=table.name))
