@@ -80,7 +80,8 @@ class Pipeline:
         # The settings may have changed since the last step.
         rebuilding.begin(self.ledger, policy, only_if_outdated=True)
         if REBUILDING in self.ledger.facts():
-            self.changes = rebuilding.step(self.ledger, policy, BATCH_RECORDS)
+            count = rebuilding.step_size(self.ledger, BATCH_RECORDS, self.config.memory_mb)
+            self.changes = rebuilding.step(self.ledger, policy, count)
         elif forgetting.step(self.ledger, policy):
             for name in layout.RESULTS:
                 (self.config.folder / name).unlink(missing_ok=True)

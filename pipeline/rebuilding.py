@@ -14,6 +14,9 @@ from buddyledger.store.search.candidates import Candidates
 from buddyledger.store.search.working_set import WorkingSet
 from buddyledger.store.tables import changes
 
+# Every step searches all stored keys, so a large store takes larger steps, as far as memory allows.
+_MOST_STEPS, _OBSERVATIONS_A_MEGABYTE = 500, 240
+
 
 class _State(msgspec.Struct):
     policy: str
@@ -45,6 +48,11 @@ def begin(ledger: Ledger, policy: Policy, *, only_if_outdated: bool = False) -> 
         ledger.drop_calls()
         Candidates(ledger).add_tombstones()
         _save(ledger, _State(words, ledger.last_arrival()))
+
+
+def step_size(ledger: Ledger, usual: int, memory_mb: int) -> int:
+    most = memory_mb * _OBSERVATIONS_A_MEGABYTE
+    return max(usual, min(ledger.last_arrival() // _MOST_STEPS, most))
 
 
 def step(ledger: Ledger, policy: Policy, count: int) -> changes.Changes | None:
