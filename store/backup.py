@@ -6,9 +6,8 @@ them, so the copy has neither a log nor the bytes of deleted rows.
 
 import glob
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
-from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -77,9 +76,14 @@ def _load_all(db: Connection, exported: Path, tables: list[_Table]) -> None:
     cursors = [db.cursor() for _table in tables]
     with ThreadPoolExecutor(2) as pool:
         try:
-            list(pool.map(partial(_load, exported), cursors, tables))
+            left = {pool.submit(_load, exported, *own) for own in zip(cursors, tables, strict=True)}
+            while left:  # On Windows, Ctrl-C does not end a wait.
+                loaded, left = wait(left, 0.2)
+                for load in loaded:
+                    load.result()
         except BaseException:
-            for cursor in cursors:  # Or Ctrl-C would wait for the tables that are being filled.
+            pool.shutdown(wait=False, cancel_futures=True)
+            for cursor in cursors:  # Or this would wait for the tables that are being filled.
                 cursor.interrupt()
             raise
 
