@@ -98,11 +98,13 @@ class Scan(Generic[T]):
         sys.setswitchinterval(_SWITCH_SECONDS)
         try:
             while queue or running:
-                # No helper gets more than is left for this process, so all end together.
+                # No helper gets more than is left for this process, so that none ends late.
                 while len(running) < min(_JOBS_AHEAD, len(queue) - 1) * count:
                     job = queue.popleft()
                     future = pool.submit(_read_encoded, job, self._machine, self._prepare)
                     running.append((job, future))
+                if not queue and running[-1][1].cancel():  # On a busy machine, helpers fall behind.
+                    queue.append(running.pop()[0])
                 if queue and not (running and running[0][1].done()):
                     yield self._read_here(queue)
                 else:
