@@ -19,9 +19,7 @@ from buddyledger.store.opening import ROW_GROUP
 # A commit that fills a row group is written once, and a smaller one to the log first. Its second
 # group must be over half full, or DuckDB merges it with the next commit's and writes both again.
 _COMMIT_ROWS = ROW_GROUP * 8 // 5
-# A slow scan commits after this long all the same, and a small `memory_mb` allows fewer rows.
-COMMIT_SECONDS = 4.0
-_ROWS_A_MEGABYTE = 400
+COMMIT_SECONDS = 4.0  # A slow scan commits after this long all the same.
 _ACCESS_CODES = ("unreadable", "not_listed", CLIENT_FAULT)
 _SPARE_CURSORS = 1000
 
@@ -55,7 +53,6 @@ class Scanner:
         if scan.files:
             self.listed = None
         progress.total = scan.total
-        most_rows = min(config.memory_mb * _ROWS_A_MEGABYTE, _COMMIT_ROWS)
         failing: set[str] = set()
         parts: list[Part] = []
         pending, started = Batch(diagnostics=list(listing.problems)), time.monotonic()
@@ -64,7 +61,7 @@ class Scanner:
             parts += [part] if part else []
             progress.done = scan.done
             rows = sum(len(part.rows.observations) for part in parts)
-            is_full = rows >= most_rows or len(pending) >= BATCH_RECORDS
+            is_full = rows >= _COMMIT_ROWS or len(pending) >= BATCH_RECORDS
             if is_full or time.monotonic() - started > COMMIT_SECONDS:
                 files |= self._commit(pending, parts, progress, failing)
                 pending, parts, started = Batch(), [], time.monotonic()
