@@ -11,7 +11,7 @@ from buddyledger.model.counts import Counts
 from buddyledger.model.fields import DAY_MS
 from buddyledger.model.keys import turn_key
 from buddyledger.model.records import Batch, Observation
-from buddyledger.pipeline import forgetting, pipeline, rebuilding
+from buddyledger.pipeline import forgetting, pipeline, preparing, rebuilding
 from buddyledger.store.published import folder as published_folder
 from buddyledger.store.published.reader import open_published
 from support import recordings as recorded
@@ -169,6 +169,16 @@ def test_a_forgotten_turn_keeps_its_calls_and_copies_away(local):
     forget(local)
     assert take(local, observed("a", turn_id="t"), turn("copy", 1000, 100), turn("u", 200, 20)) == 0
     assert settled(local) == []
+
+
+@pytest.mark.parametrize("scan_knew", [False, True])
+def test_a_forgotten_turn_keeps_its_calls_out_of_a_bulk_load(local, scan_knew):
+    take(local, turn("t", 1000, 100))
+    forget(local)
+    others = [observed(f"other {n}", 500 + n) for n in range(preparing.FEWEST_RECORDS)]
+    batch = Batch([observed("a", turn_id="t"), *others])
+    part = preparing.prepare(local.settings.policy, scan_knew, batch)
+    assert local.pipeline.take(batch, [part]) == len(others)
 
 
 def test_other_users_copies_go_with_a_call_and_their_own_calls_stay(local):
