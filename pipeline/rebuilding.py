@@ -15,7 +15,7 @@ from buddyledger.store.search.working_set import WorkingSet
 from buddyledger.store.tables import changes
 
 # Every step searches all stored keys, so a large store takes larger steps, as far as memory allows.
-_WANTED_STEPS = 500
+WANTED_STEPS = 500
 _OBSERVATIONS_A_MEGABYTE = 240
 
 
@@ -53,7 +53,7 @@ def begin(ledger: Ledger, policy: Policy, *, only_if_outdated: bool = False) -> 
 
 def step_size(ledger: Ledger, usual: int, memory_mb: int) -> int:
     most = memory_mb * _OBSERVATIONS_A_MEGABYTE
-    return max(usual, min(ledger.last_arrival() // _WANTED_STEPS, most))
+    return max(usual, min(ledger.last_arrival() // WANTED_STEPS, most))
 
 
 def step(ledger: Ledger, policy: Policy, count: int) -> changes.Changes | None:

@@ -36,7 +36,9 @@ _QUEUED = N_(
 )
 NOT_QUEUED = N_("Nothing was forgotten by this `forget`, and nothing will be. Run it again.")
 _POLL_SECONDS = 0.005
-_PATIENCE_SECONDS = 5
+PATIENCE_SECONDS = 5  # After this long without news, a command says what it waits for.
+_OTHER_WRITER = N_("Waiting for another buddyledger that is writing...")
+_AT_WORK = N_("The running sidecar is working on this...")
 _OTHER_SETTINGS = N_("The running sidecar has other prices or sources, and its own apply.")
 
 
@@ -155,8 +157,8 @@ class Writer:
                     show(reply.progress)
                 if time.monotonic() - heard > self._wait_seconds:
                     raise Busy(_("Another buddyledger is writing and does not answer."))
-                if time.monotonic() - heard > _PATIENCE_SECONDS and not told:
-                    log.warning(_("Waiting for another buddyledger that is writing..."))
+                if time.monotonic() - heard > PATIENCE_SECONDS and not told:
+                    log.warning(_(_AT_WORK if last else _OTHER_WRITER))
                     told = True
                 time.sleep(_POLL_SECONDS)
         finally:

@@ -53,6 +53,7 @@ def carry_out(
         yield from _back_up(pipeline, staged(config.folder, request.staged))
         return
     if isinstance(request, requests.Rebuild):
+        yield reply  # Beginning takes long in a large store.
         rebuilding.begin(ledger, config.policy)
     yield from catch_up()
     match request:

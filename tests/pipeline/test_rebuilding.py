@@ -11,7 +11,7 @@ def test_a_large_store_is_rebuilt_in_as_few_steps_as_memory_allows(
 ):
     local.pipeline.take(Batch([o for n in range(1600) for o in SHAPES["serial"](n)]))
     monkeypatch.setattr(pipeline, "BATCH_RECORDS", 100)
-    monkeypatch.setattr(rebuilding, "_WANTED_STEPS", 10)
+    monkeypatch.setattr(rebuilding, "WANTED_STEPS", 10)
     local.pipeline.config = local.pipeline.config._replace(memory_mb=memory_mb)
     rebuilding.begin(local.ledger, local.pipeline.config.policy)
     assert len(list(local.pipeline.work())) == steps + 1  # The last one compares.
