@@ -1,6 +1,5 @@
 """What a command says while another process has the store."""
 
-
 import pytest
 
 from buddyledger.app.writer import access, requests
