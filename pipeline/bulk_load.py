@@ -24,7 +24,8 @@ def bulk_load(
     ledger: Ledger, parts: Sequence[Part], policy: Policy
 ) -> tuple[Counter[str], list[Observation]]:
     """Store the parts' unlinked calls. Returns their observations by source, and the others."""
-    doubtful = (part for part in parts if part.policy != policy or _may_be_forgotten(ledger, part))
+    barred = tombstones.barred_among(ledger, set().union(*(part.implied_keys for part in parts)))
+    doubtful = (p for p in parts if p.policy != policy or not p.implied_keys.isdisjoint(barred))
     also = {key for part in doubtful for key in arrow.values_of(part.rows.candidates, "lookup")}
     new = [part.rows for part in parts]
     linked = linked_lookups(ledger, new, also)
@@ -40,12 +41,6 @@ def bulk_load(
         calls = _chosen([rows.calls for rows in new], linked, within=False)
         ledger.add_calls(arrow.concatenate(calls))
     return stored, [observation for table in handed_back for observation in observations_in(table)]
-
-
-def _may_be_forgotten(ledger: Ledger, part: Part) -> bool:
-    if part.implied_keys is None:
-        return tombstones.exist(ledger)  # A first `forget` may have come during the scan.
-    return bool(tombstones.barred_among(ledger, part.implied_keys))
 
 
 def _chosen(tables: list[Table], lookups: set[int], *, within: bool) -> list[Table]:

@@ -21,12 +21,10 @@ class Part(NamedTuple):
 
     rows: NewRows
     policy: Policy  # Under which they were reconciled.
-    # If one of these is barred, a call is a part of a forgotten one. They take time to hash, so
-    # this is None for a store that had forgotten nothing.
-    implied_keys: set[int] | None
+    implied_keys: set[int]  # If one of these is barred, a call is a part of a forgotten one.
 
 
-def prepare(policy: Policy, has_forgotten: bool, batch: Batch) -> Part | None:
+def prepare(policy: Policy, batch: Batch) -> Part | None:
     """Move a batch's observations into a part, unless they are few or a turn is among them."""
     admitted = list(filter(policy.admits, batch.observations))
     if len(admitted) < FEWEST_RECORDS or "turn" in {o.grain for o in admitted}:
@@ -35,5 +33,4 @@ def prepare(policy: Policy, has_forgotten: bool, batch: Batch) -> Part | None:
     joined = Joined(observations, policy)
     results = joined.calls()
     rows = NewRows.of(observations, joined.candidates, [call for call, _ in results])
-    implied = (key for result in results for key in implied_keys(*result))
-    return Part(rows, policy, set(implied) if has_forgotten else None)
+    return Part(rows, policy, {key for result in results for key in implied_keys(*result)})

@@ -15,7 +15,6 @@ from buddyledger.pipeline.preparing import Part, prepare
 from buddyledger.pipeline.progress import Progress
 from buddyledger.store.ledger import Ledger
 from buddyledger.store.opening import ROW_GROUP
-from buddyledger.store.tables import tombstones
 
 # A commit that fills a row group is written once, and a smaller one to the log first. Its second
 # group must be over half full, or DuckDB merges it with the next commit's and writes both again.
@@ -49,8 +48,7 @@ class Scanner:
         if self._files is None:
             self._files = self._ledger.file_states()
             self._inaccessible = self._ledger.paths_with(*_ACCESS_CODES)
-        files, listed_at = self._files, time.time()
-        reconcile = partial(prepare, config.policy, tombstones.exist(self._ledger))
+        files, listed_at, reconcile = self._files, time.time(), partial(prepare, config.policy)
         scan = Scan(listing.files, files, self._ledger.cursors, self._machine, reconcile)
         if scan.files:
             self.listed = None

@@ -171,14 +171,13 @@ def test_a_forgotten_turn_keeps_its_calls_and_copies_away(local):
     assert settled(local) == []
 
 
-@pytest.mark.parametrize("scan_knew", [False, True])
-def test_a_bulk_load_leaves_out_what_repeats_a_forgotten_call(local, scan_knew):
+def test_a_bulk_load_leaves_out_what_repeats_a_forgotten_call(local):
     family = turn_key("trace")
     take(local, observed("a", family=family))
     forget(local)
     others = [observed(f"other {n}", 500 + n) for n in range(preparing.FEWEST_RECORDS)]
     batch = Batch([observed("repeat", 7, family=family, doubt="repeat"), *others])
-    part = preparing.prepare(local.settings.policy, scan_knew, batch)
+    part = preparing.prepare(local.settings.policy, batch)
     assert local.pipeline.take(batch, [part]) == len(others)
 
 

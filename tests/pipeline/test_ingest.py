@@ -146,8 +146,7 @@ def test_a_bulk_load_gives_the_store_that_ingesting_gives(tmp_path, monkeypatch,
         rest, parts = Batch(), []
         for start in range(0, len(observations), 8):
             batch = Batch([replace(o) for o in observations[start : start + 8]])
-            part = preparing.prepare(policy, before == "forgotten", batch)
-            parts += filter(None, [pickle.loads(pickle.dumps(part))])
+            parts += filter(None, [pickle.loads(pickle.dumps(preparing.prepare(policy, batch)))])
             rest.extend(batch)
         assert bulk.pipeline.take(rest, parts) == take(ingested, observations)
         for table, columns in TABLES.items():

@@ -54,8 +54,9 @@ def test_any_order_and_either_way_in_give_the_calls_of_dedupe(local, monkeypatch
         chance.shuffle(records)
     for start in range(0, len(records), 16):
         batches = Batch(records[start : start + 10]), Batch(records[start + 10 : start + 16])
-        prepared = batches[: chance.randrange(3)]
-        parts = [preparing.prepare(local.settings.policy, False, batch) for batch in prepared]
+        parts = [
+            preparing.prepare(local.settings.policy, b) for b in batches[: chance.randrange(3)]
+        ]
         rest = Batch([o for batch in batches for o in batch.observations])
         local.pipeline.take(rest, list(filter(None, parts)))
     stored = local.rows("SELECT call_id, input_tokens, counted FROM calls ORDER BY 1")
