@@ -1,7 +1,7 @@
 """One file for each provider: where it puts its counts, and how its responses and events look.
 
 A provider's reader turns a JSON object into a `Chunk`, or returns None if the object is another
-provider's. docs/sources.md says how each table of counts is known.
+provider's. docs/evidence.md says how each table of counts is known.
 """
 
 from collections.abc import Callable, Mapping
