@@ -1,7 +1,8 @@
 """A copy of the ledger as it was at one moment, by way of Parquet files.
 
 The writer only streams its tables out, which takes little memory. Another process makes a ledger of
-them, so the copy has neither a log nor the bytes of deleted rows.
+them, so the copy has neither a log nor the bytes of deleted rows. Copying the file would be
+faster, but would check no row, and on Windows exports would have to wait for it.
 """
 
 import glob
